@@ -1,0 +1,123 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+const actorHeader = "stockshard-actor-bin"
+
+// Admin sets up and looks after sales. Get one from [Client.Admin].
+//
+// Changes, audits and exports may take long, so only the context limits their
+// attempts. If a retry succeeds, its list of changes leaves out what an earlier
+// attempt had already made.
+type Admin struct {
+	client *Client
+	rpc    stockshardv1.AdminServiceClient
+	actor  string
+}
+
+// change is the policy of administrative writes. No refusal settles a lost
+// attempt, which may be its very cause, as with STALE_ETAG.
+var change = policy{writes: true, slow: true}
+
+// ApplyEvent creates or updates an event.
+func (a *Admin) ApplyEvent(ctx context.Context, request *stockshardv1.ApplyEventRequest) (*stockshardv1.ApplyEventResponse, error) {
+	return call(a.sign(ctx), a.client, policy{writes: !request.GetValidateOnly(), slow: true}, a.rpc.ApplyEvent, request)
+}
+
+// GetEvent reads an event's settings and its stock rows.
+func (a *Admin) GetEvent(ctx context.Context, request *stockshardv1.GetEventRequest) (*stockshardv1.GetEventResponse, error) {
+	return call(ctx, a.client, read, a.rpc.GetEvent, request)
+}
+
+// ListEvents reads one page of events.
+func (a *Admin) ListEvents(ctx context.Context, request *stockshardv1.ListEventsRequest) (*stockshardv1.ListEventsResponse, error) {
+	return call(ctx, a.client, read, a.rpc.ListEvents, request)
+}
+
+// SetShardCount re-splits the stock of a ticket or pool.
+func (a *Admin) SetShardCount(ctx context.Context, request *stockshardv1.SetShardCountRequest) (*stockshardv1.SetShardCountResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.SetShardCount, request)
+}
+
+// Audit recounts an event. Drift is no error: check the response's Ok.
+func (a *Admin) Audit(ctx context.Context, request *stockshardv1.AuditRequest) (*stockshardv1.AuditResponse, error) {
+	return call(a.sign(ctx), a.client, policy{writes: request.GetRepair(), slow: true}, a.rpc.Audit, request)
+}
+
+// SetPaused stops or resumes new orders.
+func (a *Admin) SetPaused(ctx context.Context, request *stockshardv1.SetPausedRequest) (*stockshardv1.SetPausedResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.SetPaused, request)
+}
+
+// ListHistory reads one page of an event's administrative changes.
+func (a *Admin) ListHistory(ctx context.Context, request *stockshardv1.ListHistoryRequest) (*stockshardv1.ListHistoryResponse, error) {
+	return call(ctx, a.client, read, a.rpc.ListHistory, request)
+}
+
+// DeleteEvent purges a paused or ended event.
+func (a *Admin) DeleteEvent(ctx context.Context, request *stockshardv1.DeleteEventRequest) (*stockshardv1.DeleteEventResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.DeleteEvent, request)
+}
+
+// CheckDatabase checks the settings and grants of one replica's database.
+func (a *Admin) CheckDatabase(ctx context.Context, request *stockshardv1.CheckDatabaseRequest) (*stockshardv1.CheckDatabaseResponse, error) {
+	return call(ctx, a.client, read, a.rpc.CheckDatabase, request)
+}
+
+// ExportReservations yields all of an event's reservations from one snapshot. An
+// error ends the sequence, and means that it is incomplete. It is retried only
+// until the first reservation arrives, since a retry reads another snapshot.
+func (a *Admin) ExportReservations(ctx context.Context, request *stockshardv1.ExportReservationsRequest) iter.Seq2[*stockshardv1.Reservation, error] {
+	return func(yield func(*stockshardv1.Reservation, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+
+		var (
+			stream  grpc.ServerStreamingClient[stockshardv1.ExportReservationsResponse]
+			page    *stockshardv1.ExportReservationsResponse
+			recvErr error
+		)
+		err := a.client.retry(ctx, policy{slow: true}, request, func(ctx context.Context, trailer *metadata.MD) (err error) {
+			if stream, err = a.rpc.ExportReservations(ctx, request); err != nil {
+				return err
+			}
+			if page, recvErr = stream.Recv(); recvErr != nil && !errors.Is(recvErr, io.EOF) {
+				*trailer = stream.Trailer()
+				return recvErr
+			}
+			return nil
+		})
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+
+		for ; recvErr == nil; page, recvErr = stream.Recv() {
+			for _, reservation := range page.GetReservations() {
+				if !yield(reservation, nil) {
+					return
+				}
+			}
+		}
+		if !errors.Is(recvErr, io.EOF) {
+			yield(nil, decodeError(recvErr, stream.Trailer()))
+		}
+	}
+}
+
+func (a *Admin) sign(ctx context.Context) context.Context {
+	if a.actor == "" {
+		return ctx
+	}
+	return metadata.AppendToOutgoingContext(ctx, actorHeader, a.actor)
+}

@@ -1,0 +1,73 @@
+package client
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+
+	"google.golang.org/grpc/balancer"
+	"google.golang.org/grpc/balancer/base"
+	_ "google.golang.org/grpc/health" // turns on client-side health checks
+)
+
+const (
+	balancerName  = "stockshard_round_robin"
+	serviceConfig = `{"loadBalancingConfig": [{"` + balancerName + `": {}}], "healthCheckConfig": {"serviceName": ""}}`
+)
+
+func init() {
+	balancer.Register(base.NewBalancerBuilder(balancerName, pickerBuilder{}, base.Config{HealthCheck: true}))
+}
+
+// route is where one call has been. It travels to the picker in the context, and
+// gRPC picks on the caller's goroutine, so it needs no lock.
+type route struct {
+	tried []balancer.SubConn
+	// sent is false while the current attempt can't have reached a replica.
+	sent bool
+}
+
+type routeKey struct{}
+
+func withRoute(ctx context.Context) (context.Context, *route) {
+	r := new(route)
+	return context.WithValue(ctx, routeKey{}, r), r
+}
+
+type pickerBuilder struct{}
+
+func (pickerBuilder) Build(info base.PickerBuildInfo) balancer.Picker {
+	if len(info.ReadySCs) == 0 {
+		return base.NewErrPicker(balancer.ErrNoSubConnAvailable)
+	}
+	p := &picker{replicas: slices.Collect(maps.Keys(info.ReadySCs))}
+	p.turn.Store(uint64(rand.Uint32()))
+	return p
+}
+
+// picker is round robin that passes over the replicas a call has already tried.
+// With plain round robin, a busy client's retry is as likely to go back to a
+// frozen replica as to any other.
+type picker struct {
+	replicas []balancer.SubConn
+	turn     atomic.Uint64
+}
+
+func (p *picker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
+	turn, n := p.turn.Add(1), uint64(len(p.replicas))
+	r, ok := info.Ctx.Value(routeKey{}).(*route)
+	if !ok {
+		r = new(route)
+	}
+	r.sent = true
+	for i := range n {
+		if replica := p.replicas[(turn+i)%n]; !slices.Contains(r.tried, replica) {
+			r.tried = append(r.tried, replica)
+			return balancer.PickResult{SubConn: replica}, nil
+		}
+	}
+	r.tried = append(r.tried[:0], p.replicas[turn%n])
+	return balancer.PickResult{SubConn: r.tried[0]}, nil
+}

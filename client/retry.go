@@ -1,0 +1,176 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	firstBackoff = 25 * time.Millisecond
+	maxBackoff   = 2 * time.Second
+
+	// Below this, cutting an attempt short would mostly abandon good answers.
+	minAttemptTimeout = 500 * time.Millisecond
+)
+
+// policy says what a lost answer means for one kind of call.
+type policy struct {
+	// writes is set if an attempt whose answer was lost may have changed something.
+	writes bool
+	// settledBy lists the refusals that prove that such an attempt never will.
+	// Any other describes its own attempt only.
+	settledBy []error
+	// slow exempts the call from the attempt timeout, since its work grows with
+	// the event. Keepalive still finds a frozen replica.
+	slow bool
+}
+
+// read is the policy of calls that change nothing.
+var read = policy{}
+
+// call makes a unary call under p.
+func call[Request proto.Message, Response any](
+	ctx context.Context, c *Client, p policy,
+	rpc func(context.Context, Request, ...grpc.CallOption) (*Response, error), request Request,
+) (*Response, error) {
+	var response *Response
+	err := c.retry(ctx, p, request, func(ctx context.Context, trailer *metadata.MD) (err error) {
+		response, err = rpc(ctx, request, grpc.Trailer(trailer))
+		return err
+	})
+	return response, err
+}
+
+// attemptFunc makes one attempt, and leaves its trailer behind if it fails.
+type attemptFunc func(ctx context.Context, trailer *metadata.MD) error
+
+// retry makes attempts until one succeeds, or another can't help.
+func (c *Client) retry(ctx context.Context, p policy, request proto.Message, attempt attemptFunc) error {
+	if err := checkUTF8(request.ProtoReflect()); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return contextError(ctx)
+	}
+	ctx, route := withRoute(ctx)
+
+	var last, lost *Error // lost is the latest attempt that may have written
+	for n := 1; ; n++ {
+		route.sent = false
+		if last = c.try(ctx, p, attempt); last == nil {
+			return nil
+		}
+		switch {
+		case !route.sent && last.transient():
+			last.finding = ErrNoServer
+			last.Message = fmt.Sprintf("no replica at %s is reachable and healthy: %s", c.addrs, last.Message)
+		case route.sent && p.writes && last.inconclusive():
+			lost = last
+		}
+
+		// The jittered backoff comes on top of the server's wait, never out of it.
+		wait := last.RetryAfter + backoffAfter(n)
+		if n >= c.maxAttempts || !last.transient() || !hasTime(ctx, wait) {
+			return p.verdict(last, lost)
+		}
+		if !sleep(ctx, wait) {
+			return p.verdict(contextError(ctx), lost)
+		}
+	}
+}
+
+func (c *Client) try(ctx context.Context, p policy, attempt attemptFunc) *Error {
+	if !p.slow {
+		timeout := c.attemptTimeout
+		if deadline, ok := ctx.Deadline(); ok && c.maxAttempts > 1 {
+			timeout = min(timeout, max(time.Until(deadline)/2, minAttemptTimeout))
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	var trailer metadata.MD
+	if err := attempt(ctx, &trailer); err != nil {
+		return decodeError(err, trailer)
+	}
+	return nil
+}
+
+// verdict is the error of a call that ended with last.
+//
+// It never settles a lost attempt by cancelling the order: that would also end a
+// hold that a repeat of the call, from elsewhere, is being paid for.
+func (p policy) verdict(last, lost *Error) *Error {
+	if lost == nil || slices.ContainsFunc(p.settledBy, func(refusal error) bool { return errors.Is(last, refusal) }) {
+		return last
+	}
+	unknown := *lost
+	if last.inconclusive() {
+		unknown = *last
+	}
+	unknown.finding = ErrOutcomeUnknown
+	unknown.RetryAfter = last.RetryAfter
+	unknown.Message = fmt.Sprintf("an attempt may still commit (%v)", lost)
+	if last != lost {
+		unknown.Message += fmt.Sprintf(", whatever the last one met (%v)", last)
+	}
+	return &unknown
+}
+
+// transient reports whether another attempt could end otherwise.
+func (e *Error) transient() bool {
+	switch e.status.Code() {
+	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown:
+		return !e.noRetry
+	case codes.ResourceExhausted:
+		// gRPC uses this code too, for a message that is too large.
+		return !e.noRetry && (e.RetryAfter > 0 || e.Is(ErrOverloaded) || e.Is(ErrRateLimited) || e.Is(ErrQueueFull))
+	default:
+		return false
+	}
+}
+
+// inconclusive reports whether the error leaves open what its attempt did.
+func (e *Error) inconclusive() bool {
+	switch e.status.Code() {
+	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.Canceled, codes.DataLoss:
+		return true
+	default:
+		return false
+	}
+}
+
+func contextError(ctx context.Context) *Error {
+	return decodeError(status.FromContextError(ctx.Err()).Err(), nil)
+}
+
+// backoffAfter returns the pause after attempt n, counted from 1.
+func backoffAfter(n int) time.Duration {
+	ceiling := min(firstBackoff<<min(n-1, 16), maxBackoff)
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+func hasTime(ctx context.Context, d time.Duration) bool {
+	deadline, ok := ctx.Deadline()
+	return !ok || time.Until(deadline) > d
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

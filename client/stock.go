@@ -1,0 +1,113 @@
+package client
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// Reserve holds a basket, or with Confirm sells it at once. Without an error, the
+// reservation is HELD or CONFIRMED. Replayed is set if it existed before the
+// attempt that was answered, which includes an earlier attempt of this call.
+//
+// A replay of a dead order is an error that carries the reservation:
+// [ErrHoldExpired], [ErrAlreadyCancelled], [ErrReturned], or [ErrNotHeld] if it is
+// queued or was rejected.
+func (c *Client) Reserve(ctx context.Context, request *stockshardv1.ReserveRequest) (*stockshardv1.ReserveResponse, error) {
+	// Stock, limits and the calendar can all change before a lost attempt lands.
+	// An id that is taken stays taken.
+	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrIDReused, ErrAlreadyCancelled}}
+	response, err := call(ctx, c, p, c.stock.Reserve, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkAlive(response.GetReservation()); err != nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+// Confirm sells a hold. Without an error, the reservation is CONFIRMED. An order
+// whose tickets have all been returned is [ErrReturned].
+func (c *Client) Confirm(ctx context.Context, request *stockshardv1.ConfirmRequest) (*stockshardv1.ConfirmResponse, error) {
+	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrAlreadyCancelled}}
+	if !request.GetReacquire() {
+		// The expiry is committed before it is reported, and only Reacquire undoes it.
+		p.settledBy = append(p.settledBy, ErrHoldExpired)
+	}
+	response, err := call(ctx, c, p, c.stock.Confirm, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkAlive(response.GetReservation()); err != nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+// Cancel ends an order for good. With AllowMissing it settles an unknown outcome:
+// no error means that the order can never sell, and [ErrAlreadyConfirmed] that it
+// sold.
+func (c *Client) Cancel(ctx context.Context, request *stockshardv1.CancelRequest) (*stockshardv1.CancelResponse, error) {
+	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrAlreadyConfirmed}}
+	return call(ctx, c, p, c.stock.Cancel, request)
+}
+
+// Extend moves a hold's deadline later.
+func (c *Client) Extend(ctx context.Context, request *stockshardv1.ExtendRequest) (*stockshardv1.ExtendResponse, error) {
+	// No order goes from these states back to HELD.
+	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrHoldExpired, ErrAlreadyConfirmed, ErrAlreadyCancelled}}
+	return call(ctx, c, p, c.stock.Extend, request)
+}
+
+// ReturnTickets puts sold tickets back on sale, once per ReturnId.
+func (c *Client) ReturnTickets(ctx context.Context, request *stockshardv1.ReturnTicketsRequest) (*stockshardv1.ReturnTicketsResponse, error) {
+	// What the buyer still has only shrinks. NOT_CONFIRMED settles nothing, since
+	// the hold may be sold before a lost attempt lands.
+	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrIDReused, ErrReturnExceedsSold}}
+	return call(ctx, c, p, c.stock.ReturnTickets, request)
+}
+
+// GetReservation reads one reservation, in whatever state. Finding none doesn't
+// settle an unknown outcome: the lost attempt may land afterwards.
+func (c *Client) GetReservation(ctx context.Context, request *stockshardv1.GetReservationRequest) (*stockshardv1.GetReservationResponse, error) {
+	return call(ctx, c, read, c.stock.GetReservation, request)
+}
+
+// ListReservations reads one page of a user's reservations, or of an event's.
+func (c *Client) ListReservations(ctx context.Context, request *stockshardv1.ListReservationsRequest) (*stockshardv1.ListReservationsResponse, error) {
+	return call(ctx, c, read, c.stock.ListReservations, request)
+}
+
+// GetAvailability says what is left, normally as of under a second ago.
+func (c *Client) GetAvailability(ctx context.Context, request *stockshardv1.GetAvailabilityRequest) (*stockshardv1.GetAvailabilityResponse, error) {
+	return call(ctx, c, read, c.stock.GetAvailability, request)
+}
+
+// checkAlive returns an error unless r gives its buyer tickets.
+func checkAlive(r *stockshardv1.Reservation) error {
+	refuse := func(reason stockshardv1.ErrorReason, what string) *Error {
+		e := refusal(codes.FailedPrecondition, reason, fmt.Sprintf("reservation %q %s", r.GetReservationId(), what))
+		e.Reservation = r
+		return e
+	}
+	switch r.GetState() {
+	case stockshardv1.ReservationState_RESERVATION_STATE_HELD, stockshardv1.ReservationState_RESERVATION_STATE_CONFIRMED:
+		return nil
+	case stockshardv1.ReservationState_RESERVATION_STATE_EXPIRED:
+		return refuse(stockshardv1.ErrorReason_HOLD_EXPIRED, "has expired: confirm it with reacquire, or order again with a new id")
+	case stockshardv1.ReservationState_RESERVATION_STATE_CANCELLED:
+		return refuse(stockshardv1.ErrorReason_ALREADY_CANCELLED, "was cancelled: order again with a new id")
+	case stockshardv1.ReservationState_RESERVATION_STATE_REJECTED:
+		return refuse(stockshardv1.ErrorReason_NOT_HELD, fmt.Sprintf("was rejected with %s: order again with a new id", r.GetReason()))
+	case stockshardv1.ReservationState_RESERVATION_STATE_RETURNED:
+		message := fmt.Sprintf("reservation %q was sold, and all its tickets have been returned", r.GetReservationId())
+		return &Error{Message: message, Reservation: r, status: status.New(codes.FailedPrecondition, message), finding: ErrReturned}
+	default:
+		return refuse(stockshardv1.ErrorReason_NOT_HELD, fmt.Sprintf("holds nothing: its state is %s", r.GetState()))
+	}
+}
