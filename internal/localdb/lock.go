@@ -1,0 +1,37 @@
+package localdb
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+)
+
+var errLocked = errors.New("locked by another process")
+
+// tryLock locks the file at path until it is closed. The kernel does that for
+// a process that dies, so a lock is never stale.
+func tryLock(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := flock(f); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func awaitLock(ctx context.Context, path string) (*os.File, error) {
+	for {
+		if f, err := tryLock(path); !errors.Is(err, errLocked) {
+			return f, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(pollInterval):
+		}
+	}
+}

@@ -1,0 +1,18 @@
+package localdb
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// flock is the first thing that Start needs, so the rest is never reached.
+func flock(*os.File) error {
+	return errors.New("a private MySQL cannot be run on Windows: use WSL, or give the DSN of a server of your own")
+}
+
+func groupAttr() *syscall.SysProcAttr { return nil }
+
+func killGroup(int) {}
+
+func (*process) terminate() {}
