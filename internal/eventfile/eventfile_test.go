@@ -82,6 +82,7 @@ func TestExamplesHoweverTheyAreSaved(t *testing.T) {
 			"a Latin-1 comment":     "# f\xeate\n" + text,
 			"no-break spaces":       strings.ReplaceAll(text, " ", "\u00a0"),
 			"document markers":      "---\n" + text + "---\n# nothing more\n",
+			"pasted from Markdown":  "```yaml\n" + text + "```\n",
 			"camelCase JSON":        asJSON(protojson.MarshalOptions{}),
 			"JSON with zero values": full,
 			"JSON with tabs":        "\t" + asJSON(protojson.MarshalOptions{Indent: "\t"}),

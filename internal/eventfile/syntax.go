@@ -43,8 +43,13 @@ func decodeText(data []byte) string {
 	return tidy.Replace(string(utf16.Decode(units)))
 }
 
+// codeFence is the line around text that was pasted from Markdown.
+var codeFence = regexp.MustCompile("(?m)^```\\w* *$")
+
 // parseDocument returns the file's one document.
 func parseDocument(text string) (*yaml.Node, *Error) {
+	text = codeFence.ReplaceAllString(text, "")
+
 	// YAML is not quite a superset of JSON: it refuses \/ and some tabs.
 	strict := strictJSON(text)
 	jsonErr := json.Unmarshal([]byte(strict), new(json.RawMessage))
