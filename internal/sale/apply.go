@@ -1,0 +1,197 @@
+package sale
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Usage says how many of a ticket are held and sold. It has an entry for each
+// ticket that has ever been taken, among those that [Draft.Redefined] names.
+type Usage map[string]int64
+
+// Redefined returns the live tickets that want drops, or gives another source of
+// stock. Whether it may depends on their [Usage].
+func (d *Draft) Redefined(want *Declaration) []string {
+	var ids []string
+	for _, old := range d.Tickets {
+		if t := want.ticket(old.ID); t == nil || t.source() != old.source() || !sameDraws(t.Draws, old.Draws) {
+			ids = append(ids, old.ID)
+		}
+	}
+	return ids
+}
+
+// Apply makes the event as declared. The declaration must be valid.
+func (d *Draft) Apply(want *Declaration, usage Usage) error {
+	if d.Deleting {
+		return d.CheckLive()
+	}
+	d.ReleaseDue() // under the old settings: edits apply to future releases only
+	next := d.resolve(want)
+	if err := cmp.Or(next.checkRows("event.tickets"), d.checkCapacities(&next, usage), d.checkSales(&next, usage)); err != nil {
+		return err
+	}
+	if want.Etag != "" && (d.Revision == 0 || want.Etag != d.Etag()) {
+		return Errorf(StaleEtag, "event %q has changed since etag %q; read it again, or omit the etag", d.ID, want.Etag)
+	}
+
+	d.describe(&next)
+	if len(d.Changes) == 0 {
+		return nil
+	}
+	d.restock(&next, usage)
+	d.Settings, d.Fenced = next, true
+	d.ReleaseDue()
+	return nil
+}
+
+// resolve fills in what the declaration omits.
+func (d *Draft) resolve(want *Declaration) Settings {
+	next := want.Settings
+	next.Tickets, next.Pools = slices.Clone(next.Tickets), slices.Clone(next.Pools)
+	next.HoldTTL = cmp.Or(next.HoldTTL, defaultHoldTTL)
+	next.MaxHoldTTL = cmp.Or(next.MaxHoldTTL, defaultMaxHoldTTL)
+	if want.KeepPaused {
+		next.Paused = d.Paused
+	}
+
+	var unset []*int64
+	keep := func(count *int64, live int64) {
+		if *count = cmp.Or(*count, live); *count == 0 {
+			unset = append(unset, count)
+		}
+	}
+	for i := range next.Tickets {
+		t := &next.Tickets[i]
+		live := cmp.Or(d.ticket(t.ID), &Ticket{})
+		if want.KeepHot[t.ID] {
+			t.Hot = live.Hot
+		}
+		if t.HasStock() {
+			keep(&t.ShardCount, live.ShardCount)
+		}
+	}
+	for i := range next.Pools {
+		p := &next.Pools[i]
+		keep(&p.ShardCount, cmp.Or(d.pool(p.ID), &Pool{}).ShardCount)
+	}
+	// The default shrinks rather than break the limit on an event's rows.
+	room := maxStockRows - next.rows()
+	for _, count := range unset {
+		*count = int64(max(1, min(defaultShardCount, room/len(unset))))
+	}
+	return next
+}
+
+// A source is where a resource's stock comes from.
+type source uint8
+
+const (
+	noStock source = iota
+	fixedTicket
+	dailyTicket
+	fixedPool
+)
+
+func (t *Ticket) source() source {
+	switch {
+	case t.Capacity != nil:
+		return fixedTicket
+	case t.Daily != nil:
+		return dailyTicket
+	}
+	return noStock
+}
+
+// stockOf returns a resource's source, and its capacity if that is fixed.
+func (s *Settings) stockOf(id string) (source, int64) {
+	if t := s.ticket(id); t != nil {
+		return t.source(), *cmp.Or(t.Capacity, new(int64))
+	}
+	if p := s.pool(id); p != nil {
+		return fixedPool, p.Capacity
+	}
+	return noStock, 0
+}
+
+func (s source) kind() string {
+	if s == fixedPool {
+		return "pool"
+	}
+	return "ticket"
+}
+
+func sameDraws(a, b []Draw) bool {
+	byPool := func(a, b Draw) int { return strings.Compare(a.Pool, b.Pool) }
+	return slices.Equal(slices.SortedFunc(slices.Values(a), byPool), slices.SortedFunc(slices.Values(b), byPool))
+}
+
+// taken returns the held and sold units of a resource that is to have a fixed
+// capacity from the given source.
+func (d *Draft) taken(id string, from source, usage Usage) int64 {
+	if old, capacity := d.stockOf(id); old == from {
+		return capacity - d.Stock[id]
+	}
+	return usage[id]
+}
+
+func (d *Draft) checkCapacities(next *Settings, usage Usage) error {
+	for id := range next.Resources() {
+		from, capacity := next.stockOf(id)
+		if taken := d.taken(id, from, usage); from != dailyTicket && capacity < taken {
+			return Errorf(CapacityBelowTaken, "%s %q has %d held and sold, so its capacity can't be %d", from.kind(), id, taken, capacity).
+				with(from.kind()+"_id", id).withCount("taken", taken)
+		}
+	}
+	return nil
+}
+
+// checkSales covers pools too: one with sales has a ticket with sales, which can
+// neither go nor stop drawing on it.
+func (d *Draft) checkSales(next *Settings, usage Usage) error {
+	for _, old := range d.Tickets {
+		taken, reserved := usage[old.ID]
+		t := next.ticket(old.ID)
+		var err *Error
+		switch {
+		case t == nil && taken > 0:
+			err = Errorf(TicketHasSales, "ticket %q has %d held and sold, so it can't be left out; end its sale instead", old.ID, taken)
+		case t == nil || !reserved:
+		case !sameDraws(t.Draws, old.Draws):
+			err = Errorf(TicketHasSales, "ticket %q has reservations, so its draws are fixed; add a new ticket instead", old.ID)
+		case (t.Daily == nil) != (old.Daily == nil):
+			err = Errorf(TicketHasSales, "ticket %q has reservations, so it can't gain or lose a daily_release; add a new ticket instead", old.ID)
+		}
+		if err != nil {
+			return err.with("ticket_id", old.ID)
+		}
+	}
+	return nil
+}
+
+// restock brings the stock and the ledger from the live settings to next.
+func (d *Draft) restock(next *Settings, usage Usage) {
+	for id := range d.Resources() {
+		old, capacity := d.stockOf(id)
+		if from, _ := next.stockOf(id); from == old {
+			continue
+		}
+		// Close the books, so that the id can start again from nothing. A daily
+		// ticket that gets here has nothing held or sold.
+		p := d.Releases[id]
+		d.record(Entry{Resource: id, Kind: CapacityEntry, Units: -capacity - p.Released})
+		d.record(Entry{Resource: id, Kind: LapseEntry, Units: -p.Closed})
+		delete(d.Stock, id)
+		delete(d.Releases, id)
+	}
+	for id := range next.Resources() {
+		from, capacity := next.stockOf(id)
+		if old, oldCapacity := d.stockOf(id); from == old {
+			capacity -= oldCapacity
+		} else {
+			d.Stock[id] = -usage[id]
+		}
+		d.post(Entry{Resource: id, Kind: CapacityEntry, Units: capacity})
+	}
+}

@@ -1,0 +1,146 @@
+package sale
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// describe notes each difference between the live settings and next.
+func (d *Draft) describe(next *Settings) {
+	if d.Revision == 0 {
+		d.noteAdded("create event "+d.ID, next.fields())
+	} else {
+		d.noteEdits("", d.fields(), next.fields())
+	}
+	for _, p := range next.Pools {
+		if old := d.pool(p.ID); old == nil {
+			d.noteAdded("add pool "+p.ID, p.fields())
+		} else {
+			d.noteEdits("pool "+p.ID+": ", old.fields(), p.fields())
+		}
+	}
+	for _, t := range next.Tickets {
+		if old := d.ticket(t.ID); old == nil {
+			d.noteAdded("add ticket "+t.ID, t.fields())
+		} else {
+			d.noteEdits("ticket "+t.ID+": ", old.fields(), t.fields())
+		}
+	}
+	for _, t := range d.Tickets {
+		if next.ticket(t.ID) == nil {
+			d.note("remove ticket %s", t.ID)
+		}
+	}
+	for _, p := range d.Pools {
+		if next.pool(p.ID) == nil {
+			d.note("remove pool %s", p.ID)
+		}
+	}
+	if len(d.Changes) == 0 && d.Etag() != next.Etag() {
+		d.note("reorder tickets or pools")
+	}
+}
+
+// A field is a setting as people read it.
+type field struct{ name, value string }
+
+const none = "none"
+
+func (d *Draft) noteAdded(what string, fields []field) {
+	var set []string
+	for _, f := range fields {
+		if f.value != none && f.value != "false" {
+			set = append(set, f.name+" "+f.value)
+		}
+	}
+	d.note("%s: %s", what, strings.Join(set, ", "))
+}
+
+func (d *Draft) noteEdits(prefix string, old, next []field) {
+	for i, f := range next {
+		if f != old[i] {
+			d.note("%s%s: %s -> %s", prefix, f.name, old[i].value, f.value)
+		}
+	}
+}
+
+func (s *Settings) fields() []field {
+	hold := showDuration(s.HoldTTL)
+	if s.HoldTTL > s.MaxHoldTTL {
+		hold += " (cut short by max_hold_ttl)"
+	}
+	return append(s.Window.fields(),
+		field{"per_user_limit", showLimit(s.PerUserLimit)},
+		field{"hold_ttl", hold},
+		field{"max_hold_ttl", showDuration(s.MaxHoldTTL)},
+		field{"paused", strconv.FormatBool(s.Paused)},
+	)
+}
+
+func (w Window) fields() []field {
+	show := func(t time.Time) string {
+		if t.IsZero() {
+			return none
+		}
+		return formatTime(t)
+	}
+	return []field{{"sale_start_time", show(w.SaleStart)}, {"sale_end_time", show(w.SaleEnd)}}
+}
+
+func (p *Pool) fields() []field {
+	return []field{{"capacity", strconv.FormatInt(p.Capacity, 10)}, {"shard_count", showLimit(p.ShardCount)}}
+}
+
+func (t *Ticket) fields() []field {
+	capacity, daily, draws := none, none, none
+	if t.Capacity != nil {
+		capacity = strconv.FormatInt(*t.Capacity, 10)
+	}
+	if t.Daily != nil {
+		daily = t.Daily.String()
+	}
+	if len(t.Draws) > 0 {
+		var each []string
+		for _, draw := range t.Draws {
+			each = append(each, fmt.Sprintf("%s x%d", draw.Pool, draw.Units))
+		}
+		slices.Sort(each)
+		draws = strings.Join(each, " + ")
+	}
+	return append([]field{
+		{"capacity", capacity},
+		{"daily_release", daily},
+		{"draws", draws},
+		{"shard_count", showLimit(t.ShardCount)},
+		{"per_user_limit", showLimit(t.PerUserLimit)},
+		{"max_per_order", showLimit(t.MaxPerOrder)},
+		{"hot", strconv.FormatBool(t.Hot)},
+		{"exempt_from_event_limit", strconv.FormatBool(t.Exempt)},
+	}, t.Window.fields()...)
+}
+
+func (r *DailyRelease) String() string {
+	text := fmt.Sprintf("%d a day at %s %s from %s to %s", r.Quantity, r.Time, r.Zone, r.FirstDay, r.lastDay())
+	if r.CarryOver {
+		text += " with carry-over"
+	}
+	if r.PerUserLimit > 0 {
+		text += fmt.Sprintf(" (%d per user)", r.PerUserLimit)
+	}
+	return text
+}
+
+func showLimit(n int64) string {
+	if n == 0 {
+		return none
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+// showDuration writes 10m and 1h, where String gives 10m0s and 1h0m0s.
+func showDuration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}

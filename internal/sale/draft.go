@@ -1,0 +1,168 @@
+package sale
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// A Draft is an event being changed, while its row and its stock are locked.
+type Draft struct {
+	Record // Revision is 0 for an event that doesn't exist yet
+	Now    time.Time
+	Stock  map[string]int64 // what is left of each resource
+
+	Ledger  []Entry  // to append
+	Changes []string // for people
+	// Fenced says that a batch decided before this change must not commit.
+	Fenced bool
+}
+
+// NewDraft starts a change to r. It copies all that it may alter.
+func NewDraft(r Record, stock map[string]int64, now time.Time) *Draft {
+	d := &Draft{Record: r, Now: now, Stock: make(map[string]int64, len(stock))}
+	d.Tickets, d.Pools = slices.Clone(r.Tickets), slices.Clone(r.Pools)
+	d.Releases = make(map[string]Progress, len(r.Releases))
+	maps.Copy(d.Releases, r.Releases)
+	maps.Copy(d.Stock, stock)
+	return d
+}
+
+// Changed reports whether there is anything to store.
+func (d *Draft) Changed() bool { return d.Fenced || len(d.Changes) > 0 }
+
+func (d *Draft) note(format string, args ...any) {
+	d.Changes = append(d.Changes, fmt.Sprintf(format, args...))
+}
+
+// post moves units into or out of a sale, and records that in the ledger.
+func (d *Draft) post(e Entry) {
+	if e.Kind == LapseEntry {
+		d.Stock[e.Resource] -= e.Units
+	} else {
+		d.Stock[e.Resource] += e.Units
+	}
+	d.record(e)
+}
+
+func (d *Draft) record(e Entry) {
+	if e.Units != 0 {
+		d.Ledger = append(d.Ledger, e)
+	}
+}
+
+// CheckLive refuses an event that doesn't exist, or soon won't.
+func (r *Record) CheckLive() error {
+	switch {
+	case r.Revision == 0:
+		return NoSuchEvent(r.ID)
+	case r.Deleting:
+		return Errorf(EventBeingDeleted, "event %q is being deleted; delete it again to finish", r.ID)
+	}
+	return nil
+}
+
+// SetPaused stops or resumes new orders.
+func (d *Draft) SetPaused(paused bool) error {
+	if err := d.CheckLive(); err != nil {
+		return err
+	}
+	if d.Paused != paused {
+		d.note("paused: %t -> %t", d.Paused, paused)
+		d.Paused, d.Fenced = paused, true
+	}
+	return nil
+}
+
+// SetShardCount re-splits the stock of a ticket or pool. It raises no fence, since
+// no decision depends on rows, so purchases in flight go on.
+func (d *Draft) SetShardCount(resource string, n int64) error {
+	if err := d.CheckLive(); err != nil {
+		return err
+	}
+	var count *int64
+	kind := "ticket"
+	if t := d.ticket(resource); t != nil {
+		if !t.HasStock() {
+			return Invalid("ticket_id", "%q has no stock of its own; reshard its pool %q", resource, t.Draws[0].Pool)
+		}
+		count = &t.ShardCount
+	} else if p := d.pool(resource); p != nil {
+		count, kind = &p.ShardCount, "pool"
+	} else {
+		return d.noSuchTicket(resource)
+	}
+	if *count != n {
+		d.note("%s %s: shard_count: %d -> %d", kind, resource, *count, n)
+		*count = n
+	}
+	return d.checkRows("shard_count")
+}
+
+func (s *Settings) checkRows(field string) error {
+	if rows := s.rows(); rows > maxStockRows {
+		return Invalid(field, "would give the event %d stock rows; the most is %d", rows, maxStockRows)
+	}
+	return nil
+}
+
+func (s *Settings) rows() (rows int) {
+	for _, n := range s.Resources() {
+		rows += n
+	}
+	return rows
+}
+
+// BeginDelete closes an event for good, so that its rows can be purged.
+func (d *Draft) BeginDelete() error {
+	if d.Deleting {
+		return nil
+	}
+	if err := d.CheckLive(); err != nil {
+		return err
+	}
+	selling := func(t Ticket) bool { return !reached(earliest(d.SaleEnd, t.SaleEnd), d.Now) }
+	if !d.Paused && slices.ContainsFunc(d.Tickets, selling) {
+		return Errorf(EventOnSale, "the sale of event %q has not ended; pause it before you delete it", d.ID)
+	}
+	d.Deleting, d.Fenced = true, true
+	d.note("delete event %s", d.ID)
+	return nil
+}
+
+func (s *Settings) ticket(id string) *Ticket {
+	if i := slices.IndexFunc(s.Tickets, func(t Ticket) bool { return t.ID == id }); i >= 0 {
+		return &s.Tickets[i]
+	}
+	return nil
+}
+
+func (s *Settings) pool(id string) *Pool {
+	if i := slices.IndexFunc(s.Pools, func(p Pool) bool { return p.ID == id }); i >= 0 {
+		return &s.Pools[i]
+	}
+	return nil
+}
+
+// An Action is a kind of administrative change.
+type Action string
+
+// The actions, spelled as they are stored.
+const (
+	ActionApply   Action = "APPLY"
+	ActionPause   Action = "PAUSE"
+	ActionResume  Action = "RESUME"
+	ActionReshard Action = "RESHARD"
+	ActionRepair  Action = "REPAIR"
+	ActionDelete  Action = "DELETE"
+)
+
+// A HistoryEntry records one administrative change.
+type HistoryEntry struct {
+	Revision int64
+	Time     time.Time
+	Actor    string
+	Action   Action
+	Changes  []string
+}

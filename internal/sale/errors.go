@@ -1,0 +1,101 @@
+package sale
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// A Reason says why a call failed. It is spelled as callers see it.
+type Reason string
+
+// The reasons, in order of precedence.
+const (
+	Unauthenticated     Reason = "UNAUTHENTICATED"
+	PermissionDenied    Reason = "PERMISSION_DENIED"
+	Overloaded          Reason = "OVERLOADED"
+	RateLimited         Reason = "RATE_LIMITED"
+	QueueFull           Reason = "QUEUE_FULL"
+	InvalidField        Reason = "INVALID_FIELD"
+	EventNotFound       Reason = "EVENT_NOT_FOUND"
+	TicketNotFound      Reason = "TICKET_NOT_FOUND"
+	ReservationNotFound Reason = "RESERVATION_NOT_FOUND"
+	IDReused            Reason = "ID_REUSED"
+	NotHeld             Reason = "NOT_HELD"
+	NotConfirmed        Reason = "NOT_CONFIRMED"
+	HoldExpired         Reason = "HOLD_EXPIRED"
+	AlreadyConfirmed    Reason = "ALREADY_CONFIRMED"
+	AlreadyCancelled    Reason = "ALREADY_CANCELLED"
+	ReturnExceedsSold   Reason = "RETURN_EXCEEDS_SOLD"
+	SaleNotStarted      Reason = "SALE_NOT_STARTED"
+	SaleEnded           Reason = "SALE_ENDED"
+	SalePaused          Reason = "SALE_PAUSED"
+	OrderLimit          Reason = "ORDER_LIMIT"
+	UserLimit           Reason = "USER_LIMIT"
+	SoldOut             Reason = "SOLD_OUT"
+	CapacityBelowTaken  Reason = "CAPACITY_BELOW_TAKEN"
+	TicketHasSales      Reason = "TICKET_HAS_SALES"
+	CursorExpired       Reason = "CURSOR_EXPIRED"
+	EventOnSale         Reason = "EVENT_ON_SALE"
+	EventBeingDeleted   Reason = "EVENT_BEING_DELETED"
+	StaleEtag           Reason = "STALE_ETAG"
+	DatabaseUnavailable Reason = "DATABASE_UNAVAILABLE"
+	Internal            Reason = "INTERNAL"
+)
+
+// An Error is a failure that is fit to show to a caller.
+type Error struct {
+	Reason   Reason
+	Message  string
+	Field    string // the path of the field, for InvalidField
+	Metadata map[string]string
+	Wait     time.Duration // when to try again, if known
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// ErrInternal stands in for any failure whose cause a caller must not see.
+var ErrInternal = Errorf(Internal, "an internal error occurred, and the outcome is unknown; repeat the call with the same id")
+
+// Errorf returns an error with a formatted message.
+func Errorf(reason Reason, format string, args ...any) *Error {
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Invalid returns an InvalidField error. The message continues the field's path.
+func Invalid(field, format string, args ...any) *Error {
+	return &Error{Reason: InvalidField, Field: field, Message: field + " " + fmt.Sprintf(format, args...)}
+}
+
+// NoSuchEvent returns the error for an unknown event.
+func NoSuchEvent(id string) *Error {
+	return Errorf(EventNotFound, "event %q does not exist", id).with("event_id", id)
+}
+
+// NoSuchReservation returns the error for an unknown reservation.
+func NoSuchReservation(id string) *Error {
+	return Errorf(ReservationNotFound, "reservation %q does not exist in this event", id).with("reservation_id", id)
+}
+
+// ReasonOf returns the reason of the [Error] in err's chain, or "" if it has none.
+func ReasonOf(err error) Reason {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Reason
+	}
+	return ""
+}
+
+func (e *Error) with(key, value string) *Error {
+	if e.Metadata == nil {
+		e.Metadata = make(map[string]string, 3)
+	}
+	e.Metadata[key] = value
+	return e
+}
+
+func (e *Error) withCount(key string, n int64) *Error {
+	return e.with(key, strconv.FormatInt(n, 10))
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

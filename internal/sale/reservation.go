@@ -1,0 +1,140 @@
+package sale
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A State is where a reservation stands.
+type State string
+
+// The states, spelled as they are stored.
+const (
+	Queued    State = "QUEUED"
+	Held      State = "HELD"
+	Expired   State = "EXPIRED"
+	Confirmed State = "CONFIRMED"
+	Returned  State = "RETURNED"
+	Cancelled State = "CANCELLED"
+	Rejected  State = "REJECTED"
+)
+
+// A Reservation is one order and all that has become of it.
+type Reservation struct {
+	ID          string
+	User        string // empty if it was cancelled before it arrived
+	Items       Basket
+	SellAtOnce  bool
+	State       State
+	Version     int64
+	CreateTime  time.Time
+	UpdateTime  time.Time
+	Deadline    time.Time // of its hold; CreateTime if it never had one
+	ConfirmTime time.Time
+	// Unreadable marks a stored row whose items could not be parsed.
+	Unreadable bool
+}
+
+func (r *Reservation) overdue(now time.Time) bool {
+	return r.State == Held && reached(r.Deadline, now)
+}
+
+// live reports whether the reservation's unreturned tickets count as taken.
+func (r *Reservation) live() bool { return r.State == Held || r.State == Confirmed }
+
+// refusal says why the reservation's state rules out treating it as a hold.
+func (r *Reservation) refusal() *Error {
+	var err *Error
+	switch r.State {
+	case Expired:
+		err = Errorf(HoldExpired, "the hold of reservation %q expired at %s", r.ID, formatTime(r.Deadline))
+	case Confirmed, Returned:
+		err = Errorf(AlreadyConfirmed, "reservation %q is already sold", r.ID)
+	case Cancelled:
+		err = Errorf(AlreadyCancelled, "reservation %q was cancelled; order again with a new id", r.ID)
+	default:
+		err = Errorf(NotHeld, "reservation %q is %s and holds nothing", r.ID, r.State)
+	}
+	return err.with("state", string(r.State))
+}
+
+// An Item is one line of a basket. Its JSON is a stored format.
+type Item struct {
+	Ticket   string `json:"ticket"`
+	Quantity int64  `json:"quantity"`
+	Returned int64  `json:"returned,omitempty"`
+	Period   Day    `json:"period,omitempty"` // the daily release that it was taken in
+}
+
+func (i Item) kept() int64 { return i.Quantity - i.Returned }
+
+// A Basket has one line per ticket.
+type Basket []Item
+
+const (
+	maxBasketLines = 20
+	maxQuantity    = 10_000
+)
+
+// NewBasket checks a caller's lines, and sums those for the same ticket.
+func NewBasket(lines []Item) (Basket, error) {
+	if len(lines) < 1 || len(lines) > maxBasketLines {
+		return nil, Invalid("items", "has %d lines; give 1 to %d", len(lines), maxBasketLines)
+	}
+	basket := make(Basket, 0, len(lines))
+	for n, line := range lines {
+		// Formatting the field's path is kept off the path of a good basket.
+		field := func(name string) string { return fmt.Sprintf("items[%d].%s", n, name) }
+		if CheckName("", line.Ticket) != nil {
+			return nil, CheckName(field("ticket_id"), line.Ticket)
+		}
+		if line.Quantity < 1 || line.Quantity > maxQuantity {
+			return nil, Invalid(field("quantity"), "is %d; give 1 to %d", line.Quantity, maxQuantity)
+		}
+		item := basket.find(line.Ticket)
+		if item == nil {
+			basket = append(basket, line)
+		} else if item.Quantity += line.Quantity; item.Quantity > maxQuantity {
+			return nil, Invalid(field("quantity"), "brings ticket %q to %d; the most is %d", line.Ticket, item.Quantity, maxQuantity)
+		}
+	}
+	return basket, nil
+}
+
+func (b Basket) find(ticket string) *Item {
+	if i := slices.IndexFunc(b, func(item Item) bool { return item.Ticket == ticket }); i >= 0 {
+		return &b[i]
+	}
+	return nil
+}
+
+// sameOrder reports whether two baskets ask for the same tickets, in any order.
+func (b Basket) sameOrder(other Basket) bool {
+	return len(b) == len(other) && !slices.ContainsFunc(b, func(item Item) bool {
+		twin := other.find(item.Ticket)
+		return twin == nil || twin.Quantity != item.Quantity
+	})
+}
+
+// kept returns the tickets that have not been returned.
+func (b Basket) kept() Basket {
+	var kept Basket
+	for _, item := range b {
+		if item.kept() > 0 {
+			kept = append(kept, Item{Ticket: item.Ticket, Quantity: item.kept(), Period: item.Period})
+		}
+	}
+	return kept
+}
+
+// A ReturnKey identifies a return within an event.
+type ReturnKey struct{ Reservation, ID string }
+
+// A Return records tickets that were put back after their sale.
+type Return struct {
+	ReturnKey
+	All   bool
+	Items Basket
+	Time  time.Time
+}

@@ -1,0 +1,65 @@
+package sale
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stockshard/stockshard/shard"
+)
+
+// A Query names what a batch must read. Its lists are sorted and distinct.
+type Query struct {
+	Reservations []string
+	Users        []string // whose allowances
+	Resources    []string // whose stock rows, all of them
+	Returns      []ReturnKey
+}
+
+// QueryFor returns what [Decide] needs to know to decide commands.
+func QueryFor(e *Event, commands []Command) Query {
+	q := Query{Reservations: make([]string, len(commands))}
+	for i, c := range commands {
+		q.Reservations[i] = c.Reservation()
+		c.reads(e, &q)
+	}
+	for _, list := range []*[]string{&q.Reservations, &q.Users, &q.Resources} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	slices.SortFunc(q.Returns, ReturnKey.compare)
+	q.Returns = slices.Compact(q.Returns)
+	return q
+}
+
+// addTake asks for what it takes to judge an order.
+func (q *Query) addTake(e *Event, user string, items Basket) {
+	q.Users = append(q.Users, user)
+	for _, item := range items {
+		if t := e.tickets[item.Ticket]; t != nil {
+			for id := range t.resources {
+				if n := len(q.Resources); n == 0 || q.Resources[n-1] != id {
+					q.Resources = append(q.Resources, id)
+				}
+			}
+		}
+	}
+}
+
+// A Snapshot answers a [Query] with the database's state at one instant.
+type Snapshot struct {
+	Now          time.Time
+	Fence        int64                  // the event's, or 0 if it is gone
+	Stock        map[string][]shard.Row // by resource, in row order
+	Allowances   map[string][]Allowance // by user
+	Reservations map[string]*Reservation
+	Returns      map[ReturnKey]*Return
+}
+
+// Totals returns what is left of each resource that was read.
+func (s *Snapshot) Totals() map[string]int64 {
+	totals := make(map[string]int64, len(s.Stock))
+	for id, rows := range s.Stock {
+		totals[id] = shard.Total(rows)
+	}
+	return totals
+}

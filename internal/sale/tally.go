@@ -1,0 +1,194 @@
+package sale
+
+import (
+	"maps"
+	"slices"
+)
+
+// A tally tracks the stock and allowances that one batch takes and gives back.
+// What it gives back is not offered to its own orders: they see it next batch.
+type tally struct {
+	event      *Event
+	allowances map[string][]Allowance // as read
+	stock      map[string]int64       // as read
+
+	taken  map[string]int64 // by resource
+	net    map[string]int64 // by resource
+	claims map[string][]claim
+	lapses []Entry
+}
+
+// A claim is the batch's effect on one allowance.
+type claim struct {
+	AllowanceKey
+	taken, given, limit int64
+}
+
+// A view says whether a check counts what the batch has taken so far.
+type view bool
+
+const (
+	snapshotOnly view = false
+	withBatch    view = true
+)
+
+func newTally(e *Event, s *Snapshot, commands int) *tally {
+	return &tally{
+		event:      e,
+		allowances: s.Allowances,
+		stock:      s.Totals(),
+		taken:      make(map[string]int64),
+		net:        make(map[string]int64),
+		claims:     make(map[string][]claim, commands),
+	}
+}
+
+// check says why user can't take items, all of which must exist.
+func (t *tally) check(user string, items Basket, v view) *Error {
+	if err := t.checkLimits(user, items, v); err != nil {
+		return err
+	}
+	return t.checkStock(items, v)
+}
+
+func (t *tally) checkLimits(user string, items Basket, v view) *Error {
+	var counted int64
+	for _, item := range items {
+		ticket := t.event.tickets[item.Ticket]
+		for key, limit := range t.event.limits(user, ticket) {
+			if limit == 0 {
+				continue
+			}
+			if used := t.used(user, v, func(k AllowanceKey) bool { return k == key }); used+item.Quantity > limit {
+				per := "user"
+				if key.Period != 0 {
+					per = "user and release"
+				}
+				return Errorf(UserLimit, "ticket %q is limited to %d per %s; this user has %d and asks for %d",
+					ticket.ID, limit, per, used, item.Quantity).
+					with("ticket_id", ticket.ID).withCount("limit", limit).withCount("used", used)
+			}
+		}
+		if !ticket.Exempt {
+			counted += item.Quantity
+		}
+	}
+	if limit := t.event.PerUserLimit; limit > 0 && counted > 0 {
+		if used := t.used(user, v, t.event.countsTowardLimit); used+counted > limit {
+			return Errorf(UserLimit, "the event is limited to %d tickets per user; this user has %d and asks for %d",
+				limit, used, counted).withCount("limit", limit).withCount("used", used)
+		}
+	}
+	return nil
+}
+
+func (t *tally) checkStock(items Basket, v view) *Error {
+	// Lines of one basket may draw on the same pool.
+	wanted := make(map[string]int64)
+	left := func(id string) int64 {
+		if v == withBatch {
+			return t.stock[id] - wanted[id] - t.taken[id]
+		}
+		return t.stock[id] - wanted[id]
+	}
+	for _, item := range items {
+		ticket := t.event.tickets[item.Ticket]
+		if available, scarcest := ticket.available(left); available < item.Quantity {
+			err := Errorf(SoldOut, "ticket %q has %d left, and the order asks for %d", ticket.ID, available, item.Quantity).
+				with("ticket_id", ticket.ID).withCount("available", available)
+			if scarcest != ticket.ID {
+				return err.with("pool_id", scarcest)
+			}
+			return err
+		}
+		for id, units := range ticket.resources {
+			wanted[id] += units * item.Quantity
+		}
+	}
+	return nil
+}
+
+// used sums the user's allowances that match.
+func (t *tally) used(user string, v view, match func(AllowanceKey) bool) (used int64) {
+	for _, a := range t.allowances[user] {
+		if match(a.AllowanceKey) {
+			used += a.Used
+		}
+	}
+	if v == withBatch {
+		for _, c := range t.claims[user] {
+			if match(c.AllowanceKey) {
+				used += c.taken
+			}
+		}
+	}
+	return used
+}
+
+// take records items that have passed check, and returns them with their periods.
+func (t *tally) take(user string, items Basket) Basket {
+	taken := slices.Clone(items)
+	for i, item := range items {
+		ticket := t.event.tickets[item.Ticket]
+		taken[i].Period = t.event.Releases[ticket.ID].Day
+		for id, units := range ticket.resources {
+			t.taken[id] += units * item.Quantity
+			t.net[id] -= units * item.Quantity
+		}
+		for key, limit := range t.event.limits(user, ticket) {
+			t.claim(claim{AllowanceKey: key, taken: item.Quantity, limit: limit})
+		}
+		if t.event.PerUserLimit > 0 && !ticket.Exempt {
+			key := AllowanceKey{User: user, Scope: EventScope}
+			count := t.used(user, snapshotOnly, func(k AllowanceKey) bool { return k == key })
+			room := t.event.PerUserLimit - t.used(user, snapshotOnly, t.event.countsTowardLimit)
+			t.claim(claim{AllowanceKey: key, taken: item.Quantity, limit: count + room})
+		}
+	}
+	return taken
+}
+
+// give records that items come back from user.
+func (t *tally) give(user string, items Basket) {
+	for _, item := range items {
+		ticket := t.event.tickets[item.Ticket]
+		for id, units := range ticket.resources {
+			if id == ticket.ID && t.event.closed(item) {
+				t.lapses = append(t.lapses, Entry{Resource: id, Kind: LapseEntry, Period: item.Period, Units: item.Quantity})
+			} else {
+				t.net[id] += units * item.Quantity
+			}
+		}
+		for key := range item.allowances(user) {
+			t.claim(claim{AllowanceKey: key, given: item.Quantity})
+		}
+	}
+}
+
+func (t *tally) claim(c claim) {
+	claims := t.claims[c.User]
+	i := slices.IndexFunc(claims, func(other claim) bool { return other.AllowanceKey == c.AllowanceKey })
+	if i < 0 {
+		t.claims[c.User] = append(claims, c)
+		return
+	}
+	claims[i].taken += c.taken
+	claims[i].given += c.given
+	claims[i].limit = max(claims[i].limit, c.limit)
+}
+
+func (t *tally) addTo(w *Writes) {
+	w.Allowances = slices.Grow(w.Allowances, len(t.claims))
+	for _, claims := range t.claims {
+		for _, c := range claims {
+			if c.taken != c.given {
+				w.Allowances = append(w.Allowances, AllowanceChange{c.AllowanceKey, c.taken - c.given, c.limit})
+			}
+		}
+	}
+	slices.SortFunc(w.Allowances, func(a, b AllowanceChange) int { return a.compare(b.AllowanceKey) })
+	for _, id := range slices.Sorted(maps.Keys(t.net)) {
+		w.Stock = append(w.Stock, StockChange{Resource: id, Units: t.net[id]})
+	}
+	w.Ledger = t.lapses
+}

@@ -1,0 +1,176 @@
+package sale
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+const (
+	maxResources  = 1000
+	maxStockRows  = 8192
+	maxShardCount = 1024
+	maxCapacity   = 2_000_000_000
+	maxDays       = 3660
+
+	defaultShardCount = 16
+	defaultHoldTTL    = 10 * time.Minute
+	defaultMaxHoldTTL = time.Hour
+
+	// A daily release must start and end within the years that the database holds.
+	firstYear, lastYear = 1970, 9000
+)
+
+// A Declaration is an event as an organiser wants it. A zero shard count or TTL
+// means that it was omitted.
+type Declaration struct {
+	ID string
+	Settings
+	Etag string
+	// KeepPaused and KeepHot, by ticket, say which flags were omitted.
+	KeepPaused bool
+	KeepHot    map[string]bool
+}
+
+// Validate checks all that doesn't depend on the live event. Errors name fields
+// by their path in ApplyEventRequest.
+func (d *Declaration) Validate() error {
+	if err := cmp.Or(
+		CheckName("event.event_id", d.ID),
+		d.check("event"),
+		checkCount("event.per_user_limit", d.PerUserLimit, 0, maxCapacity),
+		CheckTTL("event.hold_ttl", d.HoldTTL),
+		CheckTTL("event.max_hold_ttl", d.MaxHoldTTL),
+	); err != nil {
+		return err
+	}
+	if len(d.Tickets) == 0 {
+		return Invalid("event.tickets", "is empty; an event needs a ticket")
+	}
+	if n := len(d.Tickets) + len(d.Pools); n > maxResources {
+		return Invalid("event.tickets", "and pools come to %d; the most is %d", n, maxResources)
+	}
+
+	ids, pools := make(names), make(map[string]bool)
+	for i, p := range d.Pools {
+		path := fmt.Sprintf("event.pools[%d]", i)
+		if err := cmp.Or(
+			ids.add(path+".pool_id", p.ID),
+			checkCount(path+".capacity", p.Capacity, 0, maxCapacity),
+			CheckShardCount(path+".shard_count", cmp.Or(p.ShardCount, 1)),
+		); err != nil {
+			return err
+		}
+		pools[p.ID] = true
+	}
+	for i, t := range d.Tickets {
+		path := fmt.Sprintf("event.tickets[%d]", i)
+		if err := cmp.Or(ids.add(path+".ticket_id", t.ID), t.validate(path), t.validateDraws(path, pools)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckStored checks a record that was read back, in case it was edited by hand.
+func (r *Record) CheckStored() error {
+	for id, n := range r.Resources() {
+		if err := CheckShardCount(id+".shard_count", int64(n)); err != nil {
+			return err
+		}
+	}
+	return (&Declaration{ID: r.ID, Settings: r.Settings}).Validate()
+}
+
+// names maps each id to the field that declared it.
+type names map[string]string
+
+func (n names) add(field, id string) error {
+	if first, ok := n[id]; ok {
+		return Invalid(field, "%q is a duplicate of %s", id, first)
+	}
+	n[id] = field
+	return CheckName(field, id)
+}
+
+func (t *Ticket) validate(path string) error {
+	var stock error
+	switch {
+	case t.Capacity != nil && t.Daily != nil:
+		stock = Invalid(path+".capacity", "must be absent beside daily_release")
+	case t.Capacity != nil:
+		stock = checkCount(path+".capacity", *t.Capacity, 0, maxCapacity)
+	case t.Daily != nil:
+		stock = t.Daily.validate(path + ".daily_release")
+	case len(t.Draws) == 0:
+		stock = Invalid(path+".capacity", "is required unless the ticket has draws or a daily_release")
+	case t.ShardCount != 0:
+		stock = Invalid(path+".shard_count", "has no effect on a ticket without stock of its own; set it on the pool")
+	}
+	return cmp.Or(
+		stock,
+		CheckShardCount(path+".shard_count", cmp.Or(t.ShardCount, 1)),
+		checkCount(path+".per_user_limit", t.PerUserLimit, 0, maxCapacity),
+		checkCount(path+".max_per_order", t.MaxPerOrder, 0, maxCapacity),
+		t.check(path),
+	)
+}
+
+func (t *Ticket) validateDraws(path string, pools map[string]bool) error {
+	drawn := make(names)
+	for i, draw := range t.Draws {
+		path := fmt.Sprintf("%s.draws[%d]", path, i)
+		if err := cmp.Or(drawn.add(path+".pool_id", draw.Pool), checkCount(path+".units", draw.Units, 1, maxQuantity)); err != nil {
+			return err
+		}
+		if !pools[draw.Pool] {
+			return Invalid(path+".pool_id", "%q is not one of the event's pools", draw.Pool)
+		}
+	}
+	return nil
+}
+
+func (r *DailyRelease) validate(path string) error {
+	if r.Zone.Location == nil {
+		return Invalid(path+".time_zone", "is required")
+	}
+	if year := r.FirstDay / 10000; year < firstYear || year > lastYear {
+		return Invalid(path+".first_day", "is in the year %d; give %d to %d", year, firstYear, lastYear)
+	}
+	if err := cmp.Or(
+		checkCount(path+".days", r.Days, 1, maxDays),
+		checkCount(path+".quantity", r.Quantity, 1, maxCapacity),
+		checkCount(path+".per_user_limit", r.PerUserLimit, 0, maxCapacity),
+	); err != nil {
+		return err
+	}
+	if total := r.Days * r.Quantity; total > maxCapacity {
+		return Invalid(path+".quantity", "comes to %d over %d days; the most is %d", total, r.Days, maxCapacity)
+	}
+	return nil
+}
+
+func (w Window) check(path string) error {
+	if !w.SaleEnd.IsZero() && !w.SaleEnd.After(w.SaleStart) {
+		return Invalid(path+".sale_end_time", "%s is not after sale_start_time %s", formatTime(w.SaleEnd), formatTime(w.SaleStart))
+	}
+	return nil
+}
+
+// CheckShardCount checks a shard count that was given.
+func CheckShardCount(field string, n int64) error { return checkCount(field, n, 1, maxShardCount) }
+
+// CheckTTL checks a duration for which 0 means the default.
+func CheckTTL(field string, ttl time.Duration) error {
+	if ttl < 0 {
+		return Invalid(field, "is %s; it can't be negative", ttl)
+	}
+	return nil
+}
+
+func checkCount(field string, n, least, most int64) error {
+	if n < least || n > most {
+		return Invalid(field, "is %d; give %d to %d", n, least, most)
+	}
+	return nil
+}

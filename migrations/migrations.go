@@ -1,0 +1,13 @@
+// Package migrations embeds the SQL that creates and upgrades the schema.
+//
+// Files are named NNNN_topic.sql and run in order. Each one is safe to run again,
+// because DDL commits by itself and a run may be interrupted. Each ends by
+// recording its number in schema_versions. A released file is never edited.
+package migrations
+
+import "embed"
+
+// FS holds the migrations.
+//
+//go:embed *.sql
+var FS embed.FS
