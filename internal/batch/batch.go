@@ -1,0 +1,117 @@
+// Package batch gathers commands into batches, and shares a fixed number of writers
+// fairly between events. It is the "group" of group commit.
+package batch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// A Key names a queue. Commands with the same key are batched together.
+type Key struct {
+	Event string
+	Lane  sale.Lane
+}
+
+// A Call is a command whose caller is waiting.
+type Call struct {
+	Command sale.Command
+
+	ctx     context.Context //nolint:containedctx // a batch drops callers that have left
+	arrived time.Time
+	answer  chan sale.Outcome
+	settled bool // in the current batch
+	again   bool // and to be queued again
+}
+
+// Context returns the caller's context. A batch must not run under it, or one
+// impatient caller would fail the rest.
+func (c *Call) Context() context.Context { return c.ctx }
+
+// Settle ends the call's part in its batch: it answers the caller, or puts the
+// outcome's next command at the head of its queue.
+func (c *Call) Settle(o sale.Outcome) {
+	if c.settled {
+		return
+	}
+	c.settled = true
+	if o.Next != nil {
+		c.Command, c.again = o.Next, true
+		return
+	}
+	c.answer <- o
+}
+
+// Wait returns the call's answer, or ctx's error. After the latter the command may
+// still be carried out.
+func (c *Call) Wait() (sale.Result, error) {
+	select {
+	case o := <-c.answer:
+		return o.Result, o.Err
+	case <-c.ctx.Done():
+		return sale.Result{}, c.ctx.Err()
+	}
+}
+
+// abandoned reports whether there is no point in running the call, and refuses it
+// if it has waited too long.
+func (c *Call) abandoned(now time.Time) bool {
+	if now.Sub(c.arrived) > maxWait {
+		c.Settle(sale.Outcome{Err: errStuck})
+	}
+	return c.settled || c.ctx.Err() != nil
+}
+
+// A Batch is calls that share a transaction.
+type Batch struct {
+	Key
+	Calls []*Call // those not yet settled
+	// Contended is for the attempt function, to carry from one attempt to the next.
+	Contended bool
+
+	attempts int
+	claims   []claim
+}
+
+// Commands returns the batch's commands, in order.
+func (b *Batch) Commands() []sale.Command {
+	commands := make([]sale.Command, len(b.Calls))
+	for i, c := range b.Calls {
+		commands[i] = c.Command
+	}
+	return commands
+}
+
+// Fail answers every call that is not yet settled with err.
+func (b *Batch) Fail(err error) {
+	for _, c := range b.Calls {
+		c.Settle(sale.Outcome{Err: err})
+	}
+}
+
+// prune drops the calls that need no further attempt, and returns those among them
+// that go back to a queue.
+func (b *Batch) prune(now time.Time) (again []*Call) {
+	b.Calls = slices.DeleteFunc(b.Calls, func(c *Call) bool {
+		if c.again {
+			again = append(again, c)
+		}
+		return c.abandoned(now)
+	})
+	return again
+}
+
+// A Verdict says how an attempt at a batch ended.
+type Verdict uint8
+
+const (
+	// Done means that every call is settled.
+	Done Verdict = iota
+	// Conflict means that the unsettled calls should be tried again.
+	Conflict
+	// Blocked is a Conflict in which the attempt waited in vain for a lock.
+	Blocked
+)

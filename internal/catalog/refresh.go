@@ -1,0 +1,110 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+const (
+	// A revision is taken from the clock shortly before it commits, so a refresh
+	// looks back a little. A full listing now and then catches anything slower, and
+	// drops deleted events.
+	lookBack     = 10 * time.Second
+	fullInterval = time.Minute
+	listPage     = 5000
+)
+
+// An index lists every event. It takes a few dozen bytes for each.
+type index struct {
+	ids      map[string]struct{}
+	upcoming map[string]time.Time // events that have yet to open, and when they last do
+
+	clock          time.Time // the database's, at the last refresh
+	readAt, fullAt time.Time
+}
+
+// Refresh picks up what other replicas have changed. It returns the database's
+// clock, and the events that have a sale start or release ahead or just behind.
+// Only one goroutine may call it.
+func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*sale.Event, err error) {
+	started := time.Now()
+	if now, err = c.store.Now(ctx); err != nil {
+		return now, nil, err
+	}
+	var from int64
+	full := time.Since(c.index.fullAt) > fullInterval
+	if !full {
+		from = min(now.UnixMicro(), c.index.clock.UnixMicro()) - lookBack.Microseconds()
+	}
+	heads, err := c.list(ctx, from)
+	if err != nil {
+		return now, nil, err
+	}
+	c.update(heads, now, started, full)
+
+	var errs []error
+	keep := func(e *sale.Event, err error) *sale.Event {
+		if sale.ReasonOf(err) != sale.EventNotFound {
+			errs = append(errs, err)
+		}
+		return e
+	}
+	for _, head := range heads {
+		if e, ok := c.events.GetIfPresent(head.EventID); ok && e.Revision < head.Revision {
+			keep(c.Reload(ctx, head.EventID))
+		}
+	}
+	if full {
+		c.dropUnlisted(now)
+	}
+	for id := range c.index.upcoming {
+		if e := keep(c.Get(ctx, id)); e != nil {
+			upcoming = append(upcoming, e)
+		} else {
+			delete(c.index.upcoming, id) // until it is next listed
+		}
+	}
+	return now, upcoming, errors.Join(errs...)
+}
+
+func (c *Catalog) list(ctx context.Context, fromRevision int64) (heads []store.EventHead, err error) {
+	for after := ""; ; after = heads[len(heads)-1].EventID {
+		page, err := c.store.EventHeads(ctx, fromRevision, after, listPage)
+		if heads = append(heads, page...); err != nil || len(page) < listPage {
+			return heads, err
+		}
+	}
+}
+
+func (c *Catalog) update(heads []store.EventHead, now, started time.Time, full bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	x := &c.index
+	if full {
+		x.ids, x.upcoming, x.fullAt = make(map[string]struct{}, len(heads)), make(map[string]time.Time), started
+	}
+	for _, head := range heads {
+		x.ids[head.EventID] = struct{}{}
+		if head.LastOpening != nil {
+			x.upcoming[head.EventID] = *head.LastOpening
+		}
+	}
+	maps.DeleteFunc(x.upcoming, func(_ string, last time.Time) bool { return now.Sub(last) > lookBack })
+	x.clock, x.readAt = now, started
+}
+
+// dropUnlisted drops cached events that are too old to have been missed by the list.
+func (c *Catalog) dropUnlisted(now time.Time) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for id, e := range c.events.All() {
+		if _, listed := c.index.ids[id]; !listed && e.Revision < now.Add(-lookBack).UnixMicro() {
+			c.events.Invalidate(id)
+		}
+	}
+}

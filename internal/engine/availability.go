@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+const (
+	refreshAfter = 250 * time.Millisecond
+	freshFor     = 900 * time.Millisecond
+	// Older figures serve while the database is pressed, or slower than patience.
+	usableFor = 30 * time.Second
+	patience  = 250 * time.Millisecond
+	// warmAhead of an opening, its availability is kept loaded.
+	warmAhead = 5 * time.Second
+)
+
+// Availability is what was left of an event's tickets at one instant.
+type Availability struct {
+	Tickets  []sale.Availability
+	ReadTime time.Time // by the database's clock
+
+	fence    int64
+	loadedAt time.Time
+}
+
+// Stale reports whether the figures are older than callers normally get.
+func (a *Availability) Stale() bool { return time.Since(a.loadedAt) > time.Second }
+
+type availabilityCache struct {
+	entries *otter.Cache[string, *Availability]
+	loads   singleflight.Group
+}
+
+func newAvailabilityCache() *availabilityCache {
+	return &availabilityCache{entries: otter.Must(&otter.Options[string, *Availability]{
+		MaximumWeight: 200_000,
+		Weigher:       func(_ string, a *Availability) uint32 { return uint32(1 + len(a.Tickets)) },
+	})}
+}
+
+// Availability answers from a cache that is refreshed behind its readers' backs.
+// However many ask, an event costs a few queries a second.
+func (e *Engine) Availability(ctx context.Context, eventID string) (*Availability, error) {
+	event, err := e.catalog.Get(ctx, eventID)
+	if err != nil {
+		return nil, err
+	}
+	cached, age := e.cachedAvailability(event)
+	if age < refreshAfter {
+		return cached, nil
+	}
+	if age < freshFor || (age < usableFor && e.budget.Pressed()) {
+		if age < freshFor || age > 2*time.Second {
+			e.loadAvailability(event)
+		}
+		return cached, nil
+	}
+
+	var tooSlow <-chan time.Time
+	if age < usableFor {
+		tooSlow = time.After(patience)
+	}
+	select {
+	case result := <-e.loadAvailability(event):
+		if result.Err == nil {
+			return result.Val.(*Availability), nil
+		}
+		if age >= usableFor || sale.ReasonOf(result.Err) == sale.EventNotFound {
+			return nil, result.Err
+		}
+	case <-tooSlow:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	return cached, nil
+}
+
+// cachedAvailability counts figures from before a change of settings as too old to use.
+func (e *Engine) cachedAvailability(event *sale.Event) (a *Availability, age time.Duration) {
+	a, ok := e.availability.entries.GetIfPresent(event.ID)
+	if !ok || a.fence < event.Fence {
+		return nil, usableFor
+	}
+	return a, time.Since(a.loadedAt)
+}
+
+// loadAvailability starts a load, or joins one that is running for the same settings.
+func (e *Engine) loadAvailability(event *sale.Event) <-chan singleflight.Result {
+	return e.availability.loads.DoChan(event.ID+"@"+strconv.FormatInt(event.Fence, 10), func() (any, error) {
+		var a *Availability
+		err := e.guarded(attemptTimeout, func(ctx context.Context) (err error) {
+			a, err = e.readAvailability(ctx, event)
+			return err
+		})
+		if err == nil {
+			e.availability.entries.Set(event.ID, a)
+		}
+		return a, err
+	})
+}
+
+func (e *Engine) readAvailability(ctx context.Context, event *sale.Event) (*Availability, error) {
+	const attempts = 10
+	for range attempts {
+		started := time.Now()
+		snapshot, err := e.store.ReadStock(ctx, event)
+		if err != nil {
+			return nil, err
+		}
+		if snapshot.Fence == event.Fence {
+			tickets := event.Availability(snapshot.Totals(), snapshot.Now)
+			return &Availability{Tickets: tickets, ReadTime: snapshot.Now, fence: event.Fence, loadedAt: started}, nil
+		}
+		if event, err = e.catalog.Reload(ctx, event.ID); err != nil {
+			return nil, err
+		}
+	}
+	return nil, sale.Errorf(sale.Overloaded, "the event's settings keep changing; try again")
+}
+
+// refresh follows other replicas' changes, and gets ready for sales that are about
+// to open. Buyers don't depend on it: a batch performs any release that is due.
+func (e *Engine) refresh(ctx context.Context) error {
+	now, upcoming, err := e.catalog.Refresh(ctx)
+	for _, event := range upcoming {
+		if event.ReleaseDue(now) {
+			e.releaseSoon(event.ID)
+		} else if event.OpensBetween(now.Add(-time.Second), now.Add(warmAhead)) {
+			e.loadAvailability(event)
+		}
+	}
+	return err
+}
+
+// releaseSoon performs a due release without making the caller wait for its locks.
+func (e *Engine) releaseSoon(eventID string) {
+	if _, running := e.releasing.LoadOrStore(eventID, true); running {
+		return
+	}
+	e.background.Go(func() {
+		defer e.releasing.Delete(eventID)
+		err := e.guarded(attemptTimeout, func(ctx context.Context) error { return e.releaseDue(ctx, eventID) })
+		if err != nil && !errors.Is(err, context.Canceled) {
+			e.complain("could not perform a daily release", err, "event", eventID)
+		}
+	})
+}

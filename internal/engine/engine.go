@@ -1,0 +1,107 @@
+// Package engine runs sales: it joins the rules to the store.
+//
+// The purchase path is in purchase.go. The rest is what happens around it.
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/batch"
+	"github.com/stockshard/stockshard/internal/catalog"
+	"github.com/stockshard/stockshard/internal/metrics"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+// An Engine is one replica. Any number can share a database, and none leads.
+type Engine struct {
+	store        *store.Store
+	catalog      *catalog.Catalog
+	scheduler    *batch.Scheduler
+	availability *availabilityCache
+	budget       *admission.Budget
+	metrics      *metrics.Metrics
+	log          *slog.Logger
+	// complaints keeps an outage from writing a line per batch.
+	complaints *rate.Limiter
+	releasing  sync.Map // events whose release is being performed in the background
+
+	life       context.Context //nolint:containedctx // batches outlive the calls in them
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Start loads the catalog and starts the background work. ctx bounds only the start.
+func Start(ctx context.Context, s *store.Store, budget *admission.Budget, m *metrics.Metrics, log *slog.Logger) (*Engine, error) {
+	e := &Engine{
+		store: s, catalog: catalog.New(s), availability: newAvailabilityCache(),
+		budget: budget, metrics: m, log: log, complaints: rate.NewLimiter(1, 5),
+	}
+	e.scheduler = batch.NewScheduler(s.Writers(), e.attempt)
+	e.life, e.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if err := e.refresh(ctx); sale.ReasonOf(err) == sale.DatabaseUnavailable {
+		e.stop()
+		return nil, err
+	}
+	e.every(catalog.RefreshInterval, nil, "refresh events", e.refresh)
+	sweeper := newSweeper(e)
+	e.every(sweepInterval, sweeper.wake, "find overdue holds", sweeper.sweep)
+	return e, nil
+}
+
+// Abort makes all work fail fast. Calls in flight get an unknown outcome.
+func (e *Engine) Abort() { e.stop() }
+
+// Close aborts what is left, and waits for it. No call may be in flight.
+func (e *Engine) Close() {
+	e.stop()
+	e.background.Wait()
+	e.scheduler.Wait()
+}
+
+// every runs job at an interval, and whenever it is woken, until the engine stops.
+func (e *Engine) every(interval time.Duration, wake <-chan struct{}, what string, job func(context.Context) error) {
+	const timeout = 10 * time.Second
+	e.background.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+			case <-wake:
+			case <-e.life.Done():
+				return
+			}
+			if err := e.guarded(timeout, job); err != nil {
+				e.complain("could not "+what, err)
+			}
+		}
+	})
+}
+
+// guarded runs work that no gRPC handler covers, with a time limit and its own
+// recovery from a panic.
+func (e *Engine) guarded(timeout time.Duration, work func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(e.life, timeout)
+	defer cancel()
+	defer func() {
+		if p := recover(); p != nil {
+			e.log.Error("panic", "value", p, "stack", string(debug.Stack()))
+			err = sale.ErrInternal
+		}
+	}()
+	return work(ctx)
+}
+
+func (e *Engine) complain(message string, err error, attrs ...any) {
+	if e.life.Err() == nil && e.complaints.Allow() {
+		e.log.Warn(message, append(attrs, "error", err)...)
+	}
+}

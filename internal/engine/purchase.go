@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/batch"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+const (
+	attemptTimeout = 10 * time.Second
+	// scarceStock is so little that it is gone before a queue for it could do harm.
+	scarceStock = 5000
+)
+
+var errSettingsChanged = errors.New("the event changed since it was cached")
+
+// Do carries out a command, and returns once its effect has committed.
+func (e *Engine) Do(ctx context.Context, eventID string, command sale.Command) (sale.Result, error) {
+	if _, err := e.catalog.Get(ctx, eventID); err != nil {
+		return sale.Result{}, err
+	}
+	return e.scheduler.Submit(ctx, eventID, command).Wait()
+}
+
+// attempt tries a batch once, and says whether to try again.
+func (e *Engine) attempt(b *batch.Batch) batch.Verdict {
+	err := e.guarded(attemptTimeout, func(ctx context.Context) error { return e.run(ctx, b) })
+	verdict, cause := batch.Conflict, ""
+	switch {
+	case err == nil:
+		return batch.Done
+	case errors.Is(err, errSettingsChanged):
+		cause = "settings"
+	case errors.Is(err, store.ErrStockMoved):
+		b.Contended, cause = true, "stock"
+	case errors.Is(err, store.ErrConflict):
+		cause = "write"
+	case errors.Is(err, store.ErrLocked):
+		// Another row may be free, so don't insist on all of them.
+		b.Contended, verdict, cause = false, batch.Blocked, "lock"
+	default:
+		if sale.ReasonOf(err) != sale.EventNotFound {
+			e.complain("a batch failed", err, "event", b.Event, "calls", len(b.Calls))
+		}
+		b.Fail(err)
+		return batch.Done
+	}
+	e.metrics.Conflicts.WithLabelValues(cause).Inc()
+	return verdict
+}
+
+// run is the purchase path: read, decide, write, answer.
+func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
+	event, err := e.catalog.Get(ctx, b.Event)
+	if err != nil {
+		return err
+	}
+	commands := b.Commands()
+	snapshot, err := e.store.Read(ctx, event.ID, sale.QueryFor(event, commands))
+	if err != nil {
+		return err
+	}
+	if err := e.checkCurrent(ctx, event, snapshot, b.Lane); err != nil {
+		return err
+	}
+
+	outcomes, writes := sale.Decide(event, snapshot, commands)
+	e.observeDecision(b, snapshot)
+	for i, outcome := range outcomes {
+		if !outcome.AfterCommit {
+			b.Calls[i].Settle(outcome)
+		}
+	}
+	if writes.Empty() {
+		return nil
+	}
+
+	routing := store.Optimistic
+	if b.Contended {
+		routing = store.Locking
+	}
+	fellBack, err := e.store.Commit(ctx, event, snapshot, &writes, routing)
+	if err != nil {
+		return err
+	}
+	e.observeCommit(&writes, fellBack)
+	for i, outcome := range outcomes {
+		b.Calls[i].Settle(outcome)
+	}
+	return nil
+}
+
+// checkCurrent makes sure that event is the one in force at the snapshot. If not,
+// it brings the cache, or the event, up to date for the next attempt.
+func (e *Engine) checkCurrent(ctx context.Context, event *sale.Event, snapshot *sale.Snapshot, lane sale.Lane) error {
+	switch {
+	case snapshot.Fence != event.Fence:
+		if _, err := e.catalog.Reload(ctx, event.ID); err != nil {
+			return err
+		}
+	case lane != sale.Keeps && event.ReleaseDue(snapshot.Now):
+		d, err := e.store.Release(ctx, event.ID)
+		if err != nil {
+			return err
+		}
+		e.publish(d)
+	default:
+		return nil
+	}
+	return errSettingsChanged
+}
+
+func (e *Engine) observeDecision(b *batch.Batch, snapshot *sale.Snapshot) {
+	e.metrics.BatchSize.WithLabelValues(b.Lane.String()).Observe(float64(len(b.Calls)))
+	if b.Lane != sale.Takes {
+		return
+	}
+	var left int64
+	for _, units := range snapshot.Totals() {
+		left += units
+	}
+	if left <= scarceStock {
+		e.budget.Spare(b.Event)
+	}
+}
+
+func (e *Engine) observeCommit(w *sale.Writes, fellBack bool) {
+	if fellBack {
+		e.metrics.Fallbacks.Inc()
+	}
+	states := make(map[sale.State]int, 2)
+	for _, r := range w.Reservations {
+		states[r.State]++
+		if r.State == sale.Expired {
+			e.metrics.ExpiryLag.Observe(r.UpdateTime.Sub(r.Deadline).Seconds())
+		}
+	}
+	for state, n := range states {
+		e.metrics.Changes.WithLabelValues(string(state)).Add(float64(n))
+	}
+}

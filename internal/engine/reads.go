@@ -1,0 +1,50 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// Reservation reads one reservation from the database.
+func (e *Engine) Reservation(ctx context.Context, eventID, id string) (*sale.Reservation, error) {
+	if _, err := e.catalog.Get(ctx, eventID); err != nil {
+		return nil, err
+	}
+	return e.store.Reservation(ctx, eventID, id)
+}
+
+// Reservations lists a user's reservations, or the event's, after the given id.
+func (e *Engine) Reservations(ctx context.Context, eventID, user, after string, limit int) ([]*sale.Reservation, error) {
+	if _, err := e.catalog.Get(ctx, eventID); err != nil {
+		return nil, err
+	}
+	return e.store.Reservations(ctx, eventID, user, after, limit)
+}
+
+// Events lists events after the given id.
+func (e *Engine) Events(ctx context.Context, after string, limit int) ([]sale.Record, error) {
+	return e.store.Events(ctx, after, limit)
+}
+
+// Event reads an event and its stock rows, after any release that is due.
+func (e *Engine) Event(ctx context.Context, id string) (*sale.Event, map[string][]sale.RowStats, error) {
+	if err := e.releaseDue(ctx, id); err != nil {
+		return nil, nil, err
+	}
+	return e.store.EventWithStock(ctx, id)
+}
+
+// History lists an event's administrative changes after a revision.
+func (e *Engine) History(ctx context.Context, eventID string, after int64, limit int) ([]sale.HistoryEntry, error) {
+	entries, err := e.store.History(ctx, eventID, after, limit)
+	if err == nil && len(entries) == 0 && after == 0 {
+		return nil, sale.NoSuchEvent(eventID) // even creating one leaves a line
+	}
+	return entries, err
+}
+
+// Export passes all of an event's reservations to emit, from one snapshot.
+func (e *Engine) Export(ctx context.Context, eventID string, emit func([]*sale.Reservation) error) error {
+	return e.store.Export(ctx, eventID, e.budget.Yield, emit)
+}

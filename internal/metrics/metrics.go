@@ -1,0 +1,59 @@
+// Package metrics declares what the service measures. No label takes a value that a
+// caller chooses, so the number of series is bounded.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// Metrics are the instruments of one replica.
+type Metrics struct {
+	Registry *prometheus.Registry
+
+	Calls        *prometheus.CounterVec   // by method and reason
+	CallDuration *prometheus.HistogramVec // by method
+	Admissions   *prometheus.CounterVec   // by class and grade
+
+	BatchSize *prometheus.HistogramVec // by lane
+	Conflicts *prometheus.CounterVec   // by cause
+	Fallbacks prometheus.Counter
+	Changes   *prometheus.CounterVec // by state
+	ExpiryLag prometheus.Histogram
+}
+
+// New registers the instruments in a registry of their own.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(prometheus.WrapRegistererWithPrefix("stockshard_", registry))
+	seconds := []float64{.001, .0025, .005, .01, .025, .05, .1, .175, .25, .5, 1, 2.5, 10}
+	return &Metrics{
+		Registry: registry,
+		Calls: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "calls_total", Help: "Finished calls, by the reason of their error or OK.",
+		}, []string{"method", "reason"}),
+		CallDuration: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "call_duration_seconds", Help: "How long admitted unary calls took.", Buckets: seconds,
+		}, []string{"method"}),
+		Admissions: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "admissions_total", Help: "Calls by how they were treated: served, queued, stale or refused.",
+		}, []string{"class", "grade"}),
+		BatchSize: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "batch_size", Help: "Commands decided together.", Buckets: prometheus.ExponentialBuckets(1, 2, 10),
+		}, []string{"lane"}),
+		Conflicts: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "conflicts_total", Help: "Batches that were decided again.",
+		}, []string{"cause"}),
+		Fallbacks: with.NewCounter(prometheus.CounterOpts{
+			Name: "fallbacks_total", Help: "Committed batches that took from several rows of one stock.",
+		}),
+		Changes: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "reservation_changes_total", Help: "Committed changes to reservations, by the state after them.",
+		}, []string{"state"}),
+		ExpiryLag: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "expiry_lag_seconds", Help: "How long after its deadline a hold was expired.", Buckets: seconds,
+		}),
+	}
+}

@@ -1,0 +1,135 @@
+package store
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// Event reads an event, even one that is being deleted.
+func (s *Store) Event(ctx context.Context, id string) (*sale.Event, error) {
+	e, err := existingEvent(s.watch.orm.WithContext(ctx), id)
+	return e, classify(err)
+}
+
+// readRecord returns a record at revision 0 if there is no such event.
+func readRecord(tx *gorm.DB, id string) (sale.Record, error) {
+	var rows []eventRow
+	if err := tx.Where("event_id = ?", id).Find(&rows).Error; err != nil || len(rows) == 0 {
+		return sale.Record{ID: id}, err
+	}
+	return rows[0].record()
+}
+
+func existingEvent(tx *gorm.DB, id string) (*sale.Event, error) {
+	r, err := readRecord(tx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Revision == 0:
+		return nil, sale.NoSuchEvent(id)
+	}
+	return sale.NewEvent(r), nil
+}
+
+// Events lists events whose ids come after the given one.
+func (s *Store) Events(ctx context.Context, after string, limit int) ([]sale.Record, error) {
+	var rows []eventRow
+	if err := s.admin.orm.WithContext(ctx).Where("event_id > ?", after).Order("event_id").Limit(limit).Find(&rows).Error; err != nil {
+		return nil, classify(err)
+	}
+	records := make([]sale.Record, len(rows))
+	for i := range rows {
+		var err error
+		if records[i], err = rows[i].record(); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+// An EventHead is what a cache needs to know of an event without reading it.
+type EventHead struct {
+	EventID     string
+	Revision    int64
+	LastOpening *time.Time
+}
+
+// EventHeads lists events from a revision on, by id after the given one.
+func (s *Store) EventHeads(ctx context.Context, fromRevision int64, after string, limit int) ([]EventHead, error) {
+	var heads []EventHead
+	err := s.watch.orm.WithContext(ctx).Model(&eventRow{}).
+		Where("revision >= ? AND event_id > ?", fromRevision, after).Order("event_id").Limit(limit).Find(&heads).Error
+	return heads, classify(err)
+}
+
+// Now reads the database's clock.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	now, err := clock(s.watch.orm.WithContext(ctx))
+	return now, classify(err)
+}
+
+// EventWithStock reads an event and its stock rows, by resource, as of one revision.
+func (s *Store) EventWithStock(ctx context.Context, id string) (e *sale.Event, stats map[string][]sale.RowStats, err error) {
+	err = s.retry(ctx, func(tx *gorm.DB) error {
+		if e, err = existingEvent(tx, id); err != nil {
+			return err
+		}
+		stock, err := readStock(tx, id)
+		if err != nil {
+			return err
+		}
+		stats = make(map[string][]sale.RowStats, len(stock))
+		for id, rows := range stock {
+			for _, r := range rows {
+				stats[id] = append(stats[id], sale.RowStats{
+					No: r.RowNo, Remaining: r.Remaining, Takes: r.Takes, Conflicts: r.Conflicts, Fallbacks: r.Fallbacks,
+				})
+			}
+		}
+		return unlessChanged(tx, &e.Record, nil)
+	})
+	return e, stats, err
+}
+
+func readStock(tx *gorm.DB, eventID string) (map[string][]stockRow, error) {
+	var rows []stockRow
+	err := tx.Table("stock FORCE INDEX (PRIMARY)").Select("*").Where("event_id = ?", eventID).Order("resource_id, row_no").Find(&rows).Error
+	stock := make(map[string][]stockRow)
+	for _, row := range rows {
+		stock[row.ResourceID] = append(stock[row.ResourceID], row)
+	}
+	return stock, err
+}
+
+func summarize(r *sale.Record, stock map[string][]stockRow) map[string]sale.StockSummary {
+	summaries := make(map[string]sale.StockSummary, len(stock))
+	for id, rows := range stock {
+		sum := sale.StockSummary{Rows: len(rows)}
+		for i, row := range rows {
+			sum.Remaining += row.Remaining
+			if row.RowNo != i || row.Fence != r.Fence {
+				sum.Stray++
+			}
+		}
+		summaries[id] = sum
+	}
+	return summaries
+}
+
+// History lists an event's administrative changes after a revision.
+func (s *Store) History(ctx context.Context, eventID string, after int64, limit int) ([]sale.HistoryEntry, error) {
+	var rows []historyRow
+	err := s.admin.orm.WithContext(ctx).Where("event_id = ? AND revision > ?", eventID, after).Order("revision").Limit(limit).Find(&rows).Error
+	entries := make([]sale.HistoryEntry, len(rows))
+	for i, r := range rows {
+		entries[i] = sale.HistoryEntry{
+			Revision: r.Revision, Time: r.ChangeTime, Actor: r.Actor, Action: r.Action, Changes: strings.Split(r.Changes, "\n"),
+		}
+	}
+	return entries, classify(err)
+}

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/stockshard/stockshard/migrations"
+)
+
+type migration struct{ name, sql string }
+
+// allMigrations returns the embedded migrations. The first makes version 1.
+func allMigrations() []migration {
+	names, _ := fs.Glob(migrations.FS, "*.sql") // sorted; fails only on a bad pattern
+	all := make([]migration, len(names))
+	for i, name := range names {
+		text, _ := migrations.FS.ReadFile(name) // an embedded file can't fail to open
+		all[i] = migration{name, string(text)}
+	}
+	return all
+}
+
+// MigrationSQL returns every migration as one script, for a DBA to review and run.
+func MigrationSQL() string {
+	var script strings.Builder
+	for _, m := range allMigrations() {
+		fmt.Fprintf(&script, "-- %s\n\n%s\n", m.name, m.sql)
+	}
+	return script.String()
+}
+
+// Migrate creates the database if need be, brings its schema up to date, and returns
+// the versions before and after. Concurrent runs take turns.
+func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
+	cfg, err := parseDSN(dsn)
+	if err != nil {
+		return 0, 0, err
+	}
+	db, err := openDB(cfg, baseSession)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer db.Close()
+	conn, err := db.Conn(ctx)
+	if errorNumber(err) == erBadDB {
+		if err := createDatabase(ctx, cfg); err != nil {
+			return 0, 0, fmt.Errorf("create database %q at %s: %w", cfg.DBName, cfg.Addr, err)
+		}
+		conn, err = db.Conn(ctx)
+	}
+	if err != nil {
+		return 0, 0, connectError(cfg, err)
+	}
+	defer conn.Close()
+
+	// The lock ends with the connection. Names are per server, and at most 64 long.
+	var granted sql.NullBool
+	if err := conn.QueryRowContext(ctx, "SELECT GET_LOCK(LEFT(CONCAT('stockshard:', DATABASE()), 64), 600)").Scan(&granted); err != nil {
+		return 0, 0, fmt.Errorf("take the migration lock: %w", err)
+	}
+	if !granted.Bool {
+		return 0, 0, errors.New("another migration has been running for 10 minutes; try again when it has ended")
+	}
+	found, err := readSchema(conn.QueryRowContext(ctx, schemaQuery))
+	if err != nil {
+		return 0, 0, err
+	}
+	all := allMigrations()
+	for to = found.version; to < len(all); to++ {
+		if _, err := conn.ExecContext(ctx, all[to].sql); err != nil {
+			return found.version, to, fmt.Errorf("migration %s, which is safe to run again: %w", all[to].name, err)
+		}
+	}
+	return found.version, to, nil
+}
+
+func createDatabase(ctx context.Context, cfg *mysql.Config) error {
+	server := cfg.Clone()
+	server.DBName = ""
+	db, err := openDB(server, baseSession)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	_, err = db.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.ReplaceAll(cfg.DBName, "`", "``")+"`")
+	return err
+}
+
+const schemaQuery = "SELECT version, oldest_server FROM schema_versions ORDER BY version DESC LIMIT 1"
+
+type schema struct{ version, oldestServer int }
+
+// readSchema returns version 0 for a database that has not been migrated.
+func readSchema(row *sql.Row) (s schema, err error) {
+	err = row.Scan(&s.version, &s.oldestServer)
+	if err == nil || errors.Is(err, sql.ErrNoRows) || errorNumber(err) == erNoSuchTable {
+		return s, nil
+	}
+	return s, fmt.Errorf("read the schema's version: %w", err)
+}
+
+// fault says what to do if this build can't run on the schema.
+func (s schema) fault() string {
+	switch known := len(allMigrations()); {
+	case s.version < known:
+		return fmt.Sprintf("this build needs version %d: run `stockshard migrate` with the same DSN", known)
+	case s.oldestServer > known:
+		return fmt.Sprintf("this build knows only version %d, which can't run on it: upgrade stockshard", known)
+	}
+	return ""
+}

@@ -1,0 +1,165 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+type eventRow struct {
+	EventID     string `gorm:"primaryKey"`
+	Revision    int64
+	Fence       int64
+	Deleting    bool
+	LastOpening sql.NullTime
+	Settings    string
+	Releases    string
+}
+
+func (eventRow) TableName() string { return "events" }
+
+func newEventRow(r *sale.Record) (eventRow, error) {
+	settings, err := json.Marshal(r.Settings)
+	if err != nil {
+		return eventRow{}, err
+	}
+	releases, err := json.Marshal(r.Releases)
+	opening := r.LastOpening()
+	return eventRow{
+		EventID: r.ID, Revision: r.Revision, Fence: r.Fence, Deleting: r.Deleting,
+		LastOpening: sql.NullTime{Time: opening, Valid: !opening.IsZero()},
+		Settings:    string(settings), Releases: string(releases),
+	}, err
+}
+
+func (row *eventRow) record() (sale.Record, error) {
+	r := sale.Record{ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Deleting: row.Deleting}
+	err := json.Unmarshal([]byte(row.Settings), &r.Settings)
+	if err == nil {
+		err = json.Unmarshal([]byte(row.Releases), &r.Releases)
+	}
+	if err == nil {
+		err = r.CheckStored()
+	}
+	if err != nil {
+		// Not %w: a caller must not take this for a fault in its request.
+		return r, fmt.Errorf("%w: event %q: %s", errDamaged, row.EventID, err.Error())
+	}
+	return r, nil
+}
+
+type stockRow struct {
+	EventID    string
+	ResourceID string
+	RowNo      int
+	Remaining  int64
+	Fence      int64
+	Takes      int64
+	Conflicts  int64
+	Fallbacks  int64
+}
+
+func (stockRow) TableName() string { return "stock" }
+
+type reservationRow struct {
+	ReservationID string
+	UserID        string
+	State         sale.State
+	Version       int64
+	SellAtOnce    bool
+	Items         []byte
+	CreateTime    time.Time
+	UpdateTime    time.Time
+	Deadline      time.Time
+	ConfirmTime   sql.NullTime
+}
+
+func (reservationRow) TableName() string { return "reservations" }
+
+func (row *reservationRow) reservation() *sale.Reservation {
+	r := &sale.Reservation{
+		ID: row.ReservationID, User: row.UserID, SellAtOnce: row.SellAtOnce, State: row.State, Version: row.Version,
+		CreateTime: row.CreateTime, UpdateTime: row.UpdateTime, Deadline: row.Deadline, ConfirmTime: row.ConfirmTime.Time,
+	}
+	if json.Unmarshal(row.Items, &r.Items) != nil {
+		r.Items, r.Unreadable = nil, true
+	}
+	return r
+}
+
+func reservations(rows []reservationRow) []*sale.Reservation {
+	list := make([]*sale.Reservation, len(rows))
+	for i := range rows {
+		list[i] = rows[i].reservation()
+	}
+	return list
+}
+
+// items writes a basket as JSON. Ticket ids have no character that needs escaping.
+func (s *statement) items(b sale.Basket) *statement {
+	s.sql("'[")
+	for i, item := range b {
+		s.comma(i).sql(`{"ticket":"`).name(item.Ticket).sql(`","quantity":`).int(item.Quantity)
+		if item.Returned != 0 {
+			s.sql(`,"returned":`).int(item.Returned)
+		}
+		if item.Period != 0 {
+			s.sql(`,"period":`).int(int64(item.Period))
+		}
+		s.sql("}")
+	}
+	return s.sql("]'")
+}
+
+// name writes a ticket id inside a quoted string.
+func (s *statement) name(id string) *statement {
+	if err := sale.CheckName("ticket id", id); err != nil {
+		panic(err) // the rules write only valid baskets
+	}
+	return s.sql(fragment(id))
+}
+
+type allowanceRow struct {
+	UserID string
+	Scope  string
+	Period sale.Day
+	Used   int64
+}
+
+func (allowanceRow) TableName() string { return "allowances" }
+
+func (row *allowanceRow) allowance() sale.Allowance {
+	return sale.Allowance{AllowanceKey: sale.AllowanceKey{User: row.UserID, Scope: row.Scope, Period: row.Period}, Used: row.Used}
+}
+
+type returnRow struct {
+	ReservationID string
+	ReturnID      string
+	ReturnAll     bool
+	Items         []byte
+	ReturnTime    time.Time
+}
+
+func (returnRow) TableName() string { return "ticket_returns" }
+
+func (row *returnRow) ticketReturn() *sale.Return {
+	r := &sale.Return{ReturnKey: sale.ReturnKey{Reservation: row.ReservationID, ID: row.ReturnID}, All: row.ReturnAll, Time: row.ReturnTime}
+	if json.Unmarshal(row.Items, &r.Items) != nil {
+		r.Items = nil // an audit reports it, as returns that don't add up
+	}
+	return r
+}
+
+type historyRow struct {
+	EventID    string
+	Revision   int64
+	ChangeTime time.Time
+	Actor      string
+	Action     sale.Action
+	Changes    string
+}
+
+func (historyRow) TableName() string { return "history" }

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// Purge removes the rows of an event that is marked as being deleted, in short
+// transactions. The event's own row goes last, so an interrupted purge can be
+// repeated. It returns how many reservations it removed.
+func (s *Store) Purge(ctx context.Context, r *sale.Record, pace Pacer) (reservations int64, err error) {
+	for _, table := range []string{"reservations", "allowances", "ticket_returns", "ledger", "stock", "events"} {
+		for deleted := int64(scanPage); deleted == scanPage; {
+			err := s.retry(ctx, func(tx *gorm.DB) error {
+				// If a rival purge has finished, the id may be a new event's by now.
+				current, err := readRecord(forUpdate(tx), r.ID)
+				if deleted = 0; err != nil || current.Revision != r.Revision {
+					return err
+				}
+				result := tx.Exec("DELETE FROM "+table+" WHERE event_id = ? LIMIT ?", r.ID, scanPage)
+				deleted = result.RowsAffected
+				return result.Error
+			})
+			if err != nil {
+				return reservations, err
+			}
+			if table == "reservations" {
+				reservations += deleted
+			}
+			if err := pace(ctx); err != nil {
+				return reservations, err
+			}
+		}
+	}
+	return reservations, nil
+}

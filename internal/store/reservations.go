@@ -1,0 +1,56 @@
+package store
+
+import (
+	"context"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// Reservation reads one reservation.
+func (s *Store) Reservation(ctx context.Context, eventID, id string) (*sale.Reservation, error) {
+	var rows []reservationRow
+	if err := s.read.orm.WithContext(ctx).Where("event_id = ? AND reservation_id = ?", eventID, id).Find(&rows).Error; err != nil {
+		return nil, classify(err)
+	}
+	if len(rows) == 0 {
+		return nil, sale.NoSuchReservation(id)
+	}
+	return rows[0].reservation(), nil
+}
+
+// Reservations lists the reservations whose ids come after the given one: a user's,
+// or the whole event's if user is empty.
+func (s *Store) Reservations(ctx context.Context, eventID, user, after string, limit int) ([]*sale.Reservation, error) {
+	list, err := listReservations(s.read.orm.WithContext(ctx), eventID, user, after, limit)
+	return list, classify(err)
+}
+
+func listReservations(tx *gorm.DB, eventID, user, after string, limit int) ([]*sale.Reservation, error) {
+	if user == "" {
+		tx = tx.Table("reservations FORCE INDEX (PRIMARY)")
+	} else {
+		tx = tx.Table("reservations FORCE INDEX (by_user)").Where("user_id = ?", user)
+	}
+	var rows []reservationRow
+	err := tx.Select("*").Where("event_id = ? AND reservation_id > ?", eventID, after).Order("reservation_id").Limit(limit).Find(&rows).Error
+	return reservations(rows), err
+}
+
+// Overdue nominates up to limit holds for expiry, oldest first, by event. It passes
+// over the events in skip.
+func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[string][]string, error) {
+	tx := s.watch.orm.WithContext(ctx).Table("reservations FORCE INDEX (by_deadline)").
+		Select("event_id, reservation_id, deadline").Where("state = ? AND deadline <= UTC_TIMESTAMP(6)", sale.Held)
+	if len(skip) > 0 {
+		tx = tx.Where("event_id NOT IN ?", skip)
+	}
+	var rows []struct{ EventID, ReservationID string }
+	err := tx.Order("deadline").Limit(limit).Find(&rows).Error
+	due := make(map[string][]string)
+	for _, row := range rows {
+		due[row.EventID] = append(due[row.EventID], row.ReservationID)
+	}
+	return due, classify(err)
+}

@@ -1,0 +1,122 @@
+// Package store holds all of the service's SQL.
+//
+// Transactions run at READ COMMITTED, never span two events, and lock in one order:
+// the event's row (administration only), reservations, allowances, then stock rows,
+// each by key.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"gorm.io/gorm"
+)
+
+// MinConnections is the least that gives every kind of work a connection.
+const MinConnections = 12
+
+// DefaultConnections lets four replicas share a server with MySQL's default limit.
+const DefaultConnections = 32
+
+// A Store is a migrated database. Each kind of work has connections of its own, so
+// that none can starve another.
+type Store struct {
+	write pool // batches
+	read  pool // callers' look-ups
+	admin pool // changes to events
+	scan  pool // audits and exports, one at a time
+	watch pool // health, and finding what is due
+}
+
+// A pool is one set of connections, seen through gorm and directly.
+type pool struct {
+	name string
+	orm  *gorm.DB
+	db   *sql.DB
+}
+
+// Open connects, and refuses a server or schema that can't keep the guarantees.
+func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*Store, error) {
+	if connections < MinConnections {
+		return nil, fmt.Errorf("%d database connections are too few; allow at least %d", connections, MinConnections)
+	}
+	cfg, err := parseDSN(dsn)
+	if err != nil {
+		return nil, err
+	}
+	const admins, scanners, watchers = 2, 1, 3
+	readers := connections / 5
+	s := &Store{}
+	for _, p := range []struct {
+		pool    *pool
+		name    string
+		size    int
+		session string
+	}{
+		{&s.write, "write", connections - readers - admins - scanners - watchers, shortSession},
+		{&s.read, "read", readers, shortSession},
+		{&s.admin, "admin", admins, shortSession},
+		{&s.scan, "scan", scanners, scanSession},
+		{&s.watch, "watch", watchers, shortSession},
+	} {
+		if *p.pool, err = openPool(cfg, p.name, p.size, p.session); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	if err := s.checkAtStart(ctx, cfg, log); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) pools() []pool { return []pool{s.write, s.read, s.admin, s.scan, s.watch} }
+
+// Close closes every connection.
+func (s *Store) Close() error {
+	var errs []error
+	for _, p := range s.pools() {
+		if p.db != nil {
+			errs = append(errs, p.db.Close())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Writers returns how many batches can run at once.
+func (s *Store) Writers() int { return s.write.db.Stats().MaxOpenConnections }
+
+// Ping reports whether the database answers and takes writes.
+func (s *Store) Ping(ctx context.Context) error {
+	var readOnly string
+	if err := s.watch.db.QueryRowContext(ctx, "SELECT @@global.read_only").Scan(&readOnly); err != nil {
+		return classify(err)
+	}
+	if isOn(readOnly) {
+		return fmt.Errorf("%w: it is read-only", errUnavailable)
+	}
+	return nil
+}
+
+// clock reads the database's clock, which decides all deadlines.
+func clock(tx *gorm.DB) (now time.Time, err error) {
+	err = tx.Raw("SELECT UTC_TIMESTAMP(6)").Row().Scan(&now)
+	return now, err
+}
+
+// transact runs fn in a transaction. It exists because gorm's own runner doesn't
+// say whether it was the COMMIT that failed.
+func (p pool) transact(ctx context.Context, fn func(tx *gorm.DB) error) error {
+	tx := p.orm.WithContext(ctx).Begin()
+	if tx.Error != nil {
+		return classify(tx.Error)
+	}
+	defer tx.Rollback()
+	if err := fn(tx); err != nil {
+		return classify(err)
+	}
+	return commitError(tx.Commit().Error)
+}

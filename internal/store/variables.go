@@ -1,0 +1,100 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// variables are the server's global settings, by name.
+type variables map[string]string
+
+func readVariables(ctx context.Context, db *sql.DB) (variables, error) {
+	rows, err := db.QueryContext(ctx, "SHOW GLOBAL VARIABLES")
+	if err != nil {
+		return nil, fmt.Errorf("read the database's settings: %w", err)
+	}
+	defer rows.Close()
+	vars := make(variables)
+	for rows.Next() {
+		var name, value sql.NullString
+		if err := rows.Scan(&name, &value); err != nil {
+			return nil, err
+		}
+		vars[name.String] = value.String
+	}
+	return vars, rows.Err()
+}
+
+func isOn(value string) bool { return value != "" && value != "0" && value != "OFF" }
+
+func (v variables) int(name string) int64 {
+	n, _ := strconv.ParseInt(v[name], 10, 64) // an absent setting reads as 0
+	return n
+}
+
+func (v variables) grade(name string, ok bool, otherwise CheckResult, advice string) Check {
+	return grade(name, v[name], ok, otherwise, advice)
+}
+
+// checkSafety checks what the guarantees rest on.
+func (v variables) checkSafety() []Check {
+	binlog := isOn(v["log_bin"])
+	checks := []Check{
+		v.grade("version", supported(v["version"]), CheckFailure,
+			"use MySQL 8.0.16 or later, or MariaDB 10.11 or later: limits rest on CHECK constraints").required(),
+		v.grade("binlog_format", !binlog || v["binlog_format"] != "STATEMENT", CheckFailure,
+			"set binlog_format=ROW: statements can't be logged at READ COMMITTED").required(),
+		v.grade("innodb_flush_log_at_trx_commit", v.int("innodb_flush_log_at_trx_commit")%2 == 1, CheckFailure,
+			"set it to 1, or a crash can lose acknowledged orders"),
+		v.grade("log_bin", binlog, CheckWarning,
+			"turn it on: replicas and point-in-time recovery need it"),
+		v.grade("sync_binlog", !binlog || v.int("sync_binlog") == 1, CheckFailure,
+			"set it to 1, or a crash can lose acknowledged orders"),
+		v.grade("innodb_doublewrite", isOn(v["innodb_doublewrite"]), CheckWarning,
+			"turn it on, unless the storage writes pages atomically"),
+		v.grade("read_only", !isOn(v["read_only"]), CheckFailure,
+			"point the DSN at the primary"),
+	}
+	if _, ok := v["check_constraint_checks"]; ok { // MariaDB only
+		checks = append(checks, v.grade("check_constraint_checks", isOn(v["check_constraint_checks"]), CheckFailure,
+			"turn it on: limits rest on CHECK constraints").required())
+	}
+	return checks
+}
+
+func supported(version string) bool {
+	n := make([]int, 3)
+	if _, err := fmt.Sscanf(version, "%d.%d.%d", &n[0], &n[1], &n[2]); err != nil {
+		return false
+	}
+	if strings.Contains(version, "MariaDB") {
+		return slices.Compare(n, []int{10, 11, 0}) >= 0
+	}
+	return slices.Compare(n, []int{8, 0, 16}) >= 0
+}
+
+// checkCapacity checks what speed rests on, for replicas with so many connections.
+func (v variables) checkCapacity(dataBytes int64, connections int) []Check {
+	const mib, spareConnections = 1 << 20, 10
+	pool := v.int("innodb_buffer_pool_size")
+	wantPool := max(512*mib, dataBytes+dataBytes/4)
+	limit := v.int("max_connections")
+	if perUser := v.int("max_user_connections"); perUser > 0 {
+		limit = min(limit, perUser)
+	}
+	replicas := max(0, limit-spareConnections) / int64(connections)
+	return []Check{
+		grade("innodb_buffer_pool_size", fmt.Sprintf("%d MiB for %d MiB of data", pool/mib, dataBytes/mib), pool >= wantPool, CheckWarning,
+			fmt.Sprintf("raise it to %d MiB or more: purchases slow down sharply once the indexes no longer fit", (wantPool+mib-1)/mib)),
+		grade("max_connections", fmt.Sprintf("%d, enough for %d replicas of %d", limit, replicas, connections), replicas >= 2, CheckWarning,
+			fmt.Sprintf("raise it to %d per replica plus %d, counting replicas that overlap in a restart", connections, spareConnections)),
+		grade("max_allowed_packet", fmt.Sprintf("%d MiB", v.int("max_allowed_packet")/mib), v.int("max_allowed_packet") >= 16*mib, CheckWarning,
+			"raise it to 16 MiB, which the largest batches need"),
+		v.grade("innodb_deadlock_detect", isOn(v["innodb_deadlock_detect"]), CheckWarning,
+			"turn it on, or a rare deadlock stalls a batch for a second"),
+	}
+}

@@ -1,0 +1,97 @@
+package server
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+var (
+	reservationStates = map[sale.State]pb.ReservationState{
+		sale.Queued:    pb.ReservationState_RESERVATION_STATE_QUEUED,
+		sale.Held:      pb.ReservationState_RESERVATION_STATE_HELD,
+		sale.Expired:   pb.ReservationState_RESERVATION_STATE_EXPIRED,
+		sale.Confirmed: pb.ReservationState_RESERVATION_STATE_CONFIRMED,
+		sale.Returned:  pb.ReservationState_RESERVATION_STATE_RETURNED,
+		sale.Cancelled: pb.ReservationState_RESERVATION_STATE_CANCELLED,
+		sale.Rejected:  pb.ReservationState_RESERVATION_STATE_REJECTED,
+	}
+	saleStates = map[sale.SaleState]pb.SaleState{
+		sale.NotStarted: pb.SaleState_SALE_STATE_NOT_STARTED,
+		sale.OnSale:     pb.SaleState_SALE_STATE_ON_SALE,
+		sale.NoneLeft:   pb.SaleState_SALE_STATE_SOLD_OUT,
+		sale.Paused:     pb.SaleState_SALE_STATE_PAUSED,
+		sale.Ended:      pb.SaleState_SALE_STATE_ENDED,
+	}
+)
+
+func convertAll[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, v := range list {
+		converted[i] = convert(v)
+	}
+	return converted
+}
+
+func reservationToProto(eventID string, r *sale.Reservation) *pb.Reservation {
+	p := &pb.Reservation{
+		EventId: eventID, ReservationId: r.ID, UserId: r.User, State: reservationStates[r.State], Version: r.Version,
+		Items: convertAll(r.Items, func(i sale.Item) *pb.ReservationItem {
+			return &pb.ReservationItem{TicketId: i.Ticket, Quantity: i.Quantity, Returned: i.Returned}
+		}),
+		CreateTime: timeToProto(r.CreateTime), UpdateTime: timeToProto(r.UpdateTime), ConfirmTime: timeToProto(r.ConfirmTime),
+	}
+	if r.State == sale.Held || r.State == sale.Expired {
+		p.ExpireTime = timeToProto(r.Deadline)
+	}
+	return p
+}
+
+func basketFromProto(items []*pb.Item) (sale.Basket, error) {
+	return sale.NewBasket(convertAll(items, func(i *pb.Item) sale.Item {
+		return sale.Item{Ticket: i.GetTicketId(), Quantity: i.GetQuantity()}
+	}))
+}
+
+func basketToProto(b sale.Basket) []*pb.Item {
+	return convertAll(b, func(i sale.Item) *pb.Item { return &pb.Item{TicketId: i.Ticket, Quantity: i.Quantity} })
+}
+
+func availabilityToProto(a sale.Availability) *pb.TicketAvailability {
+	return &pb.TicketAvailability{
+		TicketId: a.Ticket, Available: a.Available, SaleState: saleStates[a.State], NextReleaseTime: timeToProto(a.NextRelease),
+	}
+}
+
+func timeToProto(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
+}
+
+// timeFromProto keeps microseconds, as the database's clock does.
+func timeFromProto(field string, t *timestamppb.Timestamp) (time.Time, error) {
+	if t == nil {
+		return time.Time{}, nil
+	}
+	if !t.IsValid() || t.GetSeconds() < 0 {
+		return time.Time{}, sale.Invalid(field, "is not a time between the years 1970 and 9999")
+	}
+	return t.AsTime().Truncate(time.Microsecond), nil
+}
+
+// ttlFromProto returns 0 for a duration that was omitted.
+func ttlFromProto(field string, d *durationpb.Duration) (time.Duration, error) {
+	if d == nil {
+		return 0, nil
+	}
+	if !d.IsValid() {
+		return 0, sale.Invalid(field, "is not a valid duration")
+	}
+	return d.AsDuration(), sale.CheckTTL(field, d.AsDuration())
+}

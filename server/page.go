@@ -1,0 +1,75 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+const (
+	defaultPageSize = 100
+	maxPageSize     = 1000
+	// maxPageBytes keeps a reply under the 4 MiB that clients accept by default.
+	maxPageBytes = 3 << 20
+	checksumSize = 6
+)
+
+type pageRequest interface {
+	GetPageSize() int64
+	GetPageToken() string
+}
+
+// A page is a position in a listing by key.
+type page struct {
+	listing string
+	after   string
+	size    int
+}
+
+// newPage reads a request for a page of the listing that the given words describe.
+func newPage(req pageRequest, listing ...string) (page, error) {
+	p := page{listing: strings.Join(listing, "\x00"), size: int(min(cmp.Or(req.GetPageSize(), defaultPageSize), maxPageSize))}
+	if req.GetPageSize() < 0 {
+		return p, sale.Invalid("page_size", "is %d; it can't be negative", req.GetPageSize())
+	}
+	if req.GetPageToken() == "" {
+		return p, nil
+	}
+	raw, err := base64.RawURLEncoding.DecodeString(req.GetPageToken())
+	if err == nil && len(raw) > checksumSize {
+		p.after = string(raw[checksumSize:])
+		if bytes.Equal(raw[:checksumSize], p.checksum(p.after)) && sale.CheckKey("", p.after) == nil {
+			return p, nil
+		}
+	}
+	return p, sale.Invalid("page_token", "is not a next_page_token of this listing; keep the other fields the same from page to page")
+}
+
+// checksum catches a token that was cut, or belongs to another listing.
+func (p page) checksum(key string) []byte {
+	sum := sha256.Sum256([]byte(p.listing + "\x00" + key))
+	return sum[:checksumSize]
+}
+
+// fetch is how many rows to read: one more than fits shows that a page follows.
+func (p page) fetch() int { return p.size + 1 }
+
+// fill converts rows until the page is full, and returns the next page's token.
+func fill[R any, M proto.Message](p page, rows []R, convert func(R) (message M, key string)) (messages []M, token string) {
+	var size int
+	var last string
+	for i, row := range rows {
+		message, key := convert(row)
+		if size += proto.Size(message); i == p.size || (i > 0 && size > maxPageBytes) {
+			return messages, base64.RawURLEncoding.EncodeToString(append(p.checksum(last), last...))
+		}
+		messages, last = append(messages, message), key
+	}
+	return messages, ""
+}

@@ -1,0 +1,193 @@
+// Package server runs stockshard's gRPC service.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/engine"
+	"github.com/stockshard/stockshard/internal/metrics"
+	"github.com/stockshard/stockshard/internal/store"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+const maxRequestBytes = 1 << 20
+
+// Config says where a server finds its database, and where it listens.
+type Config struct {
+	// DSN is in go-sql-driver's form, or a mysql:// URL.
+	DSN string
+	// Listen is the gRPC address. The default is 127.0.0.1:50051.
+	Listen string
+	// HTTPListen is the address of the metrics and the live page. Empty means none.
+	HTTPListen string
+	// MaxConnections bounds the connections to the database. The default is 32.
+	MaxConnections int
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Server is one running replica.
+type Server struct {
+	log     *slog.Logger
+	store   *store.Store
+	engine  *engine.Engine
+	budget  *admission.Budget
+	metrics *metrics.Metrics
+	health  *health.Server
+	// complaints keeps an outage from writing a line per call.
+	complaints *rate.Limiter
+
+	grpc           *grpc.Server
+	http           *http.Server
+	addr, httpAddr string
+
+	// draining ends when a stop begins, and with it all that would run for ever.
+	draining   context.Context //nolint:containedctx // it is a signal, not a call's context
+	beginDrain context.CancelFunc
+	background sync.WaitGroup
+	done       chan struct{}
+	serveErr   error
+	stopOnce   sync.Once
+	stopErr    error
+}
+
+// Start checks the database and its schema, and returns once it is serving. ctx
+// bounds only the start.
+func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
+	s := &Server{
+		log: cmp.Or(cfg.Logger, slog.Default()), complaints: rate.NewLimiter(1, 5),
+		budget: admission.NewBudget(), metrics: metrics.New(), health: health.NewServer(), done: make(chan struct{}),
+	}
+	var undo []func() error
+	defer func() {
+		for i := len(undo) - 1; err != nil && i >= 0; i-- {
+			err = errors.Join(err, undo[i]())
+		}
+	}()
+
+	if s.store, err = store.Open(ctx, cfg.DSN, cmp.Or(cfg.MaxConnections, store.DefaultConnections), s.log); err != nil {
+		return nil, err
+	}
+	undo = append(undo, s.store.Close)
+	listener, err := listen(ctx, "gRPC", cmp.Or(cfg.Listen, "127.0.0.1:50051"))
+	if err != nil {
+		return nil, err
+	}
+	undo = append(undo, listener.Close)
+	var httpListener net.Listener
+	if cfg.HTTPListen != "" {
+		if httpListener, err = listen(ctx, "HTTP", cfg.HTTPListen); err != nil {
+			return nil, err
+		}
+		undo = append(undo, httpListener.Close)
+	}
+	if s.engine, err = engine.Start(ctx, s.store, s.budget, s.metrics, s.log); err != nil {
+		return nil, err
+	}
+
+	s.draining, s.beginDrain = context.WithCancel(context.WithoutCancel(ctx))
+	s.serveGRPC(listener)
+	if httpListener != nil {
+		s.serveHTTP(httpListener)
+	}
+	s.log.Info("serving", "grpc", s.addr, "http", s.httpAddr)
+	return s, nil
+}
+
+func listen(ctx context.Context, what, addr string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("serve %s: %w", what, err)
+	}
+	return listener, nil
+}
+
+func (s *Server) serveGRPC(listener net.Listener) {
+	s.grpc = grpc.NewServer(append(s.interceptors(),
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.WaitForHandlers(true),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+	)...)
+	pb.RegisterStockServiceServer(s.grpc, &stockService{engine: s.engine})
+	pb.RegisterAdminServiceServer(s.grpc, &adminService{engine: s.engine, store: s.store})
+	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+
+	s.setServing(true)
+	s.background.Go(s.followDatabase)
+	s.addr = listener.Addr().String()
+	go func() {
+		defer close(s.done)
+		if err := s.grpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+			s.serveErr = err
+		}
+	}()
+}
+
+// Addr returns the gRPC address, with its port filled in.
+func (s *Server) Addr() string { return s.addr }
+
+// HTTPAddr returns the HTTP address, or "" if there is none.
+func (s *Server) HTTPAddr() string { return s.httpAddr }
+
+// Done is closed when the server no longer serves. [Server.Stop] then says why.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Stop takes no more calls, answers those that it has accepted, and closes all that
+// the server opened. If ctx ends first, the remaining calls fail with an unknown
+// outcome. It may be called more than once.
+func (s *Server) Stop(ctx context.Context) error {
+	s.stopOnce.Do(func() {
+		s.health.Shutdown()
+		s.beginDrain()
+		drainErr := s.drain(ctx)
+		<-s.done
+		var httpErr error
+		if s.http != nil {
+			httpErr = s.http.Close()
+		}
+		s.background.Wait()
+		s.engine.Close()
+		s.stopErr = errors.Join(s.serveErr, drainErr, httpErr, s.store.Close())
+		s.log.Info("stopped")
+	})
+	return s.stopErr
+}
+
+func (s *Server) drain(ctx context.Context) error {
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		s.grpc.GracefulStop()
+	}()
+	select {
+	case <-drained:
+		return nil
+	case <-ctx.Done():
+	}
+	// Failing the batches first lets their callers be told, rather than cut off.
+	s.engine.Abort()
+	select {
+	case <-drained:
+	case <-time.After(time.Second):
+		s.grpc.Stop()
+	}
+	return fmt.Errorf("calls were still running at the end of the stop: %w", ctx.Err())
+}

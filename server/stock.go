@@ -1,0 +1,119 @@
+package server
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/stockshard/stockshard/internal/engine"
+	"github.com/stockshard/stockshard/internal/sale"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// stockService checks and converts requests. The rules are in package sale.
+type stockService struct {
+	pb.UnimplementedStockServiceServer
+	engine *engine.Engine
+}
+
+// A reservationRequest is about one reservation.
+type reservationRequest interface {
+	GetEventId() string
+	GetReservationId() string
+}
+
+func checkIDs(req reservationRequest) error {
+	return cmp.Or(sale.CheckName("event_id", req.GetEventId()), sale.CheckKey("reservation_id", req.GetReservationId()))
+}
+
+// do runs a command, unless its request has a fault.
+func (s *stockService) do(ctx context.Context, req reservationRequest, command sale.Command, faults ...error) (*pb.Reservation, sale.Result, error) {
+	if err := cmp.Or(checkIDs(req), cmp.Or(faults...)); err != nil {
+		return nil, sale.Result{}, err
+	}
+	result, err := s.engine.Do(ctx, req.GetEventId(), command)
+	if err != nil {
+		return nil, result, err
+	}
+	return reservationToProto(req.GetEventId(), result.Reservation), result, nil
+}
+
+func (s *stockService) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.ReserveResponse, error) {
+	items, itemsErr := basketFromProto(req.GetItems())
+	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())
+	command := &sale.Reserve{ID: req.GetReservationId(), User: req.GetUserId(), Items: items, SellAtOnce: req.GetConfirm(), HoldTTL: ttl}
+	r, result, err := s.do(ctx, req, command, sale.CheckKey("user_id", command.User), itemsErr, ttlErr)
+	return &pb.ReserveResponse{Reservation: r, Replayed: result.Replayed}, err
+}
+
+func (s *stockService) Confirm(ctx context.Context, req *pb.ConfirmRequest) (*pb.ConfirmResponse, error) {
+	r, _, err := s.do(ctx, req, sale.Confirm{ID: req.GetReservationId(), Reacquire: req.GetReacquire()})
+	return &pb.ConfirmResponse{Reservation: r}, err
+}
+
+func (s *stockService) Cancel(ctx context.Context, req *pb.CancelRequest) (*pb.CancelResponse, error) {
+	r, _, err := s.do(ctx, req, sale.Cancel{ID: req.GetReservationId(), AllowMissing: req.GetAllowMissing()})
+	return &pb.CancelResponse{Reservation: r}, err
+}
+
+func (s *stockService) Extend(ctx context.Context, req *pb.ExtendRequest) (*pb.ExtendResponse, error) {
+	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())
+	r, _, err := s.do(ctx, req, sale.Extend{ID: req.GetReservationId(), HoldTTL: ttl}, ttlErr)
+	return &pb.ExtendResponse{Reservation: r}, err
+}
+
+func (s *stockService) ReturnTickets(ctx context.Context, req *pb.ReturnTicketsRequest) (*pb.ReturnTicketsResponse, error) {
+	command := sale.ReturnTickets{ReturnKey: sale.ReturnKey{Reservation: req.GetReservationId(), ID: req.GetReturnId()}}
+	var itemsErr error
+	switch named := len(req.GetItems()) > 0; {
+	case named && req.GetAll():
+		itemsErr = sale.Invalid("items", "must be empty when all is set")
+	case named:
+		command.Items, itemsErr = basketFromProto(req.GetItems())
+	case !req.GetAll():
+		itemsErr = sale.Invalid("items", "is empty; name what to return, or set all")
+	}
+	r, result, err := s.do(ctx, req, command, sale.CheckKey("return_id", command.ID), itemsErr)
+	return &pb.ReturnTicketsResponse{Reservation: r, ReturnedItems: basketToProto(result.Returned), Replayed: result.Replayed}, err
+}
+
+func (s *stockService) GetReservation(ctx context.Context, req *pb.GetReservationRequest) (*pb.GetReservationResponse, error) {
+	if err := checkIDs(req); err != nil {
+		return nil, err
+	}
+	r, err := s.engine.Reservation(ctx, req.GetEventId(), req.GetReservationId())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.GetReservationResponse{Reservation: reservationToProto(req.GetEventId(), r)}, nil
+}
+
+func (s *stockService) ListReservations(ctx context.Context, req *pb.ListReservationsRequest) (*pb.ListReservationsResponse, error) {
+	event, user := req.GetEventId(), req.GetUserId()
+	page, pageErr := newPage(req, "reservations", event, user)
+	if err := cmp.Or(sale.CheckName("event_id", event), sale.CheckKey("user_id", cmp.Or(user, "any")), pageErr); err != nil {
+		return nil, err
+	}
+	list, err := s.engine.Reservations(ctx, event, user, page.after, page.fetch())
+	if err != nil {
+		return nil, err
+	}
+	resp := &pb.ListReservationsResponse{}
+	resp.Reservations, resp.NextPageToken = fill(page, list, func(r *sale.Reservation) (*pb.Reservation, string) {
+		return reservationToProto(event, r), r.ID
+	})
+	return resp, nil
+}
+
+func (s *stockService) GetAvailability(ctx context.Context, req *pb.GetAvailabilityRequest) (*pb.GetAvailabilityResponse, error) {
+	if err := sale.CheckName("event_id", req.GetEventId()); err != nil {
+		return nil, err
+	}
+	a, err := s.engine.Availability(ctx, req.GetEventId())
+	if err != nil {
+		return nil, err
+	}
+	if a.Stale() {
+		markStale(ctx)
+	}
+	return &pb.GetAvailabilityResponse{Tickets: convertAll(a.Tickets, availabilityToProto), ReadTime: timeToProto(a.ReadTime)}, nil
+}
