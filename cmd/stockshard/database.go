@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/stockshard/stockshard/internal/report"
+	"github.com/stockshard/stockshard/internal/store"
+	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+type dsnFlag struct {
+	DSN string `placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/name or a mysql:// URL."`
+}
+
+type migrateCmd struct {
+	dsnFlag
+	Print bool `help:"Print the SQL for a DBA to run, and connect to nothing."`
+}
+
+func (c *migrateCmd) Run(ctx context.Context, out output) error {
+	if c.Print {
+		return out.printValue(store.MigrationSQL(), map[string]string{"sql": store.MigrationSQL()})
+	}
+	if c.DSN == "" {
+		return errNoDSN
+	}
+	from, to, err := store.Migrate(ctx, c.DSN)
+	if err != nil {
+		return err
+	}
+	text := fmt.Sprintf("Migrated the schema from version %d to %d.\n", from, to)
+	if from == to {
+		text = fmt.Sprintf("The schema is up to date, at version %d.\n", to)
+	}
+	return out.printValue(text, map[string]int{"from_version": from, "to_version": to})
+}
+
+type doctorCmd struct{ dsnFlag }
+
+func (*doctorCmd) Help() string {
+	return "With a DSN it checks that database directly. Otherwise it asks the server to check its own."
+}
+
+func (c *doctorCmd) Run(ctx context.Context, command *kong.Context, r *remote, out output) error {
+	if typed(command, "server") && typed(command, "dsn") {
+		return errors.New("give --dsn or --server, not both")
+	}
+	var (
+		response *stockshardv1.CheckDatabaseResponse
+		heading  string
+		err      error
+	)
+	// What was typed wins over a variable that is set for serve.
+	if c.DSN == "" || typed(command, "server") {
+		heading = "Checked through " + r.Server
+		response, err = checkThroughServer(ctx, r)
+	} else {
+		heading = "Checked directly, with the DSN"
+		response, err = checkDirectly(ctx, c.DSN)
+	}
+	if err != nil {
+		return err
+	}
+	if err := out.print(heading+".\n\n"+report.Checks(response.GetChecks()), response); err != nil {
+		return err
+	}
+	for _, check := range response.GetChecks() {
+		if check.GetResult() == stockshardv1.CheckResult_CHECK_RESULT_FAILURE {
+			return fmt.Errorf("the database fails the check of %s", check.GetName())
+		}
+	}
+	return nil
+}
+
+func checkThroughServer(ctx context.Context, r *remote) (*stockshardv1.CheckDatabaseResponse, error) {
+	c, err := r.connect()
+	if err != nil {
+		return nil, err
+	}
+	return c.Admin().CheckDatabase(ctx, &stockshardv1.CheckDatabaseRequest{})
+}
+
+func checkDirectly(ctx context.Context, dsn string) (*stockshardv1.CheckDatabaseResponse, error) {
+	checks, err := store.Diagnose(ctx, dsn)
+	if err != nil {
+		return nil, err
+	}
+	var response stockshardv1.CheckDatabaseResponse
+	for _, check := range checks {
+		response.Checks = append(response.Checks, &stockshardv1.DatabaseCheck{
+			Name: check.Name, Result: stockshardv1.CheckResult(check.Result), Found: check.Found, Advice: check.Advice,
+		})
+	}
+	return &response, nil
+}
+
+// typed reports whether a flag is on the command line, rather than in its variable.
+func typed(command *kong.Context, flag string) bool {
+	return slices.ContainsFunc(command.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == flag })
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/examples/events"
+	"github.com/stockshard/stockshard/internal/eventfile"
+	"github.com/stockshard/stockshard/internal/localdb"
+	"github.com/stockshard/stockshard/internal/store"
+	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+type devCmd struct {
+	serveFlags
+	DataDir string `placeholder:"DIR" help:"Where MySQL keeps its data between runs. Default: stockshard/dev in your cache folder."`
+}
+
+func (c *devCmd) Run(ctx context.Context) (err error) {
+	if c.DataDir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return fmt.Errorf("%w: give --data-dir", err)
+		}
+		c.DataDir = filepath.Join(cache, "stockshard", "dev")
+	}
+	db, err := localdb.Start(ctx, localdb.Options{Dir: c.DataDir, Log: os.Stderr})
+	if err != nil {
+		return err
+	}
+	// If MySQL has died, Stop says so, and that is the command's error.
+	defer func() { err = errors.Join(db.Stop(), err) }()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		<-db.Done()
+		cancel()
+	}()
+
+	dsn := db.DSN("stockshard")
+	if _, _, err := store.Migrate(ctx, dsn); err != nil {
+		return err
+	}
+	s, err := startServer(ctx, c.config(dsn))
+	if err != nil {
+		return err
+	}
+	addr := dialable(s.Addr())
+	sample, err := loadSample(ctx, addr)
+	if err != nil {
+		return errors.Join(fmt.Errorf("load the sample sale: %w", err), stopServer(s))
+	}
+	fmt.Print(welcome(addr, sample))
+	return serveUntilStopped(ctx, s)
+}
+
+// loadSample applies the sample sale, unless an earlier run did: it may have been
+// edited since.
+func loadSample(ctx context.Context, addr string) (*stockshardv1.Event, error) {
+	file, err := eventfile.Read("concert.yaml", strings.NewReader(events.Concert))
+	if err != nil {
+		return nil, err
+	}
+	c, err := client.New(client.Config{Addrs: []string{addr}, Actor: "stockshard dev"})
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+
+	live, err := c.Admin().GetEvent(ctx, &stockshardv1.GetEventRequest{EventId: file.Event.GetEventId()})
+	switch {
+	case err == nil && len(live.GetEvent().GetTickets()) > 0:
+		return live.GetEvent(), nil
+	case errors.Is(err, client.ErrEventNotFound):
+		_, err = c.Admin().ApplyEvent(ctx, &stockshardv1.ApplyEventRequest{Event: file.Event})
+	case errors.Is(err, client.ErrEventBeingDeleted):
+		err = nil // only a running server can finish that
+	}
+	return file.Event, err
+}
+
+func welcome(addr string, sample *stockshardv1.Event) string {
+	// New ids, since an earlier run's would replay or meet the user's limit.
+	id := strings.ToLower(rand.Text()[:6])
+	return fmt.Sprintf(`
+Serving the sale %[3]q on %[2]s. Buy two tickets from another terminal:
+
+  %[1]s reserve %[3]s order-%[5]s user-%[5]s %[4]s=2 --confirm --server %[6]s
+  %[1]s status %[3]s --server %[6]s
+
+Ctrl-C stops the server and MySQL. The data stays for the next run.
+`, shellQuote(ownCommand()), addr, sample.GetEventId(), sample.GetTickets()[0].GetTicketId(), id, shellQuote(addr))
+}
+
+// dialable replaces "every interface" with loopback.
+func dialable(addr string) string {
+	if parsed, err := netip.ParseAddrPort(addr); err == nil && parsed.Addr().IsUnspecified() {
+		return fmt.Sprintf("127.0.0.1:%d", parsed.Port())
+	}
+	return addr
+}
+
+// ownCommand returns a name that runs this program from any folder.
+func ownCommand() string {
+	self, err := os.Executable()
+	if onPath, _ := exec.LookPath("stockshard"); err != nil || onPath == self {
+		return "stockshard"
+	}
+	return self
+}
+
+var shellSafe = regexp.MustCompile(`^[\w./:@+-]+$`)
+
+func shellQuote(word string) string {
+	if shellSafe.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

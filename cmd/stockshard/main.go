@@ -1,0 +1,87 @@
+// Command stockshard serves flash sales from MySQL, and administers them.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // daily releases name zones, which a container may not have
+
+	"github.com/alecthomas/kong"
+)
+
+// cli is the grammar. Each flag gets a STOCKSHARD_* variable from its name, except
+// those tagged env:"-": what can't be undone is asked for on the command line.
+type cli struct {
+	remote `group:"Flags of the commands that call a server:"`
+	JSON   bool `help:"Print JSON instead of tables."`
+
+	Dev     devCmd     `cmd:"" group:"Running the service:" help:"Serve a sample sale on a private MySQL."`
+	Migrate migrateCmd `cmd:"" group:"Running the service:" help:"Create or upgrade the database's schema."`
+	Serve   serveCmd   `cmd:"" group:"Running the service:" help:"Serve sales from a database."`
+	Doctor  doctorCmd  `cmd:"" group:"Running the service:" help:"Check the database's settings and grants."`
+
+	Apply   applyCmd   `cmd:"" group:"Looking after a sale:" help:"Create or update an event from a YAML or JSON file."`
+	Status  statusCmd  `cmd:"" group:"Looking after a sale:" help:"List the events, or show one's stock row by row."`
+	Pause   pauseCmd   `cmd:"" group:"Looking after a sale:" help:"Stop new orders."`
+	Resume  resumeCmd  `cmd:"" group:"Looking after a sale:" help:"Take new orders again."`
+	Reshard reshardCmd `cmd:"" group:"Looking after a sale:" help:"Re-split the stock of a ticket or pool."`
+	Audit   auditCmd   `cmd:"" group:"Looking after a sale:" help:"Recount an event from its reservations."`
+	History historyCmd `cmd:"" group:"Looking after a sale:" help:"Show who changed what, and when."`
+	Export  exportCmd  `cmd:"" group:"Looking after a sale:" help:"Write an event's reservations as CSV."`
+	Delete  deleteCmd  `cmd:"" group:"Looking after a sale:" help:"Purge a paused or ended event."`
+
+	Reserve reserveCmd `cmd:"" group:"A caller's steps:" help:"Hold tickets, or buy them at once."`
+	Confirm confirmCmd `cmd:"" group:"A caller's steps:" help:"Sell a hold."`
+	Cancel  cancelCmd  `cmd:"" group:"A caller's steps:" help:"End an order for good."`
+	Extend  extendCmd  `cmd:"" group:"A caller's steps:" help:"Move a hold's deadline later."`
+	Return  returnCmd  `cmd:"" group:"A caller's steps:" help:"Put sold tickets back on sale."`
+	Get     getCmd     `cmd:"" group:"A caller's steps:" help:"Show a reservation."`
+	List    listCmd    `cmd:"" group:"A caller's steps:" help:"List an event's reservations, or a user's."`
+}
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	var grammar cli
+	parser := newParser(&grammar)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		return reportUsageError(err)
+	}
+
+	out := output{json: grammar.JSON}
+	command.BindTo(stopContext(), (*context.Context)(nil))
+	defer grammar.disconnect()
+	if err := command.Run(out); err != nil {
+		return out.reportError(err)
+	}
+	return 0
+}
+
+func newParser(grammar *cli) *kong.Kong {
+	return kong.Must(grammar,
+		kong.Name("stockshard"),
+		kong.Description("An inventory service for flash sales, on MySQL."),
+		kong.DefaultEnvars("STOCKSHARD"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"default_address": "127.0.0.1:50051"},
+		kong.Bind(&grammar.remote),
+		kong.BindToProvider(grammar.connect),
+	)
+}
+
+// stopContext ends at the first signal to stop. A second Ctrl-C ends the process.
+func stopContext() context.Context {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, _ := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
+	return ctx
+}

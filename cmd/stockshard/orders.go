@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/report"
+	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+type orderArgs struct {
+	eventArg
+	Reservation string `arg:"" help:"The order's id, which its caller chooses."`
+}
+
+type holdTTLFlag struct {
+	HoldTTL *time.Duration `placeholder:"DURATION" help:"How long from now the hold lasts, such as 10m. Default: the event's hold_ttl."`
+}
+
+func (f holdTTLFlag) holdTTL() *durationpb.Duration {
+	if f.HoldTTL == nil {
+		return nil
+	}
+	return durationpb.New(*f.HoldTTL)
+}
+
+type reserveCmd struct {
+	orderArgs
+	User    string `arg:"" help:"The buyer's id."`
+	Items   []item `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2. The quantity defaults to 1."`
+	Confirm bool   `env:"-" help:"Sell at once, with no hold."`
+	holdTTLFlag
+}
+
+func (c *reserveCmd) Run(ctx context.Context, api *client.Client, out output) error {
+	response, err := api.Reserve(ctx, &stockshardv1.ReserveRequest{
+		EventId: c.Event, ReservationId: c.Reservation, UserId: c.User,
+		Items: basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(),
+	})
+	if err != nil {
+		return err
+	}
+	return out.print(report.Reserved(response), response)
+}
+
+type confirmCmd struct {
+	orderArgs
+	Reacquire bool `env:"-" help:"If the hold has expired, take its tickets again where stock and limits allow."`
+}
+
+func (c *confirmCmd) Run(ctx context.Context, api *client.Client, out output) error {
+	response, err := api.Confirm(ctx, &stockshardv1.ConfirmRequest{EventId: c.Event, ReservationId: c.Reservation, Reacquire: c.Reacquire})
+	if err != nil {
+		return err
+	}
+	return out.print(report.Reservations(response.GetReservation()), response)
+}
+
+type cancelCmd struct {
+	orderArgs
+	AllowMissing bool `env:"-" help:"Cancel an id that is unknown too, in case its order is still on the way."`
+}
+
+func (c *cancelCmd) Run(ctx context.Context, api *client.Client, out output) error {
+	response, err := api.Cancel(ctx, &stockshardv1.CancelRequest{EventId: c.Event, ReservationId: c.Reservation, AllowMissing: c.AllowMissing})
+	if err != nil {
+		return err
+	}
+	return out.print(report.Reservations(response.GetReservation()), response)
+}
+
+type extendCmd struct {
+	orderArgs
+	holdTTLFlag
+}
+
+func (c *extendCmd) Run(ctx context.Context, api *client.Client, out output) error {
+	response, err := api.Extend(ctx, &stockshardv1.ExtendRequest{EventId: c.Event, ReservationId: c.Reservation, HoldTtl: c.holdTTL()})
+	if err != nil {
+		return err
+	}
+	return out.print(report.Reservations(response.GetReservation()), response)
+}
+
+type returnCmd struct {
+	orderArgs
+	Return string `arg:"" help:"The return's id, such as a refund number. Repeating it returns nothing more."`
+	Items  []item `arg:"" optional:"" name:"ticket[=qty]" help:"What to put back, such as general=2. The quantity defaults to 1."`
+	All    bool   `env:"-" help:"Put back whatever the buyer still has."`
+}
+
+// Validate is called by kong.
+func (c *returnCmd) Validate() error {
+	if c.All == (len(c.Items) > 0) {
+		return errors.New("after the return's id, give either tickets or --all")
+	}
+	return nil
+}
+
+func (c *returnCmd) Run(ctx context.Context, api *client.Client, out output) error {
+	response, err := api.ReturnTickets(ctx, &stockshardv1.ReturnTicketsRequest{
+		EventId: c.Event, ReservationId: c.Reservation, ReturnId: c.Return, Items: basket(c.Items), All: c.All,
+	})
+	if err != nil {
+		return err
+	}
+	return out.print(report.Returned(response), response)
+}
+
+type getCmd struct{ orderArgs }
+
+func (c *getCmd) Run(ctx context.Context, api *client.Client, out output) error {
+	response, err := api.GetReservation(ctx, &stockshardv1.GetReservationRequest{EventId: c.Event, ReservationId: c.Reservation})
+	if err != nil {
+		return err
+	}
+	return out.print(report.Reservations(response.GetReservation()), response)
+}
+
+type listCmd struct {
+	eventArg
+	User      string `arg:"" optional:"" help:"The buyer's id. Without it, everyone's are listed."`
+	PageSize  number `placeholder:"N" help:"How many to list, up to 1000. Default: 100."`
+	PageToken string `placeholder:"TOKEN" help:"Go on from where an earlier list ended."`
+}
+
+func (c *listCmd) Run(ctx context.Context, api *client.Client, out output) error {
+	response, err := api.ListReservations(ctx, &stockshardv1.ListReservationsRequest{
+		EventId: c.Event, UserId: c.User, PageSize: int64(c.PageSize), PageToken: c.PageToken,
+	})
+	if err != nil {
+		return err
+	}
+	text := report.Reservations(response.GetReservations()...)
+	if token := response.GetNextPageToken(); token != "" {
+		text += fmt.Sprintf("There are more: add --page-token=%s\n", shellQuote(token))
+	}
+	return out.print(text, response)
+}

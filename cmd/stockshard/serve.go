@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/stockshard/stockshard/server"
+)
+
+// Just under the 30 s that Kubernetes allows before it kills.
+const stopTimeout = 25 * time.Second
+
+var errNoDSN = errors.New("give --dsn or set STOCKSHARD_DSN, such as user:password@tcp(host:3306)/stockshard")
+
+type serveCmd struct {
+	dsnFlag
+	serveFlags
+}
+
+func (c *serveCmd) Run(ctx context.Context) error {
+	if c.DSN == "" {
+		return errNoDSN
+	}
+	s, err := startServer(ctx, c.config(c.DSN))
+	if err != nil {
+		return err
+	}
+	return serveUntilStopped(ctx, s)
+}
+
+func startServer(ctx context.Context, cfg server.Config) (*server.Server, error) {
+	// Ctrl-C also ends whatever reads the log, which must not cut the stop short.
+	signal.Ignore(syscall.SIGPIPE)
+	return server.Start(ctx, cfg)
+}
+
+// serveUntilStopped stops s once ctx ends or serving fails.
+func serveUntilStopped(ctx context.Context, s *server.Server) error {
+	select {
+	case <-ctx.Done():
+		return stopServer(s)
+	case <-s.Done():
+		return cmp.Or(stopServer(s), errors.New("the server stopped by itself: see its log"))
+	}
+}
+
+func stopServer(s *server.Server) error {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	return s.Stop(ctx)
+}

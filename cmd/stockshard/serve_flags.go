@@ -1,0 +1,47 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/stockshard/stockshard/server"
+)
+
+// serveFlags are the flags that serve and dev share.
+type serveFlags struct {
+	Listen         string     `default:"${default_address}" placeholder:"ADDR" help:"Where to serve gRPC. Default: ${default}."`
+	HTTPListen     string     `default:"127.0.0.1:9464" placeholder:"ADDR" help:"Where to serve HTTP, or \"\" for nowhere. Default: ${default}."`
+	MaxConnections number     `placeholder:"N" help:"The most connections to open to the database. Default: 32."`
+	LogLevel       slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Default: ${default}."`
+	LogFormat      logFormat  `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json. Default: ${default}."`
+}
+
+type logFormat string
+
+const logJSON logFormat = "json"
+
+// Validate is called by kong.
+func (f *serveFlags) Validate() error {
+	switch {
+	case f.Listen == "":
+		// To the system, that means any port on every interface.
+		return errors.New("--listen is empty: give a host:port")
+	case f.MaxConnections < 0:
+		return errors.New("--max-connections can't be negative")
+	default:
+		return nil
+	}
+}
+
+func (f *serveFlags) config(dsn string) server.Config {
+	return server.Config{DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger()}
+}
+
+func (f *serveFlags) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	if f.LogFormat == logJSON {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
