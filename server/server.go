@@ -44,12 +44,13 @@ type Config struct {
 
 // A Server is one running replica.
 type Server struct {
-	log     *slog.Logger
-	store   *store.Store
-	engine  *engine.Engine
-	budget  *admission.Budget
-	metrics *metrics.Metrics
-	health  *health.Server
+	log       *slog.Logger
+	store     *store.Store
+	engine    *engine.Engine
+	budget    *admission.Budget
+	metrics   *metrics.Metrics
+	health    *health.Server
+	telemetry *telemetry
 	// complaints keeps an outage from writing a line per call.
 	complaints *rate.Limiter
 
@@ -100,6 +101,10 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if s.engine, err = engine.Start(ctx, s.store, s.budget, s.metrics, s.log); err != nil {
 		return nil, err
 	}
+	undo = append(undo, func() error { s.engine.Close(); return nil })
+	if s.telemetry, err = s.startTelemetry(ctx); err != nil {
+		return nil, err
+	}
 
 	s.draining, s.beginDrain = context.WithCancel(context.WithoutCancel(ctx))
 	s.serveGRPC(listener)
@@ -119,7 +124,7 @@ func listen(ctx context.Context, what, addr string) (net.Listener, error) {
 }
 
 func (s *Server) serveGRPC(listener net.Listener) {
-	s.grpc = grpc.NewServer(append(s.interceptors(),
+	s.grpc = grpc.NewServer(append(append(s.interceptors(), s.telemetry.options...),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
@@ -165,7 +170,7 @@ func (s *Server) Stop(ctx context.Context) error {
 		}
 		s.background.Wait()
 		s.engine.Close()
-		s.stopErr = errors.Join(s.serveErr, drainErr, httpErr, s.store.Close())
+		s.stopErr = errors.Join(s.serveErr, drainErr, httpErr, s.telemetry.stop(), s.store.Close())
 		s.log.Info("stopped")
 	})
 	return s.stopErr
