@@ -8,8 +8,6 @@ import (
 	"os"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/store"
@@ -71,7 +69,7 @@ func startServer(ctx context.Context, dsn, listen string) (*server.Server, error
 func createEvent(ctx context.Context, c *client.Client, id string, capacity int64) error {
 	_, err := c.Admin().ApplyEvent(ctx, &stockshardv1.ApplyEventRequest{Event: &stockshardv1.Event{
 		EventId: id,
-		Tickets: []*stockshardv1.Ticket{{TicketId: "general", Capacity: proto.Int64(capacity)}},
+		Tickets: []*stockshardv1.Ticket{{TicketId: "general", Capacity: &capacity}},
 	}})
 	return err
 }

@@ -3,11 +3,24 @@ package main
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strconv"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
+
+// verbatim reads a string byte for byte. kong's own reader replaces what is not
+// UTF-8, which would make one id out of two.
+func verbatim(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("string")
+	if err == nil {
+		target.SetString(token.String())
+	}
+	return err
+}
 
 // number is a decimal integer. kong's own would read 010 as eight.
 type number int64

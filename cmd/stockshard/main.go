@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"reflect"
 	"syscall"
 	_ "time/tzdata" // daily releases name zones, which a container may not have
 
@@ -70,6 +71,7 @@ func newParser(grammar *cli) *kong.Kong {
 		kong.DefaultEnvars("STOCKSHARD"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Vars{"default_address": "127.0.0.1:50051"},
+		kong.KindMapper(reflect.String, kong.MapperFunc(verbatim)),
 		kong.Bind(&grammar.remote),
 		kong.BindToProvider(grammar.connect),
 	)

@@ -111,17 +111,17 @@ func finish(t *testing.T, cmd *exec.Cmd) result {
 }
 
 // ok returns the output of a command that must succeed.
-func (sh shell) ok(line string, more ...string) string {
+func (sh shell) ok(line string) string {
 	sh.t.Helper()
-	r := sh.run(line, more...)
+	r := sh.run(line)
 	require.Zero(sh.t, r.code, "%s: %s", line, r.stderr)
 	return r.stdout
 }
 
 // fails returns the complaint of a command that must exit with code.
-func (sh shell) fails(code int, line string, more ...string) string {
+func (sh shell) fails(code int, line string) string {
 	sh.t.Helper()
-	r := sh.run(line, more...)
+	r := sh.run(line)
 	require.Equal(sh.t, code, r.code, "%s: %s%s", line, r.stdout, r.stderr)
 	return r.stderr
 }

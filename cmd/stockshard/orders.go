@@ -96,7 +96,7 @@ type returnCmd struct {
 
 // Validate is called by kong.
 func (c *returnCmd) Validate() error {
-	if c.All == (len(c.Items) > 0) {
+	if c.Return != "" && c.All == (len(c.Items) > 0) {
 		return errors.New("after the return's id, give either tickets or --all")
 	}
 	return nil

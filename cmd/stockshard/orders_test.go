@@ -41,6 +41,13 @@ func TestAnOrdersLife(t *testing.T) {
 	assert.Regexp(t, `general +10000 +10000 +0 +0 +0\n`, sh.ok("audit concert"))
 }
 
+func TestIDsAreTakenAsTyped(t *testing.T) {
+	t.Parallel()
+	sh := newSale(t, dbtest.New(t))
+	assert.Regexp(t, `\n-007 +用户 +HELD`, sh.ok("reserve concert -- -007 用户 general"))
+	assert.Contains(t, sh.fails(exitFailure, "reserve concert o1 caf\xe9 general"), "user_id is not valid UTF-8")
+}
+
 func TestListPages(t *testing.T) {
 	t.Parallel()
 	sh := newSale(t, dbtest.New(t))
