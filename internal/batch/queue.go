@@ -77,8 +77,18 @@ func (q *queue) next(now time.Time) *Batch {
 	return b
 }
 
+// add queues a call.
+func (q *queue) add(c *Call) {
+	q.calls = append(q.calls, c)
+	q.allClaimed = q.allClaimed && slices.ContainsFunc(c.claims(), func(cl claim) bool { return q.claimed[cl] != nil })
+}
+
+func (c *Call) claims() []claim {
+	return []claim{{id: c.Command.Reservation()}, {id: c.Command.Buyer(), buyer: true}}
+}
+
 func (q *queue) claim(b *Batch, c *Call) bool {
-	claims := []claim{{id: c.Command.Reservation()}, {id: c.Command.Buyer(), buyer: true}}
+	claims := c.claims()
 	if claims[1].id == "" {
 		claims = claims[:1]
 	}

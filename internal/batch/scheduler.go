@@ -57,7 +57,7 @@ func (s *Scheduler) Submit(ctx context.Context, event string, command sale.Comma
 		c.Settle(sale.Outcome{Err: errFull})
 		return c
 	}
-	q.calls = append(q.calls, c)
+	q.add(c)
 	if !q.listed {
 		s.serve(q)
 	}
@@ -139,6 +139,7 @@ func (s *Scheduler) finish(q *queue, b *Batch, verdict Verdict) {
 	if verdict == Blocked {
 		maps.DeleteFunc(s.blocked, func(_ Key, since time.Time) bool { return now.Sub(since) > suspicion })
 		s.blocked[q.Key] = now
+		q.lastSize = 0 // later calls may not need the lock, so they don't wait for company
 	} else {
 		delete(s.blocked, q.Key)
 	}
