@@ -26,6 +26,9 @@ const (
 	classes
 )
 
+// Classes lists every class.
+func Classes() []Class { return []Class{Control, Finish, Purchase, Cached, Lookup} }
+
 func (c Class) String() string {
 	return [classes]string{"control", "finish", "purchase", "cached", "lookup"}[c]
 }
@@ -35,10 +38,19 @@ func (c Class) String() string {
 var ceilings = [classes]int{Finish: 28_000, Purchase: 24_000, Cached: 22_000, Lookup: 20_000}
 
 const (
-	// maxPerQueue keeps one event, or the look-ups, from using up the ceilings.
-	maxPerQueue = 16_000
-	// lookupsUnderPressure keeps a trickle going while purchases are refused.
+	// One event's writes stay below every ceiling, so that if it is locked it sheds no
+	// other event's calls. The last of its room is kept for finishing orders.
+	maxPerEvent        = 19_000
+	maxBeforePurchases = 16_000
+	maxLookups         = 16_000
+	// lookupsUnderPressure keeps a trickle going while writes are short of capacity.
 	lookupsUnderPressure = 4
+	// spareFor is how long [Budget.Spare] lasts.
+	spareFor = 2 * time.Second
+
+	// What a long job waits between its steps.
+	pauseBesideSale    = 10 * time.Millisecond
+	pauseUnderPressure = 200 * time.Millisecond
 )
 
 var errOverloaded = &sale.Error{
@@ -52,108 +64,140 @@ type Budget struct {
 	now func() time.Time
 
 	mu        sync.Mutex
-	inFlight  int
-	purchases map[string]*limit // by event, so that a busy one doesn't shed another's
-	finishes  limit             // measured, to shed reads, but never enforced
+	inFlight  [classes]int
+	events    map[string]*queues // apart, so that a busy one doesn't shed another's calls
 	lookups   limit
 	pressedAt time.Time
 	sweptAt   time.Time
 }
 
+// queues are the writes of one event.
+type queues struct {
+	purchases  limit
+	finishes   limit // measured, to shed reads, but never enforced
+	spareUntil time.Time
+}
+
+func (q *queues) inFlight() int { return q.purchases.inFlight + q.finishes.inFlight }
+
+// idle reports whether there is nothing about the event worth remembering.
+func (q *queues) idle(now time.Time) bool { return q.inFlight() == 0 && !q.purchases.overloaded(now) }
+
 // NewBudget returns an idle budget.
 func NewBudget() *Budget {
-	return &Budget{now: time.Now, purchases: make(map[string]*limit)}
+	return &Budget{now: time.Now, events: make(map[string]*queues)}
 }
 
 // A Pass is an admitted call. It must be given back with [Budget.Leave].
 type Pass struct {
 	class   Class
 	event   string
+	queues  *queues // of a write
 	limit   *limit
-	ahead   int
 	entered time.Time
 }
 
 // Enter admits a call about an event, or refuses it at once.
 func (b *Budget) Enter(class Class, event string) (Pass, error) {
-	now := b.now()
-	p := Pass{class: class, event: event, entered: now}
-	if class == Control {
-		return p, nil
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	now := b.now()
+	if class != Control && b.budgeted() >= ceilings[class] {
+		return Pass{}, errOverloaded
+	}
+	p := Pass{class: class, event: event, entered: now}
+	room := true
 	switch class {
 	case Finish:
-		p.limit = &b.finishes
+		p.queues = b.queuesOf(event, now)
+		p.limit, room = &p.queues.finishes, p.queues.inFlight() < maxPerEvent
 	case Purchase:
-		p.limit = b.purchaseLimit(event, now)
+		p.queues = b.queuesOf(event, now)
+		p.limit, room = &p.queues.purchases, p.queues.admitsPurchase(now)
 	case Lookup:
-		p.limit = &b.lookups
+		p.limit, room = &b.lookups, b.admitsLookup(now)
 	default:
 	}
-	if b.inFlight >= ceilings[class] || !b.hasRoom(class, p.limit, now) {
-		return p, errOverloaded
+	if !room {
+		return Pass{}, errOverloaded
 	}
-	b.inFlight++
+	b.inFlight[class]++
 	if p.limit != nil {
-		p.ahead = p.limit.enter(now)
+		p.limit.enter(now)
 	}
 	return p, nil
 }
 
-func (b *Budget) hasRoom(class Class, l *limit, now time.Time) bool {
-	switch {
-	case class == Finish, class == Cached:
-		return true
-	case l.inFlight >= maxPerQueue, l.stalled(now):
-		return false // this may be one event's locks, so nothing else need yield
-	case class == Lookup && b.pressed(now):
-		return l.inFlight < lookupsUnderPressure
-	case !l.full(now):
-		return true
-	case class == Purchase:
-		b.pressedAt = now
+// budgeted returns the calls in flight that count toward the ceilings.
+func (b *Budget) budgeted() (n int) {
+	for _, calls := range b.inFlight[Finish:] {
+		n += calls
 	}
-	l.lastRefusal = now
-	return false
+	return n
+}
+
+func (q *queues) admitsPurchase(now time.Time) bool {
+	if q.inFlight() >= maxBeforePurchases || q.purchases.stalled(now) {
+		return false
+	}
+	return now.Before(q.spareUntil) || q.purchases.admits(now)
+}
+
+func (b *Budget) admitsLookup(now time.Time) bool {
+	l := &b.lookups
+	if b.pressed(now) {
+		return l.inFlight < lookupsUnderPressure
+	}
+	return l.inFlight < maxLookups && !l.stalled(now) && l.admits(now)
 }
 
 // Leave ends a call, and returns how long it took. Only calls that got an answer,
 // a refusal by the sale's rules included, say how fast the database is.
 func (b *Budget) Leave(p Pass, answered bool) time.Duration {
-	now := b.now()
-	took := now.Sub(p.entered)
-	if p.class == Control {
-		return took
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.inFlight--
-	if p.limit == nil {
+	now := b.now()
+	took := now.Sub(p.entered)
+	b.inFlight[p.class]--
+	if p.limit != nil {
+		p.limit.leave(now, took, answered)
+	}
+	if p.queues == nil {
 		return took
 	}
-	p.limit.inFlight--
-	if answered {
-		p.limit.answered(now, took, p.ahead)
+	// A queue that answers nothing may be behind one event's locks, and then nothing
+	// is gained by making reads yield to it.
+	if answered && p.limit.overloadedAt.After(b.pressedAt) {
+		b.pressedAt = p.limit.overloadedAt
 	}
-	if p.class == Purchase && p.limit.inFlight == 0 && !p.limit.active(now) {
-		delete(b.purchases, p.event)
+	if p.queues.idle(now) {
+		delete(b.events, p.event)
 	}
 	return took
 }
 
-func (b *Budget) purchaseLimit(event string, now time.Time) *limit {
+func (b *Budget) queuesOf(event string, now time.Time) *queues {
 	if now.Sub(b.sweptAt) > calmAfter {
-		maps.DeleteFunc(b.purchases, func(_ string, l *limit) bool { return l.inFlight == 0 && !l.active(now) })
+		maps.DeleteFunc(b.events, func(_ string, q *queues) bool { return q.idle(now) })
 		b.sweptAt = now
 	}
-	l := b.purchases[event]
-	if l == nil {
-		l = &limit{}
-		b.purchases[event] = l
+	q := b.events[event]
+	if q == nil {
+		q = &queues{}
+		b.events[event] = q
 	}
-	return l
+	return q
+}
+
+// ObserveBatch tells the budget how long the database took over one of an event's
+// batches. That much of a call's time is no queue, and shedding would not shorten it.
+func (b *Budget) ObserveBatch(event string, took time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if q := b.events[event]; q != nil {
+		q.purchases.observeBase(took)
+		q.finishes.observeBase(took)
+	}
 }
 
 // Spare lifts an event's limit for a moment, because its stock is nearly gone. Its
@@ -162,9 +206,16 @@ func (b *Budget) purchaseLimit(event string, now time.Time) *limit {
 func (b *Budget) Spare(event string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if l := b.purchases[event]; l != nil {
-		l.spareUntil = b.now().Add(stallAfter)
+	if q := b.events[event]; q != nil {
+		q.spareUntil = b.now().Add(spareFor)
 	}
+}
+
+// InFlight returns how many calls of a class have been admitted and have not ended.
+func (b *Budget) InFlight(class Class) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.inFlight[class]
 }
 
 // Pressed reports whether writes are short of capacity, so that all else should yield.
@@ -174,26 +225,29 @@ func (b *Budget) Pressed() bool {
 	return b.pressed(b.now())
 }
 
-func (b *Budget) pressed(now time.Time) bool {
-	return now.Sub(b.pressedAt) < calmAfter || b.finishes.active(now)
-}
+func (b *Budget) pressed(now time.Time) bool { return now.Sub(b.pressedAt) < calmAfter }
 
 // Yield makes a long job wait between its steps: not at all on an idle replica,
 // briefly beside a sale, and longer beside one that is overloaded.
 func (b *Budget) Yield(ctx context.Context) error {
+	if pause := b.pause(); pause > 0 {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+func (b *Budget) pause() time.Duration {
 	b.mu.Lock()
-	var pause time.Duration
+	defer b.mu.Unlock()
 	switch {
 	case b.pressed(b.now()):
-		pause = 200 * time.Millisecond
-	case len(b.purchases) > 0 || b.finishes.inFlight > 0:
-		pause = 10 * time.Millisecond
-	}
-	b.mu.Unlock()
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+		return pauseUnderPressure
+	case b.inFlight[Finish]+b.inFlight[Purchase] > 0:
+		return pauseBesideSale
+	default:
+		return 0
 	}
 }

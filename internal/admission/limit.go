@@ -6,8 +6,10 @@ const (
 	// targetDelay is how long an admitted call should take under overload.
 	targetDelay = 125 * time.Millisecond
 	window      = 100 * time.Millisecond
-	// slowWindows in a row are an overload. Fewer are a burst or a hiccup.
+	// slowWindows in a row are an overload. Fewer are a burst or a hiccup, and so is
+	// a backlog that shrinks fast enough to be gone within drainWithin.
 	slowWindows = 3
+	drainWithin = 2 * time.Second
 	// minLimit calls are always let in, so that batches stay worth their commit.
 	minLimit = 64
 	// calmAfter so long without a refusal, the limit is lifted.
@@ -25,76 +27,104 @@ const (
 // the target delay, by Little's law.
 type limit struct {
 	inFlight int
-	limited  bool
 
 	rate float64       // answers a second, smoothed
-	base time.Duration // what a call takes when hardly any are ahead of it, smoothed
+	base time.Duration // what a call takes with no queue, smoothed
 	slow int           // windows in a row
 
-	windowStart time.Time
-	answers     int
-	fastest     time.Duration
-
-	lastProgress, lastRefusal time.Time
-	// spareUntil suspends the limit, though not the bound on a stall.
-	spareUntil time.Time
+	sample       sample
+	lastProgress time.Time
+	// overloadedAt is the last sign of overload: a standing queue, or a refusal for it.
+	overloadedAt time.Time
 }
 
-// enter counts a call in, and returns how many are ahead of it.
-func (l *limit) enter(now time.Time) (ahead int) {
+// A sample is what the open window has seen.
+type sample struct {
+	start    time.Time
+	inFlight int // at the start
+	ended    int // calls that were answered, or that waited in vain
+	answers  int
+	fastest  time.Duration
+}
+
+func (l *limit) enter(now time.Time) {
 	if l.inFlight == 0 {
+		if now.Sub(l.lastProgress) > window {
+			l.slow, l.sample = 0, sample{} // what came before a lull says nothing of now
+		}
 		l.lastProgress = now
 	}
 	l.inFlight++
-	return l.inFlight - 1
 }
 
 func (l *limit) stalled(now time.Time) bool {
 	return l.inFlight >= stallLimit && now.Sub(l.lastProgress) > stallAfter
 }
 
-func (l *limit) full(now time.Time) bool {
-	return l.active(now) && l.inFlight >= max(minLimit, int(l.rate*l.target().Seconds()))
+// admits reports whether the queue has room. A refusal prolongs the overload.
+func (l *limit) admits(now time.Time) bool {
+	if !l.overloaded(now) || l.inFlight < max(minLimit, int(l.rate*l.target().Seconds())) {
+		return true
+	}
+	l.overloadedAt = now
+	return false
 }
 
-func (l *limit) active(now time.Time) bool {
-	return l.limited && now.Sub(l.lastRefusal) < calmAfter && now.After(l.spareUntil)
-}
+func (l *limit) overloaded(now time.Time) bool { return now.Sub(l.overloadedAt) < calmAfter }
 
 // target leaves room for a database that is slow with no queue at all, where
-// refusing calls would cost throughput and gain nothing.
-func (l *limit) target() time.Duration { return max(targetDelay, l.base*3/2) }
+// refusing calls would cost throughput and gain nothing. A call waits for one batch
+// and rides in the next, so any less than two would starve the batches.
+func (l *limit) target() time.Duration { return max(targetDelay, 2*l.base) }
 
-// answered measures a call that was admitted behind the given number of others.
-func (l *limit) answered(now time.Time, took time.Duration, ahead int) {
-	l.lastProgress = now
-	if ahead < minLimit {
-		l.base += (took - l.base) / 32
+// observeBase takes in how long one batch took.
+func (l *limit) observeBase(took time.Duration) {
+	if l.base == 0 {
+		l.base = took
 	}
-	if elapsed := now.Sub(l.windowStart); elapsed >= window {
-		l.closeWindow(now, elapsed)
+	l.base += (took - l.base) / 8
+}
+
+// leave counts a call out. One that got no answer still shows a queue if it waited
+// long: when callers give up sooner than the queue moves, there is no other sign.
+func (l *limit) leave(now time.Time, took time.Duration, answered bool) {
+	l.inFlight--
+	if !answered && took <= l.target() {
+		return
 	}
-	if l.answers++; l.answers == 1 || took < l.fastest {
-		l.fastest = took
+	s := &l.sample
+	if s.ended == 0 || now.Sub(s.start) >= window {
+		l.closeWindow(now)
+		*s = sample{start: now, inFlight: l.inFlight, fastest: took}
+	}
+	s.ended++
+	s.fastest = min(s.fastest, took)
+	if answered {
+		s.answers++
+		l.lastProgress = now
 	}
 }
 
-func (l *limit) closeWindow(now time.Time, elapsed time.Duration) {
-	if l.answers > 0 {
-		rate := float64(l.answers) / elapsed.Seconds()
-		if l.rate == 0 {
-			l.rate = rate
-		}
-		l.rate += (rate - l.rate) / 3
-		if l.slow++; l.fastest <= l.target() {
-			l.slow = 0
-		}
-		if l.slow >= slowWindows {
-			l.lastRefusal = now // starts the clock of calmAfter
-		}
-		l.limited = l.slow >= slowWindows || l.active(now)
-		// Under a long overload no call measures the base, so a bad value must fade.
-		l.base -= l.base / 50
+func (l *limit) closeWindow(now time.Time) {
+	s := &l.sample
+	if s.ended == 0 {
+		return
 	}
-	l.windowStart, l.answers = now, 0
+	elapsed := now.Sub(s.start).Seconds()
+	rate := float64(s.answers) / elapsed
+	if l.rate == 0 {
+		l.rate = rate
+	}
+	l.rate += (rate - l.rate) / 3
+
+	shrinkage := float64(s.inFlight-l.inFlight) / elapsed
+	draining := s.answers == s.ended && shrinkage*drainWithin.Seconds() >= float64(l.inFlight)
+	switch {
+	case s.fastest <= l.target():
+		l.slow = 0
+	case !draining:
+		if l.slow++; l.slow >= slowWindows {
+			l.overloadedAt = now
+		}
+	}
 }
