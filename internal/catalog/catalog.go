@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
-	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"github.com/stockshard/stockshard/internal/flight"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
@@ -25,18 +25,25 @@ const (
 	loadTimeout = 5 * time.Second
 	// trustFor is how long after a refresh the list of ids may turn a caller away.
 	trustFor = 4 * RefreshInterval
+	// Loads share their connections with the health check, and must leave it one.
+	maxLoaders = 2
+	// So many unlisted ids may go to the database.
+	doubtsPerSecond, doubtsAtOnce = 2, 50
 )
+
+var errOutOfDate = sale.Errorf(sale.DatabaseUnavailable, "the database is unavailable, so the event could not be looked up; repeat the call with the same id")
 
 // A Catalog is safe for concurrent use.
 type Catalog struct {
-	store  *store.Store
-	events *otter.Cache[string, *sale.Event]
-	loads  singleflight.Group
+	store   *store.Store
+	events  *otter.Cache[string, *sale.Event]
+	loads   flight.Group[*sale.Event]
+	loaders chan struct{}
 	// doubts lets a few unlisted ids through to the database, so that an event just
 	// created on another replica is normally found at once.
 	doubts *rate.Limiter
 
-	mu    sync.RWMutex
+	mu    sync.RWMutex // also orders changes to events
 	index index
 }
 
@@ -48,7 +55,9 @@ func New(s *store.Store) *Catalog {
 			MaximumWeight: maxTickets,
 			Weigher:       func(_ string, e *sale.Event) uint32 { return uint32(1 + len(e.Tickets) + len(e.Pools)) },
 		}),
-		doubts: rate.NewLimiter(2, 50),
+		loaders: make(chan struct{}, maxLoaders),
+		doubts:  rate.NewLimiter(doubtsPerSecond, doubtsAtOnce),
+		index:   index{ids: make(map[string]struct{})},
 	}
 }
 
@@ -62,54 +71,89 @@ func (c *Catalog) Get(ctx context.Context, id string) (*sale.Event, error) {
 	_, listed := c.index.ids[id]
 	trusted := time.Since(c.index.readAt) < trustFor
 	c.mu.RUnlock()
-	if trusted && (cached || !listed) && !c.doubts.Allow() {
-		return nil, sale.NoSuchEvent(id)
+	if listed && !cached {
+		return c.Reload(ctx, id)
 	}
-	return c.Reload(ctx, id)
+	// A crowd that asks for one new event spends one doubt between them.
+	return c.await(ctx, "?"+id, id, func(ctx context.Context) (*sale.Event, error) {
+		switch e, ok := c.events.GetIfPresent(id); {
+		case ok && !e.Deleting:
+			return e, nil
+		case c.doubts.Allow():
+			return c.load(ctx, id)
+		case trusted:
+			return nil, nil
+		default:
+			// Asking for each id would be the end of a database that is already behind.
+			return nil, errOutOfDate
+		}
+	})
 }
 
 // Reload is Get past the cache. Concurrent callers share one query.
 func (c *Catalog) Reload(ctx context.Context, id string) (*sale.Event, error) {
-	load := c.loads.DoChan(id, func() (any, error) {
+	return c.await(ctx, id, id, func(ctx context.Context) (*sale.Event, error) { return c.load(ctx, id) })
+}
+
+// await shares one run of load, which returns nil if the event doesn't exist.
+func (c *Catalog) await(ctx context.Context, key, id string, load func(context.Context) (*sale.Event, error)) (*sale.Event, error) {
+	e, err := c.loads.Start(key, func() (*sale.Event, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
 		defer cancel()
-		e, err := c.store.Event(ctx, id)
-		if sale.ReasonOf(err) == sale.EventNotFound {
-			c.Forget(id)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if e = c.Put(e); e.Deleting {
-			return nil, sale.NoSuchEvent(id)
-		}
-		return e, nil
-	})
-	select {
-	case result := <-load:
-		e, _ := result.Val.(*sale.Event)
-		return e, result.Err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+		return load(ctx)
+	}).Wait(ctx)
+	if err == nil && (e == nil || e.Deleting) {
+		return nil, sale.NoSuchEvent(id)
 	}
+	return e, err
+}
+
+// load reads an event into the cache. It returns nil if there is none.
+func (c *Catalog) load(ctx context.Context, id string) (*sale.Event, error) {
+	select {
+	case c.loaders <- struct{}{}:
+		defer func() { <-c.loaders }()
+	case <-ctx.Done():
+		return nil, errOutOfDate
+	}
+	before, _ := c.events.GetIfPresent(id)
+	e, err := c.store.Event(ctx, id)
+	if err == nil {
+		return c.Put(e), nil
+	}
+	if sale.ReasonOf(err) != sale.EventNotFound {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if current, ok := c.events.GetIfPresent(id); ok && current != before {
+		return current, nil // created here since the read
+	}
+	c.forget(id)
+	return nil, nil
 }
 
 // Put caches an event that was just read or written. It returns the newest
 // revision known, since a slow read may arrive after a later write.
 func (c *Catalog) Put(e *sale.Event) *sale.Event {
-	newest, _ := c.events.Compute(e.ID, func(old *sale.Event, found bool) (*sale.Event, otter.ComputeOp) {
-		if found && old.Revision > e.Revision {
-			return old, otter.CancelOp
-		}
-		return e, otter.WriteOp
-	})
-	return newest
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old, ok := c.events.GetIfPresent(e.ID); ok && old.Revision > e.Revision {
+		return old
+	}
+	c.events.Set(e.ID, e)
+	c.index.ids[e.ID] = struct{}{} // a full cache may not keep it
+	return e
 }
 
 // Forget drops an event that no longer exists, or whose cached copy is wrong.
 func (c *Catalog) Forget(id string) {
-	c.events.Invalidate(id)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.forget(id)
+}
+
+func (c *Catalog) forget(id string) {
+	c.events.Invalidate(id)
 	delete(c.index.ids, id)
 }

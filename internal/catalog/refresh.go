@@ -63,9 +63,10 @@ func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*sale.
 		c.dropUnlisted(now)
 	}
 	for id := range c.index.upcoming {
-		if e := keep(c.Get(ctx, id)); e != nil {
+		e, err := c.Get(ctx, id)
+		if keep(e, err) != nil {
 			upcoming = append(upcoming, e)
-		} else {
+		} else if sale.ReasonOf(err) != sale.DatabaseUnavailable && ctx.Err() == nil {
 			delete(c.index.upcoming, id) // until it is next listed
 		}
 	}

@@ -7,14 +7,15 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
-	"golang.org/x/sync/singleflight"
 
+	"github.com/stockshard/stockshard/internal/flight"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
 const (
-	refreshAfter = 250 * time.Millisecond
-	freshFor     = 900 * time.Millisecond
+	refreshAfter        = 250 * time.Millisecond
+	pressedRefreshAfter = 2 * time.Second
+	freshFor            = 900 * time.Millisecond
 	// Older figures serve while the database is pressed, or slower than patience.
 	usableFor = 30 * time.Second
 	patience  = 250 * time.Millisecond
@@ -36,7 +37,7 @@ func (a *Availability) Stale() bool { return time.Since(a.loadedAt) > time.Secon
 
 type availabilityCache struct {
 	entries *otter.Cache[string, *Availability]
-	loads   singleflight.Group
+	loads   flight.Group[*Availability]
 }
 
 func newAvailabilityCache() *availabilityCache {
@@ -54,33 +55,25 @@ func (e *Engine) Availability(ctx context.Context, eventID string) (*Availabilit
 		return nil, err
 	}
 	cached, age := e.cachedAvailability(event)
-	if age < refreshAfter {
+	switch {
+	case age < refreshAfter:
 		return cached, nil
-	}
-	if age < freshFor || (age < usableFor && e.budget.Pressed()) {
-		if age < freshFor || age > 2*time.Second {
+	case age >= usableFor:
+		return e.loadAvailability(event).Wait(ctx)
+	case e.budget.Pressed():
+		if age > pressedRefreshAfter {
 			e.loadAvailability(event)
 		}
 		return cached, nil
+	case age < freshFor:
+		e.loadAvailability(event)
+		return cached, nil
 	}
-
-	var tooSlow <-chan time.Time
-	if age < usableFor {
-		tooSlow = time.After(patience)
+	loaded, err := e.loadAvailability(event).WaitFor(ctx, patience)
+	if err != nil && sale.ReasonOf(err) != sale.EventNotFound {
+		return cached, nil
 	}
-	select {
-	case result := <-e.loadAvailability(event):
-		if result.Err == nil {
-			return result.Val.(*Availability), nil
-		}
-		if age >= usableFor || sale.ReasonOf(result.Err) == sale.EventNotFound {
-			return nil, result.Err
-		}
-	case <-tooSlow:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	return cached, nil
+	return loaded, err
 }
 
 // cachedAvailability counts figures from before a change of settings as too old to use.
@@ -93,10 +86,9 @@ func (e *Engine) cachedAvailability(event *sale.Event) (a *Availability, age tim
 }
 
 // loadAvailability starts a load, or joins one that is running for the same settings.
-func (e *Engine) loadAvailability(event *sale.Event) <-chan singleflight.Result {
-	return e.availability.loads.DoChan(event.ID+"@"+strconv.FormatInt(event.Fence, 10), func() (any, error) {
-		var a *Availability
-		err := e.guarded(attemptTimeout, func(ctx context.Context) (err error) {
+func (e *Engine) loadAvailability(event *sale.Event) *flight.Load[*Availability] {
+	return e.availability.loads.Start(event.ID+"@"+strconv.FormatInt(event.Fence, 10), func() (a *Availability, err error) {
+		err = e.guarded(attemptTimeout, func(ctx context.Context) (err error) {
 			a, err = e.readAvailability(ctx, event)
 			return err
 		})
