@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -32,6 +33,7 @@ type Engine struct {
 	// complaints keeps an outage from writing a line per batch.
 	complaints *rate.Limiter
 	releasing  sync.Map // events whose release is being performed in the background
+	tracing    atomic.Bool
 
 	life       context.Context //nolint:containedctx // batches outlive the calls in them
 	stop       context.CancelFunc

@@ -28,7 +28,9 @@ func (e *Engine) Do(ctx context.Context, eventID string, command sale.Command) (
 
 // attempt tries a batch once, and says whether to try again.
 func (e *Engine) attempt(b *batch.Batch) batch.Verdict {
+	end := e.observeAttempt(b)
 	err := e.guarded(attemptTimeout, func(ctx context.Context) error { return e.run(ctx, b) })
+	end(err)
 	verdict, cause := batch.Conflict, ""
 	switch {
 	case err == nil:
@@ -132,6 +134,7 @@ func (e *Engine) observeCommit(w *sale.Writes, fellBack bool) {
 	if fellBack {
 		e.metrics.Fallbacks.Inc()
 	}
+	e.metrics.Sold.Add(float64(ticketsSold(w)))
 	states := make(map[sale.State]int, 2)
 	for _, r := range w.Reservations {
 		states[r.State]++

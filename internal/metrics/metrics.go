@@ -1,5 +1,5 @@
 // Package metrics declares what the service measures. No label takes a value that a
-// caller chooses, so the number of series is bounded.
+// buyer's call chooses, so the number of series is bounded.
 package metrics
 
 import (
@@ -7,6 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
+
+const prefix = "stockshard_"
 
 // Metrics are the instruments of one replica.
 type Metrics struct {
@@ -19,6 +21,7 @@ type Metrics struct {
 	BatchSize *prometheus.HistogramVec // by lane
 	Conflicts *prometheus.CounterVec   // by cause
 	Fallbacks prometheus.Counter
+	Sold      prometheus.Counter
 	Changes   *prometheus.CounterVec // by state
 	ExpiryLag prometheus.Histogram
 }
@@ -27,7 +30,7 @@ type Metrics struct {
 func New() *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	with := promauto.With(prometheus.WrapRegistererWithPrefix("stockshard_", registry))
+	with := promauto.With(prometheus.WrapRegistererWithPrefix(prefix, registry))
 	seconds := []float64{.001, .0025, .005, .01, .025, .05, .1, .175, .25, .5, 1, 2.5, 10}
 	return &Metrics{
 		Registry: registry,
@@ -48,6 +51,9 @@ func New() *Metrics {
 		}, []string{"cause"}),
 		Fallbacks: with.NewCounter(prometheus.CounterOpts{
 			Name: "fallbacks_total", Help: "Committed batches that took from several rows of one stock.",
+		}),
+		Sold: with.NewCounter(prometheus.CounterOpts{
+			Name: "tickets_sold_total", Help: "Tickets that this replica sold, at once or by confirming a hold.",
 		}),
 		Changes: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "reservation_changes_total", Help: "Committed changes to reservations, by the state after them.",
