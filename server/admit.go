@@ -56,6 +56,9 @@ func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServer
 	pass, err := s.budget.Enter(class, event)
 	if err != nil {
 		s.mark(ctx, class, refused)
+		if s.telemetry.tracing {
+			annotate(ctx, event, refused, sale.Overloaded)
+		}
 		return nil, err
 	}
 
@@ -69,15 +72,18 @@ func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServer
 	took := s.budget.Leave(pass, err == nil || answeredByDatabase(reason))
 	s.metrics.CallDuration.WithLabelValues(shortName(info.FullMethod)).Observe(took.Seconds())
 
+	g := served
 	switch {
 	case reason == sale.Overloaded:
-		s.mark(ctx, class, refused)
+		g = refused
 	case isStale != nil && *isStale:
-		s.mark(ctx, class, stale)
+		g = stale
 	case took > queuedAfter:
-		s.mark(ctx, class, queued)
-	default:
-		s.mark(ctx, class, served)
+		g = queued
+	}
+	s.mark(ctx, class, g)
+	if s.telemetry.tracing {
+		annotate(ctx, event, g, reason)
 	}
 	return resp, err
 }

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// PoolStats describe the connections of one kind of work.
+type PoolStats struct {
+	Name        string
+	Size, InUse int
+	// Waits counts the times that all were in use, and Waited is their total length.
+	Waits  int64
+	Waited time.Duration
+}
+
+// PoolStats describes each pool. It asks the database nothing.
+func (s *Store) PoolStats() []PoolStats {
+	var stats []PoolStats
+	for _, p := range s.pools() {
+		db := p.db.Stats()
+		stats = append(stats, PoolStats{Name: p.name, Size: db.MaxOpenConnections, InUse: db.InUse, Waits: db.WaitCount, Waited: db.WaitDuration})
+	}
+	return stats
+}
+
+// What follows is for onlookers. It runs on the readers' connections, so that it can
+// delay no write, no administration and no health check.
+
+// LatestEvents lists the events that changed last, newest first.
+func (s *Store) LatestEvents(ctx context.Context, limit int) ([]EventHead, error) {
+	var heads []EventHead
+	err := s.read.orm.WithContext(ctx).Model(&eventRow{}).Where("NOT deleting").Order("revision DESC").Limit(limit).Find(&heads).Error
+	return heads, classify(err)
+}
+
+// EventsByID reads events. It passes over any that is gone or damaged.
+func (s *Store) EventsByID(ctx context.Context, ids []string) ([]*sale.Event, error) {
+	var rows []eventRow
+	if err := s.read.orm.WithContext(ctx).Where("event_id IN ?", ids).Find(&rows).Error; err != nil {
+		return nil, classify(err)
+	}
+	events := make([]*sale.Event, 0, len(rows))
+	for i := range rows {
+		if r, err := rows[i].record(); err == nil {
+			events = append(events, sale.NewEvent(r))
+		}
+	}
+	return events, nil
+}
+
+// StockTotals returns what is left, by event and resource, and the database's clock.
+func (s *Store) StockTotals(ctx context.Context, eventIDs []string) (totals map[string]map[string]int64, now time.Time, err error) {
+	tx := s.read.orm.WithContext(ctx)
+	var rows []stockRow
+	if len(eventIDs) > 0 {
+		err = tx.Table("stock FORCE INDEX (PRIMARY)").Select("event_id, resource_id, SUM(remaining) AS remaining").
+			Where("event_id IN ?", eventIDs).Group("event_id, resource_id").Find(&rows).Error
+	}
+	if err != nil {
+		return nil, now, classify(err)
+	}
+	totals = make(map[string]map[string]int64, len(eventIDs))
+	for _, row := range rows {
+		if totals[row.EventID] == nil {
+			totals[row.EventID] = make(map[string]int64)
+		}
+		totals[row.EventID][row.ResourceID] = row.Remaining
+	}
+	now, err = clock(tx)
+	return totals, now, classify(err)
+}
+
+// StockRows returns what is left in each of an event's rows, by resource.
+func (s *Store) StockRows(ctx context.Context, eventID string) (map[string][]int64, error) {
+	stock, err := readStock(s.read.orm.WithContext(ctx), eventID)
+	remaining := make(map[string][]int64, len(stock))
+	for id, rows := range stock {
+		for _, row := range rows {
+			remaining[id] = append(remaining[id], row.Remaining)
+		}
+	}
+	return remaining, classify(err)
+}
