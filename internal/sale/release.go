@@ -115,12 +115,12 @@ func (r *DailyRelease) instant(day Day) time.Time {
 	for {
 		_, offset := from.Zone()
 		_, change := from.ZoneBounds()
+		if !change.IsZero() && !change.After(from) {
+			change = from.Add(time.Hour) // ZoneBounds stalls on the last day of a leap year
+		}
 		at := latest(from, wall.Add(-time.Duration(offset)*time.Second))
 		if change.IsZero() || at.Before(change) {
 			return at.UTC()
-		}
-		if !change.After(from) {
-			change = from.Add(time.Hour) // ZoneBounds stalls on the last day of a leap year
 		}
 		from = change
 	}
