@@ -2,6 +2,7 @@ package sale
 
 import (
 	"fmt"
+	"regexp"
 	"time"
 	_ "time/tzdata" // a release must not depend on the host having zone files
 )
@@ -49,13 +50,16 @@ func (t TimeOfDay) String() string {
 // A Zone is an IANA time zone, stored by its name.
 type Zone struct{ *time.Location }
 
+// zoneName rules out names such as "localtime" and "right/UTC", which load only from
+// some hosts' zone files. A replica without them could not read the event.
+var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
+
 // MarshalText implements [encoding.TextMarshaler].
 func (z Zone) MarshalText() ([]byte, error) { return []byte(z.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (z *Zone) UnmarshalText(name []byte) (err error) {
-	switch string(name) {
-	case "", "Local", "localtime": // these differ from host to host
+	if string(name) == "Local" || !zoneName.Match(name) {
 		return fmt.Errorf("unknown time zone %q", name)
 	}
 	z.Location, err = time.LoadLocation(string(name))
