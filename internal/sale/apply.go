@@ -41,6 +41,9 @@ func (d *Draft) Apply(want *Declaration, usage Usage) error {
 		return nil
 	}
 	d.restock(&next, usage)
+	for i := range next.Tickets {
+		d.skipPastDays(&next.Tickets[i])
+	}
 	d.Settings, d.Fenced = next, true
 	d.ReleaseDue()
 	return nil

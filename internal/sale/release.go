@@ -1,6 +1,7 @@
 package sale
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"time"
@@ -85,13 +86,15 @@ type Progress struct {
 	Released int64 `json:"released"`            // by all releases
 	OpenFrom Day   `json:"open_from,omitempty"` // units of earlier days lapse when they come back
 	Closed   int64 `json:"closed,omitempty"`    // released before OpenFrom
+	// NotBefore passes over days that an edit added when they had already gone by.
+	NotBefore Day `json:"not_before,omitempty"`
 }
 
 func (r *DailyRelease) lastDay() Day { return r.FirstDay.add(r.Days - 1) }
 
 // nextDay returns the day of the next release, if one is left.
 func (r *DailyRelease) nextDay(p Progress) (Day, bool) {
-	day := r.FirstDay
+	day := max(r.FirstDay, p.NotBefore)
 	if p.Day >= day {
 		day = p.Day.add(1)
 	}
@@ -128,6 +131,28 @@ func (r *DailyRelease) instant(day Day) time.Time {
 		}
 		from = change
 	}
+}
+
+// skipPastDays keeps an edit to a schedule that has begun from releasing stock for
+// days gone by. A day that was still to come is kept, even if its new time has passed.
+func (d *Draft) skipPastDays(t *Ticket) {
+	p, begun := d.Releases[t.ID]
+	old := cmp.Or(d.ticket(t.ID), &Ticket{}).Daily
+	if !begun || old == nil || t.Daily == nil || t.Daily.String() == old.String() {
+		return
+	}
+	pending, _ := old.nextDay(p)
+	p.NotBefore = 0
+	first, _ := t.Daily.nextDay(p)
+	day := first
+	for day <= t.Daily.lastDay() && reached(t.Daily.instant(day), d.Now) && (day < pending || day > old.lastDay()) {
+		day = day.add(1)
+		p.NotBefore = day
+	}
+	if day != first {
+		d.note("ticket %s: no release from %s to %s, which is in the past", t.ID, first, day.add(-1))
+	}
+	d.Releases[t.ID] = p
 }
 
 // ReleaseDue performs every daily release and lapse whose time has come.
