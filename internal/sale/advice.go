@@ -44,8 +44,11 @@ func AdviseShards(rows []RowStats) (count int, reason string) {
 		return max(1, n/4), fmt.Sprintf("%.0f%% of takes needed several rows; fewer, fuller rows serve a batch from one", 100*fallbacks)
 	case conflicts > highConflictShare && n < maxShardCount:
 		wanted := uint(float64(n) * conflicts / wantedConflictShare)
-		return min(maxShardCount, 1<<bits.Len(wanted-1)),
-			fmt.Sprintf("%.0f%% of takes met another batch on their row; more rows let batches commit side by side", 100*conflicts)
+		count = min(maxShardCount, 1<<bits.Len(wanted-1))
+		if sum.Remaining < int64(count) {
+			return n, fmt.Sprintf("%.0f%% of takes met another batch, but the %d left would not fill %d rows", 100*conflicts, sum.Remaining, count)
+		}
+		return count, fmt.Sprintf("%.0f%% of takes met another batch on their row; more rows let batches commit side by side", 100*conflicts)
 	}
 	return n, fmt.Sprintf("%.0f%% of takes met another batch and %.0f%% needed several rows, so a change would gain little", 100*conflicts, 100*fallbacks)
 }
