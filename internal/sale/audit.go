@@ -58,6 +58,9 @@ type Auditor struct {
 	event    *Event
 	report   Report
 	problems int
+	// incomplete says that a reservation could not be counted. A repair would put its
+	// tickets on sale again.
+	incomplete bool
 
 	held, sold, closed map[string]int64 // closed is held or sold from a closed day
 	returns            int64
@@ -90,7 +93,8 @@ func (a *Auditor) Reservation(r *Reservation, returns []*Return) {
 	a.turnTo(r.User)
 	a.returns += int64(len(returns))
 	if !a.event.sound(r) {
-		a.problem("reservation %q: its items are unreadable, impossible or for an unknown ticket", r.ID)
+		a.problem("reservation %q: its items are unreadable, impossible or for an unknown ticket; nothing is repaired until they are corrected", r.ID)
+		a.incomplete = true
 		return
 	}
 	a.checkState(r, returns)
@@ -187,6 +191,9 @@ func (a *Auditor) Finish(books Books) Report {
 	a.report.Problems = append(a.report.Problems, earlier...)
 	if hidden := count + a.problems - len(a.report.Problems); hidden > 0 {
 		a.report.Problems = append(a.report.Problems, fmt.Sprintf("and %d more problems", hidden))
+	}
+	if a.incomplete {
+		a.report.Drift = Drift{}
 	}
 	return a.report
 }
