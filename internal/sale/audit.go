@@ -125,6 +125,12 @@ func (a *Auditor) checkState(r *Reservation, returns []*Return) {
 	if sold == r.ConfirmTime.IsZero() || (!sold && len(returns) > 0) || (sold && (r.State == Returned) != (len(r.Items.kept()) == 0)) {
 		a.problem("reservation %q: the state %s contradicts its confirm time or its returns", r.ID, r.State)
 	}
+	foreign := func(item Item) bool { return item.Quantity < 1 || r.Items.find(item.Ticket) == nil }
+	for _, ret := range returns {
+		if len(ret.Items) == 0 || slices.ContainsFunc(ret.Items, foreign) {
+			a.problem("reservation %q: the items of return %q are unreadable, or not the reservation's", r.ID, ret.ID)
+		}
+	}
 	for _, item := range r.Items {
 		var recorded int64
 		for _, ret := range returns {
