@@ -20,7 +20,7 @@ type Pacer func(context.Context) error
 func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit func([]*sale.Reservation) error) error {
 	var emitErr error // is no fault of the database
 	err := s.scan.transact(ctx, func(tx *gorm.DB) error {
-		if _, err := existingEvent(tx, eventID); err != nil {
+		if _, err := liveEvent(tx, eventID); err != nil {
 			return err
 		}
 		for after := ""; ; {
@@ -46,11 +46,8 @@ func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit fun
 // Audit recounts an event in one snapshot. It locks nothing.
 func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report sale.Report, err error) {
 	err = s.scan.transact(ctx, func(tx *gorm.DB) error {
-		e, err := existingEvent(tx, eventID)
+		e, err := liveEvent(tx, eventID)
 		if err != nil {
-			return err
-		}
-		if err := e.CheckLive(); err != nil {
 			return err
 		}
 		books, err := readBooks(tx, e)
@@ -65,6 +62,15 @@ func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report s
 		return nil
 	})
 	return report, err
+}
+
+// liveEvent refuses an event that is being deleted, since some of its rows are gone.
+func liveEvent(tx *gorm.DB, id string) (*sale.Event, error) {
+	e, err := existingEvent(tx, id)
+	if err != nil {
+		return nil, err
+	}
+	return e, e.CheckLive()
 }
 
 func readBooks(tx *gorm.DB, e *sale.Event) (books sale.Books, err error) {
