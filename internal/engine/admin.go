@@ -78,7 +78,8 @@ func (e *Engine) releaseDue(ctx context.Context, eventID string) error {
 
 // Audit recounts an event.
 func (e *Engine) Audit(ctx context.Context, eventID string) (sale.Report, error) {
-	if err := e.releaseDue(ctx, eventID); err != nil {
+	// An event too damaged to release from is a finding of the audit.
+	if err := e.releaseDue(ctx, eventID); err != nil && sale.ReasonOf(err) != sale.Internal {
 		return sale.Report{}, err
 	}
 	return e.store.Audit(ctx, eventID, e.budget.Yield)

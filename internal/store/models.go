@@ -45,8 +45,9 @@ func (row *eventRow) record() (sale.Record, error) {
 		err = r.CheckStored()
 	}
 	if err != nil {
-		// Not %w: a caller must not take this for a fault in its request.
-		return r, fmt.Errorf("%w: event %q: %s", errDamaged, row.EventID, err.Error())
+		// Only the cause's text: a caller must not take this for a fault in its request.
+		damage := sale.Errorf(sale.Internal, "event %q is damaged in the database; correct its settings or releases there: %v", row.EventID, err)
+		return r, fmt.Errorf("%w: %w", errDamaged, damage)
 	}
 	return r, nil
 }

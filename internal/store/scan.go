@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"gorm.io/gorm"
@@ -61,6 +62,9 @@ func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report s
 		report = r.auditor.Finish(books)
 		return nil
 	})
+	if damage, ok := errors.AsType[*sale.Error](err); ok && errors.Is(err, errDamaged) {
+		return sale.Report{Problems: []string{damage.Message}}, nil
+	}
 	return report, err
 }
 
