@@ -1,0 +1,54 @@
+package rival
+
+import (
+	"context"
+	"database/sql"
+	"math/rand/v2"
+
+	"github.com/stockshard/stockshard/shard"
+)
+
+func init() {
+	register(Design{
+		Name:    "guarded",
+		Summary: "a transaction per purchase on 32 random guarded rows",
+		Rows:    32,
+		Pools:   []int{16, 32, 64, 128},
+		Open: func(_ context.Context, db *DB) (Seller, error) {
+			return guarded{db}.sell, nil
+		},
+	})
+}
+
+type guarded struct{ db *DB }
+
+// sell takes one round trip, and locks the stock row last. COMMIT can share the
+// packet because each guard fails its statement, which skips the rest, and because
+// the rows never change under a rival.
+func (g guarded) sell(ctx context.Context, o *Order) error {
+	err := g.db.with(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		row := shard.Row{No: rand.IntN(o.Rows), Units: o.Units}
+		return new(script).add("BEGIN").record(o).debit(o, row).add("COMMIT").run(ctx, conn)
+	})
+	if errorNumber(err) != erUnsignedOverflow {
+		return err
+	}
+	return g.db.with(ctx, func(ctx context.Context, conn *sql.Conn) error { return sellFromAnyRows(ctx, conn, o) })
+}
+
+// sellFromAnyRows is for when the random row is short. Only all rows together can
+// say that a ticket is sold out.
+func sellFromAnyRows(ctx context.Context, conn *sql.Conn, o *Order) error {
+	if err := new(script).add("BEGIN").record(o).run(ctx, conn); err != nil {
+		return err
+	}
+	rows, err := lockStock(ctx, conn, o)
+	if err != nil {
+		return err
+	}
+	parts, ok := shard.Take(rows, o.Units, rand.New(rand.NewPCG(rand.Uint64(), 0)))
+	if !ok {
+		return errSoldOut
+	}
+	return new(script).debit(o, parts...).add("COMMIT").run(ctx, conn)
+}

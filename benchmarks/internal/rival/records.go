@@ -1,0 +1,78 @@
+package rival
+
+import (
+	"context"
+	"database/sql"
+	"strconv"
+	"strings"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/shard"
+)
+
+// An Order is a new reservation of one ticket, with the settings that apply to it.
+type Order struct {
+	sale.Reservation
+	Event, Ticket string
+	Units         int64
+	Rows          int   // of the ticket's stock
+	Limit         int64 // per user; 0 means none
+}
+
+// A script is statements that go in one round trip. The server stops at the first
+// that fails.
+type script struct {
+	statements []string
+	args       []any
+}
+
+func (s *script) add(statement string, args ...any) *script {
+	s.statements, s.args = append(s.statements, statement), append(s.args, args...)
+	return s
+}
+
+func (s *script) run(ctx context.Context, conn *sql.Conn) error {
+	_, err := conn.ExecContext(ctx, strings.Join(s.statements, ";"), s.args...)
+	return err
+}
+
+// record writes all that stockshard writes for an order, but for its stock. A
+// repeated id breaks the primary key, and a user's limit breaks a check.
+func (s *script) record(o *Order) *script {
+	items := `[{"ticket":"` + o.Ticket + `","quantity":` + strconv.FormatInt(o.Units, 10) + `}]`
+	return s.add("INSERT INTO reservations (event_id, reservation_id, user_id, state, version, sell_at_once, items, "+
+		"create_time, update_time, deadline, confirm_time) VALUES (?,?,?,?,1,?,?,?,?,?,?)",
+		o.Event, o.ID, o.User, string(o.State), o.SellAtOnce, items,
+		o.CreateTime, o.UpdateTime, o.Deadline, sql.NullTime{Time: o.ConfirmTime, Valid: o.SellAtOnce},
+	).add("INSERT INTO allowances (event_id, user_id, scope, period, used, cap) VALUES (?,?,?,0,?,?) "+
+		"ON DUPLICATE KEY UPDATE used = used + ?",
+		o.Event, o.User, o.Ticket, o.Units, sql.NullInt64{Int64: o.Limit, Valid: o.Limit > 0}, o.Units)
+}
+
+// debit takes units from rows. The column is unsigned, so a short row is an error.
+func (s *script) debit(o *Order, parts ...shard.Row) *script {
+	for _, part := range parts {
+		s.add("UPDATE stock SET remaining = remaining - ? WHERE event_id = ? AND resource_id = ? AND row_no = ?",
+			part.Units, o.Event, o.Ticket, part.No)
+	}
+	return s
+}
+
+// lockStock reads and locks every row of the order's ticket.
+func lockStock(ctx context.Context, conn *sql.Conn, o *Order) ([]shard.Row, error) {
+	result, err := conn.QueryContext(ctx,
+		"SELECT row_no, remaining FROM stock WHERE event_id = ? AND resource_id = ? ORDER BY row_no FOR UPDATE", o.Event, o.Ticket)
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
+	var rows []shard.Row
+	for result.Next() {
+		var row shard.Row
+		if err := result.Scan(&row.No, &row.Units); err != nil {
+			return nil, err
+		}
+		rows = append(rows, row)
+	}
+	return rows, result.Err()
+}
