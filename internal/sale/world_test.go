@@ -1,0 +1,154 @@
+package sale_test
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/shard"
+)
+
+// A world stores what the rules write, and shows them only what they ask to read.
+// It has one writer, so it fails the test wherever a guard of the database would trip.
+type world struct {
+	t   require.TestingT
+	now time.Time
+
+	record       sale.Record
+	stock        map[string]int64
+	ledger       []sale.Entry
+	allowances   map[sale.AllowanceKey]int64
+	reservations map[string]*sale.Reservation
+	returns      map[sale.ReturnKey]*sale.Return
+}
+
+func newWorld(t require.TestingT, now time.Time) *world {
+	return &world{
+		t: t, now: now, record: sale.Record{ID: "e"},
+		allowances:   make(map[sale.AllowanceKey]int64),
+		reservations: make(map[string]*sale.Reservation),
+		returns:      make(map[sale.ReturnKey]*sale.Return),
+	}
+}
+
+func (w *world) amend(edit func(*sale.Draft) error) (*sale.Draft, error) {
+	d := sale.NewDraft(w.record, w.stock, w.now)
+	if err := edit(d); err != nil || !d.Changed() {
+		return d, err
+	}
+	d.Revision++
+	w.record, w.stock, w.ledger = d.Record, d.Stock, append(w.ledger, d.Ledger...)
+	return d, nil
+}
+
+func (w *world) apply(settings sale.Settings) (*sale.Draft, error) {
+	want := &sale.Declaration{ID: "e", Settings: settings}
+	require.NoError(w.t, want.Validate())
+	return w.amend(func(d *sale.Draft) error {
+		usage, redefined := make(sale.Usage), d.Redefined(want)
+		for key, used := range w.allowances {
+			if key.Period == 0 && slices.Contains(redefined, key.Scope) {
+				usage[key.Scope] += used
+			}
+		}
+		return d.Apply(want, usage)
+	})
+}
+
+// moveTo sets the clock, and performs the releases that are then due.
+func (w *world) moveTo(now time.Time) {
+	w.now = now
+	due := sale.NewEvent(w.record).ReleaseDue(now)
+	d, _ := w.amend(func(d *sale.Draft) error {
+		d.ReleaseDue()
+		return nil
+	})
+	require.Equal(w.t, due, d.Fenced, "the event and its draft agree on what is due")
+}
+
+// batch decides and commits commands once.
+func (w *world) batch(commands ...sale.Command) ([]sale.Outcome, sale.Writes) {
+	event := sale.NewEvent(w.record)
+	outcomes, writes := sale.Decide(event, w.read(sale.QueryFor(event, commands)), commands)
+	w.commit(writes)
+	return outcomes, writes
+}
+
+func (w *world) read(q sale.Query) *sale.Snapshot {
+	s := &sale.Snapshot{
+		Now: w.now, Stock: make(map[string][]shard.Row), Allowances: make(map[string][]sale.Allowance),
+		Reservations: make(map[string]*sale.Reservation), Returns: make(map[sale.ReturnKey]*sale.Return),
+	}
+	for _, id := range q.Resources {
+		s.Stock[id] = shard.Split(w.stock[id], 3)
+	}
+	for key, used := range w.allowances {
+		if slices.Contains(q.Users, key.User) {
+			s.Allowances[key.User] = append(s.Allowances[key.User], sale.Allowance{AllowanceKey: key, Used: used})
+		}
+	}
+	for _, id := range q.Reservations {
+		s.Reservations[id] = w.reservations[id]
+	}
+	for _, key := range q.Returns {
+		s.Returns[key] = w.returns[key]
+	}
+	return s
+}
+
+func (w *world) commit(writes sale.Writes) {
+	require.True(w.t, slices.IsSortedFunc(writes.Reservations, func(a, b *sale.Reservation) int { return cmp.Compare(a.ID, b.ID) }))
+	require.True(w.t, slices.IsSortedFunc(writes.Stock, func(a, b sale.StockChange) int { return cmp.Compare(a.Resource, b.Resource) }))
+	require.True(w.t, slices.IsSortedFunc(writes.Allowances, func(a, b sale.AllowanceChange) int {
+		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Scope, b.Scope), cmp.Compare(a.Period, b.Period))
+	}))
+	for _, r := range writes.Reservations {
+		require.Equal(w.t, cmp.Or(w.reservations[r.ID], &sale.Reservation{}).Version+1, r.Version)
+		w.reservations[r.ID] = r
+	}
+	for _, r := range writes.Returns {
+		require.NotContains(w.t, w.returns, r.ReturnKey)
+		w.returns[r.ReturnKey] = r
+	}
+	for _, c := range writes.Allowances {
+		w.allowances[c.AllowanceKey] += c.Units
+		if c.Units > 0 && c.Cap != 0 {
+			require.LessOrEqual(w.t, w.allowances[c.AllowanceKey], c.Cap)
+		}
+	}
+	for _, c := range writes.Stock {
+		w.stock[c.Resource] += c.Units
+		require.GreaterOrEqual(w.t, w.stock[c.Resource], int64(0))
+	}
+	w.ledger = append(w.ledger, writes.Ledger...)
+}
+
+func (w *world) audit() sale.Report {
+	event := sale.NewEvent(w.record)
+	auditor, users := sale.NewAuditor(event), make(map[string]bool)
+	for _, r := range w.reservations {
+		users[r.User] = true
+	}
+	for _, user := range slices.Sorted(maps.Keys(users)) {
+		for key, used := range w.allowances {
+			if key.User == user {
+				auditor.Allowance(sale.Allowance{AllowanceKey: key, Used: used})
+			}
+		}
+		for _, r := range w.reservations {
+			if r.User == user {
+				returns := slices.Collect(maps.Values(w.returns))
+				auditor.Reservation(r, slices.DeleteFunc(returns, func(ret *sale.Return) bool { return ret.Reservation != r.ID }))
+			}
+		}
+	}
+	books := sale.Books{Stock: make(map[string]sale.StockSummary), Ledger: w.ledger, Returns: int64(len(w.returns))}
+	for id, rows := range event.Resources() {
+		books.Stock[id] = sale.StockSummary{Remaining: w.stock[id], Rows: rows}
+	}
+	return auditor.Finish(books)
+}
