@@ -1,0 +1,146 @@
+package access
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+var (
+	errNoToken = sale.Errorf(sale.Unauthenticated,
+		`this call needs a token, sent as "authorization: Bearer TOKEN"`)
+	errBadToken = sale.Errorf(sale.Unauthenticated,
+		"the token is not in the server's tokens file: it is mistyped, or was revoked")
+	errUntrusted = sale.Errorf(sale.Unauthenticated,
+		"this connection has no client certificate from an authority that the server still trusts: connect again with one")
+	errNoRole = sale.Errorf(sale.PermissionDenied, "no role may make this call")
+)
+
+// A Guard checks calls against the credentials in force. It is safe for concurrent use.
+type Guard struct {
+	log     *slog.Logger
+	sources []*source
+
+	// Each is nil for good if its file was not given.
+	keyPair     atomic.Pointer[tls.Certificate]
+	authorities atomic.Pointer[authorities]
+	roster      atomic.Pointer[roster]
+
+	mu      sync.Mutex
+	watched map[*watch]struct{}
+}
+
+// Proof is what a caller presents.
+type Proof struct {
+	Token string
+	TLS   *tls.ConnectionState
+}
+
+// TLSConfig returns a configuration that follows the files, or nil without a certificate.
+func (g *Guard) TLSConfig() *tls.Config {
+	if g.keyPair.Load() == nil {
+		return nil
+	}
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*g.keyPair.Load()}}
+		if a := g.authorities.Load(); a != nil {
+			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, a.pool
+		}
+		return config, nil
+	}}
+}
+
+// Authenticates is [Files.Authenticates]. Without it, everyone is a nameless admin.
+func (g *Guard) Authenticates() bool { return g.roster.Load() != nil || g.authorities.Load() != nil }
+
+// Authorize says who is calling, if they have the role that is needed.
+func (g *Guard) Authorize(proof Proof, need Role) (Identity, error) {
+	if need == Anyone {
+		return Identity{Role: Anyone}, nil
+	}
+	id, err := g.identify(proof)
+	switch {
+	case err != nil:
+		return Identity{}, err
+	case need == 0:
+		return Identity{}, errNoRole
+	case id.Role < need:
+		denied := sale.Errorf(sale.PermissionDenied, "service %q has the role %s, and this call needs %s", id.Name, id.Role, need)
+		denied.Metadata = map[string]string{"service": id.Name, "role": id.Role.String(), "needed_role": need.String()}
+		return Identity{}, denied
+	}
+	return id, nil
+}
+
+func (g *Guard) identify(proof Proof) (Identity, error) {
+	var cert *x509.Certificate
+	if a := g.authorities.Load(); a != nil {
+		if cert = a.vouchFor(proof.TLS); cert == nil {
+			return Identity{}, errUntrusted
+		}
+	}
+	switch r := g.roster.Load(); {
+	case r == nil && cert == nil:
+		return Identity{Role: Admin}, nil
+	case r == nil:
+		return Identity{Name: nameOf(cert), Role: Admin}, nil
+	case proof.Token != "":
+		// A certificate never rescues a bad token, which would hide its revocation.
+		if id, ok := r.byToken(proof.Token); ok {
+			return id, nil
+		}
+		return Identity{}, errBadToken
+	case cert != nil:
+		if id, ok := r.byCertNames(namesOf(cert)); ok {
+			return id, nil
+		}
+		return Identity{}, sale.Errorf(sale.Unauthenticated,
+			"the certificate of %q has no role: send a token, or give it a cert: line in the server's tokens file", nameOf(cert))
+	default:
+		return Identity{}, errNoToken
+	}
+}
+
+// A watch is a call that is checked again whenever the files change.
+type watch struct {
+	proof  Proof
+	need   Role
+	cancel context.CancelCauseFunc
+}
+
+// Watch is [Guard.Authorize] for a call that may last. The context that it returns
+// ends once the proof is no longer enough, with the refusal as its cause. Unless it
+// fails, call stop at the end.
+func (g *Guard) Watch(ctx context.Context, proof Proof, need Role) (_ context.Context, _ Identity, stop func(), _ error) {
+	// Under the lock, a change comes either before this check or after the listing.
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	id, err := g.Authorize(proof, need)
+	if err != nil {
+		return nil, id, nil, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	w := &watch{proof, need, cancel}
+	g.watched[w] = struct{}{}
+	return ctx, id, func() {
+		cancel(nil)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.watched, w)
+	}, nil
+}
+
+func (g *Guard) endRevoked() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for w := range g.watched {
+		if _, err := g.Authorize(w.proof, w.need); err != nil {
+			w.cancel(err)
+		}
+	}
+}
