@@ -99,5 +99,24 @@ CREATE TABLE IF NOT EXISTS history (
   PRIMARY KEY (event_id, revision)
 ) ENGINE=InnoDB;
 
+-- Rate limits belong to no event. Each replica reads those in force twice a second.
+CREATE TABLE IF NOT EXISTS rate_limits (
+  limit_id    VARBINARY(64) NOT NULL,
+  methods     VARCHAR(1000) CHARACTER SET ascii NOT NULL COMMENT 'with spaces between, or empty for all',
+  service     VARBINARY(128) NOT NULL,
+  user_id     VARBINARY(128) NOT NULL,
+  per_service BOOLEAN NOT NULL,
+  per_user    BOOLEAN NOT NULL,
+  calls       BIGINT NOT NULL,
+  period_us   BIGINT NOT NULL,
+  burst       BIGINT NOT NULL,
+  warm_up_us  BIGINT NOT NULL,
+  removed     BOOLEAN NOT NULL COMMENT 'the row stays, to say who removed it and when',
+  actor       VARBINARY(512) NOT NULL,
+  update_time DATETIME(6) NOT NULL,
+  PRIMARY KEY (limit_id),
+  KEY in_force (removed)
+) ENGINE=InnoDB;
+
 INSERT INTO schema_versions (version, oldest_server) VALUES (1, 1)
   ON DUPLICATE KEY UPDATE oldest_server = 1;

@@ -1,0 +1,162 @@
+// Package ratelimit holds calls to the rates that an operator has set.
+//
+// It has two halves. [Rules.Claims] says which counts a call falls under, and keeps
+// no state. [Local] keeps those counts for one replica. A [Claim] carries all that
+// counting needs, so the same claims can be counted elsewhere first.
+package ratelimit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// MaxLimits bounds the work of a call, and of reading the limits.
+const MaxLimits = 100
+
+const (
+	maxCalls    = 1_000_000_000
+	minPeriod   = time.Millisecond
+	maxDuration = time.Hour
+)
+
+// A Limit picks some calls, and allows them a rate.
+type Limit struct {
+	ID string
+
+	// Each of these narrows the calls, unless it is empty.
+	Methods       []string
+	Service, User string
+
+	// These give each service or user a count of its own.
+	PerService, PerUser bool
+
+	Rate
+}
+
+// A Rate allows Calls in each Period, and up to Burst at once. With WarmUp, a count
+// that has been idle starts at a third of both, and takes that long to rise.
+type Rate struct {
+	Calls  int64
+	Period time.Duration
+	Burst  int64
+	WarmUp time.Duration
+}
+
+// A Record is a limit as it is stored, with its last change.
+type Record struct {
+	Limit
+	Removed    bool
+	Actor      string
+	UpdateTime time.Time
+}
+
+// WithDefaults returns the limit as it would be stored.
+func (l Limit) WithDefaults() Limit {
+	l.Methods = slices.Compact(slices.Sorted(slices.Values(l.Methods)))
+	l.Period = cmp.Or(l.Period.Truncate(time.Microsecond), l.Period, time.Second)
+	l.WarmUp = l.WarmUp.Truncate(time.Microsecond)
+	l.Burst = cmp.Or(l.Burst, l.Calls)
+	return l
+}
+
+// Check names the first field that is wrong. It doesn't know which methods exist.
+func (l Limit) Check() error {
+	optionalKey := func(field, key string) error {
+		if key == "" {
+			return nil
+		}
+		return sale.CheckKey(field, key)
+	}
+	return cmp.Or(
+		sale.CheckName("limit.limit_id", l.ID),
+		optionalKey("limit.service", l.Service),
+		optionalKey("limit.user_id", l.User),
+		checkRange("limit.calls", l.Calls, 1, maxCalls),
+		checkRange("limit.period", l.Period, minPeriod, maxDuration),
+		checkRange("limit.burst", l.Burst, 1, maxCalls),
+		checkRange("limit.warm_up", l.WarmUp, 0, maxDuration),
+	)
+}
+
+func checkRange[T ~int64](field string, value, least, most T) error {
+	if value < least || value > most {
+		return sale.Invalid(field, "is %v; it must be from %v to %v", value, least, most)
+	}
+	return nil
+}
+
+// A Call is what limits know of a call. Service and User are empty if unknown.
+type Call struct{ Method, Service, User string }
+
+// A Key names one count. It is the same on every replica.
+type Key struct{ Limit, Service, User string }
+
+// A Claim asks one count to allow one more call.
+type Claim struct {
+	Key
+	Rate
+}
+
+// Rules are the limits in force.
+type Rules []Limit
+
+// NewRules returns the rules among records. It leaves out and reports any that was
+// damaged in storage, so that the others still hold.
+func NewRules(records []Record) (Rules, error) {
+	var rules Rules
+	var damaged []error
+	for _, r := range records {
+		if err := r.Check(); err != nil {
+			damaged = append(damaged, fmt.Errorf("rate limit %q is ignored: %w", r.ID, err))
+		} else if !r.Removed {
+			rules = append(rules, r.Limit)
+		}
+	}
+	return rules, errors.Join(damaged...)
+}
+
+// Claims returns a claim for each limit that covers the call. A call with no user
+// escapes limits per user. Those with no service share a count.
+func (rules Rules) Claims(call Call) []Claim {
+	var claims []Claim
+	for i := range rules {
+		l := &rules[i]
+		if !l.covers(call) {
+			continue
+		}
+		claim := Claim{Key{Limit: l.ID}, l.Rate}
+		if l.PerService {
+			claim.Service = call.Service
+		}
+		if l.PerUser {
+			claim.User = call.User
+		}
+		claims = append(claims, claim)
+	}
+	return claims
+}
+
+func (l *Limit) covers(call Call) bool {
+	return (len(l.Methods) == 0 || slices.Contains(l.Methods, call.Method)) &&
+		(l.Service == "" || l.Service == call.Service) &&
+		(l.User == "" || l.User == call.User) &&
+		(!l.PerUser || call.User != "")
+}
+
+// minWait keeps a crowd that a fast limit refused from coming straight back.
+const minWait = 100 * time.Millisecond
+
+// Refuse returns the error for a claim that can't be met for so long.
+func (c Claim) Refuse(wait time.Duration) error {
+	return &sale.Error{
+		Reason:   sale.RateLimited,
+		Message:  fmt.Sprintf("the rate limit %q was reached, and this call did nothing; try again after the wait", c.Limit),
+		Metadata: map[string]string{"limit_id": c.Limit},
+		Wait:     max(wait, minWait),
+	}
+}

@@ -1,0 +1,137 @@
+package ratelimit
+
+import (
+	"hash/maphash"
+	"sync"
+	"time"
+)
+
+const (
+	ways = 8
+	// 131,072 buckets take 7 MiB.
+	userSets = 1 << 14
+	fewSets  = 1 << 9
+)
+
+// Local counts the calls of one replica, in bounded memory. It is safe for
+// concurrent use.
+type Local struct {
+	clock func() time.Duration
+	// seed is secret, so nobody can pick users that share a set with another.
+	seed maphash.Seed
+
+	mu sync.Mutex
+	// They are apart, so that a flood of one kind pushes out no other.
+	users, services, totals table
+}
+
+// NewLocal returns counts with nothing taken. They use no memory until something is.
+func NewLocal() *Local {
+	start := time.Now()
+	return &Local{
+		clock: func() time.Duration { return time.Since(start) }, seed: maphash.MakeSeed(),
+		users: table{size: userSets}, services: table{size: fewSets}, totals: table{size: fewSets},
+	}
+}
+
+// Take meets all of the claims or none. A refusal names the one with the longest wait.
+func (l *Local) Take(claims []Claim) error {
+	if claim, wait := l.take(claims); wait > 0 {
+		return claim.Refuse(wait)
+	}
+	return nil
+}
+
+func (l *Local) take(claims []Claim) (refused Claim, longest time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := l.clock().Seconds()
+	for _, c := range claims {
+		// A count that isn't there is full, and a refused call mustn't take a slot.
+		b := l.table(c.Key).find(l.hash(c.Key))
+		if b == nil {
+			continue
+		}
+		b.advance(c.Rate, now)
+		if wait := b.wait(c.Rate); wait > 0 {
+			b.noteCall(c.Rate)
+			if wait > longest {
+				refused, longest = c, wait
+			}
+		}
+	}
+	if longest > 0 {
+		return refused, longest
+	}
+	for _, c := range claims {
+		t, key := l.table(c.Key), l.hash(c.Key)
+		b := t.find(key)
+		if b == nil {
+			b = t.add(newBucket(key, c.Rate, now))
+		}
+		b.take(c.Rate)
+	}
+	return Claim{}, 0
+}
+
+// Refund undoes a [Local.Take] whose call was then turned away by something else.
+func (l *Local) Refund(claims []Claim) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range claims {
+		if b := l.table(c.Key).find(l.hash(c.Key)); b != nil {
+			b.tokens = min(b.tokens+1, b.capacity(c.Rate))
+		}
+	}
+}
+
+func (l *Local) hash(k Key) uint64 { return max(1, maphash.Comparable(l.seed, k)) }
+
+func (l *Local) table(k Key) *table {
+	switch {
+	case k.User != "":
+		return &l.users
+	case k.Service != "":
+		return &l.services
+	default:
+		return &l.totals
+	}
+}
+
+// A table holds a fixed number of buckets. A key may be in any way of one set.
+type table struct {
+	size uint64
+	sets [][ways]bucket
+}
+
+func (t *table) set(key uint64) *[ways]bucket {
+	if t.sets == nil {
+		t.sets = make([][ways]bucket, t.size)
+	}
+	return &t.sets[key%t.size]
+}
+
+func (t *table) find(key uint64) *bucket {
+	set := t.set(key)
+	for i := range set {
+		if set[i].key == key {
+			return &set[i]
+		}
+	}
+	return nil
+}
+
+// add replaces the bucket that is worth least, and of those the stalest. Going by
+// age alone would let any flood of newcomers free a user who is over the limit; this
+// way they only replace each other, unless they all call more often than that user.
+func (t *table) add(b bucket) *bucket {
+	set := t.set(b.key)
+	least := &set[0]
+	for i := range set {
+		if w, l := set[i].worth(b.at), least.worth(b.at); w < l || w == l && set[i].fullAt < least.fullAt {
+			least = &set[i]
+		}
+	}
+	*least = b
+	return least
+}
