@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 
 	"github.com/stockshard/stockshard/internal/sale"
@@ -20,8 +19,11 @@ func actorOf(ctx context.Context) string {
 	if p, ok := peer.FromContext(ctx); ok {
 		origin, _, _ = net.SplitHostPort(p.Addr.String())
 	}
-	if names := metadata.ValueFromIncomingContext(ctx, actorHeader); len(names) > 0 && sale.CheckKey("", names[0]) == nil {
-		return fmt.Sprintf("%s (%s)", names[0], origin)
+	if service := authenticatedName(ctx); service != "" {
+		origin = service + " at " + origin
+	}
+	if name := header(ctx, actorHeader); sale.CheckKey("", name) == nil {
+		return fmt.Sprintf("%s (%s)", name, origin)
 	}
 	return origin
 }

@@ -16,8 +16,9 @@ import (
 
 type adminService struct {
 	pb.UnimplementedAdminServiceServer
-	engine *engine.Engine
-	store  *store.Store
+	engine  *engine.Engine
+	store   *store.Store
+	limiter *limiter
 }
 
 func checkEventID(req interface{ GetEventId() string }) error {

@@ -1,18 +1,81 @@
 package server
 
 import (
+	"crypto/tls"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/access"
+	"github.com/stockshard/stockshard/internal/sale"
 )
 
-func (s *Server) serveHTTP(listener net.Listener) {
-	s.http = &http.Server{Handler: s.telemetry.handler, ReadHeaderTimeout: 5 * time.Second}
+// serveHTTP serves on a listener that was opened for the configured address.
+func (s *Server) serveHTTP(listener *net.TCPListener, configured string) {
+	handler := s.telemetry.handler
+	if s.guard.Authenticates() {
+		handler = s.requireReader(handler)
+	} else if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		handler = requireLocalHost(handler, hostOf(configured))
+	}
+	s.http = &http.Server{
+		Handler: handler, ReadHeaderTimeout: 5 * time.Second, IdleTimeout: 2 * time.Minute,
+		// Anyone can fail a handshake, and so could fill the log.
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
 	s.httpAddr = listener.Addr().String()
+	var secured net.Listener = listener
+	if config := s.guard.TLSConfig(); config != nil {
+		secured = tls.NewListener(listener, config)
+	}
 	s.background.Go(func() {
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.http.Serve(secured); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("the HTTP port failed; the sale goes on", "error", err)
 		}
 	})
 }
+
+func (s *Server) requireReader(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, _, stop, err := s.guard.Watch(r.Context(), access.Proof{Token: tokenOf(r), TLS: r.TLS}, access.Reader)
+		if err != nil { // every role includes reader, so this is never a denial
+			w.Header().Add("WWW-Authenticate", `Basic realm="stockshard: any user name, and a token as the password"`)
+			w.Header().Add("WWW-Authenticate", `Bearer realm="stockshard"`)
+			http.Error(w, string(sale.ReasonOf(err))+": "+err.Error(), http.StatusUnauthorized)
+			return
+		}
+		defer stop()
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+// tokenOf also takes a token as a password, which is what a browser can ask for.
+func tokenOf(r *http.Request) string {
+	if _, password, ok := r.BasicAuth(); ok {
+		return password
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "bearer") {
+		return token
+	}
+	return ""
+}
+
+// requireLocalHost stops DNS rebinding, by which a web page points its own name at
+// loopback. Its requests still carry that name, so only others' names are refused.
+func requireLocalHost(next http.Handler, configured string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := hostOf(r.Host)
+		if _, err := netip.ParseAddr(host); err != nil && host != "localhost" && host != configured {
+			http.Error(w, "without credentials, this port answers only to localhost or an IP address", http.StatusMisdirectedRequest)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func hostOf(address string) string { return strings.ToLower((&url.URL{Host: address}).Hostname()) }

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 
 	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/auth"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
@@ -23,8 +24,13 @@ func (s *Server) interceptors() []grpc.ServerOption {
 		s.log.ErrorContext(ctx, "panic", "value", p, "stack", string(debug.Stack()))
 		return sale.ErrInternal
 	})
-	unary := []grpc.UnaryServerInterceptor{s.reportUnary, s.admitUnary, recovery.UnaryServerInterceptor(onPanic)}
-	stream := []grpc.StreamServerInterceptor{s.reportStream, s.endOnDrain, recovery.StreamServerInterceptor(onPanic)}
+	unary := []grpc.UnaryServerInterceptor{s.reportUnary}
+	stream := []grpc.StreamServerInterceptor{s.reportStream}
+	if s.guard.Authenticates() {
+		unary, stream = append(unary, auth.UnaryServerInterceptor(s.authorize)), append(stream, s.authorizeStream)
+	}
+	unary = append(unary, s.limitUnary, s.admitUnary, recovery.UnaryServerInterceptor(onPanic))
+	stream = append(stream, s.limitStream, s.endOnDrain, recovery.StreamServerInterceptor(onPanic))
 
 	// A line per call costs more than the purchase itself, so it is for debugging.
 	if s.log.Enabled(context.Background(), slog.LevelDebug) {

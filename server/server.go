@@ -14,11 +14,13 @@ import (
 
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/stockshard/stockshard/internal/access"
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/engine"
 	"github.com/stockshard/stockshard/internal/metrics"
@@ -28,7 +30,8 @@ import (
 
 const maxRequestBytes = 1 << 20
 
-// Config says where a server finds its database, and where it listens.
+// Config says where a server finds its database, where it listens, and whom it
+// lets in. Changes to the files that it names take effect without a restart.
 type Config struct {
 	// DSN is in go-sql-driver's form, or a mysql:// URL.
 	DSN string
@@ -40,6 +43,17 @@ type Config struct {
 	MaxConnections int
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
+
+	// TLSCert and TLSKey name PEM files that put both ports behind TLS.
+	TLSCert, TLSKey string
+	// TLSClientCA names a PEM file of authorities, one of which must have signed each
+	// client's certificate. Without TokensFile, every such client is an admin.
+	TLSClientCA string
+	// TokensFile names a file with lines of SERVICE ROLE CREDENTIAL.
+	TokensFile string
+	// Insecure allows an address other than loopback without TLS, or without either
+	// TLSClientCA or TokensFile. Those that are given are still enforced.
+	Insecure bool
 }
 
 // A Server is one running replica.
@@ -47,6 +61,8 @@ type Server struct {
 	log       *slog.Logger
 	store     *store.Store
 	engine    *engine.Engine
+	guard     *access.Guard
+	limiter   *limiter
 	budget    *admission.Budget
 	metrics   *metrics.Metrics
 	health    *health.Server
@@ -82,18 +98,35 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		}
 	}()
 
+	if s.guard, err = access.Load(cfg.files(), s.log); err != nil {
+		return nil, err
+	}
+	grpcAddr, err := cfg.resolve("gRPC", cmp.Or(cfg.Listen, "127.0.0.1:50051"), s.log)
+	if err != nil {
+		return nil, err
+	}
+	var httpAddr *net.TCPAddr
+	if cfg.HTTPListen != "" {
+		if httpAddr, err = cfg.resolve("HTTP", cfg.HTTPListen, s.log); err != nil {
+			return nil, err
+		}
+	}
+
 	if s.store, err = store.Open(ctx, cfg.DSN, cmp.Or(cfg.MaxConnections, store.DefaultConnections), s.log); err != nil {
 		return nil, err
 	}
 	undo = append(undo, s.store.Close)
-	listener, err := listen(ctx, "gRPC", cmp.Or(cfg.Listen, "127.0.0.1:50051"))
+	if s.limiter, err = newLimiter(ctx, s.store, s.log); err != nil {
+		return nil, err
+	}
+	listener, err := listen("gRPC", grpcAddr)
 	if err != nil {
 		return nil, err
 	}
 	undo = append(undo, listener.Close)
-	var httpListener net.Listener
-	if cfg.HTTPListen != "" {
-		if httpListener, err = listen(ctx, "HTTP", cfg.HTTPListen); err != nil {
+	var httpListener *net.TCPListener
+	if httpAddr != nil {
+		if httpListener, err = listen("HTTP", httpAddr); err != nil {
 			return nil, err
 		}
 		undo = append(undo, httpListener.Close)
@@ -107,16 +140,18 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	}
 
 	s.draining, s.beginDrain = context.WithCancel(context.WithoutCancel(ctx))
+	s.background.Go(func() { s.guard.Follow(s.draining) })
+	s.background.Go(func() { s.limiter.follow(s.draining) })
 	s.serveGRPC(listener)
 	if httpListener != nil {
-		s.serveHTTP(httpListener)
+		s.serveHTTP(httpListener, cfg.HTTPListen)
 	}
 	s.log.Info("serving", "grpc", s.addr, "http", s.httpAddr)
 	return s, nil
 }
 
-func listen(ctx context.Context, what, addr string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+func listen(what string, addr *net.TCPAddr) (*net.TCPListener, error) {
+	listener, err := net.ListenTCP("tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("serve %s: %w", what, err)
 	}
@@ -124,14 +159,18 @@ func listen(ctx context.Context, what, addr string) (net.Listener, error) {
 }
 
 func (s *Server) serveGRPC(listener net.Listener) {
-	s.grpc = grpc.NewServer(append(append(s.interceptors(), s.telemetry.options...),
+	options := append(s.interceptors(), s.telemetry.options...)
+	if config := s.guard.TLSConfig(); config != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(config)))
+	}
+	s.grpc = grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
 	)...)
 	pb.RegisterStockServiceServer(s.grpc, &stockService{engine: s.engine})
-	pb.RegisterAdminServiceServer(s.grpc, &adminService{engine: s.engine, store: s.store})
+	pb.RegisterAdminServiceServer(s.grpc, &adminService{engine: s.engine, store: s.store, limiter: s.limiter})
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 

@@ -9,6 +9,7 @@ package stockshardv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -1628,11 +1629,436 @@ func (x *DatabaseCheck) GetAdvice() string {
 	return ""
 }
 
+// Allows some calls of StockService a rate, which each replica counts by itself.
+// A call must pass every limit that covers it. Confirm is never limited.
+type RateLimit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Spelled as an event_id. There can be 100 limits.
+	LimitId string `protobuf:"bytes,1,opt,name=limit_id,json=limitId,proto3" json:"limit_id,omitempty"`
+	// Such as "Reserve". They share the count. Empty covers all but Confirm.
+	Methods []string `protobuf:"bytes,2,rep,name=methods,proto3" json:"methods,omitempty"`
+	// Covers only this service: its authenticated name or, on a server without
+	// credentials, its "stockshard-service" metadata.
+	Service string `protobuf:"bytes,3,opt,name=service,proto3" json:"service,omitempty"`
+	// Covers only this user: the request's user_id or, if it has none, the
+	// "stockshard-user-bin" metadata.
+	UserId string `protobuf:"bytes,4,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// Gives each service a count of its own.
+	PerService bool `protobuf:"varint,5,opt,name=per_service,json=perService,proto3" json:"per_service,omitempty"`
+	// Gives each user a count of their own, and covers no call without a user.
+	PerUser bool `protobuf:"varint,6,opt,name=per_user,json=perUser,proto3" json:"per_user,omitempty"`
+	// How many are allowed in each period. 1-1,000,000,000.
+	Calls int64 `protobuf:"varint,7,opt,name=calls,proto3" json:"calls,omitempty"`
+	// From 1 ms to 1 h. Default 1 s.
+	Period *durationpb.Duration `protobuf:"bytes,8,opt,name=period,proto3" json:"period,omitempty"`
+	// How many are allowed at once. Default: calls.
+	Burst int64 `protobuf:"varint,9,opt,name=burst,proto3" json:"burst,omitempty"`
+	// A count that has been idle starts at a third of its rate and burst, and takes
+	// this long to reach them. At most 1 h. Default: none.
+	WarmUp *durationpb.Duration `protobuf:"bytes,10,opt,name=warm_up,json=warmUp,proto3" json:"warm_up,omitempty"`
+	// Output only: when the limit was last set or removed.
+	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	// Output only: who did that.
+	Actor string `protobuf:"bytes,12,opt,name=actor,proto3" json:"actor,omitempty"`
+	// Output only.
+	Removed       bool `protobuf:"varint,13,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RateLimit) Reset() {
+	*x = RateLimit{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RateLimit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RateLimit) ProtoMessage() {}
+
+func (x *RateLimit) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RateLimit.ProtoReflect.Descriptor instead.
+func (*RateLimit) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RateLimit) GetLimitId() string {
+	if x != nil {
+		return x.LimitId
+	}
+	return ""
+}
+
+func (x *RateLimit) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
+func (x *RateLimit) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *RateLimit) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *RateLimit) GetPerService() bool {
+	if x != nil {
+		return x.PerService
+	}
+	return false
+}
+
+func (x *RateLimit) GetPerUser() bool {
+	if x != nil {
+		return x.PerUser
+	}
+	return false
+}
+
+func (x *RateLimit) GetCalls() int64 {
+	if x != nil {
+		return x.Calls
+	}
+	return 0
+}
+
+func (x *RateLimit) GetPeriod() *durationpb.Duration {
+	if x != nil {
+		return x.Period
+	}
+	return nil
+}
+
+func (x *RateLimit) GetBurst() int64 {
+	if x != nil {
+		return x.Burst
+	}
+	return 0
+}
+
+func (x *RateLimit) GetWarmUp() *durationpb.Duration {
+	if x != nil {
+		return x.WarmUp
+	}
+	return nil
+}
+
+func (x *RateLimit) GetUpdateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UpdateTime
+	}
+	return nil
+}
+
+func (x *RateLimit) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *RateLimit) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+type ListRateLimitsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Adds the 100 limits that were removed last, newest first.
+	ShowRemoved   bool `protobuf:"varint,1,opt,name=show_removed,json=showRemoved,proto3" json:"show_removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRateLimitsRequest) Reset() {
+	*x = ListRateLimitsRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRateLimitsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRateLimitsRequest) ProtoMessage() {}
+
+func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRateLimitsRequest.ProtoReflect.Descriptor instead.
+func (*ListRateLimitsRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ListRateLimitsRequest) GetShowRemoved() bool {
+	if x != nil {
+		return x.ShowRemoved
+	}
+	return false
+}
+
+type ListRateLimitsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Limits        []*RateLimit           `protobuf:"bytes,1,rep,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRateLimitsResponse) Reset() {
+	*x = ListRateLimitsResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRateLimitsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRateLimitsResponse) ProtoMessage() {}
+
+func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRateLimitsResponse.ProtoReflect.Descriptor instead.
+func (*ListRateLimitsResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ListRateLimitsResponse) GetLimits() []*RateLimit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+type SetRateLimitRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Limit         *RateLimit             `protobuf:"bytes,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetRateLimitRequest) Reset() {
+	*x = SetRateLimitRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetRateLimitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetRateLimitRequest) ProtoMessage() {}
+
+func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetRateLimitRequest.ProtoReflect.Descriptor instead.
+func (*SetRateLimitRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *SetRateLimitRequest) GetLimit() *RateLimit {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
+}
+
+type SetRateLimitResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With defaults filled in.
+	Limit         *RateLimit `protobuf:"bytes,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetRateLimitResponse) Reset() {
+	*x = SetRateLimitResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetRateLimitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetRateLimitResponse) ProtoMessage() {}
+
+func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetRateLimitResponse.ProtoReflect.Descriptor instead.
+func (*SetRateLimitResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *SetRateLimitResponse) GetLimit() *RateLimit {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
+}
+
+type RemoveRateLimitRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	LimitId       string                 `protobuf:"bytes,1,opt,name=limit_id,json=limitId,proto3" json:"limit_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveRateLimitRequest) Reset() {
+	*x = RemoveRateLimitRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveRateLimitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveRateLimitRequest) ProtoMessage() {}
+
+func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveRateLimitRequest.ProtoReflect.Descriptor instead.
+func (*RemoveRateLimitRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *RemoveRateLimitRequest) GetLimitId() string {
+	if x != nil {
+		return x.LimitId
+	}
+	return ""
+}
+
+type RemoveRateLimitResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if there never was such a limit.
+	Limit         *RateLimit `protobuf:"bytes,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveRateLimitResponse) Reset() {
+	*x = RemoveRateLimitResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveRateLimitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveRateLimitResponse) ProtoMessage() {}
+
+func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveRateLimitResponse.ProtoReflect.Descriptor instead.
+func (*RemoveRateLimitResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *RemoveRateLimitResponse) GetLimit() *RateLimit {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
+}
+
 var File_stockshard_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"!stockshard/v1/admin_service.proto\x12\rstockshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19stockshard/v1/event.proto\x1a\x1fstockshard/v1/reservation.proto\"d\n" +
+	"!stockshard/v1/admin_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19stockshard/v1/event.proto\x1a\x1fstockshard/v1/reservation.proto\"d\n" +
 	"\x11ApplyEventRequest\x12*\n" +
 	"\x05event\x18\x01 \x01(\v2\x14.stockshard.v1.EventR\x05event\x12#\n" +
 	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\"Z\n" +
@@ -1728,7 +2154,36 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x1a.stockshard.v1.CheckResultR\x06result\x12\x14\n" +
 	"\x05found\x18\x03 \x01(\tR\x05found\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice*\xc0\x01\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\"\xaf\x03\n" +
+	"\tRateLimit\x12\x19\n" +
+	"\blimit_id\x18\x01 \x01(\tR\alimitId\x12\x18\n" +
+	"\amethods\x18\x02 \x03(\tR\amethods\x12\x18\n" +
+	"\aservice\x18\x03 \x01(\tR\aservice\x12\x17\n" +
+	"\auser_id\x18\x04 \x01(\tR\x06userId\x12\x1f\n" +
+	"\vper_service\x18\x05 \x01(\bR\n" +
+	"perService\x12\x19\n" +
+	"\bper_user\x18\x06 \x01(\bR\aperUser\x12\x14\n" +
+	"\x05calls\x18\a \x01(\x03R\x05calls\x121\n" +
+	"\x06period\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06period\x12\x14\n" +
+	"\x05burst\x18\t \x01(\x03R\x05burst\x122\n" +
+	"\awarm_up\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\x06warmUp\x12;\n" +
+	"\vupdate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"updateTime\x12\x14\n" +
+	"\x05actor\x18\f \x01(\tR\x05actor\x12\x18\n" +
+	"\aremoved\x18\r \x01(\bR\aremoved\":\n" +
+	"\x15ListRateLimitsRequest\x12!\n" +
+	"\fshow_removed\x18\x01 \x01(\bR\vshowRemoved\"J\n" +
+	"\x16ListRateLimitsResponse\x120\n" +
+	"\x06limits\x18\x01 \x03(\v2\x18.stockshard.v1.RateLimitR\x06limits\"E\n" +
+	"\x13SetRateLimitRequest\x12.\n" +
+	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit\"F\n" +
+	"\x14SetRateLimitResponse\x12.\n" +
+	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit\"3\n" +
+	"\x16RemoveRateLimitRequest\x12\x19\n" +
+	"\blimit_id\x18\x01 \x01(\tR\alimitId\"I\n" +
+	"\x17RemoveRateLimitResponse\x12.\n" +
+	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit*\xc0\x01\n" +
 	"\vAdminAction\x12\x1c\n" +
 	"\x18ADMIN_ACTION_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ADMIN_ACTION_APPLY\x10\x01\x12\x16\n" +
@@ -1741,7 +2196,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x18CHECK_RESULT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCHECK_RESULT_OK\x10\x01\x12\x18\n" +
 	"\x14CHECK_RESULT_WARNING\x10\x02\x12\x18\n" +
-	"\x14CHECK_RESULT_FAILURE\x10\x032\xe6\x06\n" +
+	"\x14CHECK_RESULT_FAILURE\x10\x032\x80\t\n" +
 	"\fAdminService\x12Q\n" +
 	"\n" +
 	"ApplyEvent\x12 .stockshard.v1.ApplyEventRequest\x1a!.stockshard.v1.ApplyEventResponse\x12K\n" +
@@ -1754,7 +2209,10 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\vListHistory\x12!.stockshard.v1.ListHistoryRequest\x1a\".stockshard.v1.ListHistoryResponse\x12k\n" +
 	"\x12ExportReservations\x12(.stockshard.v1.ExportReservationsRequest\x1a).stockshard.v1.ExportReservationsResponse0\x01\x12T\n" +
 	"\vDeleteEvent\x12!.stockshard.v1.DeleteEventRequest\x1a\".stockshard.v1.DeleteEventResponse\x12Z\n" +
-	"\rCheckDatabase\x12#.stockshard.v1.CheckDatabaseRequest\x1a$.stockshard.v1.CheckDatabaseResponseBr\n" +
+	"\rCheckDatabase\x12#.stockshard.v1.CheckDatabaseRequest\x1a$.stockshard.v1.CheckDatabaseResponse\x12]\n" +
+	"\x0eListRateLimits\x12$.stockshard.v1.ListRateLimitsRequest\x1a%.stockshard.v1.ListRateLimitsResponse\x12W\n" +
+	"\fSetRateLimit\x12\".stockshard.v1.SetRateLimitRequest\x1a#.stockshard.v1.SetRateLimitResponse\x12`\n" +
+	"\x0fRemoveRateLimit\x12%.stockshard.v1.RemoveRateLimitRequest\x1a&.stockshard.v1.RemoveRateLimitResponseBr\n" +
 	"\x18com.github.stockshard.v1B\x11AdminServiceProtoP\x01ZAgithub.com/stockshard/stockshard/proto/stockshard/v1;stockshardv1b\x06proto3"
 
 var (
@@ -1770,7 +2228,7 @@ func file_stockshard_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(AdminAction)(0),                   // 0: stockshard.v1.AdminAction
 	(CheckResult)(0),                   // 1: stockshard.v1.CheckResult
@@ -1800,52 +2258,73 @@ var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(*CheckDatabaseRequest)(nil),       // 25: stockshard.v1.CheckDatabaseRequest
 	(*CheckDatabaseResponse)(nil),      // 26: stockshard.v1.CheckDatabaseResponse
 	(*DatabaseCheck)(nil),              // 27: stockshard.v1.DatabaseCheck
-	(*Event)(nil),                      // 28: stockshard.v1.Event
-	(*timestamppb.Timestamp)(nil),      // 29: google.protobuf.Timestamp
-	(*Reservation)(nil),                // 30: stockshard.v1.Reservation
+	(*RateLimit)(nil),                  // 28: stockshard.v1.RateLimit
+	(*ListRateLimitsRequest)(nil),      // 29: stockshard.v1.ListRateLimitsRequest
+	(*ListRateLimitsResponse)(nil),     // 30: stockshard.v1.ListRateLimitsResponse
+	(*SetRateLimitRequest)(nil),        // 31: stockshard.v1.SetRateLimitRequest
+	(*SetRateLimitResponse)(nil),       // 32: stockshard.v1.SetRateLimitResponse
+	(*RemoveRateLimitRequest)(nil),     // 33: stockshard.v1.RemoveRateLimitRequest
+	(*RemoveRateLimitResponse)(nil),    // 34: stockshard.v1.RemoveRateLimitResponse
+	(*Event)(nil),                      // 35: stockshard.v1.Event
+	(*timestamppb.Timestamp)(nil),      // 36: google.protobuf.Timestamp
+	(*Reservation)(nil),                // 37: stockshard.v1.Reservation
+	(*durationpb.Duration)(nil),        // 38: google.protobuf.Duration
 }
 var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
-	28, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
-	28, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
-	28, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
+	35, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
+	35, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
+	35, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
 	6,  // 3: stockshard.v1.GetEventResponse.stock:type_name -> stockshard.v1.Stock
 	7,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
-	28, // 5: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
-	28, // 6: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
+	35, // 5: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
+	35, // 6: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
 	14, // 7: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
 	15, // 8: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
-	28, // 9: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
+	35, // 9: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
 	20, // 10: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
-	29, // 11: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	36, // 11: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
 	0,  // 12: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
-	30, // 13: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	37, // 13: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
 	27, // 14: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
 	1,  // 15: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
-	2,  // 16: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
-	4,  // 17: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
-	8,  // 18: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
-	10, // 19: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
-	12, // 20: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
-	16, // 21: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
-	18, // 22: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
-	21, // 23: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
-	23, // 24: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
-	25, // 25: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
-	3,  // 26: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
-	5,  // 27: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
-	9,  // 28: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
-	11, // 29: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
-	13, // 30: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
-	17, // 31: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
-	19, // 32: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
-	22, // 33: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
-	24, // 34: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
-	26, // 35: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
-	26, // [26:36] is the sub-list for method output_type
-	16, // [16:26] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	38, // 16: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
+	38, // 17: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
+	36, // 18: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
+	28, // 19: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
+	28, // 20: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
+	28, // 21: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	28, // 22: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	2,  // 23: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
+	4,  // 24: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
+	8,  // 25: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
+	10, // 26: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
+	12, // 27: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
+	16, // 28: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
+	18, // 29: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
+	21, // 30: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
+	23, // 31: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
+	25, // 32: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
+	29, // 33: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
+	31, // 34: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
+	33, // 35: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
+	3,  // 36: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
+	5,  // 37: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
+	9,  // 38: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
+	11, // 39: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
+	13, // 40: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
+	17, // 41: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
+	19, // 42: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
+	22, // 43: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
+	24, // 44: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
+	26, // 45: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
+	30, // 46: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
+	32, // 47: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
+	34, // 48: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
+	36, // [36:49] is the sub-list for method output_type
+	23, // [23:36] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_admin_service_proto_init() }
@@ -1861,7 +2340,7 @@ func file_stockshard_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_admin_service_proto_rawDesc), len(file_stockshard_v1_admin_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   26,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,9 @@ const (
 	AdminService_ExportReservations_FullMethodName = "/stockshard.v1.AdminService/ExportReservations"
 	AdminService_DeleteEvent_FullMethodName        = "/stockshard.v1.AdminService/DeleteEvent"
 	AdminService_CheckDatabase_FullMethodName      = "/stockshard.v1.AdminService/CheckDatabase"
+	AdminService_ListRateLimits_FullMethodName     = "/stockshard.v1.AdminService/ListRateLimits"
+	AdminService_SetRateLimit_FullMethodName       = "/stockshard.v1.AdminService/SetRateLimit"
+	AdminService_RemoveRateLimit_FullMethodName    = "/stockshard.v1.AdminService/RemoveRateLimit"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -61,6 +64,12 @@ type AdminServiceClient interface {
 	DeleteEvent(ctx context.Context, in *DeleteEventRequest, opts ...grpc.CallOption) (*DeleteEventResponse, error)
 	// Checks the settings and grants of the server's database.
 	CheckDatabase(ctx context.Context, in *CheckDatabaseRequest, opts ...grpc.CallOption) (*CheckDatabaseResponse, error)
+	// Lists the rate limits, by limit_id.
+	ListRateLimits(ctx context.Context, in *ListRateLimitsRequest, opts ...grpc.CallOption) (*ListRateLimitsResponse, error)
+	// Creates or replaces a rate limit, on every replica within 1 s.
+	SetRateLimit(ctx context.Context, in *SetRateLimitRequest, opts ...grpc.CallOption) (*SetRateLimitResponse, error)
+	// Removes a rate limit, on every replica within 1 s. Repeating it is harmless.
+	RemoveRateLimit(ctx context.Context, in *RemoveRateLimitRequest, opts ...grpc.CallOption) (*RemoveRateLimitResponse, error)
 }
 
 type adminServiceClient struct {
@@ -180,6 +189,36 @@ func (c *adminServiceClient) CheckDatabase(ctx context.Context, in *CheckDatabas
 	return out, nil
 }
 
+func (c *adminServiceClient) ListRateLimits(ctx context.Context, in *ListRateLimitsRequest, opts ...grpc.CallOption) (*ListRateLimitsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRateLimitsResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListRateLimits_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) SetRateLimit(ctx context.Context, in *SetRateLimitRequest, opts ...grpc.CallOption) (*SetRateLimitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetRateLimitResponse)
+	err := c.cc.Invoke(ctx, AdminService_SetRateLimit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) RemoveRateLimit(ctx context.Context, in *RemoveRateLimitRequest, opts ...grpc.CallOption) (*RemoveRateLimitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveRateLimitResponse)
+	err := c.cc.Invoke(ctx, AdminService_RemoveRateLimit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -210,6 +249,12 @@ type AdminServiceServer interface {
 	DeleteEvent(context.Context, *DeleteEventRequest) (*DeleteEventResponse, error)
 	// Checks the settings and grants of the server's database.
 	CheckDatabase(context.Context, *CheckDatabaseRequest) (*CheckDatabaseResponse, error)
+	// Lists the rate limits, by limit_id.
+	ListRateLimits(context.Context, *ListRateLimitsRequest) (*ListRateLimitsResponse, error)
+	// Creates or replaces a rate limit, on every replica within 1 s.
+	SetRateLimit(context.Context, *SetRateLimitRequest) (*SetRateLimitResponse, error)
+	// Removes a rate limit, on every replica within 1 s. Repeating it is harmless.
+	RemoveRateLimit(context.Context, *RemoveRateLimitRequest) (*RemoveRateLimitResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -249,6 +294,15 @@ func (UnimplementedAdminServiceServer) DeleteEvent(context.Context, *DeleteEvent
 }
 func (UnimplementedAdminServiceServer) CheckDatabase(context.Context, *CheckDatabaseRequest) (*CheckDatabaseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckDatabase not implemented")
+}
+func (UnimplementedAdminServiceServer) ListRateLimits(context.Context, *ListRateLimitsRequest) (*ListRateLimitsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRateLimits not implemented")
+}
+func (UnimplementedAdminServiceServer) SetRateLimit(context.Context, *SetRateLimitRequest) (*SetRateLimitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetRateLimit not implemented")
+}
+func (UnimplementedAdminServiceServer) RemoveRateLimit(context.Context, *RemoveRateLimitRequest) (*RemoveRateLimitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveRateLimit not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -444,6 +498,60 @@ func _AdminService_CheckDatabase_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ListRateLimits_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRateLimitsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListRateLimits(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListRateLimits_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListRateLimits(ctx, req.(*ListRateLimitsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_SetRateLimit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetRateLimitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).SetRateLimit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_SetRateLimit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).SetRateLimit(ctx, req.(*SetRateLimitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_RemoveRateLimit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveRateLimitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).RemoveRateLimit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_RemoveRateLimit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).RemoveRateLimit(ctx, req.(*RemoveRateLimitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -486,6 +594,18 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CheckDatabase",
 			Handler:    _AdminService_CheckDatabase_Handler,
+		},
+		{
+			MethodName: "ListRateLimits",
+			Handler:    _AdminService_ListRateLimits_Handler,
+		},
+		{
+			MethodName: "SetRateLimit",
+			Handler:    _AdminService_SetRateLimit_Handler,
+		},
+		{
+			MethodName: "RemoveRateLimit",
+			Handler:    _AdminService_RemoveRateLimit_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -1,0 +1,83 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+
+	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/auth"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
+
+	"github.com/stockshard/stockshard/internal/access"
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+func (cfg Config) files() access.Files {
+	return access.Files{Cert: cfg.TLSCert, Key: cfg.TLSKey, ClientCA: cfg.TLSClientCA, Tokens: cfg.TokensFile}
+}
+
+// resolve returns the address to listen on, unless it is too exposed for the
+// credentials. A name is looked up only here, so what was checked is what is used.
+func (cfg Config) resolve(what, address string, log *slog.Logger) (*net.TCPAddr, error) {
+	addr, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("serve %s: %w", what, err)
+	}
+	if err := cfg.files().CheckExposure(addr); err != nil {
+		if !cfg.Insecure {
+			return nil, fmt.Errorf("serve %s: %w", what, err)
+		}
+		log.Warn("--insecure: only the network protects this port", "port", what, "address", addr.String())
+	}
+	return addr, nil
+}
+
+// serviceKey leads to the caller's authenticated name.
+type serviceKey struct{}
+
+// authenticatedName returns "" on a server without credentials.
+func authenticatedName(ctx context.Context) string {
+	name, _ := ctx.Value(serviceKey{}).(string)
+	return name
+}
+
+func proofOf(ctx context.Context) (proof access.Proof) {
+	proof.Token, _ = auth.AuthFromMD(ctx, "bearer") // anything else is no token, which the guard explains
+	if p, ok := peer.FromContext(ctx); ok {
+		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok {
+			proof.TLS = new(info.State)
+		}
+	}
+	return proof
+}
+
+// authorize is the [auth.AuthFunc] of unary calls.
+func (s *Server) authorize(ctx context.Context) (context.Context, error) {
+	method, _ := grpc.Method(ctx)
+	id, err := s.guard.Authorize(proofOf(ctx), roles[method])
+	if err != nil {
+		return nil, err
+	}
+	return context.WithValue(ctx, serviceKey{}, id.Name), nil
+}
+
+// authorizeStream also ends a stream whose credential is revoked, where the auth
+// package would check only its start.
+func (s *Server) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	ctx, id, stop, err := s.guard.Watch(stream.Context(), proofOf(stream.Context()), roles[info.FullMethod])
+	if err != nil {
+		return err
+	}
+	defer stop()
+	wrapped := middleware.WrapServerStream(stream)
+	wrapped.WrappedContext = context.WithValue(ctx, serviceKey{}, id.Name)
+	err = handler(srv, wrapped)
+	if revoked := context.Cause(ctx); sale.ReasonOf(revoked) != "" {
+		return revoked
+	}
+	return err
+}

@@ -1,0 +1,50 @@
+package server
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+
+	"github.com/stockshard/stockshard/internal/metrics"
+	"github.com/stockshard/stockshard/internal/ratelimit"
+	"github.com/stockshard/stockshard/internal/sale"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// allowingOneCall returns as much of a server as rate limits need.
+func allowingOneCall() *Server {
+	s := &Server{metrics: metrics.New(), limiter: &limiter{counts: ratelimit.NewLocal()}}
+	s.limiter.rules.Store(&ratelimit.Rules{{ID: "one", Rate: ratelimit.Rate{Calls: 1, Period: time.Hour, Burst: 1}}})
+	return s
+}
+
+func TestOnlyAnOverloadedCallIsRefunded(t *testing.T) {
+	t.Parallel()
+	s := allowingOneCall()
+	endingIn := func(reason sale.Reason) sale.Reason {
+		_, err := s.limitUnary(t.Context(), nil, &grpc.UnaryServerInfo{FullMethod: pb.StockService_Reserve_FullMethodName},
+			func(context.Context, any) (any, error) { return nil, &sale.Error{Reason: reason} })
+		return sale.ReasonOf(err)
+	}
+	assert.Equal(t, sale.Overloaded, endingIn(sale.Overloaded))
+	assert.Equal(t, sale.SoldOut, endingIn(sale.SoldOut))
+	assert.Equal(t, sale.RateLimited, endingIn(sale.SoldOut))
+}
+
+func TestOpeningAStreamIsRateLimited(t *testing.T) {
+	t.Parallel()
+	s := allowingOneCall()
+	open := func(method string) error {
+		return s.limitStream(nil, &middleware.WrappedServerStream{WrappedContext: t.Context()}, &grpc.StreamServerInfo{FullMethod: method},
+			func(any, grpc.ServerStream) error { return nil })
+	}
+	const watch = "/stockshard.v1.StockService/WatchChanges"
+	require.NoError(t, open(watch))
+	assert.Equal(t, sale.RateLimited, sale.ReasonOf(open(watch)))
+	require.NoError(t, open(pb.AdminService_ExportReservations_FullMethodName))
+}
