@@ -74,6 +74,22 @@ func (a *Admin) CheckDatabase(ctx context.Context, request *stockshardv1.CheckDa
 	return call(ctx, a.client, read, a.rpc.CheckDatabase, request)
 }
 
+// ListRateLimits reads all of the rate limits.
+func (a *Admin) ListRateLimits(ctx context.Context, request *stockshardv1.ListRateLimitsRequest) (*stockshardv1.ListRateLimitsResponse, error) {
+	return call(ctx, a.client, read, a.rpc.ListRateLimits, request)
+}
+
+// SetRateLimit creates or replaces a rate limit.
+func (a *Admin) SetRateLimit(ctx context.Context, request *stockshardv1.SetRateLimitRequest) (*stockshardv1.SetRateLimitResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.SetRateLimit, request)
+}
+
+// RemoveRateLimit removes a rate limit. An unknown id is no error: the response then
+// has no limit.
+func (a *Admin) RemoveRateLimit(ctx context.Context, request *stockshardv1.RemoveRateLimitRequest) (*stockshardv1.RemoveRateLimitResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.RemoveRateLimit, request)
+}
+
 // ExportReservations yields all of an event's reservations from one snapshot. An
 // error ends the sequence, and means that it is incomplete. It is retried only
 // until the first reservation arrives, since a retry reads another snapshot.

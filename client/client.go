@@ -36,6 +36,8 @@ const (
 
 	// An event with 8,192 rows, or a full page of baskets, can pass gRPC's 4 MiB.
 	maxReplyBytes = 64 << 20
+
+	serviceHeader = "stockshard-service"
 )
 
 // Config says where the service is and how to call it. Only Addrs is required.
@@ -53,6 +55,10 @@ type Config struct {
 	// AllowCleartextToken lets Token leave this machine without TLS, for
 	// networks that encrypt by other means.
 	AllowCleartextToken bool
+
+	// Service names this caller for rate limits, on a server without credentials.
+	// Any other goes by the token or certificate.
+	Service string
 
 	// Actor names the person behind administrative changes in an event's history.
 	Actor string
@@ -96,6 +102,12 @@ func newClient(cfg Config, lookup lookupFunc) (*Client, error) {
 	opts, err := cfg.securityOptions(targets)
 	if err != nil {
 		return nil, err
+	}
+	if cfg.Service != "" {
+		if !isPrintableASCII(cfg.Service) {
+			return nil, fmt.Errorf("the service's name %q may hold only printable ASCII, and no space", cfg.Service)
+		}
+		opts = append(opts, grpc.WithPerRPCCredentials(callHeaders{serviceHeader: cfg.Service}))
 	}
 	opts = append(opts,
 		grpc.WithResolvers(&resolverBuilder{targets: targets, lookup: lookup}),
@@ -145,7 +157,7 @@ func (cfg Config) securityOptions(targets []target) ([]grpc.DialOption, error) {
 		return opts, nil
 	}
 
-	if strings.ContainsFunc(cfg.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if !isPrintableASCII(cfg.Token) {
 		return nil, errors.New("the token may hold only printable ASCII: look for a space or a line break in it")
 	}
 	if cfg.TLS == nil && !cfg.AllowCleartextToken {
@@ -155,14 +167,19 @@ func (cfg Config) securityOptions(targets []target) ([]grpc.DialOption, error) {
 			}
 		}
 	}
-	return append(opts, grpc.WithPerRPCCredentials(bearerToken(cfg.Token))), nil
+	return append(opts, grpc.WithPerRPCCredentials(callHeaders{"authorization": "Bearer " + cfg.Token})), nil
 }
 
-type bearerToken string
+func isPrintableASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+}
 
-func (t bearerToken) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(t)}, nil
+// callHeaders go with every call.
+type callHeaders map[string]string
+
+func (h callHeaders) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return h, nil
 }
 
 // RequireTransportSecurity is false because securityOptions has decided that.
-func (bearerToken) RequireTransportSecurity() bool { return false }
+func (callHeaders) RequireTransportSecurity() bool { return false }

@@ -195,15 +195,16 @@ func TestTLSChecksTheName(t *testing.T) {
 	assert.Len(t, replica.seen(), 2)
 }
 
-func TestTokenAndActorAreSent(t *testing.T) {
+func TestTokenAndNamesAreSent(t *testing.T) {
 	t.Parallel()
 	replica := script(t, held)
-	c := connect(t, Config{Token: "s3cret", Actor: "opérateur"}, replica)
+	c := connect(t, Config{Token: "s3cret", Service: "shop", Actor: "opérateur"}, replica)
 
 	require.NoError(t, withAdmin((*Admin).DeleteEvent, nil)(t.Context(), c))
 
 	header := replica.seen()[0].header
 	assert.Equal(t, []string{"Bearer s3cret"}, header.Get("authorization"))
+	assert.Equal(t, []string{"shop"}, header.Get("stockshard-service"))
 	assert.Equal(t, []string{"opérateur"}, header.Get("stockshard-actor-bin"))
 }
 
@@ -220,6 +221,7 @@ func TestConfigIsChecked(t *testing.T) {
 		"a URL":                 {Config{Addrs: []string{"dns:///stock.test:1"}}, "is not one host:port"},
 		"a list in one string":  {Config{Addrs: []string{"a,b:1"}}, "is not one host:port"},
 		"negative attempts":     {Config{Addrs: local, MaxAttempts: -1}, "negative"},
+		"service with a space":  {Config{Addrs: local, Service: "a b"}, "no space"},
 		"token with a newline":  {Config{Addrs: local, Token: "s3cret\n"}, "line break"},
 		"token in clear text":   {Config{Addrs: remote, Token: "s3cret"}, "stock.test:1 in clear text"},
 		"token on loopback":     {Config{Addrs: local, Token: "s3cret"}, ""},

@@ -19,6 +19,10 @@ const (
 	firstBackoff = 25 * time.Millisecond
 	maxBackoff   = 2 * time.Second
 
+	// A rate limit may ask for an hour, which a caller with no deadline should hear
+	// of rather than sleep through.
+	maxWaitWithoutDeadline = 10 * time.Second
+
 	// Below this, cutting an attempt short would mostly abandon good answers.
 	minAttemptTimeout = 500 * time.Millisecond
 )
@@ -161,8 +165,10 @@ func backoffAfter(n int) time.Duration {
 }
 
 func hasTime(ctx context.Context, d time.Duration) bool {
-	deadline, ok := ctx.Deadline()
-	return !ok || time.Until(deadline) > d
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline) > d
+	}
+	return d <= maxWaitWithoutDeadline
 }
 
 // sleep reports whether d passed before ctx ended.

@@ -150,6 +150,12 @@ func TestServersWaitIsObeyed(t *testing.T) {
 			require.ErrorAs(t, err, &e)
 			assert.Equal(t, time.Hour, e.RetryAfter)
 		})
+		t.Run(name+" too long without a deadline", func(t *testing.T) {
+			t.Parallel()
+			var e *Error
+			require.ErrorAs(t, reserve(t.Context(), connect(t, Config{}, script(t, shed, held))), &e)
+			assert.Equal(t, time.Hour, e.RetryAfter)
+		})
 	}
 }
 
