@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -18,6 +19,7 @@ import (
 	"github.com/stockshard/stockshard/internal/localdb"
 	"github.com/stockshard/stockshard/internal/store"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+	"github.com/stockshard/stockshard/server"
 )
 
 type devCmd struct {
@@ -50,27 +52,32 @@ func (c *devCmd) Run(ctx context.Context) (err error) {
 	if _, _, err := store.Migrate(ctx, dsn); err != nil {
 		return err
 	}
+	sample, err := loadSample(ctx, dsn)
+	if err != nil {
+		return fmt.Errorf("load the sample sale: %w", err)
+	}
 	s, err := startServer(ctx, c.config(dsn))
 	if err != nil {
 		return err
 	}
-	addr := dialable(s.Addr())
-	sample, err := loadSample(ctx, addr)
-	if err != nil {
-		return errors.Join(fmt.Errorf("load the sample sale: %w", err), stopServer(s))
-	}
-	fmt.Print(welcome(addr, sample))
+	fmt.Print(welcome(dialable(s.Addr()), sample))
 	return serveUntilStopped(ctx, s)
 }
 
 // loadSample applies the sample sale, unless an earlier run did: it may have been
-// edited since.
-func loadSample(ctx context.Context, addr string) (*stockshardv1.Event, error) {
+// edited since. It uses a replica of its own, as dev may have no credential for the
+// one that it serves.
+func loadSample(ctx context.Context, dsn string) (_ *stockshardv1.Event, err error) {
 	file, err := eventfile.Read("concert.yaml", strings.NewReader(events.Concert))
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.New(client.Config{Addrs: []string{addr}, Actor: "stockshard dev"})
+	s, err := server.Start(ctx, server.Config{DSN: dsn, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, stopServer(s)) }()
+	c, err := client.New(client.Config{Addrs: []string{s.Addr()}, Actor: "stockshard dev"})
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,12 @@ func hint(err error) string {
 		return "It is safe to run the same command again. To abandon an order, use \"stockshard cancel --allow-missing\".\n"
 	case errors.Is(err, client.ErrNoServer):
 		return "Start a server with \"stockshard dev\" or \"stockshard serve\", or name one with --server.\n" +
-			"One that is NOT_SERVING is stopping or can't use its database: try \"stockshard doctor --dsn DSN\".\n"
+			"One that is NOT_SERVING is stopping or can't use its database: try \"stockshard doctor --dsn DSN\".\n" +
+			"One with TLS needs --tls or --server-ca, and with mutual TLS also --client-cert and --client-key.\n"
+	case errors.Is(err, client.ErrUnauthenticated):
+		return "Give your token in " + tokenVariable + ", or name a file that holds it with --token-file.\n"
+	case errors.Is(err, client.ErrRateLimited):
+		return "\"stockshard limits\" lists the rate limits.\n"
 	case errors.Is(err, context.Canceled):
 		return "Interrupted.\n"
 	default:
@@ -71,7 +76,7 @@ func hint(err error) string {
 func reportUsageError(err error) int {
 	command := "stockshard"
 	if e, ok := errors.AsType[*kong.ParseError](err); ok && e.Context != nil && e.Context.Selected() != nil {
-		command += " " + e.Context.Selected().Name
+		command += " " + e.Context.Selected().Path()
 	}
 	fmt.Fprintf(os.Stderr, "stockshard: %s\nSee \"%s --help\".\n", redact(err.Error()), command)
 	return exitUsage
@@ -79,9 +84,13 @@ func reportUsageError(err error) int {
 
 var dsnPassword = regexp.MustCompile(`(?s)^(?:[^:]*://)?[^:]*(:.+@)`)
 
-// redact hides the password of any DSN that this process was given. Errors quote
-// their input, and a DSN can be typed in the wrong place.
+// redact hides the token and the password of any DSN that this process was given.
+// Errors quote their input, and either can be typed in the wrong place.
 func redact(text string) string {
+	const shortestToken = 16 // anything less is no token, and may be part of a word
+	if token := strings.TrimSpace(os.Getenv(tokenVariable)); len(token) >= shortestToken {
+		text = strings.ReplaceAll(text, token, "***")
+	}
 	for _, input := range slices.Concat(os.Args, os.Environ()) {
 		if match := dsnPassword.FindStringSubmatch(input); match != nil {
 			quoted := strconv.Quote(match[1])

@@ -32,6 +32,7 @@ type cli struct {
 	History historyCmd `cmd:"" group:"Looking after a sale:" help:"Show who changed what, and when."`
 	Export  exportCmd  `cmd:"" group:"Looking after a sale:" help:"Write an event's reservations as CSV."`
 	Delete  deleteCmd  `cmd:"" group:"Looking after a sale:" help:"Purge a paused or ended event."`
+	Limits  limitsCmd  `cmd:"" group:"Looking after a sale:" help:"Show, set and remove rate limits."`
 
 	Reserve reserveCmd `cmd:"" group:"A caller's steps:" help:"Hold tickets, or buy them at once."`
 	Confirm confirmCmd `cmd:"" group:"A caller's steps:" help:"Sell a hold."`

@@ -18,6 +18,7 @@ const maxAttempts = 5
 type remote struct {
 	Server string `default:"${default_address}" placeholder:"ADDR" help:"The server's host:port, or several replicas with commas between. Default: ${default}."`
 	Actor  string `placeholder:"NAME" help:"Who to name in an event's history. Default: your user name."`
+	credentialFlags
 
 	client *client.Client
 }
@@ -26,7 +27,17 @@ func (r *remote) connect() (_ *client.Client, err error) {
 	if strings.Contains(r.Server, "@") {
 		return nil, errors.New("--server takes a stockshard server's host:port, not a DSN")
 	}
-	r.client, err = client.New(client.Config{Addrs: strings.Split(r.Server, ","), Actor: cmp.Or(r.Actor, userName()), MaxAttempts: maxAttempts})
+	cfg := client.Config{
+		Addrs: strings.Split(r.Server, ","), Actor: cmp.Or(r.Actor, userName()),
+		AllowCleartextToken: r.AllowCleartextToken, MaxAttempts: maxAttempts,
+	}
+	if cfg.TLS, err = r.tlsConfig(); err != nil {
+		return nil, err
+	}
+	if cfg.Token, err = r.token(); err != nil {
+		return nil, err
+	}
+	r.client, err = client.New(cfg)
 	return r.client, err
 }
 

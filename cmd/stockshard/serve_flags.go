@@ -2,8 +2,11 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/stockshard/stockshard/server"
 )
@@ -15,6 +18,12 @@ type serveFlags struct {
 	MaxConnections number     `placeholder:"N" help:"The most connections to open to the database. Default: 32."`
 	LogLevel       slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Default: ${default}."`
 	LogFormat      logFormat  `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json. Default: ${default}."`
+
+	TLSCert     string `placeholder:"FILE" help:"Serve TLS with this PEM certificate."`
+	TLSKey      string `placeholder:"FILE" help:"The private key of --tls-cert."`
+	TLSClientCA string `placeholder:"FILE" help:"Require client certificates signed by an authority in this PEM file."`
+	TokensFile  string `placeholder:"FILE" help:"Let in only the services in this file: lines of SERVICE ROLE TOKEN."`
+	Insecure    bool   `help:"Allow an address other than loopback without TLS or credentials."`
 }
 
 type logFormat string
@@ -22,7 +31,18 @@ type logFormat string
 const logJSON logFormat = "json"
 
 // Validate is called by kong.
-func (f *serveFlags) Validate() error {
+func (f *serveFlags) Validate(command *kong.Context) error {
+	// Either slip would leave a server open that was meant to be closed.
+	for _, flag := range []string{"tls", "server-ca", "client-cert", "client-key", "token-file"} {
+		if typed(command, flag) {
+			return fmt.Errorf("--%s is for calling a server: a server takes --tls-cert, --tls-key, --tls-client-ca and --tokens-file", flag)
+		}
+	}
+	for flag, file := range map[string]string{"tls-cert": f.TLSCert, "tls-client-ca": f.TLSClientCA, "tokens-file": f.TokensFile} {
+		if file == "" && typed(command, flag) {
+			return fmt.Errorf("--%s is empty: name a file", flag)
+		}
+	}
 	switch {
 	case f.Listen == "":
 		// To the system, that means any port on every interface.
@@ -35,7 +55,10 @@ func (f *serveFlags) Validate() error {
 }
 
 func (f *serveFlags) config(dsn string) server.Config {
-	return server.Config{DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger()}
+	return server.Config{
+		DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger(),
+		TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSClientCA: f.TLSClientCA, TokensFile: f.TokensFile, Insecure: f.Insecure,
+	}
 }
 
 func (f *serveFlags) logger() *slog.Logger {
