@@ -29,8 +29,8 @@ generate: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Regenerate Go code
 check-generated: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Fail unless generated code is current
 	@tools/generated.sh check
 
-bench: build bin/ghz ## Benchmark the real binary, then audit it
-	go run ./benchmarks/cmd/bench
+bench: build bin/ghz ## Benchmark the real binary; ARGS="run --help" lists cases and flags
+	go run ./benchmarks/cmd/bench $(ARGS)
 
 # Each tool is pinned in a module of its own, which keeps it out of go.mod. Go
 # leaves an unchanged program alone, hence the touch.

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"os"
+
+	"github.com/stockshard/stockshard/benchmarks/internal/rival"
+)
+
+// rivalCmd is how the program gives a rival a process of its own.
+type rivalCmd struct {
+	Name        string `arg:""`
+	Connections int    `arg:""`
+	DSN         string `env:"STOCKSHARD_DSN" required:""`
+}
+
+func (c *rivalCmd) Run(ctx context.Context) error {
+	design, err := rival.Find(c.Name)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	return design.Serve(ctx, listener, c.DSN, c.Connections, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+}

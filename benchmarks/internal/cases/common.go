@@ -1,0 +1,100 @@
+package cases
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/stockshard/stockshard/benchmarks/internal/driver"
+	"github.com/stockshard/stockshard/benchmarks/internal/results"
+	"github.com/stockshard/stockshard/benchmarks/internal/rig"
+)
+
+const (
+	// crowd is the usual number of callers in a closed loop.
+	crowd = 300
+	// maxOutstanding bounds an open loop. It is more than a replica admits, so that
+	// the service, not the driver, does the shedding.
+	maxOutstanding = 30_000
+	// prompt is the longest that a buyer should wait.
+	prompt = 250 * time.Millisecond
+	// flat is the most [driver.Growth] that is still noise.
+	flat = 1.1
+)
+
+// closedLoop measures holds from a number of callers, after a warm-up. Errors count
+// in the warm-up too.
+func closedLoop(ctx context.Context, s *rig.Sale, callers int, warmUp, length time.Duration) rig.Throughput {
+	w := driver.During(time.Now().Add(warmUp), length)
+	calls := driver.Closed(ctx, callers, w.To, s.Hold)
+	return rig.Throughput{
+		Rate: calls.Goodput(w), P99: calls.Only(driver.OK).DueIn(w).Latency(99), Errors: len(calls.Except(driver.OK)),
+	}
+}
+
+// slowPeak measures the most purchases a second that the slow database allows.
+func (b *bench) slowPeak(ctx context.Context) (peak float64, err error) {
+	var busy float64
+	err = b.sale(ctx, rig.Setup{Proxy: true}, func(s *rig.Sale) error {
+		db := s.SlowDown()
+		for _, callers := range []int{crowd, 2 * crowd} {
+			start, before := time.Now(), db.Busy()
+			t := closedLoop(ctx, s, callers, b.warmUp(), b.Length)
+			b.progress("the slowed database gives %d callers %.0f purchases a second", callers, t.Rate)
+			if t.Rate > peak {
+				peak, busy = t.Rate, float64(db.Busy()-before)/float64(time.Since(start))
+			}
+		}
+		if peak == 0 {
+			return errors.New("no purchase succeeded on the slowed database")
+		}
+		return nil
+	})
+	b.report(
+		results.Number("peak purchases on the slowed database", peak, results.PerSecond),
+		// With less, something else set the peak, and shares of it would flatter.
+		results.Share("its capacity in use at that peak", busy, 1).AtLeast(90),
+	)
+	return peak, err
+}
+
+// holdSome places n orders, for a case to look up.
+func holdSome(ctx context.Context, s *rig.Sale, n int) ([]rig.Order, error) {
+	orders := make([]rig.Order, n)
+	var placed atomic.Int64
+	calls := driver.Total(ctx, crowd, n, func(ctx context.Context) error {
+		o := s.NewOrder()
+		orders[placed.Add(1)-1] = o
+		return s.HoldOrder(ctx, o)
+	})
+	return orders, allSucceeded(calls, n)
+}
+
+// allSucceeded checks the n calls that set a case up.
+func allSucceeded(calls driver.Samples, n int) error {
+	if len(calls.Only(driver.OK)) != n {
+		return fmt.Errorf("the case needs %d holds, and got: %s", n, calls.Outcomes())
+	}
+	return nil
+}
+
+// keptPace shows whether the driver offered the load that a case claims. If not, the
+// case has measured the machine and not the service.
+func keptPace(streams ...driver.Samples) []results.Figure {
+	calls := slices.Concat(streams...)
+	return []results.Figure{
+		results.Count("driver: calls not sent", len(calls.Only(driver.Unsent))).Exactly(0),
+		results.Time("driver: p99 of delay in sending", calls.Lateness(99)).Under(50),
+	}
+}
+
+// levelsOff reports a series, which should have stopped growing by its last third.
+func levelsOff(what string, series []float64, unit results.Unit) []results.Figure {
+	return []results.Figure{
+		results.Number(what+", highest", slices.Max(series), unit).From(series),
+		results.Number(what+", last third against before", driver.Growth(series), results.Times).Under(flat),
+	}
+}

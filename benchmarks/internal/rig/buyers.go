@@ -1,0 +1,115 @@
+package rig
+
+import (
+	"context"
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// Buyers make a sale's calls, spread over its servers, and keep a book of what they
+// are told. They are safe for concurrent use.
+type Buyers struct {
+	// Deadline bounds each call. It may be changed while none is being made.
+	Deadline time.Duration
+
+	clients []pb.StockServiceClient
+	orders  atomic.Uint64
+	book    *book
+}
+
+func newBuyers(servers []*Server) *Buyers {
+	b := &Buyers{Deadline: 20 * time.Second, book: newBook()}
+	for _, server := range servers {
+		for _, conn := range server.conns {
+			b.clients = append(b.clients, pb.NewStockServiceClient(conn))
+		}
+	}
+	return b
+}
+
+// An Order is 1 to 3 tickets, for a user who places no other.
+type Order struct {
+	ID, User string
+	Units    int64
+}
+
+// NewOrder returns an order that has not been placed.
+func (b *Buyers) NewOrder() Order {
+	// An odd multiplier keeps the ids distinct, and scatters them over the indexes as
+	// real ones are. Ids in sequence would flatter every design.
+	n := b.orders.Add(1)
+	return Order{
+		ID:    "order-" + strconv.FormatUint(n*0x9e3779b97f4a7c15, 16),
+		User:  "user-" + strconv.FormatUint(n*0xc2b2ae3d27d4eb4f, 16),
+		Units: int64(1 + n%3),
+	}
+}
+
+// Hold holds a new order.
+func (b *Buyers) Hold(ctx context.Context) error { return b.HoldOrder(ctx, b.NewOrder()) }
+
+// HoldOrder holds an order for longer than any benchmark runs.
+func (b *Buyers) HoldOrder(ctx context.Context, o Order) error {
+	return b.reserve(ctx, o, &pb.ReserveRequest{}, held)
+}
+
+// HoldFor holds a new order, and lets it expire.
+func (b *Buyers) HoldFor(ctx context.Context, ttl time.Duration) error {
+	return b.reserve(ctx, b.NewOrder(), &pb.ReserveRequest{HoldTtl: durationpb.New(ttl)}, held|expired)
+}
+
+// Buy buys a new order in one step.
+func (b *Buyers) Buy(ctx context.Context) error {
+	return b.reserve(ctx, b.NewOrder(), &pb.ReserveRequest{Confirm: true}, sold)
+}
+
+func (b *Buyers) reserve(ctx context.Context, o Order, req *pb.ReserveRequest, onSuccess fates) error {
+	req.EventId, req.ReservationId, req.UserId = Event, o.ID, o.User
+	req.Items = []*pb.Item{{TicketId: Ticket, Quantity: o.Units}}
+	_, err := send(ctx, b, pb.StockServiceClient.Reserve, req)
+	b.book.record(o, onSuccess, err)
+	return err
+}
+
+// Confirm sells an order that is held.
+func (b *Buyers) Confirm(ctx context.Context, o Order) error {
+	_, err := send(ctx, b, pb.StockServiceClient.Confirm, &pb.ConfirmRequest{EventId: Event, ReservationId: o.ID})
+	b.book.record(o, sold, err)
+	return err
+}
+
+// LookUp finds an order, by its id or by its user with equal odds.
+func (b *Buyers) LookUp(ctx context.Context, o Order) (err error) {
+	if rand.IntN(2) == 0 {
+		_, err = send(ctx, b, pb.StockServiceClient.GetReservation, &pb.GetReservationRequest{EventId: Event, ReservationId: o.ID})
+	} else {
+		_, err = send(ctx, b, pb.StockServiceClient.ListReservations, &pb.ListReservationsRequest{EventId: Event, UserId: o.User})
+	}
+	return err
+}
+
+// Available returns how many tickets of an event are left.
+func (b *Buyers) Available(ctx context.Context, event string) (n int64, err error) {
+	resp, err := send(ctx, b, pb.StockServiceClient.GetAvailability, &pb.GetAvailabilityRequest{EventId: event})
+	for _, ticket := range resp.GetTickets() {
+		n += ticket.GetAvailable()
+	}
+	return n, err
+}
+
+// Acknowledged returns the units that buyers were told they hold or own.
+func (b *Buyers) Acknowledged() int64 { return b.book.acknowledged() }
+
+// send makes a call on a random connection, within the deadline.
+func send[Req, Resp any](ctx context.Context, b *Buyers, method func(pb.StockServiceClient, context.Context, Req, ...grpc.CallOption) (Resp, error), req Req) (Resp, error) {
+	ctx, cancel := context.WithTimeout(ctx, b.Deadline)
+	defer cancel()
+	return method(b.clients[rand.IntN(len(b.clients))], ctx, req)
+}

@@ -1,0 +1,66 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/stockshard/stockshard/benchmarks/ghz"
+	"github.com/stockshard/stockshard/benchmarks/internal/driver"
+)
+
+// A Throughput sums up a run of calls in a closed loop.
+type Throughput struct {
+	Rate   float64 // successes a second
+	P99    time.Duration
+	Errors int
+}
+
+// Ghz runs the scenario reserve.json against the sale's first server.
+func (s *Sale) Ghz(ctx context.Context, callers int, length time.Duration) (Throughput, error) {
+	scenario := filepath.Join(s.rig.dir, "reserve.json")
+	if err := os.WriteFile(scenario, []byte(ghz.Reserve), 0o600); err != nil {
+		return Throughput{}, err
+	}
+	text, err := output(command(ctx, nil, s.rig.opts.Ghz, "--config="+scenario, "--insecure", "--format=json",
+		"--concurrency="+strconv.Itoa(callers), "--duration="+length.String(), s.Servers[0].addrs.GRPC))
+	if err != nil {
+		return Throughput{}, err
+	}
+	t, successes, err := readGhzReport(text)
+	s.book.ghzHeld += successes
+	s.book.ghzFailed += t.Errors
+	return t, err
+}
+
+// readGhzReport works out the rate afresh, because ghz's own counts errors too.
+func readGhzReport(text []byte) (t Throughput, successes int, err error) {
+	var report struct {
+		Count                  int
+		Total                  time.Duration
+		StatusCodeDistribution map[string]int
+		LatencyDistribution    []struct {
+			Percentage int
+			Latency    time.Duration
+		}
+	}
+	if err := json.Unmarshal(text, &report); err != nil {
+		return t, 0, fmt.Errorf("read the report of ghz: %w", err)
+	}
+	if report.Count == 0 {
+		return t, 0, errors.New("ghz made no call")
+	}
+	successes = report.StatusCodeDistribution["OK"]
+	t = Throughput{Rate: float64(successes) / report.Total.Seconds(), P99: driver.Never, Errors: report.Count - successes}
+	for _, l := range report.LatencyDistribution {
+		if l.Percentage == 99 && successes > 0 {
+			t.P99 = l.Latency
+		}
+	}
+	return t, successes, nil
+}

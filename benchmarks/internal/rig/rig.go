@@ -1,0 +1,77 @@
+// Package rig sets up what a benchmark measures: a private, durable MySQL, server
+// processes on loopback, and a fresh database for each sale, which ends in an audit.
+package rig
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+
+	_ "github.com/go-sql-driver/mysql" // for sql.Open
+
+	"github.com/stockshard/stockshard/internal/localdb"
+)
+
+// Options say where a rig finds its programs, and where it keeps its files.
+type Options struct {
+	Stockshard, Ghz string
+	// Rival is a command that serves a rival, given its name and a number of
+	// connections as further arguments, and STOCKSHARD_DSN.
+	Rival []string
+	// Parent is where the rig makes its folder. Commits are as fast as its disk.
+	Parent string
+	Log    io.Writer
+}
+
+// A Rig runs one sale at a time.
+type Rig struct {
+	opts  Options
+	dir   string
+	mysql *localdb.Server
+	db    *sql.DB
+	sales int
+}
+
+// Start starts MySQL. Close must follow.
+func Start(ctx context.Context, opts Options) (_ *Rig, err error) {
+	for _, program := range []string{opts.Stockshard, opts.Ghz} {
+		if _, err := exec.LookPath(program); err != nil {
+			return nil, fmt.Errorf("%w; `make bench` builds it", err)
+		}
+	}
+	r := &Rig{opts: opts}
+	if r.dir, err = os.MkdirTemp(opts.Parent, "stockshard-bench-"); err != nil {
+		return nil, err
+	}
+	r.mysql, err = localdb.Start(ctx, localdb.Options{Dir: r.dir, Log: opts.Log, Flags: []string{"--innodb-buffer-pool-size=2G"}})
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(r.dir))
+	}
+	if r.db, err = sql.Open("mysql", r.mysql.DSN("")); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+// Close ends MySQL, and removes the rig's folder.
+func (r *Rig) Close() error {
+	if r.db != nil {
+		r.db.Close()
+	}
+	select {
+	case <-r.mysql.Done(): // it crashed, and Stop says why
+	default:
+		r.mysql.Kill() // seconds faster, and the data is about to go
+	}
+	return errors.Join(r.mysql.Stop(), os.RemoveAll(r.dir))
+}
+
+// Queries returns how many statements MySQL has run for its clients, by its own count.
+func (r *Rig) Queries(ctx context.Context) (n int64, err error) {
+	err = r.db.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Questions'").Scan(new(string), &n)
+	return n, err
+}

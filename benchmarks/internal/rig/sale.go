@@ -1,0 +1,157 @@
+package rig
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stockshard/stockshard/benchmarks/ghz"
+	"github.com/stockshard/stockshard/internal/dbtest"
+	"github.com/stockshard/stockshard/internal/eventfile"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// The ids in event.yaml.
+const (
+	Event  = "bench"
+	Ticket = "general"
+)
+
+// A Setup says how a sale differs from one replica that sells event.yaml.
+type Setup struct {
+	Capacity, Rows int64
+	Replicas       int
+	// Proxy puts [Sale.Proxy] between the servers and MySQL.
+	Proxy bool
+	// Rival names a design that serves in stockshard's place, with so many
+	// Connections to MySQL.
+	Rival       string
+	Connections int
+}
+
+// A Sale is one event on a database of its own, with servers and buyers.
+type Sale struct {
+	*Buyers
+	Servers []*Server
+	Proxy   *dbtest.Proxy
+
+	rig *Rig
+	dsn string
+}
+
+// Run sets up a sale, and passes it to load. It then audits the event, compares what
+// is stored with what the buyers were told, and returns how many orders that covered.
+func (r *Rig) Run(ctx context.Context, setup Setup, load func(*Sale) error) (orders int, err error) {
+	r.sales++
+	database := "bench_" + strconv.Itoa(r.sales)
+	s := &Sale{rig: r, dsn: r.mysql.DSN(database)}
+	if _, err := output(command(ctx, []string{"STOCKSHARD_DSN=" + s.dsn}, r.opts.Stockshard, "migrate")); err != nil {
+		return 0, err
+	}
+	defer func() {
+		_, dropErr := r.db.ExecContext(ctx, "DROP DATABASE "+database)
+		err = errors.Join(err, dropErr)
+	}()
+
+	if err = s.open(ctx, setup); err == nil {
+		err = load(s)
+	}
+	if err := errors.Join(err, s.close()); err != nil {
+		return 0, err
+	}
+	// A new replica is neither slowed by the proxy nor yielding to a load just past.
+	auditor, err := r.startReplica(ctx, s.dsn)
+	if err != nil {
+		return 0, err
+	}
+	orders, err = s.book.audit(ctx, auditor)
+	return orders, errors.Join(err, auditor.stop())
+}
+
+func (s *Sale) open(ctx context.Context, setup Setup) (err error) {
+	dsn := s.dsn
+	if setup.Proxy {
+		if s.Proxy, err = dbtest.StartProxy(dsn); err != nil {
+			return err
+		}
+		dsn = s.Proxy.DSN()
+	}
+	for i := range cmp.Or(setup.Replicas, 1) {
+		server, err := s.rig.startReplica(ctx, dsn)
+		if err != nil {
+			return err
+		}
+		if s.Servers = append(s.Servers, server); i == 0 {
+			if err := apply(ctx, server, setup); err != nil {
+				return err
+			}
+		}
+	}
+	if setup.Rival != "" {
+		if err := s.handOver(ctx, setup, dsn); err != nil {
+			return err
+		}
+	}
+	s.Buyers = newBuyers(s.Servers)
+	return nil
+}
+
+func apply(ctx context.Context, server *Server, setup Setup) error {
+	file, err := eventfile.Read("event.yaml", strings.NewReader(ghz.Event))
+	if err != nil {
+		return err
+	}
+	ticket := file.Event.GetTickets()[0]
+	ticket.Capacity = new(cmp.Or(setup.Capacity, ticket.GetCapacity()))
+	ticket.ShardCount = new(cmp.Or(setup.Rows, ticket.GetShardCount()))
+	if _, err := server.Admin.ApplyEvent(ctx, &pb.ApplyEventRequest{Event: file.Event}); err != nil {
+		return fmt.Errorf("apply the event: %w", err)
+	}
+	return nil
+}
+
+// handOver replaces each replica with a rival. The rival gets the runtime settings
+// that the replica reports, however it came by them.
+func (s *Sale) handOver(ctx context.Context, setup Setup, dsn string) error {
+	metrics, err := s.Servers[0].Metrics(ctx)
+	if err != nil {
+		return err
+	}
+	env, err := metrics.runtimeSettings()
+	if err != nil {
+		return err
+	}
+	if err := s.stopServers(); err != nil {
+		return err
+	}
+	args := slices.Concat(s.rig.opts.Rival, []string{setup.Rival, strconv.Itoa(setup.Connections)})
+	for range cmp.Or(setup.Replicas, 1) {
+		server, err := startServer(ctx, append(env, "STOCKSHARD_DSN="+dsn), args...)
+		if err != nil {
+			return err
+		}
+		s.Servers = append(s.Servers, server)
+	}
+	return nil
+}
+
+func (s *Sale) close() error {
+	if s.Proxy != nil {
+		s.Proxy.Thaw() // in case the load gave up while it was frozen
+		defer s.Proxy.Close()
+	}
+	return s.stopServers()
+}
+
+func (s *Sale) stopServers() error {
+	var errs []error
+	for _, server := range s.Servers {
+		errs = append(errs, server.stop())
+	}
+	s.Servers = nil
+	return errors.Join(errs...)
+}
