@@ -40,13 +40,17 @@ func (v variables) grade(name string, ok bool, otherwise CheckResult, advice str
 	return grade(name, v[name], ok, otherwise, advice)
 }
 
+func (v variables) logsStatements() bool {
+	return isOn(v["log_bin"]) && v["binlog_format"] == "STATEMENT"
+}
+
 // checkSafety checks what the guarantees rest on.
 func (v variables) checkSafety() []Check {
 	binlog := isOn(v["log_bin"])
 	checks := []Check{
 		v.grade("version", supported(v["version"]), CheckFailure,
 			"use MySQL 8.0.16 or later, or MariaDB 10.11 or later: limits rest on CHECK constraints").required(),
-		v.grade("binlog_format", !binlog || v["binlog_format"] != "STATEMENT", CheckFailure,
+		v.grade("binlog_format", !v.logsStatements(), CheckFailure,
 			"set binlog_format=ROW: statements can't be logged at READ COMMITTED").required(),
 		v.grade("innodb_flush_log_at_trx_commit", v.int("innodb_flush_log_at_trx_commit")%2 == 1, CheckFailure,
 			"set it to 1, or a crash can lose acknowledged orders"),
