@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/stockshard/stockshard/internal/sale"
@@ -41,7 +42,7 @@ func TestAdviceIsAValidCountWithNoEmptyRowAdded(t *testing.T) {
 			Conflicts: rapid.Int64Range(0, takes).Draw(t, "conflicts"), Fallbacks: rapid.Int64Range(0, takes).Draw(t, "fallbacks"),
 		}
 		count, _ := sale.AdviseShards(slices.Repeat([]sale.RowStats{each}, n))
-		assert.NoError(t, sale.CheckShardCount("advice", int64(count)))
+		require.NoError(t, sale.CheckShardCount("advice", int64(count)))
 		assert.LessOrEqual(t, int64(count), max(1, each.Remaining)*int64(n))
 	})
 }
