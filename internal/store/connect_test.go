@@ -1,0 +1,166 @@
+package store
+
+import (
+	"log/slog"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/dbtest"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/shard"
+)
+
+func TestBothFormsOfDSNAreRead(t *testing.T) {
+	t.Parallel()
+	type target struct{ user, password, net, addr, database string }
+	for dsn, want := range map[string]target{
+		"ann:secret@tcp(db:3307)/sales":               {"ann", "secret", "tcp", "db:3307", "sales"},
+		"ann:p@ss:/?#(w)@tcp(db)/sales?timeout=1s":    {"ann", "p@ss:/?#(w)", "tcp", "db:3306", "sales"},
+		"ann@unix(/run/mysql.sock)/sales":             {"ann", "", "unix", "/run/mysql.sock", "sales"},
+		"mysql://ann:secret@db/sales":                 {"ann", "secret", "tcp", "db:3306", "sales"},
+		"mysql://ann:p%40%2F%3F%23@[::1]:3307/a%2Fb":  {"ann", "p@/?#", "tcp", "[::1]:3307", "a/b"},
+		"mysql://ann:secret@[::1]/sales":              {"ann", "secret", "tcp", "[::1]:3306", "sales"},
+		"mysql://ann:p@ss@db/sales?loc=Asia/Shanghai": {"ann", "p@ss", "tcp", "db:3306", "sales"},
+	} {
+		cfg, err := parseDSN(dsn)
+		require.NoError(t, err, dsn)
+		assert.Equal(t, want, target{cfg.User, cfg.Passwd, cfg.Net, cfg.Addr, cfg.DBName}, dsn)
+	}
+}
+
+func TestABadDSNIsExplainedWithoutBeingQuoted(t *testing.T) {
+	t.Parallel()
+	for advice, dsns := range map[string][]string{
+		"no DSN":            {""},
+		"names no database": {"ann:secret@tcp(db)/", "mysql://ann:secret@db"},
+		"USER:PASSWORD@tcp(HOST:PORT)/DATABASE": {
+			"ann:secret@tcp(db)", "ann:secret@db:3306/sales", "ann:secret@tcp(db/sales", "postgres://ann:secret@db/sales",
+			"ann:p@/secret@tcp(db)", "ann:x@tcp(db)/sales?strict=secret", "ann:x@tcp(db)/sales?timeout=secret",
+			"mysql://ann:secret%@db/sales", "mysql://ann:1/secret@db/sales", "mysql://ann:1#secret@db/sales", "mysql://ann:1?secret@db/sales",
+		},
+	} {
+		for _, dsn := range dsns {
+			_, err := parseDSN(dsn)
+			require.ErrorContains(t, err, advice, dsn)
+			assert.NotContains(t, err.Error(), "secret")
+		}
+	}
+}
+
+// FuzzDSNKeepsThePassword puts a password, unescaped, in DSNs with and without a
+// database. Errors quote the address and the database, so no part of it may end up there.
+func FuzzDSNKeepsThePassword(f *testing.F) {
+	for _, seed := range []string{"secret", "p@ss", "p/ss", "p@/ss", "1/ss", "1?ss", "1#ss", "%zz", "p@tcp(ss)/s?", "p@ss/s?a=", "\xff\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, password string) {
+		for _, dsn := range []string{"ann:" + password + "@tcp(db)", "mysql://ann:" + password + "@db"} {
+			for _, database := range []string{"", "/", "/sales", "/sales?timeout=1s"} {
+				cfg, err := parseDSN(dsn + database)
+				if err != nil {
+					require.Contains(t, []string{errBadDSN.Error(), "the DSN names no database: end it with /DATABASE"}, err.Error())
+					continue
+				}
+				require.Equal(t, []string{"db:3306", "sales"}, []string{cfg.Addr, cfg.DBName}, dsn+database)
+			}
+		}
+
+		escaped := url.URL{Scheme: "mysql", User: url.UserPassword("ann", password), Host: "db", Path: "/sales"}
+		for _, dsn := range []string{"ann:" + password + "@tcp(db)/sales", escaped.String()} {
+			cfg, err := parseDSN(dsn)
+			require.NoError(t, err)
+			require.Equal(t, password, cfg.Passwd)
+		}
+	})
+}
+
+func withDSN(t *testing.T, dsn string, change func(*mysql.Config)) string {
+	t.Helper()
+	cfg, err := mysql.ParseDSN(dsn)
+	require.NoError(t, err)
+	change(cfg)
+	return cfg.FormatDSN()
+}
+
+func openStore(t *testing.T, dsn string) (*Store, error) {
+	t.Helper()
+	s, err := Open(t.Context(), dsn, MinConnections, slog.New(slog.DiscardHandler))
+	if err == nil {
+		t.Cleanup(func() { assert.NoError(t, s.Close()) })
+	}
+	return s, err
+}
+
+func TestARefusedLoginNamesTheServerAndNotThePassword(t *testing.T) {
+	t.Parallel()
+	var addr string
+	dsn := withDSN(t, dbtest.New(t), func(cfg *mysql.Config) { addr, cfg.Passwd = cfg.Addr, "mistyped" })
+	_, openErr := openStore(t, dsn)
+	_, _, migrateErr := Migrate(t.Context(), dsn)
+	for _, err := range []error{openErr, migrateErr} {
+		require.ErrorContains(t, err, addr)
+		require.ErrorContains(t, err, "Access denied")
+		assert.NotContains(t, err.Error(), "mistyped")
+	}
+}
+
+func TestOptionsThatWouldBreakTheGuaranteesAreOverridden(t *testing.T) {
+	t.Parallel()
+	plain := migrated(t)
+	isolation := "transaction_isolation"
+	var version string
+	require.NoError(t, dbtest.Open(t, plain).QueryRowContext(t.Context(), "SELECT VERSION()").Scan(&version))
+	if strings.Contains(version, "MariaDB") {
+		isolation = "tx_isolation"
+	}
+	base, _, _ := strings.Cut(plain, "?")
+	s, err := openStore(t, base+"?"+strings.Join([]string{
+		"clientFoundRows=true", "multiStatements=false", "interpolateParams=false", "columnsWithAlias=true", "rejectReadOnly=false",
+		"parseTime=false", "loc=Asia%2FTokyo", "timeTruncate=1h", "charset=gbk", "collation=gbk_chinese_ci",
+		"autocommit=0", "time_zone='%2B09:00'", "sql_mode='ANSI,NO_UNSIGNED_SUBTRACTION'", isolation + "='READ-UNCOMMITTED'",
+		"innodb_lock_wait_timeout=500", "SQL_SELECT_LIMIT=1", "timestamp=1000", "completion_type=1", "unique_checks=0",
+		"check_constraint_checks=0", "net_write_timeout=77",
+	}, "&"))
+	require.NoError(t, err)
+
+	for setting, want := range map[string]string{
+		"autocommit": "1", isolation: "READ-COMMITTED", "sql_mode": "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION",
+		"character_set_client": "utf8mb4", "innodb_lock_wait_timeout": "1", "completion_type": "NO_CHAIN", "unique_checks": "1",
+		"net_write_timeout": "77", // harmless, so it is kept
+	} {
+		var got string
+		require.NoError(t, s.write.db.QueryRowContext(t.Context(), "SELECT @@"+setting).Scan(&got))
+		assert.Equal(t, want, got, setting)
+	}
+
+	capacity := int64(4)
+	draft, err := s.Apply(t.Context(), &sale.Declaration{ID: "show", Settings: sale.Settings{
+		Tickets: []sale.Ticket{{ID: "seat", Capacity: &capacity, ShardCount: 2, PerUserLimit: 1}},
+	}}, "test", false)
+	require.NoError(t, err)
+	event := sale.NewEvent(draft.Record)
+	order := func(id string) []sale.Command {
+		return []sale.Command{&sale.Reserve{ID: id, User: "ann", Items: sale.Basket{{Ticket: "seat", Quantity: 1}}}}
+	}
+	snapshot, err := s.Read(t.Context(), "show", sale.QueryFor(event, order("first")))
+	require.NoError(t, err)
+	assert.Equal(t, shard.Split(4, 2), snapshot.Stock["seat"])
+	assert.WithinDuration(t, time.Now(), snapshot.Now, time.Hour)
+
+	commit := func(id string) error {
+		_, writes := sale.Decide(event, snapshot, order(id))
+		_, err := s.Commit(t.Context(), event, snapshot, &writes, Optimistic)
+		return err
+	}
+	require.NoError(t, commit("first"))
+	require.ErrorIs(t, commit("over-the-limit"), ErrConflict)
+	stored, err := s.Reservation(t.Context(), "show", "first")
+	require.NoError(t, err)
+	assert.Equal(t, snapshot.Now, stored.CreateTime)
+}

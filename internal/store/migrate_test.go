@@ -1,0 +1,178 @@
+package store
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stockshard/stockshard/internal/dbtest"
+)
+
+var newestVersion = len(allMigrations())
+
+func requireMigration(t *testing.T, dsn string, wantFrom, wantTo int) {
+	t.Helper()
+	from, to, err := Migrate(t.Context(), dsn)
+	require.NoError(t, err)
+	require.Equal(t, []int{wantFrom, wantTo}, []int{from, to})
+}
+
+func migrated(t *testing.T) string {
+	t.Helper()
+	dsn := dbtest.New(t)
+	requireMigration(t, dsn, 0, newestVersion)
+	return dsn
+}
+
+// runScript runs statements one by one, as a DBA's client does.
+func runScript(t *testing.T, dsn string, statements ...string) {
+	t.Helper()
+	db := dbtest.Open(t, dsn)
+	db.SetMaxOpenConns(1)
+	for _, statement := range statements {
+		_, err := db.ExecContext(t.Context(), statement)
+		require.NoError(t, err, statement)
+	}
+}
+
+func printedStatements() []string { return strings.Split(strings.TrimSpace(MigrationSQL()), ";\n") }
+
+func queryStrings(t *testing.T, db *sql.DB, query string) (values []string) {
+	t.Helper()
+	rows, err := db.QueryContext(t.Context(), query)
+	require.NoError(t, err)
+	defer rows.Close()
+	for rows.Next() {
+		var value string
+		require.NoError(t, rows.Scan(&value))
+		values = append(values, value)
+	}
+	require.NoError(t, rows.Err())
+	return values
+}
+
+// dumpSchema returns the recorded versions, and the definition of each table.
+func dumpSchema(t *testing.T, dsn string) []string {
+	t.Helper()
+	db := dbtest.Open(t, dsn)
+	dump := queryStrings(t, db, "SELECT CONCAT(version, ' ', oldest_server) FROM schema_versions ORDER BY version")
+	for _, table := range queryStrings(t, db, "SHOW TABLES") {
+		var definition string
+		require.NoError(t, db.QueryRowContext(t.Context(), "SHOW CREATE TABLE "+table).Scan(&table, &definition))
+		dump = append(dump, definition)
+	}
+	return dump
+}
+
+func TestMigratingAgainChangesNothing(t *testing.T) {
+	t.Parallel()
+	dsn := migrated(t)
+	want := dumpSchema(t, dsn)
+	runScript(t, dsn, "INSERT INTO stock (event_id, resource_id, row_no, remaining, fence) VALUES ('show', 'seat', 0, 7, 1)")
+
+	requireMigration(t, dsn, newestVersion, newestVersion)
+	assert.Equal(t, want, dumpSchema(t, dsn))
+	assert.Equal(t, []string{"7"}, queryStrings(t, dbtest.Open(t, dsn), "SELECT remaining FROM stock"))
+}
+
+func TestConcurrentMigrationsCreateTheDatabaseAndTakeTurns(t *testing.T) {
+	t.Parallel()
+	dsn := droppedDatabase(t)
+	var migrations atomic.Int64
+	var runs errgroup.Group
+	for range 6 {
+		runs.Go(func() error {
+			from, to, err := Migrate(t.Context(), dsn)
+			migrations.Add(int64(to - from))
+			return err
+		})
+	}
+	require.NoError(t, runs.Wait())
+	assert.EqualValues(t, newestVersion, migrations.Load())
+	assert.Equal(t, dumpSchema(t, migrated(t)), dumpSchema(t, dsn))
+}
+
+func droppedDatabase(t *testing.T) string {
+	t.Helper()
+	dsn := dbtest.New(t)
+	cfg, err := mysql.ParseDSN(dsn)
+	require.NoError(t, err)
+	runScript(t, dsn, "DROP DATABASE "+cfg.DBName)
+	return dsn
+}
+
+func TestAMigrationResumesAfterAnyStatement(t *testing.T) {
+	t.Parallel()
+	want, statements := dumpSchema(t, migrated(t)), printedStatements()
+	for done := 1; done < len(statements); done++ {
+		t.Run(fmt.Sprint(done), func(t *testing.T) {
+			t.Parallel()
+			dsn := dbtest.New(t)
+			runScript(t, dsn, statements[:done]...)
+			_, err := openStore(t, dsn)
+			require.ErrorContains(t, err, fmt.Sprintf("needs version %d: run `stockshard migrate`", newestVersion))
+
+			_, to, err := Migrate(t.Context(), dsn)
+			require.NoError(t, err)
+			assert.Equal(t, newestVersion, to)
+			assert.Equal(t, want, dumpSchema(t, dsn))
+		})
+	}
+}
+
+func TestAMigrationThatLosesItsConnectionCanBeRunAgain(t *testing.T) {
+	t.Parallel()
+	dsn := dbtest.New(t)
+	proxy := dbtest.NewProxy(t, dsn)
+	proxy.Intercept(func(query string) dbtest.Action {
+		if strings.Contains(query, "CREATE TABLE") {
+			return dbtest.DropReply
+		}
+		return dbtest.Forward
+	})
+	_, _, err := Migrate(t.Context(), proxy.DSN())
+	require.ErrorContains(t, err, "0001_schema.sql, which is safe to run again")
+	requireMigration(t, dsn, 1, newestVersion)
+}
+
+func TestThePrintedSQLGivesTheSameSchema(t *testing.T) {
+	t.Parallel()
+	dsn, want := dbtest.New(t), dumpSchema(t, migrated(t))
+	for range 2 {
+		runScript(t, dsn, printedStatements()...)
+		assert.Equal(t, want, dumpSchema(t, dsn))
+	}
+	requireMigration(t, dsn, newestVersion, newestVersion)
+}
+
+func TestOpenNamesTheFixForAMissingSchema(t *testing.T) {
+	t.Parallel()
+	_, err := openStore(t, droppedDatabase(t))
+	assert.Regexp(t, "does not exist .* run `stockshard migrate`", err)
+	_, err = openStore(t, dbtest.New(t))
+	assert.Regexp(t, "schema is missing.* run `stockshard migrate`", err)
+}
+
+func TestOpenAcceptsANewerSchemaOnlyIfItIsCompatible(t *testing.T) {
+	t.Parallel()
+	dsn := migrated(t)
+	record := func(version, oldestServer int) {
+		runScript(t, dsn, fmt.Sprintf("INSERT INTO schema_versions VALUES (%d, %d)", version, oldestServer))
+	}
+
+	record(newestVersion+1, newestVersion)
+	_, err := openStore(t, dsn)
+	require.NoError(t, err)
+	requireMigration(t, dsn, newestVersion+1, newestVersion+1)
+
+	record(newestVersion+2, newestVersion+1)
+	_, err = openStore(t, dsn)
+	assert.Regexp(t, fmt.Sprintf("schema is version %d.* upgrade stockshard", newestVersion+2), err)
+}
