@@ -1,0 +1,31 @@
+package server
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// Do hands a command to the engine, for tests that must know which batch it joins.
+func (s *Server) Do(ctx context.Context, event string, command sale.Command) (sale.Result, error) {
+	return s.engine.Do(ctx, event, command)
+}
+
+// Chain returns the server's interceptors, to put in front of a faulty handler.
+func (s *Server) Chain() []grpc.ServerOption { return s.interceptors() }
+
+// PageStart returns the key after which a request's page begins.
+func PageStart(req pageRequest, listing ...string) (string, error) {
+	p, err := newPage(req, listing...)
+	return p.after, err
+}
+
+// PageToken returns the token of the page that follows key.
+func PageToken(key string, listing ...string) string {
+	p, _ := newPage(&pb.ListReservationsRequest{PageSize: 1}, listing...)
+	_, token := fill(p, []string{key, "next"}, func(key string) (*pb.Item, string) { return &pb.Item{}, key })
+	return token
+}
