@@ -115,7 +115,7 @@ func diagnose(ctx context.Context, db *sql.DB, connections int) ([]Check, error)
 		return nil, err
 	}
 	checks = append(checks, schemaCheck)
-	if schemaCheck.Result != CheckOK || isOn(vars["read_only"]) {
+	if schemaCheck.Result != CheckOK || isOn(vars["read_only"]) || vars.logsStatements() {
 		return checks, nil // grants are probed by statements that these would fail
 	}
 	grants, err := checkGrants(ctx, db)
@@ -147,6 +147,7 @@ var neededGrants = []struct {
 	{"ticket_returns", "", true},
 	{"ledger", "", true},
 	{"history", "", false},
+	{"rate_limits", "calls", false},
 }
 
 var excessGrant = regexp.MustCompile(`^GRANT .*?\b(ALL PRIVILEGES|SUPER|DROP|ALTER|FILE)\b.* ON `)
