@@ -63,31 +63,32 @@ func New(s *store.Store) *Catalog {
 
 // Get returns an event that can be sold from.
 func (c *Catalog) Get(ctx context.Context, id string) (*sale.Event, error) {
-	e, cached := c.events.GetIfPresent(id)
-	if cached && !e.Deleting {
+	if e, ok := c.events.GetIfPresent(id); ok && !e.Deleting {
 		return e, nil
 	}
+	// Not under Reload's key, since those who reload must never share a guess.
+	return c.await(ctx, "?"+id, id, func(ctx context.Context) (*sale.Event, error) { return c.find(ctx, id) })
+}
+
+// find is load for an id that any caller may have made up. A crowd that asks for one
+// new event spends one doubt between them.
+func (c *Catalog) find(ctx context.Context, id string) (*sale.Event, error) {
 	c.mu.RLock()
+	e, cached := c.events.GetIfPresent(id)
 	_, listed := c.index.ids[id]
 	trusted := time.Since(c.index.readAt) < trustFor
 	c.mu.RUnlock()
-	if listed && !cached {
-		return c.Reload(ctx, id)
+	switch {
+	case cached && !e.Deleting:
+		return e, nil
+	case listed && !cached, c.doubts.Allow():
+		return c.load(ctx, id)
+	case trusted:
+		return nil, nil
+	default:
+		// Asking for each id would be the end of a database that is already behind.
+		return nil, errOutOfDate
 	}
-	// A crowd that asks for one new event spends one doubt between them.
-	return c.await(ctx, "?"+id, id, func(ctx context.Context) (*sale.Event, error) {
-		switch e, ok := c.events.GetIfPresent(id); {
-		case ok && !e.Deleting:
-			return e, nil
-		case c.doubts.Allow():
-			return c.load(ctx, id)
-		case trusted:
-			return nil, nil
-		default:
-			// Asking for each id would be the end of a database that is already behind.
-			return nil, errOutOfDate
-		}
-	})
 }
 
 // Reload is Get past the cache. Concurrent callers share one query.
