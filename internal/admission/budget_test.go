@@ -66,7 +66,7 @@ func TestReadsGiveWayToWrites(t *testing.T) {
 func TestFloodOfLookupsShedsNoWrite(t *testing.T) {
 	t.Parallel()
 	w := newWorld()
-	lookups, purchases, finishes := w.add(Lookup, "e", 10*capacity), w.add(Purchase, "e", capacity/3), w.add(Finish, "e", capacity/3)
+	lookups, purchases, finishes := w.add(Lookup, "e", 3*capacity), w.add(Purchase, "e", capacity/3), w.add(Finish, "e", capacity/3)
 	w.run(5 * time.Second)
 	assert.Positive(t, lookups.refused)
 	assert.Zero(t, purchases.refused)

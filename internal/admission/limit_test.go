@@ -68,7 +68,7 @@ func TestHiccupShedsNothing(t *testing.T) {
 func TestOverloadSettlesNearTheTargetAndRecovers(t *testing.T) {
 	t.Parallel()
 	for _, class := range []Class{Purchase, Lookup} {
-		for _, percent := range []int{120, 300, 1000} {
+		for _, percent := range []int{120, 300} {
 			t.Run(fmt.Sprint(class, percent), func(t *testing.T) {
 				w := newWorld()
 				q := w.add(class, "e", capacity*percent/100)

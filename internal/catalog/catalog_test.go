@@ -1,0 +1,250 @@
+package catalog
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
+
+	"github.com/stockshard/stockshard/internal/dbtest"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
+
+// A fixture is a catalog behind a proxy, and another replica's way to the database.
+type fixture struct {
+	*Catalog
+	t     *testing.T
+	proxy *dbtest.Proxy
+	other *store.Store
+}
+
+// newFixture allows so many doubts in all.
+func newFixture(t *testing.T, doubts int) *fixture {
+	t.Helper()
+	t.Parallel()
+	dsn := dbtest.New(t)
+	_, _, err := store.Migrate(t.Context(), dsn)
+	require.NoError(t, err)
+	open := func(dsn string) *store.Store {
+		s, err := store.Open(t.Context(), dsn, store.MinConnections, slog.New(slog.DiscardHandler))
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, s.Close()) })
+		return s
+	}
+	f := &fixture{t: t, proxy: dbtest.NewProxy(t, dsn), other: open(dsn)}
+	f.Catalog = New(open(f.proxy.DSN()))
+	f.doubts = rate.NewLimiter(0, doubts)
+	return f
+}
+
+func (f *fixture) apply(id string, capacity int64, start time.Time) *sale.Event {
+	f.t.Helper()
+	d, err := f.other.Apply(f.t.Context(), &sale.Declaration{ID: id, Settings: sale.Settings{
+		Tickets: []sale.Ticket{{ID: "t", Capacity: &capacity}}, Window: sale.Window{SaleStart: start}, Paused: true,
+	}}, "test", false)
+	require.NoError(f.t, err)
+	return sale.NewEvent(d.Record)
+}
+
+// refresh also keeps the list trusted, however slowly the test runs.
+func (f *fixture) refresh() []*sale.Event {
+	f.t.Helper()
+	_, upcoming, err := f.Refresh(f.t.Context())
+	require.NoError(f.t, err)
+	f.index.readAt = time.Now().Add(time.Hour)
+	return upcoming
+}
+
+func (f *fixture) capacity(id string) int64 {
+	f.t.Helper()
+	e, err := f.Get(f.t.Context(), id)
+	require.NoError(f.t, err)
+	return *e.Tickets[0].Capacity
+}
+
+func (f *fixture) reason(id string) sale.Reason {
+	_, err := f.Get(f.t.Context(), id)
+	return sale.ReasonOf(err)
+}
+
+func isLoad(query string) bool { return strings.Contains(query, "FROM `events` WHERE event_id = ") }
+
+// holdLoads counts reads of single events, and keeps them from the database until release.
+func (f *fixture) holdLoads() (loads *atomic.Int64, release func()) {
+	loads, held := new(atomic.Int64), make(chan struct{})
+	f.proxy.Intercept(func(query string) dbtest.Action {
+		if isLoad(query) {
+			loads.Add(1)
+			<-held
+		}
+		return dbtest.Forward
+	})
+	release = sync.OnceFunc(func() { close(held) })
+	f.t.Cleanup(release)
+	return loads, release
+}
+
+// ask starts a load and leaves it running.
+func (f *fixture) ask(id string) {
+	f.t.Helper()
+	gone, cancel := context.WithCancel(f.t.Context())
+	cancel()
+	_, err := f.Get(gone, id)
+	require.ErrorIs(f.t, err, context.Canceled)
+}
+
+func TestCrowdSharesOneLoadAndOneDoubt(t *testing.T) {
+	f := newFixture(t, 1)
+	f.apply("listed", 1, time.Time{})
+	f.refresh()
+	f.apply("new", 2, time.Time{})
+
+	loads, release := f.holdLoads()
+	for range 200 {
+		f.ask("listed")
+		f.ask("new")
+	}
+	release()
+	assert.EqualValues(t, 1, f.capacity("listed"))
+	assert.EqualValues(t, 2, f.capacity("new"))
+	assert.EqualValues(t, 2, loads.Load())
+}
+
+func TestUnknownIDsCostOnlyTheDoubts(t *testing.T) {
+	const doubts = 5
+	for name, want := range map[string]sale.Reason{"current list": sale.EventNotFound, "outdated list": sale.DatabaseUnavailable} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, doubts)
+			f.refresh()
+			if want == sale.DatabaseUnavailable {
+				f.index.readAt = time.Now().Add(-trustFor)
+			}
+			loads, release := f.holdLoads()
+			release()
+			for i := range doubts {
+				require.Equal(t, sale.EventNotFound, f.reason("doubted"+strconv.Itoa(i)))
+			}
+			for i := range 2000 {
+				require.Equal(t, want, f.reason(strconv.Itoa(i)))
+			}
+			assert.EqualValues(t, doubts, loads.Load())
+			assert.Empty(t, f.index.ids)
+			assert.Zero(t, f.events.EstimatedSize())
+		})
+	}
+}
+
+func TestLoadsLeaveAConnectionForTheHealthCheck(t *testing.T) {
+	f := newFixture(t, 20)
+	f.refresh()
+	loads, _ := f.holdLoads()
+	for i := range 20 {
+		f.ask(strconv.Itoa(i))
+	}
+	require.Eventually(t, func() bool { return loads.Load() >= maxLoaders }, time.Minute, time.Millisecond)
+	require.NoError(t, f.store.Ping(t.Context()))
+	for _, pool := range f.store.PoolStats() {
+		assert.Zero(t, pool.Waits, pool.Name)
+	}
+}
+
+func TestRefreshFollowsAnotherReplica(t *testing.T) {
+	f := newFixture(t, 0)
+	f.refresh()
+	f.apply("e", 1, time.Time{})
+	require.Equal(t, sale.EventNotFound, f.reason("e"))
+	f.refresh()
+	assert.EqualValues(t, 1, f.capacity("e"), "created")
+
+	f.apply("e", 2, time.Time{})
+	f.refresh()
+	assert.EqualValues(t, 2, f.capacity("e"), "changed")
+
+	d, err := f.other.Amend(t.Context(), "e", "test", sale.ActionDelete, (*sale.Draft).BeginDelete)
+	require.NoError(t, err)
+	f.refresh()
+	assert.Equal(t, sale.EventNotFound, f.reason("e"), "being deleted")
+
+	_, err = f.other.Purge(t.Context(), &d.Record, func(context.Context) error { return nil })
+	require.NoError(t, err)
+	f.apply("e", 3, time.Time{})
+	f.refresh()
+	assert.EqualValues(t, 3, f.capacity("e"), "created again")
+}
+
+func TestFullListingDropsAnEventWhoseDeletionWasMissed(t *testing.T) {
+	f := newFixture(t, 0)
+	f.Put(f.apply("e", 1, time.Time{}))
+	d, err := f.other.Amend(t.Context(), "e", "test", sale.ActionDelete, (*sale.Draft).BeginDelete)
+	require.NoError(t, err)
+	_, err = f.other.Purge(t.Context(), &d.Record, func(context.Context) error { return nil })
+	require.NoError(t, err)
+
+	f.proxy.Advance(fullInterval)
+	f.refresh()
+	assert.Equal(t, sale.EventNotFound, f.reason("e"))
+}
+
+func TestOlderRevisionDoesNotReplaceANewer(t *testing.T) {
+	f := newFixture(t, 0)
+	older, newer := f.apply("e", 1, time.Time{}), f.apply("e", 2, time.Time{})
+	f.Put(newer)
+	assert.Same(t, newer, f.Put(older))
+	assert.EqualValues(t, 2, f.capacity("e"))
+}
+
+func TestReadThatFindsNothingKeepsAnEventCreatedSince(t *testing.T) {
+	f := newFixture(t, 1)
+	f.refresh()
+	created := f.apply("other", 7, time.Time{}).Record
+	created.ID = "e" // so the database still says what it would have before the creation
+	f.proxy.Intercept(func(query string) dbtest.Action {
+		if isLoad(query) {
+			f.Put(sale.NewEvent(created))
+		}
+		return dbtest.Forward
+	})
+	assert.EqualValues(t, 7, f.capacity("e"))
+	assert.EqualValues(t, 7, f.capacity("e"))
+}
+
+func TestEventCreatedHereIsFoundAfterItsEviction(t *testing.T) {
+	f := newFixture(t, 0)
+	f.refresh()
+	f.Put(f.apply("e", 1, time.Time{}))
+	f.events.Invalidate("e")
+	assert.EqualValues(t, 1, f.capacity("e"))
+}
+
+func TestUpcomingEventSurvivesAFailedLoad(t *testing.T) {
+	f := newFixture(t, 0)
+	f.apply("open", 1, time.Now().Add(-time.Hour))
+	f.apply("soon", 1, time.Now().Add(time.Hour))
+	f.proxy.Advance(3 * lookBack) // no later refresh lists them again
+	f.proxy.Intercept(func(query string) dbtest.Action {
+		if isLoad(query) {
+			return dbtest.DropQuery
+		}
+		return dbtest.Forward
+	})
+	_, _, err := f.Refresh(t.Context())
+	require.Equal(t, sale.DatabaseUnavailable, sale.ReasonOf(err))
+
+	f.proxy.Intercept(nil)
+	require.Eventually(t, func() bool { return f.reason("soon") == "" }, time.Minute, 10*time.Millisecond)
+	upcoming := f.refresh()
+	require.Len(t, upcoming, 1)
+	assert.Equal(t, "soon", upcoming[0].ID)
+}

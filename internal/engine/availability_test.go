@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/dbtest"
+	"github.com/stockshard/stockshard/internal/metrics"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
+
+// startWithEvent returns an engine that sells event e, and the proxy behind it.
+func startWithEvent(t *testing.T) (*Engine, *dbtest.Proxy) {
+	t.Helper()
+	dsn, log := dbtest.New(t), slog.New(slog.DiscardHandler)
+	_, _, err := store.Migrate(t.Context(), dsn)
+	require.NoError(t, err)
+	proxy := dbtest.NewProxy(t, dsn)
+	s, err := store.Open(t.Context(), proxy.DSN(), store.MinConnections, log)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.Close()) })
+	e, err := Start(t.Context(), s, admission.NewBudget(), metrics.New(), log)
+	require.NoError(t, err)
+	t.Cleanup(e.Close)
+	tickets := []sale.Ticket{{ID: "t", Capacity: new(int64(10))}}
+	_, err = e.Apply(t.Context(), &sale.Declaration{ID: "e", Settings: sale.Settings{Tickets: tickets}}, "test", false)
+	require.NoError(t, err)
+	return e, proxy
+}
+
+// press keeps a standing queue of slow purchases in the budget until the test ends.
+func press(t *testing.T, b *admission.Budget) {
+	t.Helper()
+	var callers sync.WaitGroup
+	t.Cleanup(callers.Wait)
+	for i := range 10 {
+		callers.Go(func() {
+			for t.Context().Err() == nil {
+				if pass, err := b.Enter(admission.Purchase, "hot"); assert.NoError(t, err) {
+					time.Sleep(time.Duration(200+13*i) * time.Millisecond)
+					b.Leave(pass, true)
+				}
+			}
+		})
+	}
+	require.Eventually(t, b.Pressed, time.Minute, 10*time.Millisecond)
+}
+
+func TestAvailabilityIsOlderButStillRefreshedUnderPressure(t *testing.T) {
+	t.Parallel()
+	e, _ := startWithEvent(t)
+	press(t, e.budget)
+	for _, stale := range []bool{true, false} {
+		require.Eventually(t, func() bool {
+			a, err := e.Availability(t.Context(), "e")
+			return assert.NoError(t, err) && a.Stale() == stale
+		}, time.Minute, 10*time.Millisecond)
+	}
+}
+
+func TestAvailabilityThatFailsFastIsNotLoadedForEachReader(t *testing.T) {
+	t.Parallel()
+	e, proxy := startWithEvent(t)
+	var loads atomic.Int64
+	proxy.Intercept(func(query string) dbtest.Action {
+		if strings.Contains(query, "UNION ALL") {
+			loads.Add(1)
+			return dbtest.DropQuery
+		}
+		return dbtest.Forward
+	})
+	start := time.Now()
+	for range 2000 {
+		_, err := e.Availability(t.Context(), "e")
+		require.Equal(t, sale.DatabaseUnavailable, sale.ReasonOf(err))
+	}
+	assert.LessOrEqual(t, float64(loads.Load()), 1+10*time.Since(start).Seconds())
+}
+
+func TestAvailabilityTooOldToUseIsNotServed(t *testing.T) {
+	t.Parallel()
+	e, proxy := startWithEvent(t)
+	a, err := e.Availability(t.Context(), "e")
+	require.NoError(t, err)
+	proxy.Freeze()
+	defer proxy.Thaw()
+
+	aged := func(age time.Duration) error {
+		old := *a
+		old.loadedAt = time.Now().Add(-age)
+		e.availability.entries.Set("e", &old)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+		defer cancel()
+		_, err := e.Availability(ctx, "e")
+		return err
+	}
+	require.NoError(t, aged(2*time.Second))
+	require.ErrorIs(t, aged(usableFor), context.DeadlineExceeded)
+}
