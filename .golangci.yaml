@@ -2,6 +2,8 @@ version: "2"
 
 run:
   tests: true
+  build-tags:
+    - browser
   allow-parallel-runners: true
   timeout: 10m
 

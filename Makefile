@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build run test lint generate check-generated bench
+.PHONY: help build run test test-browser lint generate check-generated bench
 
 # The race detector needs cgo, and so a C compiler. RACE=-race insists on it.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
@@ -17,6 +17,9 @@ run: build ## Serve a sample sale on a private MySQL
 test: ## Run the tests on a private MySQL, or on STOCKSHARD_TEST_DSN
 	$(if $(RACE),,@echo "Testing without the race detector, which needs cgo and a C compiler.")
 	go run ./internal/dbtest/withdb go test $(RACE) -count=1 $(PKGS)
+
+test-browser: ## Test the live page in Chromium, from PATH or STOCKSHARD_CHROMIUM
+	go test -tags browser -count=1 -run '^TestBrowser' ./internal/live
 
 lint: bin/golangci-lint bin/buf ## Lint the Go and proto files
 	bin/golangci-lint run $(PKGS)

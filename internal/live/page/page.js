@@ -240,11 +240,10 @@ function point(event) {
   const element = chart.parentElement;
   const box = chart.getBoundingClientRect();
   const row = Math.floor((resourceOf.get(element).rows.length * (event.clientX - box.left)) / box.width);
-  describeRows(element, event.type === "pointerout" ? undefined : row);
+  describeRows(element, event.type === "mouseout" ? undefined : row);
 }
 
-$("#resources").addEventListener("pointermove", point);
-$("#resources").addEventListener("pointerout", point);
+for (const type of ["pointerdown", "pointermove", "mouseout"]) $("#resources").addEventListener(type, point);
 $("#filter").addEventListener("input", showEvents);
 addEventListener("hashchange", () => {
   showEvents();
