@@ -119,19 +119,23 @@ func (c *Catalog) load(ctx context.Context, id string) (*sale.Event, error) {
 	}
 	before, _ := c.events.GetIfPresent(id)
 	e, err := c.store.Event(ctx, id)
-	if err == nil {
-		return c.Put(e), nil
-	}
-	if sale.ReasonOf(err) != sale.EventNotFound {
+	if err != nil && sale.ReasonOf(err) != sale.EventNotFound {
 		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if current, ok := c.events.GetIfPresent(id); ok && current != before {
-		return current, nil // created here since the read
+	// The read is no older than what was cached before it, even at a lower revision: a
+	// failover or a restore may have lost a change. What was cached since may be newer.
+	current, _ := c.events.GetIfPresent(id)
+	switch {
+	case current != nil && current != before && (e == nil || current.Revision > e.Revision):
+		return current, nil
+	case e == nil:
+		c.forget(id)
+	default:
+		c.set(e)
 	}
-	c.forget(id)
-	return nil, nil
+	return e, nil
 }
 
 // Put caches an event that was just read or written. It returns the newest
@@ -142,9 +146,13 @@ func (c *Catalog) Put(e *sale.Event) *sale.Event {
 	if old, ok := c.events.GetIfPresent(e.ID); ok && old.Revision > e.Revision {
 		return old
 	}
+	c.set(e)
+	return e
+}
+
+func (c *Catalog) set(e *sale.Event) {
 	c.events.Set(e.ID, e)
 	c.index.ids[e.ID] = struct{}{} // a full cache may not keep it
-	return e
 }
 
 // Forget drops an event that no longer exists, or whose cached copy is wrong.
