@@ -15,8 +15,9 @@ const (
 	// calmAfter so long without a refusal, the limit is lifted.
 	calmAfter = time.Second
 
-	// With no answer for stallAfter, no more than stallLimit calls may wait.
-	stallAfter = 2 * time.Second
+	// With no answer for stallAfter, no more than stallLimit calls may wait. It is long
+	// because a rush can keep the process itself from running for seconds.
+	stallAfter = 10 * time.Second
 	stallLimit = 1024
 )
 

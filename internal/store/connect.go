@@ -46,7 +46,7 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 	cfg.ParseTime, cfg.Loc = true, time.UTC
 	cfg.CheckConnLiveness = true
 	maps.DeleteFunc(cfg.Params, func(name, _ string) bool { return unsafeVariable.MatchString(name) })
-	cfg.Timeout = cmp.Or(cfg.Timeout, 5*time.Second)
+	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
 	cfg.Logger = &mysql.NopLogger{} // every error is also returned
 	if cfg.Apply(mysql.Charset("utf8mb4", ""), mysql.TimeTruncate(0), mysql.TinyInt1IsBool(false)) != nil {
 		return nil, errBadDSN
