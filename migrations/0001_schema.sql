@@ -45,8 +45,12 @@ CREATE TABLE IF NOT EXISTS reservations (
   items          VARCHAR(4000) CHARACTER SET ascii NOT NULL COMMENT 'JSON',
   create_time    DATETIME(6) NOT NULL,
   update_time    DATETIME(6) NOT NULL,
-  deadline       DATETIME(6) NOT NULL COMMENT 'when a hold ends; never NULL, so by_deadline grows in order',
+  deadline       DATETIME(6) NOT NULL COMMENT 'when a hold or wait ends; never NULL, so by_deadline grows in order',
   confirm_time   DATETIME(6) NULL,
+  position       BIGINT NULL COMMENT 'in line; this and the rest are for submitted orders only',
+  hold_ttl_us    BIGINT NULL,
+  hold_start     DATETIME(6) NULL,
+  reason         VARCHAR(32) CHARACTER SET ascii NULL,
   PRIMARY KEY (event_id, reservation_id),
   KEY by_user (event_id, user_id),
   KEY by_deadline (state, deadline),
@@ -58,7 +62,7 @@ CREATE TABLE IF NOT EXISTS reservations (
 CREATE TABLE IF NOT EXISTS allowances (
   event_id VARBINARY(64) NOT NULL,
   user_id  VARBINARY(128) NOT NULL,
-  scope    VARBINARY(64) NOT NULL COMMENT 'a ticket_id, or ~event for the limit over all tickets',
+  scope    VARBINARY(64) NOT NULL COMMENT 'a ticket_id, ~event for the limit over all tickets, or ~queue for orders in line',
   period   INT NOT NULL COMMENT 'a daily release as YYYYMMDD, or 0 for the whole event',
   used     BIGINT NOT NULL,
   cap      BIGINT NULL COMMENT 'as of the last purchase; NULL means no limit',
@@ -74,6 +78,35 @@ CREATE TABLE IF NOT EXISTS ticket_returns (
   items          VARCHAR(4000) CHARACTER SET ascii NOT NULL COMMENT 'JSON',
   return_time    DATETIME(6) NOT NULL,
   PRIMARY KEY (event_id, reservation_id, return_id)
+) ENGINE=InnoDB;
+
+-- The line: one row per QUEUED reservation.
+CREATE TABLE IF NOT EXISTS queue (
+  event_id       VARBINARY(64) NOT NULL,
+  strand         VARBINARY(1500) NOT NULL COMMENT 'the basket waited for, or empty for an order that does not wait',
+  position       BIGINT NOT NULL,
+  reservation_id VARBINARY(128) NOT NULL,
+  PRIMARY KEY (event_id, strand, position, reservation_id)
+) ENGINE=InnoDB;
+
+-- The change feed: one row per batch, numbered after it has committed.
+CREATE TABLE IF NOT EXISTS changes (
+  event_id     VARBINARY(64) NOT NULL,
+  stamp        DATETIME(6) NOT NULL,
+  batch_id     BIGINT NOT NULL COMMENT 'random',
+  seq          BIGINT NULL,
+  reservations MEDIUMBLOB NOT NULL,
+  PRIMARY KEY (event_id, stamp, batch_id),
+  KEY by_seq (event_id, seq)
+) ENGINE=InnoDB;
+
+-- Locked to number or trim an event's changes. Purchases never touch it.
+CREATE TABLE IF NOT EXISTS feeds (
+  event_id    VARBINARY(64) NOT NULL,
+  epoch       BIGINT NOT NULL COMMENT 'tells this event from an earlier one with its id',
+  last_seq    BIGINT NOT NULL,
+  trimmed_seq BIGINT NOT NULL,
+  PRIMARY KEY (event_id)
 ) ENGINE=InnoDB;
 
 -- Every unit that entered or left a sale other than by an order. Append-only.

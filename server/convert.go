@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -44,11 +45,29 @@ func reservationToProto(eventID string, r *sale.Reservation) *pb.Reservation {
 			return &pb.ReservationItem{TicketId: i.Ticket, Quantity: i.Quantity, Returned: i.Returned}
 		}),
 		CreateTime: timeToProto(r.CreateTime), UpdateTime: timeToProto(r.UpdateTime), ConfirmTime: timeToProto(r.ConfirmTime),
+		Reason: pb.ErrorReason(pb.ErrorReason_value[string(r.Reason)]),
 	}
-	if r.State == sale.Held || r.State == sale.Expired {
+	if r.State == sale.Held || r.State == sale.Expired || r.Waits() {
 		p.ExpireTime = timeToProto(r.Deadline)
 	}
 	return p
+}
+
+// An orderRequest is a Reserve or a Submit.
+type orderRequest interface {
+	GetReservationId() string
+	GetUserId() string
+	GetItems() []*pb.Item
+	GetConfirm() bool
+	GetHoldTtl() *durationpb.Duration
+}
+
+// orderFromProto returns an order even beside an error.
+func orderFromProto(req orderRequest) (*sale.Reserve, error) {
+	items, itemsErr := basketFromProto(req.GetItems())
+	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())
+	order := &sale.Reserve{ID: req.GetReservationId(), User: req.GetUserId(), Items: items, SellAtOnce: req.GetConfirm(), HoldTTL: ttl}
+	return order, cmp.Or(sale.CheckKey("user_id", order.User), itemsErr, ttlErr)
 }
 
 func basketFromProto(items []*pb.Item) (sale.Basket, error) {

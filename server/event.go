@@ -26,6 +26,7 @@ func declarationFromProto(p *pb.Event) (*sale.Declaration, error) {
 		ID: p.GetEventId(), Etag: p.GetEtag(), KeepPaused: p.Paused == nil, KeepHot: make(map[string]bool),
 		Settings: sale.Settings{
 			Window: window, PerUserLimit: p.GetPerUserLimit(), HoldTTL: hold, MaxHoldTTL: maxHold, Paused: p.GetPaused(),
+			QueueSettings: sale.QueueSettings{MaxQueued: p.GetMaxQueued(), MaxQueuedPerUser: p.GetMaxQueuedPerUser(), Shuffle: p.GetShuffleBeforeOpening()},
 		},
 	}
 	for i, t := range p.GetTickets() {
@@ -103,6 +104,7 @@ func eventToProto(r *sale.Record) *pb.Event {
 		EventId: r.ID, Tickets: convertAll(r.Tickets, ticketToProto),
 		SaleStartTime: timeToProto(r.SaleStart), SaleEndTime: timeToProto(r.SaleEnd), PerUserLimit: r.PerUserLimit,
 		HoldTtl: durationpb.New(r.HoldTTL), MaxHoldTtl: durationpb.New(r.MaxHoldTTL), Paused: new(r.Paused), Etag: r.Etag(),
+		MaxQueued: r.MaxQueued, MaxQueuedPerUser: r.MaxQueuedPerUser, ShuffleBeforeOpening: r.Shuffle,
 		Pools: convertAll(r.Pools, func(p sale.Pool) *pb.Pool {
 			return &pb.Pool{PoolId: p.ID, Capacity: &p.Capacity, ShardCount: &p.ShardCount}
 		}),

@@ -14,6 +14,7 @@ var classes = map[string]admission.Class{
 	pb.StockService_Extend_FullMethodName:           admission.Finish,
 	pb.StockService_ReturnTickets_FullMethodName:    admission.Finish,
 	pb.StockService_Reserve_FullMethodName:          admission.Purchase,
+	pb.StockService_Submit_FullMethodName:           admission.Purchase,
 	pb.StockService_GetAvailability_FullMethodName:  admission.Cached,
 	pb.StockService_GetReservation_FullMethodName:   admission.Lookup,
 	pb.StockService_ListReservations_FullMethodName: admission.Lookup,

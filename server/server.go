@@ -26,7 +26,10 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-const maxRequestBytes = 1 << 20
+const (
+	maxRequestBytes      = 1 << 20
+	defaultFeedRetention = 72 * time.Hour
+)
 
 // Config says where a server finds its database, and where it listens.
 type Config struct {
@@ -38,6 +41,9 @@ type Config struct {
 	HTTPListen string
 	// MaxConnections bounds the connections to the database. The default is 32.
 	MaxConnections int
+	// FeedRetention is how long the change feed keeps a change: at least a second, and
+	// 72 hours by default. Among replicas, the shortest prevails.
+	FeedRetention time.Duration
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
@@ -75,6 +81,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		log: cmp.Or(cfg.Logger, slog.Default()), complaints: rate.NewLimiter(1, 5),
 		budget: admission.NewBudget(), metrics: metrics.New(), health: health.NewServer(), done: make(chan struct{}),
 	}
+	if cfg.FeedRetention != 0 && cfg.FeedRetention < time.Second {
+		return nil, fmt.Errorf("a feed retention of %s is too short; give at least 1s", cfg.FeedRetention)
+	}
 	var undo []func() error
 	defer func() {
 		for i := len(undo) - 1; err != nil && i >= 0; i-- {
@@ -98,7 +107,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		}
 		undo = append(undo, httpListener.Close)
 	}
-	if s.engine, err = engine.Start(ctx, s.store, s.budget, s.metrics, s.log); err != nil {
+	if s.engine, err = engine.Start(ctx, engine.Config{
+		Store: s.store, Budget: s.budget, Metrics: s.metrics, Log: s.log, FeedRetention: cmp.Or(cfg.FeedRetention, defaultFeedRetention),
+	}); err != nil {
 		return nil, err
 	}
 	undo = append(undo, func() error { s.engine.Close(); return nil })

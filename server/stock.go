@@ -38,10 +38,8 @@ func (s *stockService) do(ctx context.Context, req reservationRequest, command s
 }
 
 func (s *stockService) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.ReserveResponse, error) {
-	items, itemsErr := basketFromProto(req.GetItems())
-	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())
-	command := &sale.Reserve{ID: req.GetReservationId(), User: req.GetUserId(), Items: items, SellAtOnce: req.GetConfirm(), HoldTTL: ttl}
-	r, result, err := s.do(ctx, req, command, sale.CheckKey("user_id", command.User), itemsErr, ttlErr)
+	command, fault := orderFromProto(req)
+	r, result, err := s.do(ctx, req, command, fault)
 	return &pb.ReserveResponse{Reservation: r, Replayed: result.Replayed}, err
 }
 
@@ -84,7 +82,7 @@ func (s *stockService) GetReservation(ctx context.Context, req *pb.GetReservatio
 	if err != nil {
 		return nil, err
 	}
-	return &pb.GetReservationResponse{Reservation: reservationToProto(req.GetEventId(), r)}, nil
+	return &pb.GetReservationResponse{Reservation: reservationToProto(req.GetEventId(), r), PlaceInLine: s.engine.Place(ctx, req.GetEventId(), r)}, nil
 }
 
 func (s *stockService) ListReservations(ctx context.Context, req *pb.ListReservationsRequest) (*pb.ListReservationsResponse, error) {

@@ -76,6 +76,9 @@ type Batch struct {
 	claims   []claim
 }
 
+// Attempt returns the number of the current attempt, from 1.
+func (b *Batch) Attempt() int { return b.attempts }
+
 // Commands returns the batch's commands, in order.
 func (b *Batch) Commands() []sale.Command {
 	commands := make([]sale.Command, len(b.Calls))

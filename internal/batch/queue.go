@@ -3,6 +3,8 @@ package batch
 import (
 	"slices"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/sale"
 )
 
 // A queue holds the waiting calls and open batches of one key.
@@ -34,7 +36,7 @@ func (q *queue) wantsWriter() bool {
 	switch {
 	case len(q.retries) > 0:
 		return true
-	case len(q.calls) == 0, q.open == maxOpenBatches:
+	case len(q.calls) == 0, q.open == maxOpenBatches, q.open == 1 && q.Lane == sale.Serves: // a second would serve the same orders
 		return false
 	case q.open == 0:
 		return true

@@ -99,12 +99,12 @@ func (s *Scheduler) mayStart(q *queue) bool {
 	switch {
 	case q.running > 0:
 		return free > s.writers/2 // a further batch only takes a spare writer
-	case q.Lane == sale.Takes:
-		return free > max(1, s.writers/6) // the last are kept for finishing orders
+	case q.Lane == sale.Keeps:
+		return free > 0
 	case q.Lane == sale.Gives:
 		return free > 1
 	}
-	return free > 0
+	return free > max(1, s.writers/6) // the last are kept for finishing orders
 }
 
 func (s *Scheduler) start(q *queue) {

@@ -55,6 +55,7 @@ func (e *Engine) publish(d *sale.Draft) {
 		return
 	}
 	e.catalog.Put(sale.NewEvent(d.Record))
+	e.drainer.drain(d.ID)
 }
 
 // releaseDue performs the event's daily releases that are due. It locks nothing

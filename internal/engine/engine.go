@@ -15,6 +15,7 @@ import (
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/batch"
 	"github.com/stockshard/stockshard/internal/catalog"
+	"github.com/stockshard/stockshard/internal/feed"
 	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
@@ -26,6 +27,9 @@ type Engine struct {
 	catalog      *catalog.Catalog
 	scheduler    *batch.Scheduler
 	availability *availabilityCache
+	places       *placeCache
+	drainer      *drainer
+	feed         *feed.Hub
 	budget       *admission.Budget
 	metrics      *metrics.Metrics
 	log          *slog.Logger
@@ -38,12 +42,24 @@ type Engine struct {
 	background sync.WaitGroup
 }
 
+// Config is what an engine is made of.
+type Config struct {
+	Store   *store.Store
+	Budget  *admission.Budget
+	Metrics *metrics.Metrics
+	Log     *slog.Logger
+	// FeedRetention is how long changes are kept for readers of the feed.
+	FeedRetention time.Duration
+}
+
 // Start loads the catalog and starts the background work. ctx bounds only the start.
-func Start(ctx context.Context, s *store.Store, budget *admission.Budget, m *metrics.Metrics, log *slog.Logger) (*Engine, error) {
+func Start(ctx context.Context, cfg Config) (*Engine, error) {
+	s := cfg.Store
 	e := &Engine{
-		store: s, catalog: catalog.New(s), availability: newAvailabilityCache(),
-		budget: budget, metrics: m, log: log, complaints: rate.NewLimiter(1, 5),
+		store: s, catalog: catalog.New(s), availability: newAvailabilityCache(), places: newPlaceCache(),
+		budget: cfg.Budget, metrics: cfg.Metrics, log: cfg.Log, complaints: rate.NewLimiter(1, 5),
 	}
+	e.drainer, e.feed = newDrainer(e), feed.NewHub(s, e.step)
 	e.scheduler = batch.NewScheduler(s.Writers(), e.attempt)
 	e.life, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if err := e.refresh(ctx); sale.ReasonOf(err) == sale.DatabaseUnavailable {
@@ -53,6 +69,11 @@ func Start(ctx context.Context, s *store.Store, budget *admission.Budget, m *met
 	e.every(catalog.RefreshInterval, nil, "refresh events", e.refresh)
 	sweeper := newSweeper(e)
 	e.every(sweepInterval, sweeper.wake, "find overdue holds", sweeper.sweep)
+	e.every(lineInterval, nil, "find queued orders", e.drainer.poll)
+	e.every(feed.SequenceInterval, nil, "number changes", e.feed.Sequence)
+	e.every(min(time.Minute, cfg.FeedRetention/2), nil, "trim the change feed", func(ctx context.Context) error {
+		return e.feed.Trim(ctx, cfg.FeedRetention)
+	})
 	return e, nil
 }
 
@@ -62,13 +83,14 @@ func (e *Engine) Abort() { e.stop() }
 // Close aborts what is left, and waits for it. No call may be in flight.
 func (e *Engine) Close() {
 	e.stop()
+	e.drainer.close()
 	e.background.Wait()
 	e.scheduler.Wait()
+	e.feed.Wait()
 }
 
 // every runs job at an interval, and whenever it is woken, until the engine stops.
 func (e *Engine) every(interval time.Duration, wake <-chan struct{}, what string, job func(context.Context) error) {
-	const timeout = 10 * time.Second
 	e.background.Go(func() {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
@@ -79,11 +101,18 @@ func (e *Engine) every(interval time.Duration, wake <-chan struct{}, what string
 			case <-e.life.Done():
 				return
 			}
-			if err := e.guarded(timeout, job); err != nil {
-				e.complain("could not "+what, err)
-			}
+			_ = e.step(what, job) // which has logged it
 		}
 	})
+}
+
+// step runs one round of background work, and logs its failure.
+func (e *Engine) step(what string, work func(context.Context) error) error {
+	err := e.guarded(attemptTimeout, work)
+	if err != nil && sale.ReasonOf(err) != sale.EventNotFound {
+		e.complain("could not "+what, err)
+	}
+	return err
 }
 
 // guarded runs work that no gRPC handler covers, with a time limit and its own

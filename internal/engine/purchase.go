@@ -59,7 +59,18 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 	if err != nil {
 		return err
 	}
+	turn, err := e.readTurn(ctx, event, b)
+	if err != nil {
+		return err
+	}
 	commands := b.Commands()
+	if turn != nil {
+		commands = append(turn.Commands, commands...)
+		if len(commands) == 1 && !hasCaller(commands[0]) {
+			b.Calls[0].Settle(sale.Outcome{}) // an idle line, and nobody behind it
+			return nil
+		}
+	}
 	snapshot, err := e.store.Read(ctx, event.ID, sale.QueryFor(event, commands))
 	if err != nil {
 		return err
@@ -68,7 +79,9 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 		return err
 	}
 
+	snapshot.Turn = turn
 	outcomes, writes := sale.Decide(event, snapshot, commands)
+	outcomes = outcomes[len(commands)-len(b.Calls):] // those in line learn theirs from the feed
 	e.observeDecision(b, snapshot)
 	for i, outcome := range outcomes {
 		if !outcome.AfterCommit {
@@ -88,6 +101,8 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 		return err
 	}
 	e.observeCommit(&writes, fellBack)
+	e.feed.Written(event.ID)
+	e.drainer.committed(event.ID, &writes)
 	for i, outcome := range outcomes {
 		b.Calls[i].Settle(outcome)
 	}
@@ -102,7 +117,7 @@ func (e *Engine) checkCurrent(ctx context.Context, event *sale.Event, snapshot *
 		if _, err := e.catalog.Reload(ctx, event.ID); err != nil {
 			return err
 		}
-	case lane != sale.Keeps && event.ReleaseDue(snapshot.Now):
+	case lane.MovesStock() && event.ReleaseDue(snapshot.Now):
 		d, err := e.store.Release(ctx, event.ID)
 		if err != nil {
 			return err

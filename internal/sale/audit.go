@@ -29,20 +29,24 @@ type Report struct {
 // Drift is what must be added to each counter to make it agree with the
 // reservations. Orders don't change it, so it can be applied during a sale.
 type Drift struct {
-	Revision   int64            // of the event that was audited
-	Stock      map[string]int64 // has an entry, maybe 0, for each resource whose rows are wrong
-	Ledger     []Entry
-	Allowances []AllowanceChange // sorted
+	Revision     int64            // of the event that was audited
+	Stock        map[string]int64 // has an entry, maybe 0, for each resource whose rows are wrong
+	Ledger       []Entry
+	Allowances   []AllowanceChange // sorted
+	Joined, Left []Spot
 }
 
 // Empty reports whether a repair has nothing to do.
-func (d *Drift) Empty() bool { return len(d.Stock)+len(d.Ledger)+len(d.Allowances) == 0 }
+func (d *Drift) Empty() bool {
+	return len(d.Stock)+len(d.Ledger)+len(d.Allowances)+len(d.Joined)+len(d.Left) == 0
+}
 
 // Books are an event's counters, as stored.
 type Books struct {
 	Stock   map[string]StockSummary
 	Ledger  []Entry // may be summed by resource and kind
 	Returns int64   // how many are stored
+	Feed    FeedSummary
 }
 
 // A StockSummary describes the rows of one resource.
@@ -61,6 +65,7 @@ type Auditor struct {
 
 	held, sold, closed map[string]int64 // closed is held or sold from a closed day
 	returns            int64
+	line               map[Spot]bool // entries whose reservations have not come yet
 
 	user            string
 	counted, stored map[AllowanceKey]int64
@@ -94,6 +99,9 @@ func (a *Auditor) Reservation(r *Reservation, returns []*Return) {
 		return
 	}
 	a.checkState(r, returns)
+	if r.State == Queued {
+		a.countQueued(r)
+	}
 	if !r.live() {
 		return
 	}
@@ -161,11 +169,13 @@ func (a *Auditor) closeUser() {
 	}
 	slices.SortFunc(wrong, AllowanceKey.compare)
 	for _, key := range wrong {
-		scope := key.Scope
-		if key.Period != 0 {
+		scope := "ticket " + key.Scope
+		if key.Scope == QueueScope {
+			scope = "queued orders"
+		} else if key.Period != 0 {
 			scope += " on " + key.Period.String()
 		}
-		a.problem("user %q: the allowance for ticket %s counts %d, but reservations add up to %d", key.User, scope, a.stored[key], a.counted[key])
+		a.problem("user %q: the allowance for %s counts %d, but reservations add up to %d", key.User, scope, a.stored[key], a.counted[key])
 		if drift := &a.report.Drift; len(drift.Allowances) < maxAllowanceFixes {
 			drift.Allowances = append(drift.Allowances, AllowanceChange{AllowanceKey: key, Units: a.counted[key] - a.stored[key]})
 		}
@@ -177,6 +187,7 @@ func (a *Auditor) closeUser() {
 // Finish compares the recount with the books.
 func (a *Auditor) Finish(books Books) Report {
 	a.closeUser()
+	a.checkLineAndFeed(books.Feed)
 	if books.Returns != a.returns {
 		a.problem("%d returns are stored, but reservations account for %d", books.Returns, a.returns)
 	}
@@ -286,6 +297,9 @@ func (d *Draft) Repair(drift Drift) {
 	}
 	if n := len(drift.Allowances); n > 0 {
 		d.note("allowances: recounted %d", n)
+	}
+	if len(drift.Joined)+len(drift.Left) > 0 {
+		d.note("line: added %d entries and removed %d", len(drift.Joined), len(drift.Left))
 	}
 	d.Fenced = true
 }

@@ -23,22 +23,7 @@ func (c *Reserve) decide(d *decider, r *Reservation) Outcome {
 	if r != nil {
 		return c.repeat(d.event, r)
 	}
-	if err := d.event.checkTickets(c.Items); err != nil {
-		return refuse(err)
-	}
-	if err := cmp.Or(d.event.checkOpen(c.Items, d.Now), d.event.checkOrderSize(c.Items)); err != nil {
-		return refuse(err)
-	}
-	items, refusal := d.take(c, c.User, c.Items)
-	if items == nil {
-		return refusal
-	}
-	order := Reservation{ID: c.ID, User: c.User, Items: items, SellAtOnce: c.SellAtOnce}
-	if c.SellAtOnce {
-		return d.sell(order)
-	}
-	order.State, order.Deadline = Held, d.event.holdUntil(d.Now, d.Now, c.HoldTTL)
-	return d.save(&order)
+	return d.place(&Reservation{ID: c.ID, User: c.User, Items: c.Items, SellAtOnce: c.SellAtOnce, HoldTTL: c.HoldTTL}, positionOf(d.current))
 }
 
 // repeat answers an order whose id is already stored as r.
@@ -97,7 +82,7 @@ func (c reacquire) decide(d *decider, r *Reservation) Outcome {
 	if err := d.event.checkTickets(r.Items); err != nil {
 		return refuse(err)
 	}
-	items, refusal := d.take(c, r.User, r.Items)
+	items, refusal := d.take(r.User, r.Items, positionOf(d.current))
 	if items == nil {
 		return refusal
 	}
@@ -127,10 +112,16 @@ func (c Cancel) decide(d *decider, r *Reservation) Outcome {
 		return unchanged(r)
 	case r.State == Confirmed, r.State == Returned:
 		return refuse(r.refusal())
-	case r.State == Held:
-		d.tally.give(r.User, r.Items)
 	}
 	cancelled := *r
+	switch r.State {
+	case Held:
+		d.tally.give(r.User, r.Items)
+	case Queued:
+		d.leave(r)
+		cancelled.Deadline = d.Now
+	default:
+	}
 	cancelled.State = Cancelled
 	return d.save(&cancelled)
 }
@@ -154,7 +145,7 @@ func (c Extend) decide(d *decider, r *Reservation) Outcome {
 		return refuse(r.refusal())
 	}
 	extended := *r
-	extended.Deadline = d.event.holdUntil(r.CreateTime, d.Now, c.HoldTTL)
+	extended.Deadline = d.event.holdUntil(latest(r.CreateTime, r.HoldStart), d.Now, c.HoldTTL)
 	if !extended.Deadline.After(r.Deadline) {
 		return unchanged(r)
 	}

@@ -1,8 +1,11 @@
 package sale
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Command asks for a change to one reservation.
@@ -27,12 +30,17 @@ type Lane uint8
 
 // The lanes.
 const (
-	Keeps Lane = iota // touches no stock
-	Gives             // may put stock back
-	Takes             // may take stock
+	Keeps  Lane = iota // touches no stock
+	Gives              // may put stock back
+	Takes              // may take stock
+	Queues             // joins the line, and touches no stock
+	Serves             // takes stock for the line first, one batch at a time
 )
 
-func (l Lane) String() string { return [...]string{"keep", "give", "take"}[l] }
+// MovesStock reports whether the lane's batches may write stock rows.
+func (l Lane) MovesStock() bool { return l != Keeps && l != Queues }
+
+func (l Lane) String() string { return [...]string{"keep", "give", "take", "queue", "serve"}[l] }
 
 // An Outcome is what became of a command in one batch.
 type Outcome struct {
@@ -60,10 +68,15 @@ func Decide(e *Event, s *Snapshot, commands []Command) ([]Outcome, Writes) {
 		Snapshot: s,
 		changed:  make(map[string]bool, len(commands)),
 		tally:    newTally(e, s, len(commands)),
+		rivals:   rivals(s),
+		writes:   Writes{Stamp: s.Now},
 	}
 	outcomes := make([]Outcome, len(commands))
 	for i, c := range commands {
 		outcomes[i] = d.decide(c)
+	}
+	for _, r := range d.writes.Reservations {
+		r.UpdateTime = d.writes.Stamp
 	}
 	slices.SortFunc(d.writes.Reservations, func(a, b *Reservation) int { return strings.Compare(a.ID, b.ID) })
 	slices.SortFunc(d.writes.Returns, func(a, b *Return) int { return a.compare(b.ReturnKey) })
@@ -76,10 +89,13 @@ type decider struct {
 	*Snapshot
 	changed map[string]bool // by reservation
 	tally   *tally
+	rivals  []rival
+	current Command // as it was given, wrappers and all
 	writes  Writes
 }
 
 func (d *decider) decide(c Command) Outcome {
+	d.current = c
 	r := d.Reservations[c.Reservation()]
 	switch {
 	case d.changed[c.Reservation()]:
@@ -88,7 +104,7 @@ func (d *decider) decide(c Command) Outcome {
 	case r == nil:
 	case !d.event.sound(r):
 		return refuse(Errorf(Internal, "reservation %q is damaged in the database; run an audit", r.ID))
-	case r.overdue(d.Now) && c.Lane() == Keeps:
+	case r.overdue(d.Now) && !c.Lane().MovesStock():
 		return Outcome{Next: expireFirst{c}}
 	case r.overdue(d.Now):
 		// Nobody is told of an expiry before it has committed.
@@ -108,7 +124,7 @@ func (d *decider) save(r *Reservation) Outcome {
 		r.Deadline = latest(r.Deadline, d.Now)
 	}
 	r.Version++
-	r.UpdateTime = d.Now
+	d.writes.Stamp = latest(d.writes.Stamp, r.UpdateTime.Add(time.Microsecond))
 	d.changed[r.ID] = true
 	d.writes.Reservations = append(d.writes.Reservations, r)
 	return Outcome{Result: Result{Reservation: r}, AfterCommit: true}
@@ -120,18 +136,47 @@ func (d *decider) sell(r Reservation) Outcome {
 	return d.save(&r)
 }
 
+// place judges a new order, direct or queued, and holds or sells it.
+func (d *decider) place(order *Reservation, position int64) Outcome {
+	if err := d.event.checkTickets(order.Items); err != nil {
+		return refuse(err)
+	}
+	if err := cmp.Or(d.event.checkOpen(order.Items, d.Now), d.event.checkOrderSize(order.Items)); err != nil {
+		return refuse(err)
+	}
+	items, outcome := d.take(order.User, order.Items, position)
+	if items == nil {
+		return outcome
+	}
+	order.Items = items
+	if order.SellAtOnce {
+		return d.sell(*order)
+	}
+	if order.State == Queued {
+		order.HoldStart = d.Now
+	}
+	order.State, order.Deadline = Held, d.event.holdUntil(d.Now, d.Now, order.HoldTTL)
+	return d.save(order)
+}
+
 // take sets items aside for user, and returns them as they were taken. If it
-// can't, it returns nil and the outcome for c.
-func (d *decider) take(c Command, user string, items Basket) (Basket, Outcome) {
-	if d.tally.check(user, items, withBatch) == nil {
+// can't, it returns nil and the outcome of the current command.
+func (d *decider) take(user string, items Basket, position int64) (Basket, Outcome) {
+	if d.tally.check(user, items, withBatch) != nil {
+		if err := d.tally.check(user, items, snapshotOnly); err != nil {
+			return nil, refuse(err)
+		}
+		// Only this batch's winners are in the way. They may yet fail, and stock may
+		// come back before they commit, so a refusal might never have been true.
+		return nil, Outcome{Next: d.current, AfterCommit: true}
+	}
+	switch {
+	case !d.behind(items, position):
 		return d.tally.take(user, items), Outcome{}
+	case position == math.MaxInt64:
+		return nil, Outcome{Next: inLine{d.current, d.end()}}
 	}
-	if err := d.tally.check(user, items, snapshotOnly); err != nil {
-		return nil, refuse(err)
-	}
-	// Only this batch's winners are in the way. They may yet fail, and stock may
-	// come back before they commit, so a refusal might never have been true.
-	return nil, Outcome{Next: c, AfterCommit: true}
+	return nil, Outcome{Next: d.current, AfterCommit: !d.writes.Empty()}
 }
 
 func refuse(err *Error) Outcome { return Outcome{Err: err} }

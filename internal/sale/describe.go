@@ -47,12 +47,12 @@ func (d *Draft) describe(next *Settings) {
 // A field is a setting as people read it.
 type field struct{ name, value string }
 
-const none = "none"
+const none, byDefault = "none", "default"
 
 func (d *Draft) noteAdded(what string, fields []field) {
 	var set []string
 	for _, f := range fields {
-		if f.value != none && f.value != "false" {
+		if f.value != none && f.value != byDefault && f.value != "false" {
 			set = append(set, f.name+" "+f.value)
 		}
 	}
@@ -77,6 +77,9 @@ func (s *Settings) fields() []field {
 		field{"hold_ttl", hold},
 		field{"max_hold_ttl", showDuration(s.MaxHoldTTL)},
 		field{"paused", strconv.FormatBool(s.Paused)},
+		field{"max_queued", showBound(s.MaxQueued)},
+		field{"max_queued_per_user", showBound(s.MaxQueuedPerUser)},
+		field{"shuffle_before_opening", strconv.FormatBool(s.Shuffle)},
 	)
 }
 
@@ -136,6 +139,13 @@ func (r *DailyRelease) String() string {
 func showLimit(n int64) string {
 	if n == 0 {
 		return none
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+func showBound(n int64) string {
+	if n == 0 {
+		return byDefault
 	}
 	return strconv.FormatInt(n, 10)
 }

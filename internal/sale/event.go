@@ -18,6 +18,7 @@ type Settings struct {
 	HoldTTL      time.Duration `json:"hold_ttl_ns"`
 	MaxHoldTTL   time.Duration `json:"max_hold_ttl_ns"`
 	Paused       bool          `json:"paused,omitempty"`
+	QueueSettings
 }
 
 // A Window is when new orders are taken. A zero time leaves that side open.

@@ -30,14 +30,26 @@ type Reservation struct {
 	Version     int64
 	CreateTime  time.Time
 	UpdateTime  time.Time
-	Deadline    time.Time // of its hold; CreateTime if it never had one
+	Deadline    time.Time // of its hold or its wait
 	ConfirmTime time.Time
+
+	// These are set only for an order that went through the line.
+	Position  int64
+	HoldTTL   time.Duration // that it asked for
+	HoldStart time.Time
+	Reason    Reason // why it was rejected
+
 	// Unreadable marks a stored row whose items could not be parsed.
 	Unreadable bool
 }
 
 func (r *Reservation) overdue(now time.Time) bool {
 	return r.State == Held && reached(r.Deadline, now)
+}
+
+// Final reports whether the reservation can never change again.
+func (r *Reservation) Final() bool {
+	return r.State == Cancelled || r.State == Rejected || r.State == Returned
 }
 
 // live reports whether the reservation's unreturned tickets count as taken.

@@ -1,6 +1,8 @@
 package sale
 
 import (
+	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -13,6 +15,8 @@ type Query struct {
 	Users        []string // whose allowances
 	Resources    []string // whose stock rows, all of them
 	Returns      []ReturnKey
+	Line         bool // the span of each strand
+	Depth        bool // how many are in line
 }
 
 // QueryFor returns what [Decide] needs to know to decide commands.
@@ -21,6 +25,9 @@ func QueryFor(e *Event, commands []Command) Query {
 	for i, c := range commands {
 		q.Reservations[i] = c.Reservation()
 		c.reads(e, &q)
+	}
+	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == Serves }) {
+		q.Resources = StockQuery(e).Resources // to tell which of the line's other orders fit
 	}
 	for _, list := range []*[]string{&q.Reservations, &q.Users, &q.Resources} {
 		slices.Sort(*list)
@@ -31,9 +38,12 @@ func QueryFor(e *Event, commands []Command) Query {
 	return q
 }
 
+// StockQuery asks for all of an event's stock.
+func StockQuery(e *Event) Query { return Query{Resources: slices.Sorted(maps.Keys(e.shardCounts))} }
+
 // addTake asks for what it takes to judge an order.
 func (q *Query) addTake(e *Event, user string, items Basket) {
-	q.Users = append(q.Users, user)
+	q.Users, q.Line = append(q.Users, user), true
 	for _, item := range items {
 		if t := e.tickets[item.Ticket]; t != nil {
 			for id := range t.resources {
@@ -53,6 +63,13 @@ type Snapshot struct {
 	Allowances   map[string][]Allowance // by user
 	Reservations map[string]*Reservation
 	Returns      map[ReturnKey]*Return
+	Line         map[Strand]Span
+	Depth        int64
+
+	// Turn is the part of the line that the batch serves, if any.
+	Turn *Turn
+	// Rand is the rules' only source of chance.
+	Rand *rand.Rand
 }
 
 // Totals returns what is left of each resource that was read.

@@ -2,6 +2,7 @@ package sale
 
 import (
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -106,6 +107,16 @@ func (t *tally) checkStock(items Basket, v view) *Error {
 		}
 	}
 	return nil
+}
+
+// leftOrUnknown returns what the batch has left of a resource. One that was not read
+// may hold anything.
+func (t *tally) leftOrUnknown(resource string) int64 {
+	units, read := t.stock[resource]
+	if !read {
+		return math.MaxInt64
+	}
+	return units - t.taken[resource]
 }
 
 // used sums the user's allowances that match.

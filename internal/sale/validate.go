@@ -39,6 +39,8 @@ func (d *Declaration) Validate() error {
 		CheckName("event.event_id", d.ID),
 		d.check("event"),
 		checkCount("event.per_user_limit", d.PerUserLimit, 0, maxCapacity),
+		checkCount("event.max_queued", d.MaxQueued, 0, maxQueueDepth),
+		checkCount("event.max_queued_per_user", d.MaxQueuedPerUser, 0, maxQueueDepth),
 		CheckTTL("event.hold_ttl", d.HoldTTL),
 		CheckTTL("event.max_hold_ttl", d.MaxHoldTTL),
 	); err != nil {

@@ -3,6 +3,7 @@ package sale
 import (
 	"cmp"
 	"strings"
+	"time"
 )
 
 // Writes are what a batch commits, all or nothing. Each list is sorted by key,
@@ -11,9 +12,13 @@ type Writes struct {
 	// Reservations are new at version 1. Any other replaces the version before it.
 	Reservations []*Reservation
 	Returns      []*Return
+	Joined, Left []Spot // in no order: their reservations are locked already
 	Allowances   []AllowanceChange
 	Stock        []StockChange
 	Ledger       []Entry
+	// Stamp is the UpdateTime of all Reservations. It is later than any that they had
+	// before, whatever the clock does, so it orders each one's changes in the feed.
+	Stamp time.Time
 }
 
 // Empty reports whether there is nothing to commit.

@@ -110,10 +110,11 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift sale.Dr
 		eventID: eventID, actor: actor, action: sale.ActionRepair,
 		first: func(tx *gorm.DB, r *sale.Record) error {
 			// Another repair would have corrected the same drift already.
-			if changed = r.Revision != drift.Revision; changed || len(drift.Allowances) == 0 {
+			if changed = r.Revision != drift.Revision; changed {
 				return nil
 			}
 			var sc script
+			sc.writeLine(eventID, drift.Joined, drift.Left)
 			sc.writeAllowances(eventID, drift.Allowances)
 			return sc.exec(tx)
 		},
@@ -234,7 +235,10 @@ func storeRecord(tx *gorm.DB, d *sale.Draft) error {
 	case err != nil:
 		return err
 	case isNew:
-		return tx.Create(&row).Error
+		if err := tx.Create(&row).Error; err != nil {
+			return err
+		}
+		return tx.Create(&FeedHead{EventID: d.ID, Epoch: d.Revision}).Error
 	}
 	return tx.Model(&row).Select("*").Omit("event_id").Updates(&row).Error
 }

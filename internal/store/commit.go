@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
-	"math/rand/v2"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -41,14 +40,16 @@ func (s *Store) Commit(ctx context.Context, e *sale.Event, snapshot *sale.Snapsh
 		_ = conn.Close() // fails only if rollBack has closed it
 	}()
 
-	sc := &script{statement: statement{text: make([]byte, 0, 1024+400*len(w.Reservations))}}
+	sc := &script{statement: statement{text: make([]byte, 0, 1024+600*len(w.Reservations))}}
 	sc.begin()
 	sc.writeReservations(e.ID, w.Reservations)
 	sc.writeReturns(e.ID, w.Returns)
+	sc.writeLine(e.ID, w.Joined, w.Left)
+	sc.writeChanges(e.ID, w.Stamp, w.Reservations)
 	sc.writeAllowances(e.ID, w.Allowances)
 	sc.writeLedger(e.ID, snapshot.Now, w.Ledger)
 
-	router := router{event: e, seen: snapshot.Stock, rng: rand.New(globalSource{})}
+	router := router{event: e, seen: snapshot.Stock, rng: snapshot.Rand}
 	if len(w.Stock) > 0 && (routing == Locking || cancelsOut(w.Stock)) {
 		if err := sc.run(ctx, conn); err != nil {
 			return false, classify(err)

@@ -145,6 +145,9 @@ var neededGrants = []struct {
 	{"reservations", "version", true},
 	{"allowances", "used", true},
 	{"ticket_returns", "", true},
+	{"queue", "", true},
+	{"changes", "seq", true},
+	{"feeds", "last_seq", true},
 	{"ledger", "", true},
 	{"history", "", false},
 }

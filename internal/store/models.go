@@ -75,6 +75,10 @@ type reservationRow struct {
 	UpdateTime    time.Time
 	Deadline      time.Time
 	ConfirmTime   sql.NullTime
+	Position      sql.NullInt64
+	HoldTTL       sql.NullInt64 `gorm:"column:hold_ttl_us"`
+	HoldStart     sql.NullTime
+	Reason        sql.NullString
 }
 
 func (reservationRow) TableName() string { return "reservations" }
@@ -83,6 +87,8 @@ func (row *reservationRow) reservation() *sale.Reservation {
 	r := &sale.Reservation{
 		ID: row.ReservationID, User: row.UserID, SellAtOnce: row.SellAtOnce, State: row.State, Version: row.Version,
 		CreateTime: row.CreateTime, UpdateTime: row.UpdateTime, Deadline: row.Deadline, ConfirmTime: row.ConfirmTime.Time,
+		Position: row.Position.Int64, HoldTTL: time.Duration(row.HoldTTL.Int64) * time.Microsecond,
+		HoldStart: row.HoldStart.Time, Reason: sale.Reason(row.Reason.String),
 	}
 	if json.Unmarshal(row.Items, &r.Items) != nil {
 		r.Items, r.Unreadable = nil, true

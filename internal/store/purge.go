@@ -12,7 +12,7 @@ import (
 // transactions. The event's own row goes last, so an interrupted purge can be
 // repeated. It returns how many reservations it removed.
 func (s *Store) Purge(ctx context.Context, r *sale.Record, pace Pacer) (reservations int64, err error) {
-	for _, table := range []string{"reservations", "allowances", "ticket_returns", "ledger", "stock", "events"} {
+	for _, table := range []string{"reservations", "allowances", "ticket_returns", "queue", "changes", "feeds", "ledger", "stock", "events"} {
 		for deleted := int64(scanPage); deleted == scanPage; {
 			err := s.retry(ctx, func(tx *gorm.DB) error {
 				// If a rival purge has finished, the id may be a new event's by now.

@@ -58,6 +58,11 @@ func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report s
 			return err
 		}
 		r := recount{tx: tx, eventID: eventID, pace: pace, auditor: sale.NewAuditor(e), hasReturns: books.Returns > 0}
+		line, err := readLine(tx, eventID)
+		if err != nil {
+			return err
+		}
+		r.auditor.Line(line)
 		if err := r.run(ctx); err != nil {
 			return err
 		}
@@ -76,6 +81,9 @@ func readBooks(tx *gorm.DB, e *sale.Event) (books sale.Books, err error) {
 	err = tx.Table("ledger").Select("resource_id AS resource, kind, SUM(units) AS units").
 		Where("event_id = ?", e.ID).Group("resource_id, kind").Find(&books.Ledger).Error
 	if err != nil {
+		return books, err
+	}
+	if books.Feed, err = summarizeFeed(tx, e.ID); err != nil {
 		return books, err
 	}
 	err = tx.Model(&returnRow{}).Where("event_id = ?", e.ID).Count(&books.Returns).Error

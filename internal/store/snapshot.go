@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"math/rand/v2"
 
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/shard"
@@ -16,11 +17,7 @@ func (s *Store) Read(ctx context.Context, eventID string, q sale.Query) (*sale.S
 
 // ReadStock reads the stock of every resource of an event, for a reader.
 func (s *Store) ReadStock(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
-	var q sale.Query
-	for id := range e.Resources() {
-		q.Resources = append(q.Resources, id)
-	}
-	snapshot, err := s.read.snapshot(ctx, e.ID, q)
+	snapshot, err := s.read.snapshot(ctx, e.ID, sale.StockQuery(e))
 	return snapshot, classify(err)
 }
 
@@ -31,6 +28,8 @@ const (
 	fromAllowances
 	fromReservations
 	fromReturns
+	fromQueue
+	fromQueueCount
 )
 
 // snapshotSQL reads all tables in one statement, which at READ COMMITTED is one
@@ -40,32 +39,42 @@ const (
 // Indexes are forced because a young event misleads the optimizer in a large table.
 func snapshotSQL(eventID string, q sale.Query) string {
 	s := &statement{text: make([]byte, 0, 1024+48*(len(q.Reservations)+len(q.Users)))}
-	branch := func(table int64, rest fragment) *statement {
-		return s.sql("SELECT ").int(table).sql(rest).sql(" FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID)
+	// from starts a branch: its first columns, then NULL for the rest.
+	from := func(source int64, table fragment, columns ...fragment) *statement {
+		if source != fromEvents {
+			s.sql(" UNION ALL ")
+		}
+		s.sql("SELECT ").int(source)
+		for i := range unionColumns {
+			if s.sql(", "); i < len(columns) {
+				s.sql(columns[i])
+			} else {
+				s.sql("NULL")
+			}
+		}
+		return s.sql(" FROM ").sql(table).sql(" FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID)
 	}
-	const union = " UNION ALL "
 
-	branch(fromEvents, ", NULL, NULL, fence, 0, NULL, NULL, UTC_TIMESTAMP(6), NULL, NULL, NULL FROM events")
+	from(fromEvents, "events", "fence", "0", "NULL", "NULL", "UTC_TIMESTAMP(6)")
 	if len(q.Resources) > 0 {
-		s.sql(union)
-		branch(fromStock, ", resource_id, NULL, CAST(remaining AS SIGNED), row_no, NULL, NULL, NULL, NULL, NULL, NULL FROM stock").
-			sql(" AND resource_id IN (").strs(q.Resources).sql(")")
+		from(fromStock, "stock", "CAST(remaining AS SIGNED)", "row_no", "resource_id").sql(" AND resource_id IN (").strs(q.Resources).sql(")")
 	}
 	if len(q.Users) > 0 {
-		s.sql(union)
-		branch(fromAllowances, ", user_id, scope, used, period, NULL, NULL, NULL, NULL, NULL, NULL FROM allowances").
-			sql(" AND user_id IN (").strs(q.Users).sql(")")
+		from(fromAllowances, "allowances", "used", "period", "user_id", "scope").sql(" AND user_id IN (").strs(q.Users).sql(")")
 	}
 	if len(q.Reservations) > 0 {
-		s.sql(union)
-		branch(fromReservations, ", reservation_id, user_id, version, sell_at_once, state, items, "+
-			"create_time, update_time, deadline, confirm_time FROM reservations").
+		from(fromReservations, "reservations", "version", "sell_at_once", "reservation_id", "user_id", "create_time", "items", "state",
+			"update_time", "deadline", "confirm_time", "position", "hold_ttl_us", "hold_start", "reason").
 			sql(" AND reservation_id IN (").strs(q.Reservations).sql(")")
 	}
+	if q.Line {
+		from(fromQueue, "queue", "MIN(position)", "MAX(position)", "strand").sql(" GROUP BY event_id, strand")
+	}
+	if q.Depth {
+		from(fromQueueCount, "queue", "COUNT(*)", "0")
+	}
 	if len(q.Returns) > 0 {
-		s.sql(union)
-		branch(fromReturns, ", reservation_id, return_id, 0, return_all, NULL, items, return_time, NULL, NULL, NULL FROM ticket_returns").
-			sql(" AND (")
+		from(fromReturns, "ticket_returns", "0", "return_all", "reservation_id", "return_id", "return_time", "items").sql(" AND (")
 		for i, key := range q.Returns {
 			if i > 0 {
 				s.sql(" OR ")
@@ -77,14 +86,21 @@ func snapshotSQL(eventID string, q sale.Query) string {
 	return s.String()
 }
 
-// A unionRow is a row of snapshotSQL. What its columns mean depends on its table.
+// A unionRow is a row of snapshotSQL. Its columns are a reservation's, and other
+// tables borrow the first few.
 type unionRow struct {
-	table        int
-	id, name     sql.RawBytes
-	count, extra int64
-	state, items sql.RawBytes
-	times        [4]sql.NullTime
+	table                             int
+	count, extra                      int64
+	id, name                          sql.RawBytes
+	time                              sql.NullTime
+	items, state                      sql.RawBytes
+	updateTime, deadline, confirmTime sql.NullTime
+	position, holdTTL                 sql.NullInt64
+	holdStart                         sql.NullTime
+	reason                            sql.NullString
 }
+
+const unionColumns = 14 // after the table
 
 func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query) (*sale.Snapshot, error) {
 	rows, err := p.db.QueryContext(ctx, snapshotSQL(eventID, q))
@@ -98,9 +114,14 @@ func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query) (*sale
 		Allowances:   make(map[string][]sale.Allowance),
 		Reservations: make(map[string]*sale.Reservation),
 		Returns:      make(map[sale.ReturnKey]*sale.Return),
+		Line:         make(map[sale.Strand]sale.Span),
+		Rand:         rand.New(globalSource{}),
 	}
 	var r unionRow
-	columns := []any{&r.table, &r.id, &r.name, &r.count, &r.extra, &r.state, &r.items, &r.times[0], &r.times[1], &r.times[2], &r.times[3]}
+	columns := []any{
+		&r.table, &r.count, &r.extra, &r.id, &r.name, &r.time, &r.items, &r.state,
+		&r.updateTime, &r.deadline, &r.confirmTime, &r.position, &r.holdTTL, &r.holdStart, &r.reason,
+	}
 	for rows.Next() {
 		if err := rows.Scan(columns...); err != nil {
 			return nil, err
@@ -114,7 +135,7 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 	id := string(r.id)
 	switch r.table {
 	case fromEvents:
-		s.Fence, s.Now = r.count, r.times[0].Time
+		s.Fence, s.Now = r.count, r.time.Time
 	case fromStock:
 		s.Stock[id] = append(s.Stock[id], shard.Row{No: int(r.extra), Units: r.count})
 	case fromAllowances:
@@ -123,11 +144,16 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 	case fromReservations:
 		row := reservationRow{
 			ReservationID: id, UserID: string(r.name), State: sale.State(r.state), Version: r.count, SellAtOnce: r.extra != 0, Items: r.items,
-			CreateTime: r.times[0].Time, UpdateTime: r.times[1].Time, Deadline: r.times[2].Time, ConfirmTime: r.times[3],
+			CreateTime: r.time.Time, UpdateTime: r.updateTime.Time, Deadline: r.deadline.Time, ConfirmTime: r.confirmTime,
+			Position: r.position, HoldTTL: r.holdTTL, HoldStart: r.holdStart, Reason: r.reason,
 		}
 		s.Reservations[id] = row.reservation()
+	case fromQueue:
+		s.Line[sale.Strand(id)] = sale.Span{First: r.count, Last: r.extra}
+	case fromQueueCount:
+		s.Depth = r.count
 	case fromReturns:
-		row := returnRow{ReservationID: id, ReturnID: string(r.name), ReturnAll: r.extra != 0, Items: r.items, ReturnTime: r.times[0].Time}
+		row := returnRow{ReservationID: id, ReturnID: string(r.name), ReturnAll: r.extra != 0, Items: r.items, ReturnTime: r.time.Time}
 		ret := row.ticketReturn()
 		s.Returns[ret.ReturnKey] = ret
 	}

@@ -34,11 +34,15 @@ func (s *statement) comma(i int) *statement {
 func (s *statement) str(v string) *statement {
 	for i := range len(v) {
 		if c := v[i]; c < ' ' || c > '~' || c == '\'' || c == '\\' {
-			s.text = append(hex.AppendEncode(append(s.text, "x'"...), []byte(v)), '\'')
-			return s
+			return s.bytes([]byte(v))
 		}
 	}
 	s.text = append(append(append(s.text, '\''), v...), '\'')
+	return s
+}
+
+func (s *statement) bytes(v []byte) *statement {
+	s.text = append(hex.AppendEncode(append(s.text, "x'"...), v), '\'')
 	return s
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // MinConnections is the least that gives every kind of work a connection.
-const MinConnections = 12
+const MinConnections = 14
 
 // DefaultConnections lets four replicas share a server with MySQL's default limit.
 const DefaultConnections = 32
@@ -29,6 +29,7 @@ type Store struct {
 	read  pool // callers' look-ups
 	admin pool // changes to events
 	scan  pool // audits and exports, one at a time
+	feed  pool // numbering changes, and following them for watchers
 	watch pool // health, and finding what is due
 }
 
@@ -48,7 +49,7 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 	if err != nil {
 		return nil, err
 	}
-	const admins, scanners, watchers = 2, 1, 3
+	const admins, scanners, feeders, watchers = 2, 1, 2, 3
 	readers := connections / 5
 	s := &Store{}
 	for _, p := range []struct {
@@ -57,10 +58,11 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 		size    int
 		session string
 	}{
-		{&s.write, "write", connections - readers - admins - scanners - watchers, shortSession},
+		{&s.write, "write", connections - readers - admins - scanners - feeders - watchers, shortSession},
 		{&s.read, "read", readers, shortSession},
 		{&s.admin, "admin", admins, shortSession},
 		{&s.scan, "scan", scanners, scanSession},
+		{&s.feed, "feed", feeders, shortSession},
 		{&s.watch, "watch", watchers, shortSession},
 	} {
 		if *p.pool, err = openPool(cfg, p.name, p.size, p.session); err != nil {
@@ -73,7 +75,7 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 	return s, nil
 }
 
-func (s *Store) pools() []pool { return []pool{s.write, s.read, s.admin, s.scan, s.watch} }
+func (s *Store) pools() []pool { return []pool{s.write, s.read, s.admin, s.scan, s.feed, s.watch} }
 
 // Close closes every connection.
 func (s *Store) Close() error {

@@ -11,22 +11,36 @@ import (
 // in key order. A row that isn't at the version before is set to version 0, which
 // breaks its check.
 func (sc *script) writeReservations(eventID string, list []*sale.Reservation) {
-	rows := len(list)
+	rows, submitted := len(list), false
 	for _, r := range list {
 		if r.Version > 1 {
 			rows++ // an upsert counts an update twice
 		}
+		submitted = submitted || r.Position != 0
 	}
 	s := sc.next(expectation{rows, ErrConflict}).sql("INSERT INTO reservations (event_id, reservation_id, user_id, " +
-		"state, version, sell_at_once, items, create_time, update_time, deadline, confirm_time) VALUES ")
+		"state, version, sell_at_once, items, create_time, update_time, deadline, confirm_time")
+	if submitted {
+		s.sql(", position, hold_ttl_us, hold_start, reason")
+	}
+	s.sql(") VALUES ")
 	for i, r := range list {
 		s.comma(i).sql("(").str(eventID).sql(",").str(r.ID).sql(",").str(r.User).sql(",").
 			str(string(r.State)).sql(",").int(r.Version).sql(",").bool(r.SellAtOnce).sql(",").items(r.Items).sql(",").
-			time(r.CreateTime).sql(",").time(r.UpdateTime).sql(",").time(r.Deadline).sql(",").time(r.ConfirmTime).sql(")")
+			time(r.CreateTime).sql(",").time(r.UpdateTime).sql(",").time(r.Deadline).sql(",").time(r.ConfirmTime)
+		if r.Position != 0 {
+			s.sql(",").int(r.Position).sql(",").int(r.HoldTTL.Microseconds()).sql(",").time(r.HoldStart).sql(",").str(string(r.Reason))
+		} else if submitted {
+			s.sql(",NULL,NULL,NULL,NULL")
+		}
+		s.sql(")")
 	}
 	s.sql(" ON DUPLICATE KEY UPDATE version = IF(version + 1 = VALUES(version) AND create_time = VALUES(create_time), VALUES(version), 0), " +
 		"state = VALUES(state), items = VALUES(items), update_time = VALUES(update_time), " +
 		"deadline = VALUES(deadline), confirm_time = VALUES(confirm_time)")
+	if submitted {
+		s.sql(", hold_start = VALUES(hold_start), reason = VALUES(reason)")
+	}
 }
 
 func (sc *script) writeReturns(eventID string, returns []*sale.Return) {

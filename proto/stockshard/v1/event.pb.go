@@ -46,9 +46,16 @@ type Event struct {
 	Paused *bool   `protobuf:"varint,8,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
 	Pools  []*Pool `protobuf:"bytes,9,rep,name=pools,proto3" json:"pools,omitempty"`
 	// Identifies these settings. If given to ApplyEvent, it must be current.
-	Etag          string `protobuf:"bytes,10,opt,name=etag,proto3" json:"etag,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Etag string `protobuf:"bytes,10,opt,name=etag,proto3" json:"etag,omitempty"`
+	// How many orders may be in line, up to 1,000,000. 0 means 100,000.
+	MaxQueued int64 `protobuf:"varint,11,opt,name=max_queued,json=maxQueued,proto3" json:"max_queued,omitempty"`
+	// How many of them may be one user's. 0 means 20.
+	MaxQueuedPerUser int64 `protobuf:"varint,12,opt,name=max_queued_per_user,json=maxQueuedPerUser,proto3" json:"max_queued_per_user,omitempty"`
+	// Gives orders that wait for the opening a random place in line, so that
+	// sending one early gains nothing.
+	ShuffleBeforeOpening bool `protobuf:"varint,13,opt,name=shuffle_before_opening,json=shuffleBeforeOpening,proto3" json:"shuffle_before_opening,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
@@ -149,6 +156,27 @@ func (x *Event) GetEtag() string {
 		return x.Etag
 	}
 	return ""
+}
+
+func (x *Event) GetMaxQueued() int64 {
+	if x != nil {
+		return x.MaxQueued
+	}
+	return 0
+}
+
+func (x *Event) GetMaxQueuedPerUser() int64 {
+	if x != nil {
+		return x.MaxQueuedPerUser
+	}
+	return 0
+}
+
+func (x *Event) GetShuffleBeforeOpening() bool {
+	if x != nil {
+		return x.ShuffleBeforeOpening
+	}
+	return false
 }
 
 // Something that buyers order.
@@ -507,7 +535,7 @@ var File_stockshard_v1_event_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x19stockshard/v1/event.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x03\n" +
+	"\x19stockshard/v1/event.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x04\n" +
 	"\x05Event\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12/\n" +
 	"\atickets\x18\x02 \x03(\v2\x15.stockshard.v1.TicketR\atickets\x12B\n" +
@@ -520,7 +548,11 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\x06paused\x18\b \x01(\bH\x00R\x06paused\x88\x01\x01\x12)\n" +
 	"\x05pools\x18\t \x03(\v2\x13.stockshard.v1.PoolR\x05pools\x12\x12\n" +
 	"\x04etag\x18\n" +
-	" \x01(\tR\x04etagB\t\n" +
+	" \x01(\tR\x04etag\x12\x1d\n" +
+	"\n" +
+	"max_queued\x18\v \x01(\x03R\tmaxQueued\x12-\n" +
+	"\x13max_queued_per_user\x18\f \x01(\x03R\x10maxQueuedPerUser\x124\n" +
+	"\x16shuffle_before_opening\x18\r \x01(\bR\x14shuffleBeforeOpeningB\t\n" +
 	"\a_paused\"\x9a\x04\n" +
 	"\x06Ticket\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1f\n" +

@@ -111,7 +111,8 @@ type Reservation struct {
 	Version    int64                  `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
-	// When the hold runs out, or ran out. Unset once it is sold or cancelled.
+	// When the hold runs out or ran out, or when a queued order stops waiting.
+	// Unset in any other state.
 	ExpireTime  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	ConfirmTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=confirm_time,json=confirmTime,proto3" json:"confirm_time,omitempty"`
 	// Why the order was rejected.

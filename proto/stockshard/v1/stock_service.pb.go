@@ -734,8 +734,10 @@ func (x *GetReservationRequest) GetReservationId() string {
 }
 
 type GetReservationResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reservation   *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// An estimate, from 1, while the order is QUEUED.
+	PlaceInLine   int64 `protobuf:"varint,2,opt,name=place_in_line,json=placeInLine,proto3" json:"place_in_line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -775,6 +777,13 @@ func (x *GetReservationResponse) GetReservation() *Reservation {
 		return x.Reservation
 	}
 	return nil
+}
+
+func (x *GetReservationResponse) GetPlaceInLine() int64 {
+	if x != nil {
+		return x.PlaceInLine
+	}
+	return 0
 }
 
 type ListReservationsRequest struct {
@@ -1067,6 +1076,369 @@ func (x *TicketAvailability) GetNextReleaseTime() *timestamppb.Timestamp {
 	return nil
 }
 
+type SubmitRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// Your order number, and the token to poll or watch.
+	ReservationId string `protobuf:"bytes,2,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	UserId        string `protobuf:"bytes,3,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// 1-20 lines.
+	Items []*Item `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
+	// Sells in the order's turn, with no hold.
+	Confirm bool `protobuf:"varint,5,opt,name=confirm,proto3" json:"confirm,omitempty"`
+	// As in ReserveRequest. The hold starts in the order's turn.
+	HoldTtl *durationpb.Duration `protobuf:"bytes,6,opt,name=hold_ttl,json=holdTtl,proto3" json:"hold_ttl,omitempty"`
+	// Keeps the order in line for so long if it finds no stock, or a sale that has
+	// not opened. At most 366 days, and not with `confirm`.
+	WaitTtl       *durationpb.Duration `protobuf:"bytes,7,opt,name=wait_ttl,json=waitTtl,proto3" json:"wait_ttl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitRequest) Reset() {
+	*x = SubmitRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitRequest) ProtoMessage() {}
+
+func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
+func (*SubmitRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SubmitRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *SubmitRequest) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *SubmitRequest) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *SubmitRequest) GetItems() []*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
+	}
+	return false
+}
+
+func (x *SubmitRequest) GetHoldTtl() *durationpb.Duration {
+	if x != nil {
+		return x.HoldTtl
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetWaitTtl() *durationpb.Duration {
+	if x != nil {
+		return x.WaitTtl
+	}
+	return nil
+}
+
+type SubmitResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The reservation existed before this call, and is in its current state.
+	Replayed      bool `protobuf:"varint,2,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitResponse) Reset() {
+	*x = SubmitResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitResponse) ProtoMessage() {}
+
+func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
+func (*SubmitResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SubmitResponse) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *SubmitResponse) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
+type WatchReservationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EventId       string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	ReservationId string                 `protobuf:"bytes,2,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchReservationRequest) Reset() {
+	*x = WatchReservationRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchReservationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchReservationRequest) ProtoMessage() {}
+
+func (x *WatchReservationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchReservationRequest.ProtoReflect.Descriptor instead.
+func (*WatchReservationRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *WatchReservationRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *WatchReservationRequest) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+type WatchReservationResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// An estimate, from 1, while the order is QUEUED.
+	PlaceInLine   int64 `protobuf:"varint,2,opt,name=place_in_line,json=placeInLine,proto3" json:"place_in_line,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchReservationResponse) Reset() {
+	*x = WatchReservationResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchReservationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchReservationResponse) ProtoMessage() {}
+
+func (x *WatchReservationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchReservationResponse.ProtoReflect.Descriptor instead.
+func (*WatchReservationResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *WatchReservationResponse) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *WatchReservationResponse) GetPlaceInLine() int64 {
+	if x != nil {
+		return x.PlaceInLine
+	}
+	return 0
+}
+
+type WatchChangesRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// Empty starts at the oldest change that is kept.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchChangesRequest) Reset() {
+	*x = WatchChangesRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchChangesRequest) ProtoMessage() {}
+
+func (x *WatchChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchChangesRequest.ProtoReflect.Descriptor instead.
+func (*WatchChangesRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *WatchChangesRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *WatchChangesRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+type WatchChangesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it stood after the change. Its version tells a repeat from news.
+	Reservation *Reservation `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// Resumes after this change.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchChangesResponse) Reset() {
+	*x = WatchChangesResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchChangesResponse) ProtoMessage() {}
+
+func (x *WatchChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchChangesResponse.ProtoReflect.Descriptor instead.
+func (*WatchChangesResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *WatchChangesResponse) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *WatchChangesResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
 var File_stockshard_v1_stock_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_stock_service_proto_rawDesc = "" +
@@ -1112,9 +1484,10 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\breplayed\x18\x03 \x01(\bR\breplayed\"Y\n" +
 	"\x15GetReservationRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
-	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\"V\n" +
+	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\"z\n" +
 	"\x16GetReservationResponse\x12<\n" +
-	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\"\x89\x01\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\"\n" +
+	"\rplace_in_line\x18\x02 \x01(\x03R\vplaceInLine\"\x89\x01\n" +
 	"\x17ListReservationsRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1b\n" +
@@ -1134,14 +1507,37 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\tavailable\x18\x02 \x01(\x03R\tavailable\x127\n" +
 	"\n" +
 	"sale_state\x18\x03 \x01(\x0e2\x18.stockshard.v1.SaleStateR\tsaleState\x12F\n" +
-	"\x11next_release_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextReleaseTime*\xa1\x01\n" +
+	"\x11next_release_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextReleaseTime\"\x9b\x02\n" +
+	"\rSubmitRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
+	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x17\n" +
+	"\auser_id\x18\x03 \x01(\tR\x06userId\x12)\n" +
+	"\x05items\x18\x04 \x03(\v2\x13.stockshard.v1.ItemR\x05items\x12\x18\n" +
+	"\aconfirm\x18\x05 \x01(\bR\aconfirm\x124\n" +
+	"\bhold_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\x124\n" +
+	"\bwait_ttl\x18\a \x01(\v2\x19.google.protobuf.DurationR\awaitTtl\"j\n" +
+	"\x0eSubmitResponse\x12<\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\x1a\n" +
+	"\breplayed\x18\x02 \x01(\bR\breplayed\"[\n" +
+	"\x17WatchReservationRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
+	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\"|\n" +
+	"\x18WatchReservationResponse\x12<\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\"\n" +
+	"\rplace_in_line\x18\x02 \x01(\x03R\vplaceInLine\"H\n" +
+	"\x13WatchChangesRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"l\n" +
+	"\x14WatchChangesResponse\x12<\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor*\xa1\x01\n" +
 	"\tSaleState\x12\x1a\n" +
 	"\x16SALE_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SALE_STATE_NOT_STARTED\x10\x01\x12\x16\n" +
 	"\x12SALE_STATE_ON_SALE\x10\x02\x12\x17\n" +
 	"\x13SALE_STATE_SOLD_OUT\x10\x03\x12\x15\n" +
 	"\x11SALE_STATE_PAUSED\x10\x04\x12\x14\n" +
-	"\x10SALE_STATE_ENDED\x10\x052\xb2\x05\n" +
+	"\x10SALE_STATE_ENDED\x10\x052\xbb\a\n" +
 	"\fStockService\x12H\n" +
 	"\aReserve\x12\x1d.stockshard.v1.ReserveRequest\x1a\x1e.stockshard.v1.ReserveResponse\x12H\n" +
 	"\aConfirm\x12\x1d.stockshard.v1.ConfirmRequest\x1a\x1e.stockshard.v1.ConfirmResponse\x12E\n" +
@@ -1150,7 +1546,10 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\rReturnTickets\x12#.stockshard.v1.ReturnTicketsRequest\x1a$.stockshard.v1.ReturnTicketsResponse\x12]\n" +
 	"\x0eGetReservation\x12$.stockshard.v1.GetReservationRequest\x1a%.stockshard.v1.GetReservationResponse\x12c\n" +
 	"\x10ListReservations\x12&.stockshard.v1.ListReservationsRequest\x1a'.stockshard.v1.ListReservationsResponse\x12`\n" +
-	"\x0fGetAvailability\x12%.stockshard.v1.GetAvailabilityRequest\x1a&.stockshard.v1.GetAvailabilityResponseBr\n" +
+	"\x0fGetAvailability\x12%.stockshard.v1.GetAvailabilityRequest\x1a&.stockshard.v1.GetAvailabilityResponse\x12E\n" +
+	"\x06Submit\x12\x1c.stockshard.v1.SubmitRequest\x1a\x1d.stockshard.v1.SubmitResponse\x12e\n" +
+	"\x10WatchReservation\x12&.stockshard.v1.WatchReservationRequest\x1a'.stockshard.v1.WatchReservationResponse0\x01\x12Y\n" +
+	"\fWatchChanges\x12\".stockshard.v1.WatchChangesRequest\x1a#.stockshard.v1.WatchChangesResponse0\x01Br\n" +
 	"\x18com.github.stockshard.v1B\x11StockServiceProtoP\x01ZAgithub.com/stockshard/stockshard/proto/stockshard/v1;stockshardv1b\x06proto3"
 
 var (
@@ -1166,7 +1565,7 @@ func file_stockshard_v1_stock_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_stock_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(SaleState)(0),                   // 0: stockshard.v1.SaleState
 	(*ReserveRequest)(nil),           // 1: stockshard.v1.ReserveRequest
@@ -1186,49 +1585,67 @@ var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(*GetAvailabilityRequest)(nil),   // 15: stockshard.v1.GetAvailabilityRequest
 	(*GetAvailabilityResponse)(nil),  // 16: stockshard.v1.GetAvailabilityResponse
 	(*TicketAvailability)(nil),       // 17: stockshard.v1.TicketAvailability
-	(*Item)(nil),                     // 18: stockshard.v1.Item
-	(*durationpb.Duration)(nil),      // 19: google.protobuf.Duration
-	(*Reservation)(nil),              // 20: stockshard.v1.Reservation
-	(*timestamppb.Timestamp)(nil),    // 21: google.protobuf.Timestamp
+	(*SubmitRequest)(nil),            // 18: stockshard.v1.SubmitRequest
+	(*SubmitResponse)(nil),           // 19: stockshard.v1.SubmitResponse
+	(*WatchReservationRequest)(nil),  // 20: stockshard.v1.WatchReservationRequest
+	(*WatchReservationResponse)(nil), // 21: stockshard.v1.WatchReservationResponse
+	(*WatchChangesRequest)(nil),      // 22: stockshard.v1.WatchChangesRequest
+	(*WatchChangesResponse)(nil),     // 23: stockshard.v1.WatchChangesResponse
+	(*Item)(nil),                     // 24: stockshard.v1.Item
+	(*durationpb.Duration)(nil),      // 25: google.protobuf.Duration
+	(*Reservation)(nil),              // 26: stockshard.v1.Reservation
+	(*timestamppb.Timestamp)(nil),    // 27: google.protobuf.Timestamp
 }
 var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
-	18, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
-	19, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
-	20, // 2: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
-	20, // 3: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
-	20, // 4: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
-	19, // 5: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
-	20, // 6: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
-	18, // 7: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
-	20, // 8: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
-	18, // 9: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
-	20, // 10: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	20, // 11: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	24, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
+	25, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
+	26, // 2: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
+	26, // 3: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
+	26, // 4: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
+	25, // 5: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
+	26, // 6: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
+	24, // 7: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
+	26, // 8: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
+	24, // 9: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
+	26, // 10: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	26, // 11: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
 	17, // 12: stockshard.v1.GetAvailabilityResponse.tickets:type_name -> stockshard.v1.TicketAvailability
-	21, // 13: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
+	27, // 13: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
 	0,  // 14: stockshard.v1.TicketAvailability.sale_state:type_name -> stockshard.v1.SaleState
-	21, // 15: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
-	1,  // 16: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
-	3,  // 17: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
-	5,  // 18: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
-	7,  // 19: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
-	9,  // 20: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
-	11, // 21: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
-	13, // 22: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
-	15, // 23: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
-	2,  // 24: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
-	4,  // 25: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
-	6,  // 26: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
-	8,  // 27: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
-	10, // 28: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
-	12, // 29: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
-	14, // 30: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
-	16, // 31: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
-	24, // [24:32] is the sub-list for method output_type
-	16, // [16:24] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	27, // 15: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
+	24, // 16: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
+	25, // 17: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
+	25, // 18: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
+	26, // 19: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
+	26, // 20: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	26, // 21: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
+	1,  // 22: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
+	3,  // 23: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
+	5,  // 24: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
+	7,  // 25: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
+	9,  // 26: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
+	11, // 27: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
+	13, // 28: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
+	15, // 29: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
+	18, // 30: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
+	20, // 31: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
+	22, // 32: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
+	2,  // 33: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
+	4,  // 34: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
+	6,  // 35: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
+	8,  // 36: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
+	10, // 37: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
+	12, // 38: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
+	14, // 39: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
+	16, // 40: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
+	19, // 41: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
+	21, // 42: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
+	23, // 43: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
+	33, // [33:44] is the sub-list for method output_type
+	22, // [22:33] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_stock_service_proto_init() }
@@ -1243,7 +1660,7 @@ func file_stockshard_v1_stock_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_stock_service_proto_rawDesc), len(file_stockshard_v1_stock_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,9 @@ const (
 	StockService_GetReservation_FullMethodName   = "/stockshard.v1.StockService/GetReservation"
 	StockService_ListReservations_FullMethodName = "/stockshard.v1.StockService/ListReservations"
 	StockService_GetAvailability_FullMethodName  = "/stockshard.v1.StockService/GetAvailability"
+	StockService_Submit_FullMethodName           = "/stockshard.v1.StockService/Submit"
+	StockService_WatchReservation_FullMethodName = "/stockshard.v1.StockService/WatchReservation"
+	StockService_WatchChanges_FullMethodName     = "/stockshard.v1.StockService/WatchChanges"
 )
 
 // StockServiceClient is the client API for StockService service.
@@ -60,6 +63,15 @@ type StockServiceClient interface {
 	ListReservations(ctx context.Context, in *ListReservationsRequest, opts ...grpc.CallOption) (*ListReservationsResponse, error)
 	// Says what is left. Cached, and normally under a second old.
 	GetAvailability(ctx context.Context, in *GetAvailabilityRequest, opts ...grpc.CallOption) (*GetAvailabilityResponse, error)
+	// Stores an order in the event's line and answers at once. It becomes HELD,
+	// CONFIRMED or REJECTED in its turn: poll or watch its reservation_id.
+	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error)
+	// Streams a reservation's state, then each change, and its place in line while
+	// it is queued. The stream ends at CANCELLED, REJECTED or RETURNED.
+	WatchReservation(ctx context.Context, in *WatchReservationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchReservationResponse], error)
+	// Streams every change to an event's reservations, at least once, and each
+	// reservation's in order. Resume on any replica from the last cursor handled.
+	WatchChanges(ctx context.Context, in *WatchChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchChangesResponse], error)
 }
 
 type stockServiceClient struct {
@@ -150,6 +162,54 @@ func (c *stockServiceClient) GetAvailability(ctx context.Context, in *GetAvailab
 	return out, nil
 }
 
+func (c *stockServiceClient) Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SubmitResponse)
+	err := c.cc.Invoke(ctx, StockService_Submit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stockServiceClient) WatchReservation(ctx context.Context, in *WatchReservationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchReservationResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &StockService_ServiceDesc.Streams[0], StockService_WatchReservation_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchReservationRequest, WatchReservationResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type StockService_WatchReservationClient = grpc.ServerStreamingClient[WatchReservationResponse]
+
+func (c *stockServiceClient) WatchChanges(ctx context.Context, in *WatchChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchChangesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &StockService_ServiceDesc.Streams[1], StockService_WatchChanges_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchChangesRequest, WatchChangesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type StockService_WatchChangesClient = grpc.ServerStreamingClient[WatchChangesResponse]
+
 // StockServiceServer is the server API for StockService service.
 // All implementations must embed UnimplementedStockServiceServer
 // for forward compatibility.
@@ -181,6 +241,15 @@ type StockServiceServer interface {
 	ListReservations(context.Context, *ListReservationsRequest) (*ListReservationsResponse, error)
 	// Says what is left. Cached, and normally under a second old.
 	GetAvailability(context.Context, *GetAvailabilityRequest) (*GetAvailabilityResponse, error)
+	// Stores an order in the event's line and answers at once. It becomes HELD,
+	// CONFIRMED or REJECTED in its turn: poll or watch its reservation_id.
+	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
+	// Streams a reservation's state, then each change, and its place in line while
+	// it is queued. The stream ends at CANCELLED, REJECTED or RETURNED.
+	WatchReservation(*WatchReservationRequest, grpc.ServerStreamingServer[WatchReservationResponse]) error
+	// Streams every change to an event's reservations, at least once, and each
+	// reservation's in order. Resume on any replica from the last cursor handled.
+	WatchChanges(*WatchChangesRequest, grpc.ServerStreamingServer[WatchChangesResponse]) error
 	mustEmbedUnimplementedStockServiceServer()
 }
 
@@ -214,6 +283,15 @@ func (UnimplementedStockServiceServer) ListReservations(context.Context, *ListRe
 }
 func (UnimplementedStockServiceServer) GetAvailability(context.Context, *GetAvailabilityRequest) (*GetAvailabilityResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetAvailability not implemented")
+}
+func (UnimplementedStockServiceServer) Submit(context.Context, *SubmitRequest) (*SubmitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Submit not implemented")
+}
+func (UnimplementedStockServiceServer) WatchReservation(*WatchReservationRequest, grpc.ServerStreamingServer[WatchReservationResponse]) error {
+	return status.Error(codes.Unimplemented, "method WatchReservation not implemented")
+}
+func (UnimplementedStockServiceServer) WatchChanges(*WatchChangesRequest, grpc.ServerStreamingServer[WatchChangesResponse]) error {
+	return status.Error(codes.Unimplemented, "method WatchChanges not implemented")
 }
 func (UnimplementedStockServiceServer) mustEmbedUnimplementedStockServiceServer() {}
 func (UnimplementedStockServiceServer) testEmbeddedByValue()                      {}
@@ -380,6 +458,46 @@ func _StockService_GetAvailability_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _StockService_Submit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SubmitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StockServiceServer).Submit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StockService_Submit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StockServiceServer).Submit(ctx, req.(*SubmitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _StockService_WatchReservation_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchReservationRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(StockServiceServer).WatchReservation(m, &grpc.GenericServerStream[WatchReservationRequest, WatchReservationResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type StockService_WatchReservationServer = grpc.ServerStreamingServer[WatchReservationResponse]
+
+func _StockService_WatchChanges_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchChangesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(StockServiceServer).WatchChanges(m, &grpc.GenericServerStream[WatchChangesRequest, WatchChangesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type StockService_WatchChangesServer = grpc.ServerStreamingServer[WatchChangesResponse]
+
 // StockService_ServiceDesc is the grpc.ServiceDesc for StockService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -419,7 +537,22 @@ var StockService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "GetAvailability",
 			Handler:    _StockService_GetAvailability_Handler,
 		},
+		{
+			MethodName: "Submit",
+			Handler:    _StockService_Submit_Handler,
+		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "WatchReservation",
+			Handler:       _StockService_WatchReservation_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "WatchChanges",
+			Handler:       _StockService_WatchChanges_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "stockshard/v1/stock_service.proto",
 }

@@ -1,0 +1,106 @@
+package feed
+
+import (
+	"context"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+var errExpired = sale.Errorf(sale.CursorExpired, "the change feed no longer has the changes after this cursor; "+
+	"catch up with ListReservations, and read again with no cursor")
+
+// Read passes an event's changes to emit, from a cursor on, until ctx ends. The zero
+// cursor starts at the oldest change that is kept. A reader goes at its own pace, and
+// holds no connection while emit runs.
+func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*sale.Reservation, Cursor) error) error {
+	t, leave, err := h.join(eventID, &h.readers, maxReaders)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	r := reader{store: h.store, eventID: eventID, at: from, emit: emit}
+	// A look that was under way when we joined may be behind a cursor from another
+	// replica, so only the second can tell that a cursor is beyond the end.
+	for looks, seen := 0, t.current(); ; looks++ {
+		if sale.ReasonOf(seen.err) == sale.EventNotFound {
+			return seen.err
+		}
+		select {
+		case <-seen.stale:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if seen = t.current(); seen.err != nil {
+			return seen.err
+		}
+		if seen.head.Epoch == 0 {
+			continue
+		}
+		if looks > 0 && r.at.seq > seen.head.LastSeq+1 && !r.moved {
+			return errExpired // the database has been restored to an earlier time
+		}
+		if err := r.catchUp(ctx, seen.head); err != nil {
+			return err
+		}
+	}
+}
+
+type reader struct {
+	store   *store.Store
+	eventID string
+	at      Cursor
+	moved   bool // by this call
+	emit    func(*sale.Reservation, Cursor) error
+}
+
+func (r *reader) catchUp(ctx context.Context, head store.FeedHead) error {
+	fromOldest := r.at == Cursor{}
+	if fromOldest {
+		if head.LastSeq == head.TrimmedSeq {
+			return nil
+		}
+		r.at = Cursor{epoch: head.Epoch, seq: head.TrimmedSeq + 1}
+	}
+	if r.at.epoch != head.Epoch || r.at.seq <= head.TrimmedSeq {
+		return errExpired
+	}
+	for r.at.seq <= head.LastSeq {
+		sets, err := r.store.Changes(ctx, r.eventID, r.at.seq)
+		switch {
+		case err != nil:
+			return err
+		case fromOldest && len(sets) == 0:
+			r.at = Cursor{}
+			return nil
+		case fromOldest: // a trim may have got there first
+			r.at.seq, fromOldest = sets[0].Seq, false
+		case len(sets) == 0:
+			return errExpired
+		}
+		for _, set := range sets {
+			if err := r.send(set); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reader) send(set store.ChangeSet) error {
+	if set.Seq != r.at.seq {
+		return errExpired // numbers have no gaps, so a trim has overtaken us
+	}
+	next := Cursor{epoch: r.at.epoch, seq: set.Seq + 1}
+	for i := r.at.index; i < int64(len(set.Reservations)); i++ {
+		after := next
+		if i+1 < int64(len(set.Reservations)) {
+			after = Cursor{epoch: r.at.epoch, seq: set.Seq, index: i + 1}
+		}
+		if err := r.emit(set.Reservations[i], after); err != nil {
+			return err
+		}
+	}
+	r.at, r.moved = next, true
+	return nil
+}

@@ -1,0 +1,196 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+const (
+	// A tail looks for other replicas' changes often while there are some, and less
+	// often after quietAfter. However it is nudged, minPause separates two looks, which
+	// is what makes its cost independent of the number of watchers.
+	minPause      = 20 * time.Millisecond
+	busyInterval  = 50 * time.Millisecond
+	quietInterval = 200 * time.Millisecond
+	quietAfter    = 2 * time.Second
+
+	firstReadPage = 1000
+)
+
+// A tail follows one event.
+type tail struct {
+	hub     *Hub
+	eventID string
+	users   int // guarded by the hub
+	wake    chan struct{}
+	next    int64 // the first change that watchers have not been given
+
+	mu       sync.Mutex
+	state    state
+	watchers map[string][]*watcher // by reservation
+	fresh    map[*watcher]struct{} // those that lack their first state
+}
+
+// A state is what one look found.
+type state struct {
+	head store.FeedHead
+	err  error
+	// stale is closed when a later look has ended.
+	stale chan struct{}
+}
+
+func newTail(h *Hub, eventID string) *tail {
+	return &tail{
+		hub: h, eventID: eventID, wake: make(chan struct{}, 1), state: state{stale: make(chan struct{})},
+		watchers: make(map[string][]*watcher), fresh: make(map[*watcher]struct{}),
+	}
+}
+
+func (t *tail) nudge() {
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (t *tail) current() state {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.state
+}
+
+func (t *tail) loop() {
+	lastChange := time.Now()
+	for !t.hub.retire(t, false) {
+		before := t.current().head
+		head := before
+		err := t.hub.run("follow changes", func(ctx context.Context) error { return t.look(ctx, &head) })
+		if errors.Is(err, store.ErrLocked) {
+			err = nil // another replica is numbering, slowly
+		}
+		gone := sale.ReasonOf(err) == sale.EventNotFound
+		if gone {
+			t.hub.retire(t, true)
+		}
+		t.publish(head, err)
+		if gone {
+			return
+		}
+
+		interval := busyInterval
+		if head != before {
+			lastChange = time.Now()
+		} else if time.Since(lastChange) > quietAfter {
+			interval = quietInterval
+		}
+		time.Sleep(minPause)
+		select {
+		case <-t.wake:
+		case <-time.After(interval - minPause):
+		}
+	}
+}
+
+// look advances head, and serves the watchers.
+func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
+	latest, more, err := t.hub.store.Sequence(ctx, t.eventID)
+	switch {
+	case err != nil:
+		return err
+	case head.Epoch != 0 && head.Epoch != latest.Epoch:
+		return sale.NoSuchEvent(t.eventID) // it was deleted, and its id used again
+	case more:
+		t.nudge()
+	}
+	*head = latest
+
+	t.mu.Lock()
+	fresh, watched := slices.Collect(maps.Keys(t.fresh)), len(t.watchers) > 0
+	t.mu.Unlock()
+	if !watched {
+		// A first state that is read from here on includes every numbered change.
+		t.next = head.LastSeq + 1
+	}
+	for t.next <= head.LastSeq {
+		sets, err := t.hub.store.TailChanges(ctx, t.eventID, t.next)
+		if err != nil {
+			return err
+		}
+		t.next = head.LastSeq + 1
+		for _, set := range sets {
+			t.deliver(set.Reservations)
+			t.next = set.Seq + 1
+		}
+	}
+	for page := range slices.Chunk(fresh, firstReadPage) {
+		if err := t.start(ctx, page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// start gives new watchers their first state, with one query.
+func (t *tail) start(ctx context.Context, watchers []*watcher) error {
+	ids := make([]string, len(watchers))
+	for i, w := range watchers {
+		ids[i] = w.id
+	}
+	found, err := t.hub.store.TailReservations(ctx, t.eventID, ids)
+	if err != nil {
+		return err
+	}
+	byID := make(map[string]*sale.Reservation, len(found))
+	for _, r := range found {
+		byID[r.ID] = r
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, w := range watchers {
+		if _, waiting := t.fresh[w]; waiting {
+			delete(t.fresh, w)
+			t.watchers[w.id] = append(t.watchers[w.id], w)
+			w.push(update{reservation: byID[w.id]})
+		}
+	}
+	return nil
+}
+
+func (t *tail) deliver(changes []*sale.Reservation) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range changes {
+		for _, w := range t.watchers[r.ID] {
+			w.push(update{reservation: r})
+		}
+	}
+}
+
+// publish ends a look. Watchers that have their first state sit out a failure, since
+// the tail will catch up, unless the event is gone.
+func (t *tail) publish(head store.FeedHead, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	close(t.state.stale)
+	t.state = state{head: head, err: err, stale: make(chan struct{})}
+	if err == nil {
+		return
+	}
+	for w := range t.fresh {
+		w.push(update{err: err})
+	}
+	if sale.ReasonOf(err) == sale.EventNotFound {
+		for _, watchers := range t.watchers {
+			for _, w := range watchers {
+				w.push(update{err: err})
+			}
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package sale
+
+import (
+	"cmp"
+	"math"
+	"time"
+)
+
+const (
+	defaultMaxQueued        = 100_000
+	defaultMaxQueuedPerUser = 20
+	maxQueueDepth           = 1_000_000
+	maxWaitTTL              = 366 * 24 * time.Hour
+
+	// Positions are microseconds since 1970. Shuffled ones are drawn from below all those.
+	shuffledPositions = 1 << 48
+)
+
+// QueueSettings shape an event's line. A zero bound means the default.
+type QueueSettings struct {
+	MaxQueued        int64 `json:"max_queued,omitempty"`
+	MaxQueuedPerUser int64 `json:"max_queued_per_user,omitempty"`
+	Shuffle          bool  `json:"shuffle_before_opening,omitempty"`
+}
+
+// QueueScope is the scope of the allowance that counts a user's queued orders.
+const QueueScope = "~queue"
+
+// CheckWaitTTL checks how long an order asks to wait.
+func CheckWaitTTL(ttl time.Duration, sellAtOnce bool) error {
+	switch {
+	case ttl > maxWaitTTL:
+		return Invalid("wait_ttl", "is %s; the most is 366 days", showDuration(ttl))
+	case ttl > 0 && sellAtOnce:
+		return Invalid("wait_ttl", "can't be used with confirm: a waiter is offered a hold, to confirm once the buyer has paid")
+	}
+	return nil
+}
+
+// Submit stores an order in the line. It takes no stock.
+type Submit struct {
+	Reserve
+	WaitTTL time.Duration
+}
+
+func (*Submit) Lane() Lane { return Queues }
+
+func (c *Submit) reads(_ *Event, q *Query) {
+	q.Users, q.Line, q.Depth = append(q.Users, c.User), true, true
+}
+
+func (c *Submit) decide(d *decider, r *Reservation) Outcome {
+	if r != nil {
+		return c.repeat(d.event, r)
+	}
+	if err := d.event.checkTickets(c.Items); err != nil {
+		return refuse(err)
+	}
+	if d.checkRoom(c.User, withBatch) != nil {
+		if err := d.checkRoom(c.User, snapshotOnly); err != nil {
+			return refuse(err)
+		}
+		return Outcome{Next: c, AfterCommit: true}
+	}
+
+	order := &Reservation{ID: c.ID, User: c.User, Items: c.Items, SellAtOnce: c.SellAtOnce, HoldTTL: c.HoldTTL, State: Queued, Deadline: noWaitDeadline}
+	if c.WaitTTL > 0 && d.worthWaiting(c.User, c.Items) {
+		order.Deadline = d.Now.Add(c.WaitTTL).Truncate(time.Microsecond)
+	}
+	if c.WaitTTL > 0 && d.event.shuffles(c.Items, d.Now) {
+		order.Position = 1 + d.Rand.Int64N(shuffledPositions)
+	} else {
+		order.Position = max(d.end(), d.Now.UnixMicro()) + int64(len(d.writes.Joined))
+	}
+	outcome := d.save(order)
+	d.writes.Joined = append(d.writes.Joined, order.Spot())
+	d.tally.claim(claim{AllowanceKey: queueKey(c.User), taken: 1, limit: d.event.maxQueuedPerUser()})
+	return outcome
+}
+
+func queueKey(user string) AllowanceKey { return AllowanceKey{User: user, Scope: QueueScope} }
+
+func (q QueueSettings) maxQueued() int64 { return cmp.Or(q.MaxQueued, defaultMaxQueued) }
+
+func (q QueueSettings) maxQueuedPerUser() int64 {
+	return cmp.Or(q.MaxQueuedPerUser, defaultMaxQueuedPerUser)
+}
+
+// checkRoom says why the line can't take another of user's orders. Nothing guards
+// the event's bound, which would take a hot row, so concurrent batches can pass it.
+func (d *decider) checkRoom(user string, v view) *Error {
+	depth := d.Depth
+	if v == withBatch {
+		depth += int64(len(d.writes.Joined))
+	}
+	var err *Error
+	mine := d.tally.used(user, v, func(k AllowanceKey) bool { return k.Scope == QueueScope })
+	if limit := d.event.maxQueuedPerUser(); mine >= limit {
+		err = Errorf(QueueFull, "this user already has %d orders in line, which is the most; wait for one, or cancel one", mine).
+			with("scope", "user").withCount("limit", limit)
+	} else if limit := d.event.maxQueued(); depth >= limit {
+		err = Errorf(QueueFull, "the event's line is full at %d orders; try again later", limit).
+			with("scope", "event").withCount("limit", limit)
+	} else {
+		return nil
+	}
+	err.Wait = time.Second
+	return err
+}
+
+// worthWaiting reports whether only stock or the opening is in an order's way. If
+// not, it gets its refusal at its first turn rather than when stock comes.
+func (d *decider) worthWaiting(user string, items Basket) bool {
+	if err := d.event.checkOpen(items, d.Now); err != nil && err.Reason != SaleNotStarted {
+		return false
+	}
+	return d.event.checkOrderSize(items) == nil && d.tally.checkLimits(user, items, snapshotOnly) == nil
+}
+
+// shuffles reports whether an order sent now gets a random position.
+func (e *Event) shuffles(items Basket, now time.Time) bool {
+	if !e.Shuffle || e.checkTickets(items) != nil {
+		return false
+	}
+	err := e.checkOpen(items, now)
+	return err != nil && err.Reason == SaleNotStarted
+}
+
+// leave takes a queued order out of the line.
+func (d *decider) leave(r *Reservation) {
+	d.writes.Left = append(d.writes.Left, r.Spot())
+	d.tally.claim(claim{AllowanceKey: queueKey(r.User), given: 1})
+}
+
+// serve gives a queued order its turn, under the same rules as a [Reserve].
+type serve struct{ Nominee }
+
+func (c serve) Reservation() string      { return c.Spot.Reservation }
+func (c serve) Buyer() string            { return c.User }
+func (serve) Lane() Lane                 { return Serves }
+func (c serve) reads(e *Event, q *Query) { q.addTake(e, c.User, c.Items) }
+
+func (c serve) decide(d *decider, r *Reservation) Outcome {
+	if r == nil || r.State != Queued || r.User != c.User || !r.Items.sameOrder(c.Items) {
+		return unchanged(r) // another replica got there first
+	}
+	order := *r
+	order.Deadline = d.Now // unless it gets a hold
+	outcome := d.place(&order, r.Position)
+	refusal, _ := outcome.Err.(*Error) //nolint:errorlint // the rules never wrap
+	switch {
+	case outcome.Next != nil:
+		return unchanged(r)
+	case refusal == nil:
+	case r.Waits() && !reached(r.Deadline, d.Now) && refusal.Reason.passes():
+		return unchanged(r)
+	default:
+		order.State, order.Reason = Rejected, refusal.Reason
+		outcome = d.save(&order)
+	}
+	d.leave(r)
+	return outcome
+}
+
+// passes reports whether a refusal is one that a waiter sits out.
+func (r Reason) passes() bool { return r == SoldOut || r == SaleNotStarted || r == SalePaused }
+
+// Drain asks for the line to be served, until a turn changes nothing.
+type Drain struct{}
+
+func (Drain) Reservation() string  { return "" }
+func (Drain) Buyer() string        { return "" }
+func (Drain) Lane() Lane           { return Serves }
+func (Drain) reads(*Event, *Query) {}
+
+func (c Drain) decide(d *decider, _ *Reservation) Outcome {
+	if d.Turn == nil || !d.writes.Empty() {
+		return Outcome{Next: c, AfterCommit: !d.writes.Empty()}
+	}
+	return Outcome{}
+}
+
+// inLine is a direct order that found others ahead of it. It keeps the position that
+// it had then, so later arrivals can't hold it back.
+type inLine struct {
+	Command
+	position int64
+}
+
+func (inLine) Lane() Lane { return Serves }
+
+// positionOf returns where a command stands: behind everyone, unless it is in line.
+func positionOf(c Command) int64 {
+	if c, ok := c.(inLine); ok {
+		return c.position
+	}
+	return math.MaxInt64
+}

@@ -1,0 +1,195 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// A batch adds one unnumbered row to the feed, so purchases share no counter. Rows
+// get their numbers afterwards, under the lock of the event's FeedHead. Numbers thus
+// become visible in order and without gaps, however the batches committed.
+
+// feedPage is how many rows one transaction numbers or trims.
+const feedPage = 256
+
+// A FeedHead says which numbers an event's feed holds: those after TrimmedSeq, up to LastSeq.
+type FeedHead struct {
+	EventID    string `gorm:"primaryKey"`
+	Epoch      int64
+	LastSeq    int64
+	TrimmedSeq int64
+}
+
+// TableName is for gorm.
+func (FeedHead) TableName() string { return "feeds" }
+
+type changeRow struct {
+	Stamp        time.Time
+	BatchID      int64
+	Seq          int64
+	Reservations []byte
+}
+
+func (sc *script) writeChanges(eventID string, stamp time.Time, list []*sale.Reservation) {
+	sc.next(expectation{}).sql("INSERT INTO changes (event_id, stamp, batch_id, reservations) VALUES (").
+		str(eventID).sql(",").time(stamp).sql(",").int(rand.Int64()).sql(",").bytes(encodeChanges(stamp, list)).sql(")")
+}
+
+func readFeedHead(tx *gorm.DB, eventID string) (FeedHead, error) {
+	var heads []FeedHead
+	if err := tx.Where("event_id = ?", eventID).Find(&heads).Error; err != nil {
+		return FeedHead{}, err
+	}
+	if len(heads) == 0 {
+		return FeedHead{}, sale.NoSuchEvent(eventID)
+	}
+	return heads[0], nil
+}
+
+// Sequence numbers a page of an event's committed changes, and returns the head after
+// that, and whether more may be unnumbered. With nothing to number it locks nothing.
+func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, more bool, err error) {
+	var peek []struct {
+		FeedHead
+		Pending bool
+	}
+	err = s.feed.orm.WithContext(ctx).Raw("SELECT *, EXISTS (SELECT 1 FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL) "+
+		"AS pending FROM feeds WHERE event_id = ?", eventID, eventID).Scan(&peek).Error
+	switch {
+	case err != nil:
+		return head, false, classify(err)
+	case len(peek) == 0:
+		return head, false, sale.NoSuchEvent(eventID)
+	case !peek[0].Pending:
+		return peek[0].FeedHead, false, nil
+	}
+
+	err = s.feed.transact(ctx, func(tx *gorm.DB) error {
+		if head, err = readFeedHead(forUpdate(tx), eventID); err != nil {
+			return err
+		}
+		// A reservation's earlier change committed first and has the earlier stamp, so
+		// it is either numbered already or ahead in this list.
+		var rows []changeRow
+		err := tx.Raw("SELECT stamp, batch_id FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL "+
+			"ORDER BY seq, stamp, batch_id LIMIT ?", eventID, feedPage).Scan(&rows).Error
+		if more = len(rows) == feedPage; err != nil || len(rows) == 0 {
+			return err
+		}
+		var sc script
+		q := sc.next(expectation{}).sql("UPDATE changes FORCE INDEX (PRIMARY) SET seq = CASE batch_id")
+		for _, row := range rows {
+			head.LastSeq++
+			q.sql(" WHEN ").int(row.BatchID).sql(" THEN ").int(head.LastSeq)
+		}
+		q.sql(" END").whereChanges(eventID, rows)
+		sc.next(expectation{}).sql("UPDATE feeds SET last_seq = ").int(head.LastSeq).sql(" WHERE event_id = ").str(eventID)
+		return sc.exec(tx)
+	})
+	return head, more, err
+}
+
+func (s *statement) whereChanges(eventID string, rows []changeRow) {
+	s.sql(" WHERE event_id = ").str(eventID).sql(" AND (")
+	for i, row := range rows {
+		if i > 0 {
+			s.sql(" OR ")
+		}
+		s.sql("stamp = ").time(row.Stamp).sql(" AND batch_id = ").int(row.BatchID)
+	}
+	s.sql(")")
+}
+
+// A ChangeSet is what one batch changed.
+type ChangeSet struct {
+	Seq          int64
+	Reservations []*sale.Reservation
+}
+
+// Changes reads a few numbered change sets from seq on, for one reader of the feed.
+func (s *Store) Changes(ctx context.Context, eventID string, seq int64) ([]ChangeSet, error) {
+	return s.read.changes(ctx, eventID, seq)
+}
+
+// TailChanges is [Store.Changes] for the one reader that all watchers share.
+func (s *Store) TailChanges(ctx context.Context, eventID string, seq int64) ([]ChangeSet, error) {
+	return s.feed.changes(ctx, eventID, seq)
+}
+
+func (p pool) changes(ctx context.Context, eventID string, seq int64) ([]ChangeSet, error) {
+	const limit = 32 // each may be a full batch
+	var rows []changeRow
+	err := p.orm.WithContext(ctx).Raw("SELECT stamp, seq, reservations FROM changes FORCE INDEX (by_seq) "+
+		"WHERE event_id = ? AND seq >= ? ORDER BY seq LIMIT ?", eventID, seq, limit).Scan(&rows).Error
+	if err != nil {
+		return nil, classify(err)
+	}
+	sets := make([]ChangeSet, len(rows))
+	for i, row := range rows {
+		sets[i].Seq = row.Seq
+		if sets[i].Reservations, err = decodeChanges(row.Stamp, row.Reservations); err != nil {
+			return nil, fmt.Errorf("%w: change %d of event %q: %w", errDamaged, row.Seq, eventID, err)
+		}
+	}
+	return sets, nil
+}
+
+// TailReservations reads the current state of reservations that are newly watched.
+func (s *Store) TailReservations(ctx context.Context, eventID string, ids []string) ([]*sale.Reservation, error) {
+	var rows []reservationRow
+	err := s.feed.orm.WithContext(ctx).Table("reservations FORCE INDEX (PRIMARY)").Select("*").
+		Where("event_id = ? AND reservation_id IN ?", eventID, ids).Find(&rows).Error
+	return reservations(rows), classify(err)
+}
+
+func summarizeFeed(tx *gorm.DB, eventID string) (sum sale.FeedSummary, err error) {
+	head, err := readFeedHead(tx, eventID)
+	if sale.ReasonOf(err) == sale.EventNotFound {
+		return sum, nil
+	}
+	if err != nil {
+		return sum, err
+	}
+	sum = sale.FeedSummary{Heads: 1, LastSeq: head.LastSeq, TrimmedSeq: head.TrimmedSeq}
+	err = tx.Raw("SELECT COUNT(seq), COUNT(DISTINCT IF(seq > ? AND seq <= ?, seq, NULL)) FROM changes FORCE INDEX (by_seq) WHERE event_id = ?",
+		head.TrimmedSeq, head.LastSeq, eventID).Row().Scan(&sum.Rows, &sum.Numbered)
+	return sum, err
+}
+
+// FeedsOlderThan lists the events that have changes from before cutoff.
+func (s *Store) FeedsOlderThan(ctx context.Context, cutoff time.Time) (ids []string, err error) {
+	err = s.feed.orm.WithContext(ctx).Raw("SELECT event_id FROM changes FORCE INDEX (PRIMARY) GROUP BY event_id HAVING MIN(stamp) < ?", cutoff).Scan(&ids).Error
+	return ids, classify(err)
+}
+
+// TrimFeed drops a page of an event's first changes, if they are from before cutoff.
+// It reports whether more may be due.
+func (s *Store) TrimFeed(ctx context.Context, eventID string, cutoff time.Time) (more bool, err error) {
+	err = s.feed.transact(ctx, func(tx *gorm.DB) error {
+		head, err := readFeedHead(forUpdate(tx), eventID)
+		if err != nil {
+			return err
+		}
+		var rows []changeRow
+		err = tx.Raw("SELECT stamp, batch_id, seq FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq > ? ORDER BY seq LIMIT ?",
+			eventID, head.TrimmedSeq, feedPage).Scan(&rows).Error
+		n := 0
+		for n < len(rows) && rows[n].Stamp.Before(cutoff) {
+			n++
+		}
+		if more = n == feedPage; err != nil || n == 0 {
+			return err
+		}
+		var sc script
+		sc.next(expectation{}).sql("DELETE changes FROM changes FORCE INDEX (PRIMARY)").whereChanges(eventID, rows[:n])
+		sc.next(expectation{}).sql("UPDATE feeds SET trimmed_seq = ").int(rows[n-1].Seq).sql(" WHERE event_id = ").str(eventID)
+		return sc.exec(tx)
+	})
+	return more, err
+}

@@ -1,0 +1,40 @@
+package server
+
+import (
+	"cmp"
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/stockshard/stockshard/internal/feed"
+	"github.com/stockshard/stockshard/internal/sale"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+func (s *stockService) Submit(ctx context.Context, req *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	order, orderErr := orderFromProto(req)
+	wait, waitErr := ttlFromProto("wait_ttl", req.GetWaitTtl())
+	command := &sale.Submit{Reserve: *order, WaitTTL: wait}
+	r, result, err := s.do(ctx, req, command, orderErr, waitErr, sale.CheckWaitTTL(wait, order.SellAtOnce))
+	return &pb.SubmitResponse{Reservation: r, Replayed: result.Replayed}, err
+}
+
+func (s *stockService) WatchReservation(req *pb.WatchReservationRequest, stream grpc.ServerStreamingServer[pb.WatchReservationResponse]) error {
+	if err := checkIDs(req); err != nil {
+		return err
+	}
+	return s.engine.Watch(stream.Context(), req.GetEventId(), req.GetReservationId(), func(r *sale.Reservation, place int64) error {
+		return stream.Send(&pb.WatchReservationResponse{Reservation: reservationToProto(req.GetEventId(), r), PlaceInLine: place})
+	})
+}
+
+func (s *stockService) WatchChanges(req *pb.WatchChangesRequest, stream grpc.ServerStreamingServer[pb.WatchChangesResponse]) error {
+	event := req.GetEventId()
+	from, cursorErr := feed.ParseCursor(event, req.GetCursor())
+	if err := cmp.Or(checkEventID(req), cursorErr); err != nil {
+		return err
+	}
+	return s.engine.ReadChanges(stream.Context(), event, from, func(r *sale.Reservation, after feed.Cursor) error {
+		return stream.Send(&pb.WatchChangesResponse{Reservation: reservationToProto(event, r), Cursor: after.Text(event)})
+	})
+}
