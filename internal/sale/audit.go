@@ -26,21 +26,6 @@ type Report struct {
 	Drift          Drift
 }
 
-// Drift is what must be added to each counter to make it agree with the
-// reservations. Orders don't change it, so it can be applied during a sale.
-type Drift struct {
-	Revision     int64            // of the event that was audited
-	Stock        map[string]int64 // has an entry, maybe 0, for each resource whose rows are wrong
-	Ledger       []Entry
-	Allowances   []AllowanceChange // sorted
-	Joined, Left []Spot
-}
-
-// Empty reports whether a repair has nothing to do.
-func (d *Drift) Empty() bool {
-	return len(d.Stock)+len(d.Ledger)+len(d.Allowances)+len(d.Joined)+len(d.Left) == 0
-}
-
 // Books are an event's counters, as stored.
 type Books struct {
 	Stock   map[string]StockSummary
@@ -62,6 +47,9 @@ type Auditor struct {
 	event    *Event
 	report   Report
 	problems int
+	// incomplete says that a reservation could not be counted. A repair would put its
+	// tickets on sale again.
+	incomplete bool
 
 	held, sold, closed map[string]int64 // closed is held or sold from a closed day
 	returns            int64
@@ -95,7 +83,8 @@ func (a *Auditor) Reservation(r *Reservation, returns []*Return) {
 	a.turnTo(r.User)
 	a.returns += int64(len(returns))
 	if !a.event.sound(r) {
-		a.problem("reservation %q: its items are unreadable, impossible or for an unknown ticket", r.ID)
+		a.problem("reservation %q: its items are unreadable, impossible or for an unknown ticket; nothing is repaired until they are corrected", r.ID)
+		a.incomplete = true
 		return
 	}
 	a.checkState(r, returns)
@@ -128,6 +117,12 @@ func (a *Auditor) checkState(r *Reservation, returns []*Return) {
 	sold := r.State == Confirmed || r.State == Returned
 	if sold == r.ConfirmTime.IsZero() || (!sold && len(returns) > 0) || (sold && (r.State == Returned) != (len(r.Items.kept()) == 0)) {
 		a.problem("reservation %q: the state %s contradicts its confirm time or its returns", r.ID, r.State)
+	}
+	foreign := func(item Item) bool { return item.Quantity < 1 || r.Items.find(item.Ticket) == nil }
+	for _, ret := range returns {
+		if len(ret.Items) == 0 || slices.ContainsFunc(ret.Items, foreign) {
+			a.problem("reservation %q: the items of return %q are unreadable, or not the reservation's", r.ID, ret.ID)
+		}
 	}
 	for _, item := range r.Items {
 		var recorded int64
@@ -198,6 +193,9 @@ func (a *Auditor) Finish(books Books) Report {
 	a.report.Problems = append(a.report.Problems, earlier...)
 	if hidden := count + a.problems - len(a.report.Problems); hidden > 0 {
 		a.report.Problems = append(a.report.Problems, fmt.Sprintf("and %d more problems", hidden))
+	}
+	if a.incomplete {
+		a.report.Drift = Drift{}
 	}
 	return a.report
 }
@@ -277,29 +275,4 @@ func (a *Auditor) checkLedger(name string, got, want Balance) {
 		a.problem("%s: the ledger has %d lapsed, but closed days leave %d", name, got.Lapsed, want.Lapsed)
 		drift.Ledger = append(drift.Ledger, Entry{Resource: want.ID, Kind: LapseEntry, Units: want.Lapsed - got.Lapsed})
 	}
-}
-
-// Repair corrects the stock and the ledger, and notes the allowances that are
-// corrected beside it. The draft must be at the drift's revision.
-func (d *Draft) Repair(drift Drift) {
-	for _, id := range slices.Sorted(maps.Keys(drift.Stock)) {
-		before := d.Stock[id]
-		d.Stock[id] = max(0, before+drift.Stock[id])
-		if from, _ := d.stockOf(id); from == noStock {
-			d.note("stock of %s: removed its rows", id)
-		} else {
-			d.note("stock of %s: rewrote its rows, %d -> %d", id, before, d.Stock[id])
-		}
-	}
-	for _, e := range drift.Ledger {
-		d.record(e)
-		d.note("ledger of %s: appended %s %+d", e.Resource, e.Kind, e.Units)
-	}
-	if n := len(drift.Allowances); n > 0 {
-		d.note("allowances: recounted %d", n)
-	}
-	if len(drift.Joined)+len(drift.Left) > 0 {
-		d.note("line: added %d entries and removed %d", len(drift.Joined), len(drift.Left))
-	}
-	d.Fenced = true
 }

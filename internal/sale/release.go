@@ -1,7 +1,9 @@
 package sale
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"time"
 	_ "time/tzdata" // a release must not depend on the host having zone files
 )
@@ -49,13 +51,16 @@ func (t TimeOfDay) String() string {
 // A Zone is an IANA time zone, stored by its name.
 type Zone struct{ *time.Location }
 
+// zoneName rules out names such as "localtime" and "right/UTC", which load only from
+// some hosts' zone files. A replica without them could not read the event.
+var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
+
 // MarshalText implements [encoding.TextMarshaler].
 func (z Zone) MarshalText() ([]byte, error) { return []byte(z.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (z *Zone) UnmarshalText(name []byte) (err error) {
-	switch string(name) {
-	case "", "Local", "localtime": // these differ from host to host
+	if string(name) == "Local" || !zoneName.Match(name) {
 		return fmt.Errorf("unknown time zone %q", name)
 	}
 	z.Location, err = time.LoadLocation(string(name))
@@ -81,13 +86,15 @@ type Progress struct {
 	Released int64 `json:"released"`            // by all releases
 	OpenFrom Day   `json:"open_from,omitempty"` // units of earlier days lapse when they come back
 	Closed   int64 `json:"closed,omitempty"`    // released before OpenFrom
+	// NotBefore passes over days that an edit added when they had already gone by.
+	NotBefore Day `json:"not_before,omitempty"`
 }
 
 func (r *DailyRelease) lastDay() Day { return r.FirstDay.add(r.Days - 1) }
 
 // nextDay returns the day of the next release, if one is left.
 func (r *DailyRelease) nextDay(p Progress) (Day, bool) {
-	day := r.FirstDay
+	day := max(r.FirstDay, p.NotBefore)
 	if p.Day >= day {
 		day = p.Day.add(1)
 	}
@@ -115,15 +122,37 @@ func (r *DailyRelease) instant(day Day) time.Time {
 	for {
 		_, offset := from.Zone()
 		_, change := from.ZoneBounds()
+		if !change.IsZero() && !change.After(from) {
+			change = from.Add(time.Hour) // ZoneBounds stalls on the last day of a leap year
+		}
 		at := latest(from, wall.Add(-time.Duration(offset)*time.Second))
 		if change.IsZero() || at.Before(change) {
 			return at.UTC()
 		}
-		if !change.After(from) {
-			change = from.Add(time.Hour) // ZoneBounds stalls on the last day of a leap year
-		}
 		from = change
 	}
+}
+
+// skipPastDays keeps an edit to a schedule that has begun from releasing stock for
+// days gone by. A day that was still to come is kept, even if its new time has passed.
+func (d *Draft) skipPastDays(t *Ticket) {
+	p, begun := d.Releases[t.ID]
+	old := cmp.Or(d.ticket(t.ID), &Ticket{}).Daily
+	if !begun || old == nil || t.Daily == nil || t.Daily.String() == old.String() {
+		return
+	}
+	pending, _ := old.nextDay(p)
+	p.NotBefore = 0
+	first, _ := t.Daily.nextDay(p)
+	day := first
+	for day <= t.Daily.lastDay() && reached(t.Daily.instant(day), d.Now) && (day < pending || day > old.lastDay()) {
+		day = day.add(1)
+		p.NotBefore = day
+	}
+	if day != first {
+		d.note("ticket %s: no release from %s to %s, which is in the past", t.ID, first, day.add(-1))
+	}
+	d.Releases[t.ID] = p
 }
 
 // ReleaseDue performs every daily release and lapse whose time has come.
