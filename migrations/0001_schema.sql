@@ -14,19 +14,22 @@ CREATE TABLE IF NOT EXISTS events (
   event_id     VARBINARY(64) NOT NULL,
   revision     BIGINT NOT NULL COMMENT 'microseconds since 1970; rises with each change',
   fence        BIGINT NOT NULL COMMENT 'revision of the last change that purchases must obey',
+  epoch        BIGINT NOT NULL COMMENT 'random; tells this event from an earlier one with its id',
   deleting     BOOLEAN NOT NULL,
+  was_hot      BOOLEAN NOT NULL COMMENT 'Redis may hold orders for it',
   last_opening DATETIME(6) NULL COMMENT 'the last sale start or daily release',
   settings     MEDIUMTEXT CHARACTER SET ascii NOT NULL COMMENT 'JSON',
   releases     MEDIUMTEXT CHARACTER SET ascii NOT NULL COMMENT 'JSON: progress of daily releases',
   PRIMARY KEY (event_id),
-  KEY by_revision (revision)
+  KEY by_revision (revision),
+  KEY by_was_hot (was_hot)
 ) ENGINE=InnoDB;
 
 -- What is left of each ticket or pool, split over rows.
 CREATE TABLE IF NOT EXISTS stock (
   event_id    VARBINARY(64) NOT NULL,
   resource_id VARBINARY(64) NOT NULL,
-  row_no      SMALLINT NOT NULL,
+  row_no      SMALLINT NOT NULL COMMENT '1024 is the share of a hot ticket',
   remaining   BIGINT UNSIGNED NOT NULL COMMENT 'unsigned, so an oversell is an error',
   fence       BIGINT NOT NULL COMMENT 'a batch decided under another fence matches no row',
   takes       BIGINT NOT NULL DEFAULT 0,
@@ -103,7 +106,7 @@ CREATE TABLE IF NOT EXISTS changes (
 -- Locked to number or trim an event's changes. Purchases never touch it.
 CREATE TABLE IF NOT EXISTS feeds (
   event_id    VARBINARY(64) NOT NULL,
-  epoch       BIGINT NOT NULL COMMENT 'tells this event from an earlier one with its id',
+  epoch       BIGINT NOT NULL COMMENT 'as in events',
   last_seq    BIGINT NOT NULL,
   trimmed_seq BIGINT NOT NULL,
   PRIMARY KEY (event_id)

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stockshard/stockshard/internal/engine"
+	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -45,16 +46,27 @@ func (s *adminService) GetEvent(ctx context.Context, req *pb.GetEventRequest) (*
 		return nil, err
 	}
 	resp := &pb.GetEventResponse{Event: eventToProto(&event.Record)}
+	counts := s.engine.HotCounts(ctx, event)
 	for id := range event.Resources() {
-		count, advice := sale.AdviseShards(stock[id])
-		resp.Stock = append(resp.Stock, &pb.Stock{
-			ResourceId: id, AdvisedShardCount: int64(count), Advice: advice,
-			Rows: convertAll(stock[id], func(r sale.RowStats) *pb.StockRow {
-				return &pb.StockRow{Row: int64(r.No), Remaining: r.Remaining, Takes: r.Takes, Conflicts: r.Conflicts, Fallbacks: r.Fallbacks}
-			}),
-		})
+		resp.Stock = append(resp.Stock, stockToProto(id, stock[id], counts.Of(id)))
 	}
 	return resp, nil
+}
+
+func stockToProto(id string, rows []sale.RowStats, count hot.Count) *pb.Stock {
+	stock := &pb.Stock{ResourceId: id}
+	if last := len(rows) - 1; last >= 0 && rows[last].No == sale.ShareRow {
+		stock.HotShare, rows = &pb.HotShare{Remaining: rows[last].Remaining}, rows[:last]
+		if count.Loaded {
+			stock.HotShare.Redis = &pb.RedisCount{Remaining: count.Left, Logged: count.Logged, LastDrift: count.LastDrift}
+		}
+	}
+	advised, advice := sale.AdviseShards(rows)
+	stock.AdvisedShardCount, stock.Advice = int64(advised), advice
+	stock.Rows = convertAll(rows, func(r sale.RowStats) *pb.StockRow {
+		return &pb.StockRow{Row: int64(r.No), Remaining: r.Remaining, Takes: r.Takes, Conflicts: r.Conflicts, Fallbacks: r.Fallbacks}
+	})
+	return stock
 }
 
 func (s *adminService) ListEvents(ctx context.Context, req *pb.ListEventsRequest) (*pb.ListEventsResponse, error) {
@@ -112,7 +124,9 @@ func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.Aud
 	return &pb.AuditResponse{
 		Ok: len(report.Problems) == 0, Problems: report.Problems, Repairs: repairs,
 		Tickets: convertAll(report.Tickets, func(b sale.Balance) *pb.TicketAudit {
-			return &pb.TicketAudit{TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed}
+			return &pb.TicketAudit{
+				TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, HotShare: b.Share,
+			}
 		}),
 		Pools: convertAll(report.Pools, func(b sale.Balance) *pb.PoolAudit {
 			return &pb.PoolAudit{PoolId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed}

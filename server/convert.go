@@ -13,6 +13,7 @@ import (
 
 var (
 	reservationStates = map[sale.State]pb.ReservationState{
+		sale.Accepted:  pb.ReservationState_RESERVATION_STATE_ACCEPTED,
 		sale.Queued:    pb.ReservationState_RESERVATION_STATE_QUEUED,
 		sale.Held:      pb.ReservationState_RESERVATION_STATE_HELD,
 		sale.Expired:   pb.ReservationState_RESERVATION_STATE_EXPIRED,

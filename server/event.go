@@ -55,7 +55,7 @@ func ticketFromProto(path string, p *pb.Ticket) (sale.Ticket, error) {
 	t := sale.Ticket{
 		ID: p.GetTicketId(), Capacity: p.Capacity, Daily: daily, ShardCount: p.GetShardCount(),
 		PerUserLimit: p.GetPerUserLimit(), MaxPerOrder: p.GetMaxPerOrder(),
-		Hot: p.GetHot(), Exempt: p.GetExemptFromEventLimit(), Window: window,
+		Hot: p.GetHot(), SharePercent: p.GetHotSharePercent(), Exempt: p.GetExemptFromEventLimit(), Window: window,
 		Draws: convertAll(p.GetDraws(), func(d *pb.Draw) sale.Draw { return sale.Draw{Pool: d.GetPoolId(), Units: d.GetUnits()} }),
 	}
 	return t, cmp.Or(windowErr, dailyErr, checkShardCount(path, p.ShardCount))
@@ -115,7 +115,8 @@ func ticketToProto(t sale.Ticket) *pb.Ticket {
 	p := &pb.Ticket{
 		TicketId: t.ID, Capacity: t.Capacity, PerUserLimit: t.PerUserLimit, MaxPerOrder: t.MaxPerOrder, Hot: &t.Hot,
 		SaleStartTime: timeToProto(t.SaleStart), SaleEndTime: timeToProto(t.SaleEnd), ExemptFromEventLimit: t.Exempt,
-		Draws: convertAll(t.Draws, func(d sale.Draw) *pb.Draw { return &pb.Draw{PoolId: d.Pool, Units: d.Units} }),
+		HotSharePercent: t.SharePercent,
+		Draws:           convertAll(t.Draws, func(d sale.Draw) *pb.Draw { return &pb.Draw{PoolId: d.Pool, Units: d.Units} }),
 	}
 	if t.HasStock() {
 		p.ShardCount = &t.ShardCount

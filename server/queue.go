@@ -14,9 +14,14 @@ import (
 func (s *stockService) Submit(ctx context.Context, req *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	order, orderErr := orderFromProto(req)
 	wait, waitErr := ttlFromProto("wait_ttl", req.GetWaitTtl())
-	command := &sale.Submit{Reserve: *order, WaitTTL: wait}
-	r, result, err := s.do(ctx, req, command, orderErr, waitErr, sale.CheckWaitTTL(wait, order.SellAtOnce))
-	return &pb.SubmitResponse{Reservation: r, Replayed: result.Replayed}, err
+	if err := cmp.Or(checkIDs(req), orderErr, waitErr, sale.CheckWaitTTL(wait, order.SellAtOnce)); err != nil {
+		return nil, err
+	}
+	result, err := s.engine.Submit(ctx, req.GetEventId(), &sale.Submit{Reserve: *order, WaitTTL: wait})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.SubmitResponse{Reservation: reservationToProto(req.GetEventId(), result.Reservation), Replayed: result.Replayed}, nil
 }
 
 func (s *stockService) WatchReservation(req *pb.WatchReservationRequest, stream grpc.ServerStreamingServer[pb.WatchReservationResponse]) error {

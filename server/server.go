@@ -21,6 +21,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/engine"
+	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/store"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -41,6 +42,9 @@ type Config struct {
 	HTTPListen string
 	// MaxConnections bounds the connections to the database. The default is 32.
 	MaxConnections int
+	// Redis is the URL of a Redis for hot tickets, shared caching and fleet-wide rate
+	// limits. It is optional, and need not be up.
+	Redis string
 	// FeedRetention is how long the change feed keeps a change: at least a second, and
 	// 72 hours by default. Among replicas, the shortest prevails.
 	FeedRetention time.Duration
@@ -51,6 +55,7 @@ type Config struct {
 // A Server is one running replica.
 type Server struct {
 	log       *slog.Logger
+	redis     *hot.Redis // or nil
 	store     *store.Store
 	engine    *engine.Engine
 	budget    *admission.Budget
@@ -95,6 +100,15 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		return nil, err
 	}
 	undo = append(undo, s.store.Close)
+	if cfg.Redis != "" {
+		if s.redis, err = hot.Open(cfg.Redis, s.log); err != nil {
+			return nil, err
+		}
+		undo = append(undo, s.redis.Close)
+		if err := s.redis.Ping(ctx); err != nil {
+			s.log.Warn("Redis doesn't answer; MySQL carries on alone until it does", "error", err)
+		}
+	}
 	listener, err := listen(ctx, "gRPC", cmp.Or(cfg.Listen, "127.0.0.1:50051"))
 	if err != nil {
 		return nil, err
@@ -108,7 +122,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		undo = append(undo, httpListener.Close)
 	}
 	if s.engine, err = engine.Start(ctx, engine.Config{
-		Store: s.store, Budget: s.budget, Metrics: s.metrics, Log: s.log, FeedRetention: cmp.Or(cfg.FeedRetention, defaultFeedRetention),
+		Store: s.store, Redis: s.redis, Budget: s.budget, Metrics: s.metrics, Log: s.log, FeedRetention: cmp.Or(cfg.FeedRetention, defaultFeedRetention),
 	}); err != nil {
 		return nil, err
 	}
@@ -182,6 +196,9 @@ func (s *Server) Stop(ctx context.Context) error {
 		s.background.Wait()
 		s.engine.Close()
 		s.stopErr = errors.Join(s.serveErr, drainErr, httpErr, s.telemetry.stop(), s.store.Close())
+		if s.redis != nil {
+			s.stopErr = errors.Join(s.stopErr, s.redis.Close())
+		}
 		s.log.Info("stopped")
 	})
 	return s.stopErr

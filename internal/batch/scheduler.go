@@ -49,19 +49,32 @@ func NewScheduler(writers int, attempt func(*Batch) Verdict) *Scheduler {
 
 // Submit queues a command. If ctx ends before its batch begins, it is dropped.
 func (s *Scheduler) Submit(ctx context.Context, event string, command sale.Command) *Call {
-	c := &Call{Command: command, ctx: ctx, arrived: time.Now(), answer: make(chan sale.Outcome, 1)}
+	return s.SubmitAll(ctx, event, command)[0]
+}
+
+// SubmitAll queues commands of one lane together, so that they share batches.
+func (s *Scheduler) SubmitAll(ctx context.Context, event string, commands ...sale.Command) []*Call {
+	if len(commands) == 0 {
+		return nil
+	}
+	calls, now := make([]*Call, len(commands)), time.Now()
+	for i, command := range commands {
+		calls[i] = &Call{Command: command, ctx: ctx, arrived: now, answer: make(chan sale.Outcome, 1)}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	q := s.queue(Key{event, command.Lane()})
-	if len(q.calls) >= maxQueued {
-		c.Settle(sale.Outcome{Err: errFull})
-		return c
+	q := s.queue(Key{event, commands[0].Lane()})
+	for _, c := range calls {
+		if len(q.calls) < maxQueued {
+			q.add(c)
+		} else {
+			c.Settle(sale.Outcome{Err: errFull})
+		}
 	}
-	q.add(c)
 	if !q.listed {
 		s.serve(q)
 	}
-	return c
+	return calls
 }
 
 // Wait returns when no batch is open. Nothing may be submitted meanwhile.

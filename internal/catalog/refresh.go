@@ -73,6 +73,13 @@ func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*sale.
 	return now, upcoming, errors.Join(errs...)
 }
 
+// Now estimates the database's clock without asking it. No sale may be decided by it.
+func (c *Catalog) Now() time.Time {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.index.clock.Add(time.Since(c.index.readAt)).Truncate(time.Microsecond)
+}
+
 func (c *Catalog) list(ctx context.Context, fromRevision int64) (heads []store.EventHead, err error) {
 	for after := ""; ; after = heads[len(heads)-1].EventID {
 		page, err := c.store.EventHeads(ctx, fromRevision, after, listPage)

@@ -13,6 +13,7 @@ func (e *Engine) Apply(ctx context.Context, want *sale.Declaration, actor string
 	d, err := e.store.Apply(ctx, want, actor, dryRun)
 	if err == nil && !dryRun && len(d.Changes) > 0 {
 		e.publish(d)
+		e.heat(ctx, d.ID)
 	}
 	return d, err
 }
@@ -36,6 +37,9 @@ func (e *Engine) Delete(ctx context.Context, eventID, actor string) (int64, erro
 	d, err := e.amend(ctx, eventID, actor, sale.ActionDelete, (*sale.Draft).BeginDelete)
 	if err != nil {
 		return 0, err
+	}
+	if event := sale.NewEvent(d.Record); e.mayBeAccepted(event) {
+		_ = e.redis.Forget(ctx, event) // failing that, its keys expire
 	}
 	return e.store.Purge(ctx, &d.Record, e.budget.Yield)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/stockshard/stockshard/internal/flight"
+	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -100,6 +101,11 @@ func (e *Engine) loadAvailability(event *sale.Event) *flight.Load[*Availability]
 }
 
 func (e *Engine) readAvailability(ctx context.Context, event *sale.Event) (*Availability, error) {
+	if e.redis != nil {
+		if shared, age, ok := e.redis.Availability(ctx, event); ok {
+			return newAvailability(event, shared, time.Now().Add(-age)), nil
+		}
+	}
 	const attempts = 10
 	for range attempts {
 		started := time.Now()
@@ -108,14 +114,21 @@ func (e *Engine) readAvailability(ctx context.Context, event *sale.Event) (*Avai
 			return nil, err
 		}
 		if snapshot.Fence == event.Fence {
-			tickets := event.Availability(snapshot.Totals(), snapshot.Now)
-			return &Availability{Tickets: tickets, ReadTime: snapshot.Now, fence: event.Fence, loadedAt: started}, nil
+			read := hot.Availability{Stock: snapshot.Totals(), ReadTime: snapshot.Now}
+			if e.redis != nil && time.Since(started) < refreshAfter {
+				e.redis.ShareAvailability(ctx, event, read)
+			}
+			return newAvailability(event, read, started), nil
 		}
 		if event, err = e.catalog.Reload(ctx, event.ID); err != nil {
 			return nil, err
 		}
 	}
 	return nil, sale.Errorf(sale.Overloaded, "the event's settings keep changing; try again")
+}
+
+func newAvailability(event *sale.Event, read hot.Availability, loadedAt time.Time) *Availability {
+	return &Availability{Tickets: event.Availability(read.Stock, read.ReadTime), ReadTime: read.ReadTime, fence: event.Fence, loadedAt: loadedAt}
 }
 
 // refresh follows other replicas' changes, and gets ready for sales that are about

@@ -17,6 +17,7 @@ import (
 	"github.com/stockshard/stockshard/internal/batch"
 	"github.com/stockshard/stockshard/internal/catalog"
 	"github.com/stockshard/stockshard/internal/feed"
+	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
@@ -29,6 +30,8 @@ type Engine struct {
 	scheduler    *batch.Scheduler
 	availability *availabilityCache
 	places       *placeCache
+	redis        *hot.Redis // or nil
+	lander       *lander
 	drainer      *drainer
 	feed         *feed.Hub
 	budget       *admission.Budget
@@ -50,6 +53,8 @@ type Config struct {
 	Budget  *admission.Budget
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
+	// Redis is optional.
+	Redis *hot.Redis
 	// FeedRetention is how long changes are kept for readers of the feed.
 	FeedRetention time.Duration
 }
@@ -62,6 +67,7 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 		budget: cfg.Budget, metrics: cfg.Metrics, log: cfg.Log, complaints: rate.NewLimiter(1, 5),
 	}
 	e.drainer, e.feed = newDrainer(e), feed.NewHub(s, e.step)
+	e.redis, e.lander = cfg.Redis, newLander(e)
 	e.scheduler = batch.NewScheduler(s.Writers(), e.attempt)
 	e.life, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if err := e.refresh(ctx); sale.ReasonOf(err) == sale.DatabaseUnavailable {
@@ -76,6 +82,9 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 	e.every(min(time.Minute, cfg.FeedRetention/2), nil, "trim the change feed", func(ctx context.Context) error {
 		return e.feed.Trim(ctx, cfg.FeedRetention)
 	})
+	if e.redis != nil {
+		e.every(hotListInterval, nil, "find hot events", e.lander.list)
+	}
 	return e, nil
 }
 
@@ -86,6 +95,7 @@ func (e *Engine) Abort() { e.stop() }
 func (e *Engine) Close() {
 	e.stop()
 	e.drainer.close()
+	e.lander.close()
 	e.background.Wait()
 	e.scheduler.Wait()
 	e.feed.Wait()

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stockshard/stockshard/internal/batch"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -71,10 +70,11 @@ func (s *sweeper) setBusy(event string, busy bool) {
 
 func (s *sweeper) expire(event string, ids []string) {
 	e := s.engine
-	calls := make([]*batch.Call, len(ids))
+	commands := make([]sale.Command, len(ids))
 	for i, id := range ids {
-		calls[i] = e.scheduler.Submit(e.life, event, sale.Expire{ID: id})
+		commands[i] = sale.Expire{ID: id}
 	}
+	calls := e.scheduler.SubmitAll(e.life, event, commands...)
 	var failure error
 	for _, call := range calls {
 		_, err := call.Wait()

@@ -20,10 +20,15 @@ var errSettingsChanged = errors.New("the event changed since it was cached")
 
 // Do carries out a command, and returns once its effect has committed.
 func (e *Engine) Do(ctx context.Context, eventID string, command sale.Command) (sale.Result, error) {
-	if _, err := e.catalog.Get(ctx, eventID); err != nil {
+	event, err := e.catalog.Get(ctx, eventID)
+	if err != nil {
 		return sale.Result{}, err
 	}
-	return e.scheduler.Submit(ctx, eventID, command).Wait()
+	result, err := e.scheduler.Submit(ctx, eventID, command).Wait()
+	if e.mayBeAccepted(event) && sale.ReasonOf(err) == sale.ReservationNotFound {
+		return e.doAccepted(ctx, event, command, err)
+	}
+	return result, err
 }
 
 // attempt tries a batch once, and says whether to try again.

@@ -8,8 +8,12 @@ import (
 
 // Reservation reads one reservation from the database.
 func (e *Engine) Reservation(ctx context.Context, eventID, id string) (*sale.Reservation, error) {
-	if _, err := e.catalog.Get(ctx, eventID); err != nil {
+	event, err := e.catalog.Get(ctx, eventID)
+	if err != nil {
 		return nil, err
+	}
+	if e.mayBeAccepted(event) {
+		return e.readAccepted(ctx, event, id)
 	}
 	return e.store.Reservation(ctx, eventID, id)
 }

@@ -17,7 +17,8 @@ const placeInterval = 500 * time.Millisecond
 // Watch passes a reservation's state to emit, then each change, and each new place in
 // line. It returns once the reservation can change no more.
 func (e *Engine) Watch(ctx context.Context, eventID, id string, emit func(r *sale.Reservation, place int64) error) error {
-	if _, err := e.catalog.Get(ctx, eventID); err != nil {
+	event, err := e.catalog.Get(ctx, eventID)
+	if err != nil {
 		return err
 	}
 	watch, err := e.feed.Watch(eventID, id)
@@ -26,8 +27,17 @@ func (e *Engine) Watch(ctx context.Context, eventID, id string, emit func(r *sal
 	}
 	defer watch.Close()
 
-	var current *sale.Reservation
+	current, err := e.watchAccepted(ctx, event, id, watch, emit)
+	if err != nil {
+		return err
+	}
 	var place int64
+	if current != nil {
+		place = e.Place(ctx, eventID, current)
+		if err := emit(current, place); err != nil {
+			return err
+		}
+	}
 	for current == nil || !current.Final() {
 		var tick <-chan time.Time
 		if place > 0 {

@@ -24,6 +24,9 @@ type Metrics struct {
 	Sold      prometheus.Counter
 	Changes   *prometheus.CounterVec // by state
 	ExpiryLag prometheus.Histogram
+
+	HotOffers *prometheus.CounterVec // by verdict
+	HotDrift  prometheus.Counter
 }
 
 // New registers the instruments in a registry of their own.
@@ -60,6 +63,12 @@ func New() *Metrics {
 		}, []string{"state"}),
 		ExpiryLag: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "expiry_lag_seconds", Help: "How long after its deadline a hold was expired.", Buckets: seconds,
+		}),
+		HotOffers: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "hot_offers_total", Help: "Orders for hot tickets, by what Redis said: accepted, declined or seen.",
+		}, []string{"verdict"}),
+		HotDrift: with.NewCounter(prometheus.CounterOpts{
+			Name: "hot_drift_units_total", Help: "Units by which calibration has corrected Redis's counts, up or down.",
 		}),
 	}
 }

@@ -69,7 +69,7 @@ func (d *Draft) resolve(want *Declaration) Settings {
 		t := &next.Tickets[i]
 		live := cmp.Or(d.ticket(t.ID), &Ticket{})
 		if want.KeepHot[t.ID] {
-			t.Hot = live.Hot
+			t.Hot = live.Hot && t.HasStock()
 		}
 		if t.HasStock() {
 			keep(&t.ShardCount, live.ShardCount)

@@ -17,6 +17,7 @@ const (
 type Balance struct {
 	ID                                      string
 	Released, Available, Held, Sold, Lapsed int64
+	Share                                   int64 // the part of Available on a hot ticket's share
 }
 
 // A Report is the result of an audit.
@@ -37,8 +38,9 @@ type Books struct {
 // A StockSummary describes the rows of one resource.
 type StockSummary struct {
 	Remaining int64
-	Rows      int
-	Stray     int // rows with a number or fence that they should not have
+	Share     int64 // the part of Remaining on a hot ticket's share
+	Rows      int   // ordinary ones
+	Stray     int   // rows with a number or fence that they should not have
 }
 
 // An Auditor recounts an event. It is fed all reservations and allowances of one
@@ -255,7 +257,7 @@ func (a *Auditor) balance(id string, stock StockSummary, ledger Balance) Balance
 	}
 	a.checkRows(name, id, stock)
 	a.checkLedger(name, ledger, want)
-	return Balance{ID: id, Released: ledger.Released, Available: stock.Remaining, Held: want.Held, Sold: want.Sold, Lapsed: ledger.Lapsed}
+	return Balance{ID: id, Released: ledger.Released, Available: stock.Remaining, Held: want.Held, Sold: want.Sold, Lapsed: ledger.Lapsed, Share: stock.Share}
 }
 
 func (a *Auditor) checkRows(name, id string, stock StockSummary) {

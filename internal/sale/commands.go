@@ -26,9 +26,14 @@ func (c *Reserve) decide(d *decider, r *Reservation) Outcome {
 	return d.place(&Reservation{ID: c.ID, User: c.User, Items: c.Items, SellAtOnce: c.SellAtOnce, HoldTTL: c.HoldTTL}, positionOf(d.current))
 }
 
+// Repeats reports whether c asks for the same as r.
+func (c *Reserve) Repeats(r *Reservation) bool {
+	return r.User == c.User && r.SellAtOnce == c.SellAtOnce && r.Items.sameOrder(c.Items)
+}
+
 // repeat answers an order whose id is already stored as r.
 func (c *Reserve) repeat(e *Event, r *Reservation) Outcome {
-	if r.User == c.User && r.SellAtOnce == c.SellAtOnce && r.Items.sameOrder(c.Items) {
+	if c.Repeats(r) {
 		return Outcome{Result: Result{Reservation: r, Replayed: true}}
 	}
 	if err := e.checkTickets(c.Items); err != nil {
@@ -195,7 +200,7 @@ func (c ReturnTickets) decide(d *decider, r *Reservation) Outcome {
 	case r.State == Returned:
 		return refuse(Errorf(ReturnExceedsSold, "every ticket of reservation %q has been returned", r.ID))
 	case r.State != Confirmed:
-		return refuse(Errorf(NotConfirmed, "reservation %q is %s; only a sale can be returned", r.ID, r.State).with("state", string(r.State)))
+		return refuse(r.notConfirmed())
 	}
 
 	items := slices.Clone(c.Items)

@@ -121,6 +121,7 @@ func (t *Ticket) fields() []field {
 		{"per_user_limit", showLimit(t.PerUserLimit)},
 		{"max_per_order", showLimit(t.MaxPerOrder)},
 		{"hot", strconv.FormatBool(t.Hot)},
+		{"hot_share_percent", showBound(t.SharePercent)},
 		{"exempt_from_event_limit", strconv.FormatBool(t.Exempt)},
 	}, t.Window.fields()...)
 }

@@ -12,6 +12,7 @@ type Draft struct {
 	Record // Revision is 0 for an event that doesn't exist yet
 	Now    time.Time
 	Stock  map[string]int64 // what is left of each resource
+	Shares map[string]int64 // the part of that on each hot ticket's share
 
 	Ledger  []Entry  // to append
 	Changes []string // for people
@@ -21,7 +22,7 @@ type Draft struct {
 
 // NewDraft starts a change to r. It copies all that it may alter.
 func NewDraft(r Record, stock map[string]int64, now time.Time) *Draft {
-	d := &Draft{Record: r, Now: now, Stock: make(map[string]int64, len(stock))}
+	d := &Draft{Record: r, Now: now, Stock: make(map[string]int64, len(stock)), Shares: make(map[string]int64)}
 	d.Tickets, d.Pools = slices.Clone(r.Tickets), slices.Clone(r.Pools)
 	d.Releases = make(map[string]Progress, len(r.Releases))
 	maps.Copy(d.Releases, r.Releases)
@@ -122,8 +123,7 @@ func (d *Draft) BeginDelete() error {
 	if err := d.CheckLive(); err != nil {
 		return err
 	}
-	selling := func(t Ticket) bool { return !reached(earliest(d.SaleEnd, t.SaleEnd), d.Now) }
-	if !d.Paused && slices.ContainsFunc(d.Tickets, selling) {
+	if !d.Paused && !d.Ended(d.Now) {
 		return Errorf(EventOnSale, "the sale of event %q has not ended; pause it before you delete it", d.ID)
 	}
 	d.Deleting, d.Fenced = true, true
@@ -156,6 +156,8 @@ const (
 	ActionReshard Action = "RESHARD"
 	ActionRepair  Action = "REPAIR"
 	ActionDelete  Action = "DELETE"
+	ActionShare   Action = "SHARE"
+	ActionBreaker Action = "BREAKER"
 )
 
 // A HistoryEntry records one administrative change.

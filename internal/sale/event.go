@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -38,6 +39,7 @@ type Ticket struct {
 	PerUserLimit int64         `json:"per_user_limit,omitempty"`
 	MaxPerOrder  int64         `json:"max_per_order,omitempty"`
 	Hot          bool          `json:"hot,omitempty"`
+	SharePercent int64         `json:"hot_share_percent,omitempty"`
 	Exempt       bool          `json:"exempt_from_event_limit,omitempty"`
 	Window
 }
@@ -106,8 +108,12 @@ type Record struct {
 	Revision int64
 	// Fence is the revision of the last change that purchases must obey. Stock
 	// rows carry it, so a batch that was decided before the change can't commit.
-	Fence    int64
+	Fence int64
+	// Epoch tells the event from any other that has had its id. It is random.
+	Epoch    int64
 	Deleting bool
+	// WasHot says that Redis may hold orders for it, even if no ticket is hot now.
+	WasHot bool
 }
 
 // An Event is a [Record] that is ready to sell from. It is shared between
@@ -155,6 +161,11 @@ func (e *Event) ShardCount(resource string) int { return e.shardCounts[resource]
 func (e *Event) ReleaseDue(now time.Time) bool { return reached(e.nextDue, now) }
 
 func (e *Event) saleEnd(t *Ticket) time.Time { return earliest(e.SaleEnd, t.SaleEnd) }
+
+// Ended reports whether the sale of every ticket is over.
+func (s *Settings) Ended(now time.Time) bool {
+	return !slices.ContainsFunc(s.Tickets, func(t Ticket) bool { return !reached(earliest(s.SaleEnd, t.SaleEnd), now) })
+}
 
 // reached reports whether instant is set and now has come to it.
 func reached(instant, now time.Time) bool { return !instant.IsZero() && !now.Before(instant) }

@@ -80,7 +80,8 @@ func (c *Submit) decide(d *decider, r *Reservation) Outcome {
 
 func queueKey(user string) AllowanceKey { return AllowanceKey{User: user, Scope: QueueScope} }
 
-func (q QueueSettings) maxQueued() int64 { return cmp.Or(q.MaxQueued, defaultMaxQueued) }
+// QueueBound returns how many orders may be in line.
+func (q QueueSettings) QueueBound() int64 { return cmp.Or(q.MaxQueued, defaultMaxQueued) }
 
 func (q QueueSettings) maxQueuedPerUser() int64 {
 	return cmp.Or(q.MaxQueuedPerUser, defaultMaxQueuedPerUser)
@@ -98,7 +99,7 @@ func (d *decider) checkRoom(user string, v view) *Error {
 	if limit := d.event.maxQueuedPerUser(); mine >= limit {
 		err = Errorf(QueueFull, "this user already has %d orders in line, which is the most; wait for one, or cancel one", mine).
 			with("scope", "user").withCount("limit", limit)
-	} else if limit := d.event.maxQueued(); depth >= limit {
+	} else if limit := d.event.QueueBound(); depth >= limit {
 		err = Errorf(QueueFull, "the event's line is full at %d orders; try again later", limit).
 			with("scope", "event").withCount("limit", limit)
 	} else {

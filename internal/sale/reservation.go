@@ -71,6 +71,10 @@ func (r *Reservation) refusal() *Error {
 	return err.with("state", string(r.State))
 }
 
+func (r *Reservation) notConfirmed() *Error {
+	return Errorf(NotConfirmed, "reservation %q is %s; only a sale can be returned", r.ID, r.State).with("state", string(r.State))
+}
+
 // An Item is one line of a basket. Its JSON is a stored format.
 type Item struct {
 	Ticket   string `json:"ticket"`

@@ -13,10 +13,11 @@ type tally struct {
 	allowances map[string][]Allowance // as read
 	stock      map[string]int64       // as read
 
-	taken  map[string]int64 // by resource
-	net    map[string]int64 // by resource
-	claims map[string][]claim
-	lapses []Entry
+	taken     map[string]int64 // by resource
+	net       map[string]int64 // by resource
+	fromShare map[string]int64 // by resource
+	claims    map[string][]claim
+	lapses    []Entry
 }
 
 // A claim is the batch's effect on one allowance.
@@ -40,6 +41,7 @@ func newTally(e *Event, s *Snapshot, commands int) *tally {
 		stock:      s.Totals(),
 		taken:      make(map[string]int64),
 		net:        make(map[string]int64),
+		fromShare:  make(map[string]int64),
 		claims:     make(map[string][]claim, commands),
 	}
 }
@@ -159,6 +161,13 @@ func (t *tally) take(user string, items Basket) Basket {
 	return taken
 }
 
+// preferShare marks items that were just taken as ones that Redis had deducted.
+func (t *tally) preferShare(items Basket) {
+	for _, item := range items {
+		t.fromShare[item.Ticket] += item.Quantity
+	}
+}
+
 // give records that items come back from user.
 func (t *tally) give(user string, items Basket) {
 	for _, item := range items {
@@ -199,7 +208,7 @@ func (t *tally) addTo(w *Writes) {
 	}
 	slices.SortFunc(w.Allowances, func(a, b AllowanceChange) int { return a.compare(b.AllowanceKey) })
 	for _, id := range slices.Sorted(maps.Keys(t.net)) {
-		w.Stock = append(w.Stock, StockChange{Resource: id, Units: t.net[id]})
+		w.Stock = append(w.Stock, StockChange{Resource: id, Units: t.net[id], FromShare: t.fromShare[id]})
 	}
 	w.Ledger = t.lapses
 }

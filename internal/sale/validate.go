@@ -108,11 +108,14 @@ func (t *Ticket) validate(path string) error {
 		stock = Invalid(path+".capacity", "is required unless the ticket has draws or a daily_release")
 	case t.ShardCount != 0:
 		stock = Invalid(path+".shard_count", "has no effect on a ticket without stock of its own; set it on the pool")
+	case t.Hot:
+		stock = Invalid(path+".hot", "needs a capacity or a daily_release, from which the share is cut")
 	}
 	return cmp.Or(
 		stock,
 		CheckShardCount(path+".shard_count", cmp.Or(t.ShardCount, 1)),
 		checkCount(path+".per_user_limit", t.PerUserLimit, 0, maxCapacity),
+		checkCount(path+".hot_share_percent", t.SharePercent, 0, 100),
 		checkCount(path+".max_per_order", t.MaxPerOrder, 0, maxCapacity),
 		t.check(path),
 	)

@@ -29,6 +29,8 @@ func (w *Writes) Empty() bool { return len(w.Reservations) == 0 }
 type StockChange struct {
 	Resource string
 	Units    int64 // negative takes
+	// FromShare is how much of a take should come from a hot ticket's share first.
+	FromShare int64
 }
 
 // EventScope is the scope of the allowance that guards the event's limit.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/stockshard/stockshard/internal/sale"
-	"github.com/stockshard/stockshard/shard"
 )
 
 // An amendment is a change to one event.
@@ -91,7 +88,14 @@ func (a *amendment) draft(tx, from *gorm.DB) (*sale.Draft, map[string][]stockRow
 		totals[id] = sum.Remaining
 	}
 	d := sale.NewDraft(r, totals, now)
-	return d, stock, a.edit(tx, d)
+	for id, rows := range stock {
+		if _, share := splitShare(rows); share != nil {
+			d.Shares[id] = share.Remaining
+		}
+	}
+	err = a.edit(tx, d)
+	d.SettleShares(&r.Settings, totals)
+	return d, stock, err
 }
 
 func (a *amendment) store(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRow) error {
@@ -116,6 +120,7 @@ func (a *amendment) store(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRo
 func storeRecord(tx *gorm.DB, d *sale.Draft) error {
 	last, isNew := d.Revision, d.Revision == 0
 	if isNew {
+		d.Epoch = 1 + rand.Int64N(1<<48)
 		// The id may have been used before, and the clock set back since.
 		err := tx.Model(&historyRow{}).Select("COALESCE(MAX(revision), 0)").Where("event_id = ?", d.ID).Row().Scan(&last)
 		if err != nil {
@@ -134,51 +139,9 @@ func storeRecord(tx *gorm.DB, d *sale.Draft) error {
 		if err := tx.Create(&row).Error; err != nil {
 			return err
 		}
-		return tx.Create(&FeedHead{EventID: d.ID, Epoch: d.Revision}).Error
+		return tx.Create(&FeedHead{EventID: d.ID, Epoch: d.Epoch}).Error
 	}
 	return tx.Model(&row).Select("*").Omit("event_id").Updates(&row).Error
-}
-
-// storeStock evens out each resource whose total or shard count has changed. All
-// rows are locked, so it can write their values outright.
-func storeStock(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRow) error {
-	if d.Fenced && len(stock) > 0 {
-		if err := tx.Model(&stockRow{}).Where("event_id = ?", d.ID).Update("fence", d.Fence).Error; err != nil {
-			return err
-		}
-	}
-	counts, summaries := maps.Collect(d.Resources()), summarize(&d.Record, stock)
-	var rows []stockRow
-	for _, id := range slices.Sorted(maps.Keys(stock)) {
-		if old, n := stock[id], counts[id]; old[0].RowNo < 0 || old[len(old)-1].RowNo >= n {
-			err := tx.Where("event_id = ? AND resource_id = ? AND (row_no < 0 OR row_no >= ?)", d.ID, id, n).Delete(&stockRow{}).Error
-			if err != nil {
-				return err
-			}
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(counts)) {
-		old, n := stock[id], counts[id]
-		sameRows := len(old) == n && old[0].RowNo == 0 && old[n-1].RowNo == n-1
-		if sameRows && summaries[id].Remaining == d.Stock[id] {
-			continue
-		}
-		for _, part := range shard.Split(d.Stock[id], n) {
-			row := stockRow{EventID: d.ID, ResourceID: id, RowNo: part.No}
-			if sameRows {
-				row = old[part.No] // keeps its counters
-			}
-			row.Remaining, row.Fence = part.Units, d.Fence
-			rows = append(rows, row)
-		}
-	}
-	if len(rows) == 0 {
-		return nil
-	}
-	// Row 0 is updated in place, never replaced: a batch that waits to lock the
-	// resource waits there, and then sees every new row.
-	overwrite := clause.AssignmentColumns([]string{"remaining", "fence", "takes", "conflicts", "fallbacks"})
-	return tx.Clauses(clause.OnConflict{DoUpdates: overwrite}).CreateInBatches(rows, 2048).Error
 }
 
 // exec sends a script that has no row counts to check, within a gorm transaction.

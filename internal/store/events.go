@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,6 +68,12 @@ func (s *Store) EventHeads(ctx context.Context, fromRevision int64, after string
 	return heads, classify(err)
 }
 
+// HotEvents lists the events that Redis may hold orders for.
+func (s *Store) HotEvents(ctx context.Context) (ids []string, err error) {
+	err = s.watch.orm.WithContext(ctx).Model(&eventRow{}).Where("was_hot = 1 AND NOT deleting").Pluck("event_id", &ids).Error
+	return ids, classify(err)
+}
+
 // Now reads the database's clock.
 func (s *Store) Now(ctx context.Context) (time.Time, error) {
 	now, err := clock(s.watch.orm.WithContext(ctx))
@@ -109,10 +116,17 @@ func readStock(tx *gorm.DB, eventID string) (map[string][]stockRow, error) {
 func summarize(r *sale.Record, stock map[string][]stockRow) map[string]sale.StockSummary {
 	summaries := make(map[string]sale.StockSummary, len(stock))
 	for id, rows := range stock {
-		sum := sale.StockSummary{Rows: len(rows)}
+		var sum sale.StockSummary
+		isHot := slices.ContainsFunc(r.Tickets, func(t sale.Ticket) bool { return t.Hot && t.ID == id })
 		for i, row := range rows {
 			sum.Remaining += row.Remaining
-			if row.RowNo != i || row.Fence != r.Fence {
+			isShare := isHot && row.RowNo == sale.ShareRow
+			if isShare {
+				sum.Share = row.Remaining
+			} else {
+				sum.Rows++
+			}
+			if (row.RowNo != i && !isShare) || row.Fence != r.Fence {
 				sum.Stray++
 			}
 		}

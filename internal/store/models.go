@@ -13,7 +13,9 @@ type eventRow struct {
 	EventID     string `gorm:"primaryKey"`
 	Revision    int64
 	Fence       int64
+	Epoch       int64
 	Deleting    bool
+	WasHot      bool
 	LastOpening sql.NullTime
 	Settings    string
 	Releases    string
@@ -29,14 +31,14 @@ func newEventRow(r *sale.Record) (eventRow, error) {
 	releases, err := json.Marshal(r.Releases)
 	opening := r.LastOpening()
 	return eventRow{
-		EventID: r.ID, Revision: r.Revision, Fence: r.Fence, Deleting: r.Deleting,
+		EventID: r.ID, Revision: r.Revision, Fence: r.Fence, Epoch: r.Epoch, Deleting: r.Deleting, WasHot: r.WasHot,
 		LastOpening: sql.NullTime{Time: opening, Valid: !opening.IsZero()},
 		Settings:    string(settings), Releases: string(releases),
 	}, err
 }
 
 func (row *eventRow) record() (sale.Record, error) {
-	r := sale.Record{ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Deleting: row.Deleting}
+	r := sale.Record{ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Epoch: row.Epoch, Deleting: row.Deleting, WasHot: row.WasHot}
 	err := json.Unmarshal([]byte(row.Settings), &r.Settings)
 	if err == nil {
 		err = json.Unmarshal([]byte(row.Releases), &r.Releases)

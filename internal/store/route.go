@@ -71,7 +71,7 @@ func (r *router) write(sc *script, changes []sale.StockChange) error {
 		case c.Units > 0:
 			r.credit(sc, c, rows)
 		case c.Units < 0:
-			parts, ok := shard.Take(rows, -c.Units, r.rng)
+			parts, ok := c.Route(rows, r.rng)
 			if !ok {
 				return fmt.Errorf("%w: %q ran short", ErrConflict, c.Resource)
 			}
@@ -81,12 +81,12 @@ func (r *router) write(sc *script, changes []sale.StockChange) error {
 	return nil
 }
 
-// credit gives units to any row. Unless the rows were read, it trusts the cached
+// credit gives units to any ordinary row. Unless the rows were read, it trusts the cached
 // shard count: a row that is gone shows in the row count.
 func (r *router) credit(sc *script, c sale.StockChange, rows []shard.Row) {
 	no := r.rng.IntN(r.event.ShardCount(c.Resource))
-	if len(rows) > 0 {
-		no = rows[r.rng.IntN(len(rows))].No
+	if ordinary, _, _ := sale.SplitShare(rows); len(ordinary) > 0 {
+		no = ordinary[r.rng.IntN(len(ordinary))].No
 	}
 	s := sc.next(expectation{1, ErrStockMoved}).sql("UPDATE stock FORCE INDEX (PRIMARY) SET remaining = remaining + ").int(c.Units)
 	r.where(s, c.Resource, []shard.Row{{No: no}})

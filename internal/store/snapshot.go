@@ -21,6 +21,12 @@ func (s *Store) ReadStock(ctx context.Context, e *sale.Event) (*sale.Snapshot, e
 	return snapshot, classify(err)
 }
 
+// ReadShares is ReadStock for a calibration, which must not wait behind readers.
+func (s *Store) ReadShares(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
+	snapshot, err := s.watch.snapshot(ctx, e.ID, sale.StockQuery(e))
+	return snapshot, classify(err)
+}
+
 // The tables that a snapshot's rows come from.
 const (
 	fromEvents = iota

@@ -32,6 +32,10 @@ const (
 	AdminAction_ADMIN_ACTION_RESHARD     AdminAction = 4
 	AdminAction_ADMIN_ACTION_REPAIR      AdminAction = 5
 	AdminAction_ADMIN_ACTION_DELETE      AdminAction = 6
+	// The service cut a hot ticket's share.
+	AdminAction_ADMIN_ACTION_SHARE AdminAction = 7
+	// The service turned hot marks off, because Redis kept failing.
+	AdminAction_ADMIN_ACTION_BREAKER AdminAction = 8
 )
 
 // Enum value maps for AdminAction.
@@ -44,6 +48,8 @@ var (
 		4: "ADMIN_ACTION_RESHARD",
 		5: "ADMIN_ACTION_REPAIR",
 		6: "ADMIN_ACTION_DELETE",
+		7: "ADMIN_ACTION_SHARE",
+		8: "ADMIN_ACTION_BREAKER",
 	}
 	AdminAction_value = map[string]int32{
 		"ADMIN_ACTION_UNSPECIFIED": 0,
@@ -53,6 +59,8 @@ var (
 		"ADMIN_ACTION_RESHARD":     4,
 		"ADMIN_ACTION_REPAIR":      5,
 		"ADMIN_ACTION_DELETE":      6,
+		"ADMIN_ACTION_SHARE":       7,
+		"ADMIN_ACTION_BREAKER":     8,
 	}
 )
 
@@ -349,7 +357,9 @@ type Stock struct {
 	Rows              []*StockRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
 	AdvisedShardCount int64       `protobuf:"varint,3,opt,name=advised_shard_count,json=advisedShardCount,proto3" json:"advised_shard_count,omitempty"`
 	// The reason for advised_shard_count, for people.
-	Advice        string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
+	Advice string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
+	// Set while a hot ticket has a share, which is not among `rows`.
+	HotShare      *HotShare `protobuf:"bytes,5,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +422,132 @@ func (x *Stock) GetAdvice() string {
 	return ""
 }
 
+func (x *Stock) GetHotShare() *HotShare {
+	if x != nil {
+		return x.HotShare
+	}
+	return nil
+}
+
+// The stock that Redis may accept orders for.
+type HotShare struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// On the share's row in MySQL.
+	Remaining int64 `protobuf:"varint,1,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	// Unset if this replica has no Redis, can't reach it, or finds no count there.
+	Redis         *RedisCount `protobuf:"bytes,2,opt,name=redis,proto3" json:"redis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HotShare) Reset() {
+	*x = HotShare{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HotShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HotShare) ProtoMessage() {}
+
+func (x *HotShare) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HotShare.ProtoReflect.Descriptor instead.
+func (*HotShare) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *HotShare) GetRemaining() int64 {
+	if x != nil {
+		return x.Remaining
+	}
+	return 0
+}
+
+func (x *HotShare) GetRedis() *RedisCount {
+	if x != nil {
+		return x.Redis
+	}
+	return nil
+}
+
+// What Redis believes. It decides nothing.
+type RedisCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Units that it will still accept.
+	Remaining int64 `protobuf:"varint,1,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	// Units that it has accepted, and that are not yet written to MySQL.
+	Logged int64 `protobuf:"varint,2,opt,name=logged,proto3" json:"logged,omitempty"`
+	// By how much a calibration last found `remaining` too high, or too low.
+	LastDrift     int64 `protobuf:"varint,3,opt,name=last_drift,json=lastDrift,proto3" json:"last_drift,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedisCount) Reset() {
+	*x = RedisCount{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedisCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedisCount) ProtoMessage() {}
+
+func (x *RedisCount) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedisCount.ProtoReflect.Descriptor instead.
+func (*RedisCount) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RedisCount) GetRemaining() int64 {
+	if x != nil {
+		return x.Remaining
+	}
+	return 0
+}
+
+func (x *RedisCount) GetLogged() int64 {
+	if x != nil {
+		return x.Logged
+	}
+	return 0
+}
+
+func (x *RedisCount) GetLastDrift() int64 {
+	if x != nil {
+		return x.LastDrift
+	}
+	return 0
+}
+
 // Counters cover all replicas, and restart when the shard count changes.
 type StockRow struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -429,7 +565,7 @@ type StockRow struct {
 
 func (x *StockRow) Reset() {
 	*x = StockRow{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[5]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +577,7 @@ func (x *StockRow) String() string {
 func (*StockRow) ProtoMessage() {}
 
 func (x *StockRow) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[5]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +590,7 @@ func (x *StockRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockRow.ProtoReflect.Descriptor instead.
 func (*StockRow) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StockRow) GetRow() int64 {
@@ -503,7 +639,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[6]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -515,7 +651,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[6]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -528,7 +664,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListEventsRequest) GetPageSize() int64 {
@@ -556,7 +692,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[7]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +704,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[7]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +717,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{7}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -611,7 +747,7 @@ type SetShardCountRequest struct {
 
 func (x *SetShardCountRequest) Reset() {
 	*x = SetShardCountRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[8]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +759,7 @@ func (x *SetShardCountRequest) String() string {
 func (*SetShardCountRequest) ProtoMessage() {}
 
 func (x *SetShardCountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[8]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +772,7 @@ func (x *SetShardCountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetShardCountRequest.ProtoReflect.Descriptor instead.
 func (*SetShardCountRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{8}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SetShardCountRequest) GetEventId() string {
@@ -670,7 +806,7 @@ type SetShardCountResponse struct {
 
 func (x *SetShardCountResponse) Reset() {
 	*x = SetShardCountResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[9]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -682,7 +818,7 @@ func (x *SetShardCountResponse) String() string {
 func (*SetShardCountResponse) ProtoMessage() {}
 
 func (x *SetShardCountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[9]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -695,7 +831,7 @@ func (x *SetShardCountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetShardCountResponse.ProtoReflect.Descriptor instead.
 func (*SetShardCountResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{9}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetShardCountResponse) GetEvent() *Event {
@@ -723,7 +859,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +871,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +884,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{10}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AuditRequest) GetEventId() string {
@@ -780,7 +916,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +928,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +941,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{11}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AuditResponse) GetOk() bool {
@@ -846,20 +982,22 @@ func (x *AuditResponse) GetRepairs() []string {
 // released = available + held + sold + lapsed. A ticket with no stock of its own
 // counts as available what its pools allow.
 type TicketAudit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TicketId      string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
-	Released      int64                  `protobuf:"varint,2,opt,name=released,proto3" json:"released,omitempty"`
-	Available     int64                  `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
-	Held          int64                  `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
-	Sold          int64                  `protobuf:"varint,5,opt,name=sold,proto3" json:"sold,omitempty"`
-	Lapsed        int64                  `protobuf:"varint,6,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	TicketId  string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
+	Released  int64                  `protobuf:"varint,2,opt,name=released,proto3" json:"released,omitempty"`
+	Available int64                  `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
+	Held      int64                  `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
+	Sold      int64                  `protobuf:"varint,5,opt,name=sold,proto3" json:"sold,omitempty"`
+	Lapsed    int64                  `protobuf:"varint,6,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	// The part of `available` that is on a hot ticket's share.
+	HotShare      int64 `protobuf:"varint,7,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TicketAudit) Reset() {
 	*x = TicketAudit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +1009,7 @@ func (x *TicketAudit) String() string {
 func (*TicketAudit) ProtoMessage() {}
 
 func (x *TicketAudit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +1022,7 @@ func (x *TicketAudit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TicketAudit.ProtoReflect.Descriptor instead.
 func (*TicketAudit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{12}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TicketAudit) GetTicketId() string {
@@ -929,6 +1067,13 @@ func (x *TicketAudit) GetLapsed() int64 {
 	return 0
 }
 
+func (x *TicketAudit) GetHotShare() int64 {
+	if x != nil {
+		return x.HotShare
+	}
+	return 0
+}
+
 // As TicketAudit, in the pool's units.
 type PoolAudit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -944,7 +1089,7 @@ type PoolAudit struct {
 
 func (x *PoolAudit) Reset() {
 	*x = PoolAudit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1101,7 @@ func (x *PoolAudit) String() string {
 func (*PoolAudit) ProtoMessage() {}
 
 func (x *PoolAudit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1114,7 @@ func (x *PoolAudit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PoolAudit.ProtoReflect.Descriptor instead.
 func (*PoolAudit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{13}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PoolAudit) GetPoolId() string {
@@ -1024,7 +1169,7 @@ type SetPausedRequest struct {
 
 func (x *SetPausedRequest) Reset() {
 	*x = SetPausedRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1181,7 @@ func (x *SetPausedRequest) String() string {
 func (*SetPausedRequest) ProtoMessage() {}
 
 func (x *SetPausedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1194,7 @@ func (x *SetPausedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPausedRequest.ProtoReflect.Descriptor instead.
 func (*SetPausedRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{14}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SetPausedRequest) GetEventId() string {
@@ -1076,7 +1221,7 @@ type SetPausedResponse struct {
 
 func (x *SetPausedResponse) Reset() {
 	*x = SetPausedResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1233,7 @@ func (x *SetPausedResponse) String() string {
 func (*SetPausedResponse) ProtoMessage() {}
 
 func (x *SetPausedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1246,7 @@ func (x *SetPausedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPausedResponse.ProtoReflect.Descriptor instead.
 func (*SetPausedResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{15}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SetPausedResponse) GetEvent() *Event {
@@ -1130,7 +1275,7 @@ type ListHistoryRequest struct {
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1287,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1300,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{16}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListHistoryRequest) GetEventId() string {
@@ -1190,7 +1335,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1347,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1360,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{17}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListHistoryResponse) GetEntries() []*HistoryEntry {
@@ -1244,7 +1389,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1401,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1414,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{18}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HistoryEntry) GetTime() *timestamppb.Timestamp {
@@ -1309,7 +1454,7 @@ type ExportReservationsRequest struct {
 
 func (x *ExportReservationsRequest) Reset() {
 	*x = ExportReservationsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1321,7 +1466,7 @@ func (x *ExportReservationsRequest) String() string {
 func (*ExportReservationsRequest) ProtoMessage() {}
 
 func (x *ExportReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1334,7 +1479,7 @@ func (x *ExportReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ExportReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{19}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ExportReservationsRequest) GetEventId() string {
@@ -1353,7 +1498,7 @@ type ExportReservationsResponse struct {
 
 func (x *ExportReservationsResponse) Reset() {
 	*x = ExportReservationsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1510,7 @@ func (x *ExportReservationsResponse) String() string {
 func (*ExportReservationsResponse) ProtoMessage() {}
 
 func (x *ExportReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1523,7 @@ func (x *ExportReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ExportReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{20}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ExportReservationsResponse) GetReservations() []*Reservation {
@@ -1397,7 +1542,7 @@ type DeleteEventRequest struct {
 
 func (x *DeleteEventRequest) Reset() {
 	*x = DeleteEventRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1409,7 +1554,7 @@ func (x *DeleteEventRequest) String() string {
 func (*DeleteEventRequest) ProtoMessage() {}
 
 func (x *DeleteEventRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1422,7 +1567,7 @@ func (x *DeleteEventRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEventRequest.ProtoReflect.Descriptor instead.
 func (*DeleteEventRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{21}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DeleteEventRequest) GetEventId() string {
@@ -1442,7 +1587,7 @@ type DeleteEventResponse struct {
 
 func (x *DeleteEventResponse) Reset() {
 	*x = DeleteEventResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1599,7 @@ func (x *DeleteEventResponse) String() string {
 func (*DeleteEventResponse) ProtoMessage() {}
 
 func (x *DeleteEventResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1612,7 @@ func (x *DeleteEventResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEventResponse.ProtoReflect.Descriptor instead.
 func (*DeleteEventResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{22}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteEventResponse) GetDeletedReservations() int64 {
@@ -1485,7 +1630,7 @@ type CheckDatabaseRequest struct {
 
 func (x *CheckDatabaseRequest) Reset() {
 	*x = CheckDatabaseRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1642,7 @@ func (x *CheckDatabaseRequest) String() string {
 func (*CheckDatabaseRequest) ProtoMessage() {}
 
 func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1655,7 @@ func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseRequest.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{23}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{25}
 }
 
 type CheckDatabaseResponse struct {
@@ -1522,7 +1667,7 @@ type CheckDatabaseResponse struct {
 
 func (x *CheckDatabaseResponse) Reset() {
 	*x = CheckDatabaseResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1679,7 @@ func (x *CheckDatabaseResponse) String() string {
 func (*CheckDatabaseResponse) ProtoMessage() {}
 
 func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1692,7 @@ func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseResponse.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{24}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CheckDatabaseResponse) GetChecks() []*DatabaseCheck {
@@ -1572,7 +1717,7 @@ type DatabaseCheck struct {
 
 func (x *DatabaseCheck) Reset() {
 	*x = DatabaseCheck{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1584,7 +1729,7 @@ func (x *DatabaseCheck) String() string {
 func (*DatabaseCheck) ProtoMessage() {}
 
 func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1597,7 +1742,7 @@ func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatabaseCheck.ProtoReflect.Descriptor instead.
 func (*DatabaseCheck) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{25}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DatabaseCheck) GetName() string {
@@ -1643,13 +1788,23 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\"j\n" +
 	"\x10GetEventResponse\x12*\n" +
 	"\x05event\x18\x01 \x01(\v2\x14.stockshard.v1.EventR\x05event\x12*\n" +
-	"\x05stock\x18\x02 \x03(\v2\x14.stockshard.v1.StockR\x05stock\"\x9d\x01\n" +
+	"\x05stock\x18\x02 \x03(\v2\x14.stockshard.v1.StockR\x05stock\"\xd3\x01\n" +
 	"\x05Stock\x12\x1f\n" +
 	"\vresource_id\x18\x01 \x01(\tR\n" +
 	"resourceId\x12+\n" +
 	"\x04rows\x18\x02 \x03(\v2\x17.stockshard.v1.StockRowR\x04rows\x12.\n" +
 	"\x13advised_shard_count\x18\x03 \x01(\x03R\x11advisedShardCount\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice\"\x8c\x01\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\x124\n" +
+	"\thot_share\x18\x05 \x01(\v2\x17.stockshard.v1.HotShareR\bhotShare\"Y\n" +
+	"\bHotShare\x12\x1c\n" +
+	"\tremaining\x18\x01 \x01(\x03R\tremaining\x12/\n" +
+	"\x05redis\x18\x02 \x01(\v2\x19.stockshard.v1.RedisCountR\x05redis\"a\n" +
+	"\n" +
+	"RedisCount\x12\x1c\n" +
+	"\tremaining\x18\x01 \x01(\x03R\tremaining\x12\x16\n" +
+	"\x06logged\x18\x02 \x01(\x03R\x06logged\x12\x1d\n" +
+	"\n" +
+	"last_drift\x18\x03 \x01(\x03R\tlastDrift\"\x8c\x01\n" +
 	"\bStockRow\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\x03R\x03row\x12\x1c\n" +
 	"\tremaining\x18\x02 \x01(\x03R\tremaining\x12\x14\n" +
@@ -1679,14 +1834,15 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\bproblems\x18\x02 \x03(\tR\bproblems\x124\n" +
 	"\atickets\x18\x03 \x03(\v2\x1a.stockshard.v1.TicketAuditR\atickets\x12.\n" +
 	"\x05pools\x18\x04 \x03(\v2\x18.stockshard.v1.PoolAuditR\x05pools\x12\x18\n" +
-	"\arepairs\x18\x05 \x03(\tR\arepairs\"\xa4\x01\n" +
+	"\arepairs\x18\x05 \x03(\tR\arepairs\"\xc1\x01\n" +
 	"\vTicketAudit\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
 	"\tavailable\x18\x03 \x01(\x03R\tavailable\x12\x12\n" +
 	"\x04held\x18\x04 \x01(\x03R\x04held\x12\x12\n" +
 	"\x04sold\x18\x05 \x01(\x03R\x04sold\x12\x16\n" +
-	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\"\x9e\x01\n" +
+	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\x12\x1b\n" +
+	"\thot_share\x18\a \x01(\x03R\bhotShare\"\x9e\x01\n" +
 	"\tPoolAudit\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
@@ -1728,7 +1884,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x1a.stockshard.v1.CheckResultR\x06result\x12\x14\n" +
 	"\x05found\x18\x03 \x01(\tR\x05found\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice*\xc0\x01\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice*\xf2\x01\n" +
 	"\vAdminAction\x12\x1c\n" +
 	"\x18ADMIN_ACTION_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ADMIN_ACTION_APPLY\x10\x01\x12\x16\n" +
@@ -1736,7 +1892,9 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x13ADMIN_ACTION_RESUME\x10\x03\x12\x18\n" +
 	"\x14ADMIN_ACTION_RESHARD\x10\x04\x12\x17\n" +
 	"\x13ADMIN_ACTION_REPAIR\x10\x05\x12\x17\n" +
-	"\x13ADMIN_ACTION_DELETE\x10\x06*t\n" +
+	"\x13ADMIN_ACTION_DELETE\x10\x06\x12\x16\n" +
+	"\x12ADMIN_ACTION_SHARE\x10\a\x12\x18\n" +
+	"\x14ADMIN_ACTION_BREAKER\x10\b*t\n" +
 	"\vCheckResult\x12\x1c\n" +
 	"\x18CHECK_RESULT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCHECK_RESULT_OK\x10\x01\x12\x18\n" +
@@ -1770,7 +1928,7 @@ func file_stockshard_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(AdminAction)(0),                   // 0: stockshard.v1.AdminAction
 	(CheckResult)(0),                   // 1: stockshard.v1.CheckResult
@@ -1779,73 +1937,77 @@ var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(*GetEventRequest)(nil),            // 4: stockshard.v1.GetEventRequest
 	(*GetEventResponse)(nil),           // 5: stockshard.v1.GetEventResponse
 	(*Stock)(nil),                      // 6: stockshard.v1.Stock
-	(*StockRow)(nil),                   // 7: stockshard.v1.StockRow
-	(*ListEventsRequest)(nil),          // 8: stockshard.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),         // 9: stockshard.v1.ListEventsResponse
-	(*SetShardCountRequest)(nil),       // 10: stockshard.v1.SetShardCountRequest
-	(*SetShardCountResponse)(nil),      // 11: stockshard.v1.SetShardCountResponse
-	(*AuditRequest)(nil),               // 12: stockshard.v1.AuditRequest
-	(*AuditResponse)(nil),              // 13: stockshard.v1.AuditResponse
-	(*TicketAudit)(nil),                // 14: stockshard.v1.TicketAudit
-	(*PoolAudit)(nil),                  // 15: stockshard.v1.PoolAudit
-	(*SetPausedRequest)(nil),           // 16: stockshard.v1.SetPausedRequest
-	(*SetPausedResponse)(nil),          // 17: stockshard.v1.SetPausedResponse
-	(*ListHistoryRequest)(nil),         // 18: stockshard.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),        // 19: stockshard.v1.ListHistoryResponse
-	(*HistoryEntry)(nil),               // 20: stockshard.v1.HistoryEntry
-	(*ExportReservationsRequest)(nil),  // 21: stockshard.v1.ExportReservationsRequest
-	(*ExportReservationsResponse)(nil), // 22: stockshard.v1.ExportReservationsResponse
-	(*DeleteEventRequest)(nil),         // 23: stockshard.v1.DeleteEventRequest
-	(*DeleteEventResponse)(nil),        // 24: stockshard.v1.DeleteEventResponse
-	(*CheckDatabaseRequest)(nil),       // 25: stockshard.v1.CheckDatabaseRequest
-	(*CheckDatabaseResponse)(nil),      // 26: stockshard.v1.CheckDatabaseResponse
-	(*DatabaseCheck)(nil),              // 27: stockshard.v1.DatabaseCheck
-	(*Event)(nil),                      // 28: stockshard.v1.Event
-	(*timestamppb.Timestamp)(nil),      // 29: google.protobuf.Timestamp
-	(*Reservation)(nil),                // 30: stockshard.v1.Reservation
+	(*HotShare)(nil),                   // 7: stockshard.v1.HotShare
+	(*RedisCount)(nil),                 // 8: stockshard.v1.RedisCount
+	(*StockRow)(nil),                   // 9: stockshard.v1.StockRow
+	(*ListEventsRequest)(nil),          // 10: stockshard.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),         // 11: stockshard.v1.ListEventsResponse
+	(*SetShardCountRequest)(nil),       // 12: stockshard.v1.SetShardCountRequest
+	(*SetShardCountResponse)(nil),      // 13: stockshard.v1.SetShardCountResponse
+	(*AuditRequest)(nil),               // 14: stockshard.v1.AuditRequest
+	(*AuditResponse)(nil),              // 15: stockshard.v1.AuditResponse
+	(*TicketAudit)(nil),                // 16: stockshard.v1.TicketAudit
+	(*PoolAudit)(nil),                  // 17: stockshard.v1.PoolAudit
+	(*SetPausedRequest)(nil),           // 18: stockshard.v1.SetPausedRequest
+	(*SetPausedResponse)(nil),          // 19: stockshard.v1.SetPausedResponse
+	(*ListHistoryRequest)(nil),         // 20: stockshard.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),        // 21: stockshard.v1.ListHistoryResponse
+	(*HistoryEntry)(nil),               // 22: stockshard.v1.HistoryEntry
+	(*ExportReservationsRequest)(nil),  // 23: stockshard.v1.ExportReservationsRequest
+	(*ExportReservationsResponse)(nil), // 24: stockshard.v1.ExportReservationsResponse
+	(*DeleteEventRequest)(nil),         // 25: stockshard.v1.DeleteEventRequest
+	(*DeleteEventResponse)(nil),        // 26: stockshard.v1.DeleteEventResponse
+	(*CheckDatabaseRequest)(nil),       // 27: stockshard.v1.CheckDatabaseRequest
+	(*CheckDatabaseResponse)(nil),      // 28: stockshard.v1.CheckDatabaseResponse
+	(*DatabaseCheck)(nil),              // 29: stockshard.v1.DatabaseCheck
+	(*Event)(nil),                      // 30: stockshard.v1.Event
+	(*timestamppb.Timestamp)(nil),      // 31: google.protobuf.Timestamp
+	(*Reservation)(nil),                // 32: stockshard.v1.Reservation
 }
 var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
-	28, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
-	28, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
-	28, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
+	30, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
+	30, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
+	30, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
 	6,  // 3: stockshard.v1.GetEventResponse.stock:type_name -> stockshard.v1.Stock
-	7,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
-	28, // 5: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
-	28, // 6: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
-	14, // 7: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
-	15, // 8: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
-	28, // 9: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
-	20, // 10: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
-	29, // 11: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	0,  // 12: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
-	30, // 13: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
-	27, // 14: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
-	1,  // 15: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
-	2,  // 16: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
-	4,  // 17: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
-	8,  // 18: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
-	10, // 19: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
-	12, // 20: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
-	16, // 21: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
-	18, // 22: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
-	21, // 23: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
-	23, // 24: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
-	25, // 25: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
-	3,  // 26: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
-	5,  // 27: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
-	9,  // 28: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
-	11, // 29: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
-	13, // 30: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
-	17, // 31: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
-	19, // 32: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
-	22, // 33: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
-	24, // 34: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
-	26, // 35: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
-	26, // [26:36] is the sub-list for method output_type
-	16, // [16:26] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	9,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
+	7,  // 5: stockshard.v1.Stock.hot_share:type_name -> stockshard.v1.HotShare
+	8,  // 6: stockshard.v1.HotShare.redis:type_name -> stockshard.v1.RedisCount
+	30, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
+	30, // 8: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
+	16, // 9: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
+	17, // 10: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
+	30, // 11: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
+	22, // 12: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
+	31, // 13: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	0,  // 14: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
+	32, // 15: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	29, // 16: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
+	1,  // 17: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
+	2,  // 18: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
+	4,  // 19: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
+	10, // 20: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
+	12, // 21: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
+	14, // 22: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
+	18, // 23: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
+	20, // 24: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
+	23, // 25: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
+	25, // 26: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
+	27, // 27: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
+	3,  // 28: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
+	5,  // 29: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
+	11, // 30: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
+	13, // 31: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
+	15, // 32: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
+	19, // 33: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
+	21, // 34: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
+	24, // 35: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
+	26, // 36: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
+	28, // 37: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
+	28, // [28:38] is the sub-list for method output_type
+	18, // [18:28] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_admin_service_proto_init() }
@@ -1861,7 +2023,7 @@ func file_stockshard_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_admin_service_proto_rawDesc), len(file_stockshard_v1_admin_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

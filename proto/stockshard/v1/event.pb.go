@@ -203,8 +203,11 @@ type Ticket struct {
 	SaleEndTime   *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=sale_end_time,json=saleEndTime,proto3" json:"sale_end_time,omitempty"`
 	// Leaves this ticket out of the event's per_user_limit.
 	ExemptFromEventLimit bool `protobuf:"varint,11,opt,name=exempt_from_event_limit,json=exemptFromEventLimit,proto3" json:"exempt_from_event_limit,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// How much of a hot ticket's remaining stock Redis may accept orders for, 1-100.
+	// 0 means 90.
+	HotSharePercent int64 `protobuf:"varint,12,opt,name=hot_share_percent,json=hotSharePercent,proto3" json:"hot_share_percent,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Ticket) Reset() {
@@ -312,6 +315,13 @@ func (x *Ticket) GetExemptFromEventLimit() bool {
 		return x.ExemptFromEventLimit
 	}
 	return false
+}
+
+func (x *Ticket) GetHotSharePercent() int64 {
+	if x != nil {
+		return x.HotSharePercent
+	}
+	return 0
 }
 
 // Stock that arrives day by day. Edits apply to future releases only.
@@ -553,7 +563,7 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"max_queued\x18\v \x01(\x03R\tmaxQueued\x12-\n" +
 	"\x13max_queued_per_user\x18\f \x01(\x03R\x10maxQueuedPerUser\x124\n" +
 	"\x16shuffle_before_opening\x18\r \x01(\bR\x14shuffleBeforeOpeningB\t\n" +
-	"\a_paused\"\x9a\x04\n" +
+	"\a_paused\"\xc6\x04\n" +
 	"\x06Ticket\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x03H\x00R\bcapacity\x88\x01\x01\x12$\n" +
@@ -567,7 +577,8 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\x0fsale_start_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\rsaleStartTime\x12>\n" +
 	"\rsale_end_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\vsaleEndTime\x125\n" +
-	"\x17exempt_from_event_limit\x18\v \x01(\bR\x14exemptFromEventLimitB\v\n" +
+	"\x17exempt_from_event_limit\x18\v \x01(\bR\x14exemptFromEventLimit\x12*\n" +
+	"\x11hot_share_percent\x18\f \x01(\x03R\x0fhotSharePercentB\v\n" +
 	"\t_capacityB\x0e\n" +
 	"\f_shard_countB\x06\n" +
 	"\x04_hot\"\xd1\x01\n" +

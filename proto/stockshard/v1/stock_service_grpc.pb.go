@@ -65,6 +65,9 @@ type StockServiceClient interface {
 	GetAvailability(ctx context.Context, in *GetAvailabilityRequest, opts ...grpc.CallOption) (*GetAvailabilityResponse, error)
 	// Stores an order in the event's line and answers at once. It becomes HELD,
 	// CONFIRMED or REJECTED in its turn: poll or watch its reservation_id.
+	//
+	// A hot ticket may answer ACCEPTED instead of QUEUED. That is no promise: if the
+	// token is later not found, submit it again.
 	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error)
 	// Streams a reservation's state, then each change, and its place in line while
 	// it is queued. The stream ends at CANCELLED, REJECTED or RETURNED.
@@ -243,6 +246,9 @@ type StockServiceServer interface {
 	GetAvailability(context.Context, *GetAvailabilityRequest) (*GetAvailabilityResponse, error)
 	// Stores an order in the event's line and answers at once. It becomes HELD,
 	// CONFIRMED or REJECTED in its turn: poll or watch its reservation_id.
+	//
+	// A hot ticket may answer ACCEPTED instead of QUEUED. That is no promise: if the
+	// token is later not found, submit it again.
 	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
 	// Streams a reservation's state, then each change, and its place in line while
 	// it is queued. The stream ends at CANCELLED, REJECTED or RETURNED.

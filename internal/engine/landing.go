@@ -1,0 +1,228 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/hot"
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+const (
+	hotListInterval = time.Second
+	// A worker looks at a log often after it had orders, seldom when its event is no
+	// longer hot, and otherwise in between.
+	busyLogInterval, idleLogInterval, coldLogInterval = 10 * time.Millisecond, 100 * time.Millisecond, 5 * time.Second
+
+	calibrateInterval = 2 * time.Second
+	// coolAfter so long without Redis, a replica turns the hot marks off.
+	coolAfter = 5 * time.Second
+)
+
+// A lander writes the orders that Redis has accepted to MySQL. It runs a worker for
+// each event that is or was hot.
+type lander struct {
+	engine *Engine
+	name   string // for the lease
+
+	mu      sync.Mutex
+	workers map[string]chan struct{} // to wake each
+}
+
+func newLander(e *Engine) *lander {
+	return &lander{engine: e, name: rand.Text(), workers: make(map[string]chan struct{})}
+}
+
+// close returns once no further worker can start. The engine's life must have ended.
+func (l *lander) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.workers)
+}
+
+// list starts workers for the events that need one. They run on while MySQL stalls.
+func (l *lander) list(ctx context.Context) error {
+	ids, err := l.engine.store.HotEvents(ctx)
+	for _, id := range ids {
+		l.worker(id)
+	}
+	return err
+}
+
+func (l *lander) wake(eventID string) { nudge(l.worker(eventID)) }
+
+func (l *lander) worker(eventID string) chan<- struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wake := l.workers[eventID]
+	if e := l.engine; wake == nil && e.life.Err() == nil {
+		wake = make(chan struct{}, 1)
+		l.workers[eventID] = wake
+		e.background.Go(func() {
+			(&logWorker{lander: l, eventID: eventID}).loop(wake)
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			delete(l.workers, eventID)
+		})
+	}
+	return wake
+}
+
+type logWorker struct {
+	*lander
+	eventID string
+
+	lastOrders   time.Time
+	calibratedAt time.Time
+	calibrated   int64 // the event's revision then
+}
+
+func (w *logWorker) loop(wake <-chan struct{}) {
+	for pause := time.Duration(0); ; {
+		select {
+		case <-time.After(pause):
+		case <-wake:
+		case <-w.engine.life.Done():
+			return
+		}
+		err := w.engine.step("land accepted orders", func(ctx context.Context) (err error) {
+			pause, err = w.round(ctx)
+			return err
+		})
+		if sale.ReasonOf(err) == sale.EventNotFound {
+			return
+		}
+		if pause > 0 || err != nil {
+			time.Sleep(busyLogInterval) // however often it is woken
+		}
+		if err != nil {
+			pause = idleLogInterval
+		}
+	}
+}
+
+// round lands the head of the log, and returns how long to pause.
+func (w *logWorker) round(ctx context.Context) (time.Duration, error) {
+	e := w.engine
+	event, err := e.catalog.Get(ctx, w.eventID)
+	if err != nil {
+		return 0, err
+	}
+	idle := coldLogInterval
+	if event.HasHot() && !event.Ended(e.catalog.Now()) {
+		idle = idleLogInterval
+	}
+	claim, err := e.redis.Claim(ctx, event, w.name)
+	if err != nil {
+		w.calibratedAt = time.Time{} // the counts may have changed in any way
+		return idle, w.coolIfDown(ctx, event)
+	}
+	if claim == nil {
+		return idle, nil
+	}
+
+	landed, landErr := w.land(ctx, claim.Orders)
+	// A failure of Redis is the breaker's to report, and the orders only land again.
+	if e.redis.Ack(ctx, event, claim, landed) != nil || landErr != nil {
+		return idle, landErr
+	}
+	// Nothing is between the log and MySQL now, so their sum is right.
+	if !claim.Calibrated || event.Revision != w.calibrated || (event.HasHot() && time.Since(w.calibratedAt) > calibrateInterval) {
+		if err := e.calibrate(ctx, event, claim.Calibrated && event.Revision == w.calibrated); err != nil {
+			return idle, err
+		}
+		w.calibrated, w.calibratedAt = event.Revision, time.Now()
+	}
+	switch {
+	case len(landed) > 0:
+		w.lastOrders = time.Now()
+		return 0, nil
+	case time.Since(w.lastOrders) < time.Second:
+		return busyLogInterval, nil
+	}
+	return idle, nil
+}
+
+func (w *logWorker) land(ctx context.Context, orders []*hot.Order) (landed []hot.Landing, failure error) {
+	commands := make([]sale.Command, len(orders))
+	for i, order := range orders {
+		commands[i] = landing(order)
+	}
+	calls := w.engine.scheduler.SubmitAll(ctx, w.eventID, commands...)
+	for i, call := range calls {
+		result, err := call.Wait()
+		if !decided(err) {
+			failure = cmp.Or(failure, err)
+			continue
+		}
+		took := err == nil && !result.Replayed && slices.Contains([]sale.State{sale.Held, sale.Confirmed}, result.Reservation.State)
+		landed = append(landed, hot.Landing{Order: orders[i], TookStock: took})
+	}
+	return landed, failure
+}
+
+func landing(o *hot.Order) sale.Command {
+	c := sale.Land(o.Submit())
+	return &c
+}
+
+// decided reports whether MySQL has had its say on a command, for better or worse.
+func decided(err error) bool {
+	switch sale.ReasonOf(err) {
+	case "", sale.Overloaded, sale.DatabaseUnavailable, sale.Internal, sale.EventNotFound:
+		return err == nil
+	default:
+		return true
+	}
+}
+
+// coolIfDown is the breaker's second stage. The first, passing over Redis, is at once.
+func (w *logWorker) coolIfDown(ctx context.Context, event *sale.Event) error {
+	if !event.HasHot() || w.engine.redis.FailingFor() < coolAfter {
+		return nil
+	}
+	why := fmt.Sprintf("Redis failed for %s", coolAfter)
+	d, err := w.engine.amend(ctx, event.ID, "stockshard", sale.ActionBreaker, func(d *sale.Draft) error { return d.Cool(why) })
+	if err == nil && d.Changed() {
+		w.engine.log.Warn("turned the event's hot marks off; apply them again once Redis is well", "event", event.ID, "why", why)
+	}
+	return err
+}
+
+// calibrate cuts any missing share, and resets Redis's counts from MySQL and the log. A
+// difference is drift if
+// the counts were expected to be right.
+func (e *Engine) calibrate(ctx context.Context, event *sale.Event, expected bool) error {
+	snapshot, err := e.store.ReadShares(ctx, event)
+	if err != nil {
+		return err
+	}
+	shares, complete := event.Shares(snapshot)
+	if !complete && snapshot.Fence == event.Fence {
+		d, err := e.amend(ctx, event.ID, "stockshard", sale.ActionShare, (*sale.Draft).OpenShares)
+		if err != nil {
+			return err
+		}
+		event = sale.NewEvent(d.Record)
+		if snapshot, err = e.store.ReadShares(ctx, event); err != nil {
+			return err
+		}
+		shares, _ = event.Shares(snapshot)
+	}
+	drifts, err := e.redis.Calibrate(ctx, event, shares)
+	if err != nil {
+		return nil //nolint:nilerr // the breaker reports it, and the next round tries again
+	}
+	for i, drift := range drifts[:min(len(drifts), len(shares))] {
+		if drift != 0 && expected {
+			e.metrics.HotDrift.Add(float64(max(drift, -drift)))
+			e.log.Info("corrected Redis's count", "event", event.ID, "ticket", shares[i].Ticket, "drift", drift)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,31 @@
+-- Resets each hot ticket's count to its share in MySQL, less what is still in the log.
+-- ARGV: how long the keys are to live in ms, then ticket and share per hot ticket.
+-- Returns, per ticket, by how much its count was too high.
+local counts, log = KEYS[1], KEYS[2]
+local idle = redis.call('ZCARD', log) == 0
+local hot, drifts = {}, {}
+
+for i = 2, #ARGV, 2 do
+  local left, logged = 'left:' .. ARGV[i], 'logged:' .. ARGV[i]
+  if idle then
+    redis.call('HDEL', counts, logged)
+  end
+  local right = math.max(0, tonumber(ARGV[i + 1]) - math.max(0, tonumber(redis.call('HGET', counts, logged)) or 0))
+  local drift = (tonumber(redis.call('HGET', counts, left)) or right) - right
+  redis.call('HSET', counts, left, right)
+  if drift ~= 0 then
+    redis.call('HSET', counts, 'drift:' .. ARGV[i], drift)
+  end
+  hot[left], drifts[#drifts + 1] = true, drift
+end
+
+for _, field in ipairs(redis.call('HKEYS', counts)) do
+  if field:sub(1, 5) == 'left:' and not hot[field] then
+    redis.call('HDEL', counts, field)
+  end
+end
+redis.call('HSET', counts, 'calibrated', 1)
+for i = 1, 4 do
+  redis.call('PEXPIRE', KEYS[i], ARGV[1])
+end
+return drifts

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/shard"
+)
+
+// storeStock brings the stock rows in line with a draft. All of them are locked, so it
+// can write their values outright.
+func storeStock(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRow) error {
+	if d.Fenced && len(stock) > 0 {
+		if err := tx.Model(&stockRow{}).Where("event_id = ?", d.ID).Update("fence", d.Fence).Error; err != nil {
+			return err
+		}
+	}
+	counts := maps.Collect(d.Resources())
+	for _, id := range slices.Sorted(maps.Keys(stock)) {
+		_, hasShare := d.Shares[id]
+		var surplus []int
+		for _, row := range stock[id] {
+			if row.RowNo < 0 || (row.RowNo >= counts[id] && (row.RowNo != sale.ShareRow || !hasShare)) {
+				surplus = append(surplus, row.RowNo)
+			}
+		}
+		if len(surplus) > 0 {
+			if err := tx.Where("event_id = ? AND resource_id = ? AND row_no IN ?", d.ID, id, surplus).Delete(&stockRow{}).Error; err != nil {
+				return err
+			}
+		}
+	}
+	var rows []stockRow
+	for _, id := range slices.Sorted(maps.Keys(counts)) {
+		rows = append(rows, changedRows(d, id, counts[id], stock[id])...)
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	// Row 0 is updated in place, never replaced: a batch that waits to lock the
+	// resource waits there, and then sees every new row.
+	overwrite := clause.AssignmentColumns([]string{"remaining", "fence", "takes", "conflicts", "fallbacks"})
+	return tx.Clauses(clause.OnConflict{DoUpdates: overwrite}).CreateInBatches(rows, 2048).Error
+}
+
+// changedRows returns the rows to write for a resource that is to have n ordinary ones.
+// It evens those out only if their total or their number has changed.
+func changedRows(d *sale.Draft, id string, n int, stored []stockRow) (rows []stockRow) {
+	old, oldShare := splitShare(stored)
+	write := func(part shard.Row, counters *stockRow) {
+		row := stockRow{EventID: d.ID, ResourceID: id, RowNo: part.No}
+		if counters != nil {
+			row = *counters
+		}
+		row.Remaining, row.Fence = part.Units, d.Fence
+		rows = append(rows, row)
+	}
+	var oldTotal int64
+	for _, row := range old {
+		oldTotal += row.Remaining
+	}
+	share, hasShare := d.Shares[id]
+	sameRows := len(old) == n && old[0].RowNo == 0 && old[n-1].RowNo == n-1
+	if total := d.Stock[id] - share; !sameRows || total != oldTotal {
+		for _, part := range shard.Split(total, n) {
+			if sameRows {
+				write(part, &old[part.No])
+			} else {
+				write(part, nil)
+			}
+		}
+	}
+	if hasShare && (oldShare == nil || oldShare.Remaining != share) {
+		write(shard.Row{No: sale.ShareRow, Units: share}, oldShare)
+	}
+	return rows
+}
+
+// splitShare parts a resource's rows into the ordinary ones and the share, if any.
+func splitShare(rows []stockRow) (ordinary []stockRow, share *stockRow) {
+	if i := slices.IndexFunc(rows, func(r stockRow) bool { return r.RowNo == sale.ShareRow }); i >= 0 {
+		return slices.Delete(slices.Clone(rows), i, i+1), &rows[i]
+	}
+	return rows, nil
+}
