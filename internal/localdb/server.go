@@ -1,4 +1,4 @@
-// Package localdb runs a private MySQL for development, tests and benchmarks.
+// Package localdb runs a private MySQL or Redis for development, tests and benchmarks.
 //
 // The server listens on a free loopback port, keeps its files in one folder,
 // reads no option file, commits durably, and never outlives the process that
