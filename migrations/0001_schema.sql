@@ -14,19 +14,22 @@ CREATE TABLE IF NOT EXISTS events (
   event_id     VARBINARY(64) NOT NULL,
   revision     BIGINT NOT NULL COMMENT 'microseconds since 1970; rises with each change',
   fence        BIGINT NOT NULL COMMENT 'revision of the last change that purchases must obey',
+  epoch        BIGINT NOT NULL COMMENT 'random; tells this event from an earlier one with its id',
   deleting     BOOLEAN NOT NULL,
+  was_hot      BOOLEAN NOT NULL COMMENT 'Redis may hold orders for it',
   last_opening DATETIME(6) NULL COMMENT 'the last sale start or daily release',
   settings     MEDIUMTEXT CHARACTER SET ascii NOT NULL COMMENT 'JSON',
   releases     MEDIUMTEXT CHARACTER SET ascii NOT NULL COMMENT 'JSON: progress of daily releases',
   PRIMARY KEY (event_id),
-  KEY by_revision (revision)
+  KEY by_revision (revision),
+  KEY by_was_hot (was_hot)
 ) ENGINE=InnoDB;
 
 -- What is left of each ticket or pool, split over rows.
 CREATE TABLE IF NOT EXISTS stock (
   event_id    VARBINARY(64) NOT NULL,
   resource_id VARBINARY(64) NOT NULL,
-  row_no      SMALLINT NOT NULL,
+  row_no      SMALLINT NOT NULL COMMENT '1024 is the share of a hot ticket',
   remaining   BIGINT UNSIGNED NOT NULL COMMENT 'unsigned, so an oversell is an error',
   fence       BIGINT NOT NULL COMMENT 'a batch decided under another fence matches no row',
   takes       BIGINT NOT NULL DEFAULT 0,
@@ -45,8 +48,12 @@ CREATE TABLE IF NOT EXISTS reservations (
   items          VARCHAR(4000) CHARACTER SET ascii NOT NULL COMMENT 'JSON',
   create_time    DATETIME(6) NOT NULL,
   update_time    DATETIME(6) NOT NULL,
-  deadline       DATETIME(6) NOT NULL COMMENT 'when a hold ends; never NULL, so by_deadline grows in order',
+  deadline       DATETIME(6) NOT NULL COMMENT 'when a hold or wait ends; never NULL, so by_deadline grows in order',
   confirm_time   DATETIME(6) NULL,
+  position       BIGINT NULL COMMENT 'in line; this and the rest are for submitted orders only',
+  hold_ttl_us    BIGINT NULL,
+  hold_start     DATETIME(6) NULL,
+  reason         VARCHAR(32) CHARACTER SET ascii NULL,
   PRIMARY KEY (event_id, reservation_id),
   KEY by_user (event_id, user_id),
   KEY by_deadline (state, deadline),
@@ -58,7 +65,7 @@ CREATE TABLE IF NOT EXISTS reservations (
 CREATE TABLE IF NOT EXISTS allowances (
   event_id VARBINARY(64) NOT NULL,
   user_id  VARBINARY(128) NOT NULL,
-  scope    VARBINARY(64) NOT NULL COMMENT 'a ticket_id, or ~event for the limit over all tickets',
+  scope    VARBINARY(64) NOT NULL COMMENT 'a ticket_id, ~event for the limit over all tickets, or ~queue for orders in line',
   period   INT NOT NULL COMMENT 'a daily release as YYYYMMDD, or 0 for the whole event',
   used     BIGINT NOT NULL,
   cap      BIGINT NULL COMMENT 'as of the last purchase; NULL means no limit',
@@ -74,6 +81,35 @@ CREATE TABLE IF NOT EXISTS ticket_returns (
   items          VARCHAR(4000) CHARACTER SET ascii NOT NULL COMMENT 'JSON',
   return_time    DATETIME(6) NOT NULL,
   PRIMARY KEY (event_id, reservation_id, return_id)
+) ENGINE=InnoDB;
+
+-- The line: one row per QUEUED reservation.
+CREATE TABLE IF NOT EXISTS queue (
+  event_id       VARBINARY(64) NOT NULL,
+  strand         VARBINARY(1500) NOT NULL COMMENT 'the basket waited for, or empty for an order that does not wait',
+  position       BIGINT NOT NULL,
+  reservation_id VARBINARY(128) NOT NULL,
+  PRIMARY KEY (event_id, strand, position, reservation_id)
+) ENGINE=InnoDB;
+
+-- The change feed: one row per batch, numbered after it has committed.
+CREATE TABLE IF NOT EXISTS changes (
+  event_id     VARBINARY(64) NOT NULL,
+  stamp        DATETIME(6) NOT NULL,
+  batch_id     BIGINT NOT NULL COMMENT 'random',
+  seq          BIGINT NULL,
+  reservations MEDIUMBLOB NOT NULL,
+  PRIMARY KEY (event_id, stamp, batch_id),
+  KEY by_seq (event_id, seq)
+) ENGINE=InnoDB;
+
+-- Locked to number or trim an event's changes. Purchases never touch it.
+CREATE TABLE IF NOT EXISTS feeds (
+  event_id    VARBINARY(64) NOT NULL,
+  epoch       BIGINT NOT NULL COMMENT 'as in events',
+  last_seq    BIGINT NOT NULL,
+  trimmed_seq BIGINT NOT NULL,
+  PRIMARY KEY (event_id)
 ) ENGINE=InnoDB;
 
 -- Every unit that entered or left a sale other than by an order. Append-only.

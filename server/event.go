@@ -26,6 +26,7 @@ func declarationFromProto(p *pb.Event) (*sale.Declaration, error) {
 		ID: p.GetEventId(), Etag: p.GetEtag(), KeepPaused: p.Paused == nil, KeepHot: make(map[string]bool),
 		Settings: sale.Settings{
 			Window: window, PerUserLimit: p.GetPerUserLimit(), HoldTTL: hold, MaxHoldTTL: maxHold, Paused: p.GetPaused(),
+			QueueSettings: sale.QueueSettings{MaxQueued: p.GetMaxQueued(), MaxQueuedPerUser: p.GetMaxQueuedPerUser(), Shuffle: p.GetShuffleBeforeOpening()},
 		},
 	}
 	for i, t := range p.GetTickets() {
@@ -54,7 +55,7 @@ func ticketFromProto(path string, p *pb.Ticket) (sale.Ticket, error) {
 	t := sale.Ticket{
 		ID: p.GetTicketId(), Capacity: p.Capacity, Daily: daily, ShardCount: p.GetShardCount(),
 		PerUserLimit: p.GetPerUserLimit(), MaxPerOrder: p.GetMaxPerOrder(),
-		Hot: p.GetHot(), Exempt: p.GetExemptFromEventLimit(), Window: window,
+		Hot: p.GetHot(), SharePercent: p.GetHotSharePercent(), Exempt: p.GetExemptFromEventLimit(), Window: window,
 		Draws: convertAll(p.GetDraws(), func(d *pb.Draw) sale.Draw { return sale.Draw{Pool: d.GetPoolId(), Units: d.GetUnits()} }),
 	}
 	return t, cmp.Or(windowErr, dailyErr, checkShardCount(path, p.ShardCount))
@@ -103,6 +104,7 @@ func eventToProto(r *sale.Record) *pb.Event {
 		EventId: r.ID, Tickets: convertAll(r.Tickets, ticketToProto),
 		SaleStartTime: timeToProto(r.SaleStart), SaleEndTime: timeToProto(r.SaleEnd), PerUserLimit: r.PerUserLimit,
 		HoldTtl: durationpb.New(r.HoldTTL), MaxHoldTtl: durationpb.New(r.MaxHoldTTL), Paused: new(r.Paused), Etag: r.Etag(),
+		MaxQueued: r.MaxQueued, MaxQueuedPerUser: r.MaxQueuedPerUser, ShuffleBeforeOpening: r.Shuffle,
 		Pools: convertAll(r.Pools, func(p sale.Pool) *pb.Pool {
 			return &pb.Pool{PoolId: p.ID, Capacity: &p.Capacity, ShardCount: &p.ShardCount}
 		}),
@@ -113,7 +115,8 @@ func ticketToProto(t sale.Ticket) *pb.Ticket {
 	p := &pb.Ticket{
 		TicketId: t.ID, Capacity: t.Capacity, PerUserLimit: t.PerUserLimit, MaxPerOrder: t.MaxPerOrder, Hot: &t.Hot,
 		SaleStartTime: timeToProto(t.SaleStart), SaleEndTime: timeToProto(t.SaleEnd), ExemptFromEventLimit: t.Exempt,
-		Draws: convertAll(t.Draws, func(d sale.Draw) *pb.Draw { return &pb.Draw{PoolId: d.Pool, Units: d.Units} }),
+		HotSharePercent: t.SharePercent,
+		Draws:           convertAll(t.Draws, func(d sale.Draw) *pb.Draw { return &pb.Draw{PoolId: d.Pool, Units: d.Units} }),
 	}
 	if t.HasStock() {
 		p.ShardCount = &t.ShardCount

@@ -23,12 +23,16 @@ import (
 	"github.com/stockshard/stockshard/internal/access"
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/engine"
+	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/store"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-const maxRequestBytes = 1 << 20
+const (
+	maxRequestBytes      = 1 << 20
+	defaultFeedRetention = 72 * time.Hour
+)
 
 // Config says where a server finds its database, where it listens, and whom it
 // lets in. Changes to the files that it names take effect without a restart.
@@ -41,6 +45,12 @@ type Config struct {
 	HTTPListen string
 	// MaxConnections bounds the connections to the database. The default is 32.
 	MaxConnections int
+	// Redis is the URL of a Redis for hot tickets, shared caching and fleet-wide rate
+	// limits. It is optional, and need not be up.
+	Redis string
+	// FeedRetention is how long the change feed keeps a change: at least a second, and
+	// 72 hours by default. Among replicas, the shortest prevails.
+	FeedRetention time.Duration
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 
@@ -59,6 +69,7 @@ type Config struct {
 // A Server is one running replica.
 type Server struct {
 	log       *slog.Logger
+	redis     *hot.Redis // or nil
 	store     *store.Store
 	engine    *engine.Engine
 	guard     *access.Guard
@@ -91,6 +102,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		log: cmp.Or(cfg.Logger, slog.Default()), complaints: rate.NewLimiter(1, 5),
 		budget: admission.NewBudget(), metrics: metrics.New(), health: health.NewServer(), done: make(chan struct{}),
 	}
+	if cfg.FeedRetention != 0 && cfg.FeedRetention < time.Second {
+		return nil, fmt.Errorf("a feed retention of %s is too short; give at least 1s", cfg.FeedRetention)
+	}
 	var undo []func() error
 	defer func() {
 		for i := len(undo) - 1; err != nil && i >= 0; i-- {
@@ -116,6 +130,15 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		return nil, err
 	}
 	undo = append(undo, s.store.Close)
+	if cfg.Redis != "" {
+		if s.redis, err = hot.Open(cfg.Redis, s.log); err != nil {
+			return nil, err
+		}
+		undo = append(undo, s.redis.Close)
+		if err := s.redis.Ping(ctx); err != nil {
+			s.log.Warn("Redis doesn't answer; MySQL carries on alone until it does", "error", err)
+		}
+	}
 	if s.limiter, err = newLimiter(ctx, s.store, s.log); err != nil {
 		return nil, err
 	}
@@ -131,7 +154,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		}
 		undo = append(undo, httpListener.Close)
 	}
-	if s.engine, err = engine.Start(ctx, s.store, s.budget, s.metrics, s.log); err != nil {
+	if s.engine, err = engine.Start(ctx, engine.Config{
+		Store: s.store, Redis: s.redis, Budget: s.budget, Metrics: s.metrics, Log: s.log, FeedRetention: cmp.Or(cfg.FeedRetention, defaultFeedRetention),
+	}); err != nil {
 		return nil, err
 	}
 	undo = append(undo, func() error { s.engine.Close(); return nil })
@@ -210,6 +235,9 @@ func (s *Server) Stop(ctx context.Context) error {
 		s.background.Wait()
 		s.engine.Close()
 		s.stopErr = errors.Join(s.serveErr, drainErr, httpErr, s.telemetry.stop(), s.store.Close())
+		if s.redis != nil {
+			s.stopErr = errors.Join(s.stopErr, s.redis.Close())
+		}
 		s.log.Info("stopped")
 	})
 	return s.stopErr

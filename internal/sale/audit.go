@@ -17,6 +17,7 @@ const (
 type Balance struct {
 	ID                                      string
 	Released, Available, Held, Sold, Lapsed int64
+	Share                                   int64 // the part of Available on a hot ticket's share
 }
 
 // A Report is the result of an audit.
@@ -31,13 +32,15 @@ type Books struct {
 	Stock   map[string]StockSummary
 	Ledger  []Entry // may be summed by resource and kind
 	Returns int64   // how many are stored
+	Feed    FeedSummary
 }
 
 // A StockSummary describes the rows of one resource.
 type StockSummary struct {
 	Remaining int64
-	Rows      int
-	Stray     int // rows with a number or fence that they should not have
+	Share     int64 // the part of Remaining on a hot ticket's share
+	Rows      int   // ordinary ones
+	Stray     int   // rows with a number or fence that they should not have
 }
 
 // An Auditor recounts an event. It is fed all reservations and allowances of one
@@ -52,6 +55,7 @@ type Auditor struct {
 
 	held, sold, closed map[string]int64 // closed is held or sold from a closed day
 	returns            int64
+	line               map[Spot]bool // entries whose reservations have not come yet
 
 	user            string
 	counted, stored map[AllowanceKey]int64
@@ -86,6 +90,9 @@ func (a *Auditor) Reservation(r *Reservation, returns []*Return) {
 		return
 	}
 	a.checkState(r, returns)
+	if r.State == Queued {
+		a.countQueued(r)
+	}
 	if !r.live() {
 		return
 	}
@@ -159,11 +166,13 @@ func (a *Auditor) closeUser() {
 	}
 	slices.SortFunc(wrong, AllowanceKey.compare)
 	for _, key := range wrong {
-		scope := key.Scope
-		if key.Period != 0 {
+		scope := "ticket " + key.Scope
+		if key.Scope == QueueScope {
+			scope = "queued orders"
+		} else if key.Period != 0 {
 			scope += " on " + key.Period.String()
 		}
-		a.problem("user %q: the allowance for ticket %s counts %d, but reservations add up to %d", key.User, scope, a.stored[key], a.counted[key])
+		a.problem("user %q: the allowance for %s counts %d, but reservations add up to %d", key.User, scope, a.stored[key], a.counted[key])
 		if drift := &a.report.Drift; len(drift.Allowances) < maxAllowanceFixes {
 			drift.Allowances = append(drift.Allowances, AllowanceChange{AllowanceKey: key, Units: a.counted[key] - a.stored[key]})
 		}
@@ -175,6 +184,7 @@ func (a *Auditor) closeUser() {
 // Finish compares the recount with the books.
 func (a *Auditor) Finish(books Books) Report {
 	a.closeUser()
+	a.checkLineAndFeed(books.Feed)
 	if books.Returns != a.returns {
 		a.problem("%d returns are stored, but reservations account for %d", books.Returns, a.returns)
 	}
@@ -247,7 +257,7 @@ func (a *Auditor) balance(id string, stock StockSummary, ledger Balance) Balance
 	}
 	a.checkRows(name, id, stock)
 	a.checkLedger(name, ledger, want)
-	return Balance{ID: id, Released: ledger.Released, Available: stock.Remaining, Held: want.Held, Sold: want.Sold, Lapsed: ledger.Lapsed}
+	return Balance{ID: id, Released: ledger.Released, Available: stock.Remaining, Held: want.Held, Sold: want.Sold, Lapsed: ledger.Lapsed, Share: stock.Share}
 }
 
 func (a *Auditor) checkRows(name, id string, stock StockSummary) {

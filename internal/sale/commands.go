@@ -23,27 +23,17 @@ func (c *Reserve) decide(d *decider, r *Reservation) Outcome {
 	if r != nil {
 		return c.repeat(d.event, r)
 	}
-	if err := d.event.checkTickets(c.Items); err != nil {
-		return refuse(err)
-	}
-	if err := cmp.Or(d.event.checkOpen(c.Items, d.Now), d.event.checkOrderSize(c.Items)); err != nil {
-		return refuse(err)
-	}
-	items, refusal := d.take(c, c.User, c.Items)
-	if items == nil {
-		return refusal
-	}
-	order := Reservation{ID: c.ID, User: c.User, Items: items, SellAtOnce: c.SellAtOnce}
-	if c.SellAtOnce {
-		return d.sell(order)
-	}
-	order.State, order.Deadline = Held, d.event.holdUntil(d.Now, d.Now, c.HoldTTL)
-	return d.save(&order)
+	return d.place(&Reservation{ID: c.ID, User: c.User, Items: c.Items, SellAtOnce: c.SellAtOnce, HoldTTL: c.HoldTTL}, positionOf(d.current))
+}
+
+// Repeats reports whether c asks for the same as r.
+func (c *Reserve) Repeats(r *Reservation) bool {
+	return r.User == c.User && r.SellAtOnce == c.SellAtOnce && r.Items.sameOrder(c.Items)
 }
 
 // repeat answers an order whose id is already stored as r.
 func (c *Reserve) repeat(e *Event, r *Reservation) Outcome {
-	if r.User == c.User && r.SellAtOnce == c.SellAtOnce && r.Items.sameOrder(c.Items) {
+	if c.Repeats(r) {
 		return Outcome{Result: Result{Reservation: r, Replayed: true}}
 	}
 	if err := e.checkTickets(c.Items); err != nil {
@@ -97,7 +87,7 @@ func (c reacquire) decide(d *decider, r *Reservation) Outcome {
 	if err := d.event.checkTickets(r.Items); err != nil {
 		return refuse(err)
 	}
-	items, refusal := d.take(c, r.User, r.Items)
+	items, refusal := d.take(r.User, r.Items, positionOf(d.current))
 	if items == nil {
 		return refusal
 	}
@@ -127,10 +117,16 @@ func (c Cancel) decide(d *decider, r *Reservation) Outcome {
 		return unchanged(r)
 	case r.State == Confirmed, r.State == Returned:
 		return refuse(r.refusal())
-	case r.State == Held:
-		d.tally.give(r.User, r.Items)
 	}
 	cancelled := *r
+	switch r.State {
+	case Held:
+		d.tally.give(r.User, r.Items)
+	case Queued:
+		d.leave(r)
+		cancelled.Deadline = d.Now
+	default:
+	}
 	cancelled.State = Cancelled
 	return d.save(&cancelled)
 }
@@ -154,7 +150,7 @@ func (c Extend) decide(d *decider, r *Reservation) Outcome {
 		return refuse(r.refusal())
 	}
 	extended := *r
-	extended.Deadline = d.event.holdUntil(r.CreateTime, d.Now, c.HoldTTL)
+	extended.Deadline = d.event.holdUntil(latest(r.CreateTime, r.HoldStart), d.Now, c.HoldTTL)
 	if !extended.Deadline.After(r.Deadline) {
 		return unchanged(r)
 	}
@@ -204,7 +200,7 @@ func (c ReturnTickets) decide(d *decider, r *Reservation) Outcome {
 	case r.State == Returned:
 		return refuse(Errorf(ReturnExceedsSold, "every ticket of reservation %q has been returned", r.ID))
 	case r.State != Confirmed:
-		return refuse(Errorf(NotConfirmed, "reservation %q is %s; only a sale can be returned", r.ID, r.State).with("state", string(r.State)))
+		return refuse(r.notConfirmed())
 	}
 
 	items := slices.Clone(c.Items)

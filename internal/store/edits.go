@@ -92,10 +92,11 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift sale.Dr
 		eventID: eventID, actor: actor, action: sale.ActionRepair,
 		first: func(tx *gorm.DB, r *sale.Record) error {
 			// Another repair would have corrected the same drift already.
-			if changed = r.Revision != drift.Revision; changed || len(drift.Allowances) == 0 {
+			if changed = r.Revision != drift.Revision; changed {
 				return nil
 			}
 			var sc script
+			sc.writeLine(eventID, drift.Joined, drift.Left)
 			sc.writeAllowances(eventID, drift.Allowances)
 			return sc.exec(tx)
 		},

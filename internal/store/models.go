@@ -13,7 +13,9 @@ type eventRow struct {
 	EventID     string `gorm:"primaryKey"`
 	Revision    int64
 	Fence       int64
+	Epoch       int64
 	Deleting    bool
+	WasHot      bool
 	LastOpening sql.NullTime
 	Settings    string
 	Releases    string
@@ -29,14 +31,14 @@ func newEventRow(r *sale.Record) (eventRow, error) {
 	releases, err := json.Marshal(r.Releases)
 	opening := r.LastOpening()
 	return eventRow{
-		EventID: r.ID, Revision: r.Revision, Fence: r.Fence, Deleting: r.Deleting,
+		EventID: r.ID, Revision: r.Revision, Fence: r.Fence, Epoch: r.Epoch, Deleting: r.Deleting, WasHot: r.WasHot,
 		LastOpening: sql.NullTime{Time: opening, Valid: !opening.IsZero()},
 		Settings:    string(settings), Releases: string(releases),
 	}, err
 }
 
 func (row *eventRow) record() (sale.Record, error) {
-	r := sale.Record{ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Deleting: row.Deleting}
+	r := sale.Record{ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Epoch: row.Epoch, Deleting: row.Deleting, WasHot: row.WasHot}
 	err := json.Unmarshal([]byte(row.Settings), &r.Settings)
 	if err == nil {
 		err = json.Unmarshal([]byte(row.Releases), &r.Releases)
@@ -76,6 +78,10 @@ type reservationRow struct {
 	UpdateTime    time.Time
 	Deadline      time.Time
 	ConfirmTime   sql.NullTime
+	Position      sql.NullInt64
+	HoldTTL       sql.NullInt64 `gorm:"column:hold_ttl_us"`
+	HoldStart     sql.NullTime
+	Reason        sql.NullString
 }
 
 func (reservationRow) TableName() string { return "reservations" }
@@ -84,6 +90,8 @@ func (row *reservationRow) reservation() *sale.Reservation {
 	r := &sale.Reservation{
 		ID: row.ReservationID, User: row.UserID, SellAtOnce: row.SellAtOnce, State: row.State, Version: row.Version,
 		CreateTime: row.CreateTime, UpdateTime: row.UpdateTime, Deadline: row.Deadline, ConfirmTime: row.ConfirmTime.Time,
+		Position: row.Position.Int64, HoldTTL: time.Duration(row.HoldTTL.Int64) * time.Microsecond,
+		HoldStart: row.HoldStart.Time, Reason: sale.Reason(row.Reason.String),
 	}
 	if json.Unmarshal(row.Items, &r.Items) != nil {
 		r.Items, r.Unreadable = nil, true

@@ -33,6 +33,10 @@ const (
 	AdminAction_ADMIN_ACTION_RESHARD     AdminAction = 4
 	AdminAction_ADMIN_ACTION_REPAIR      AdminAction = 5
 	AdminAction_ADMIN_ACTION_DELETE      AdminAction = 6
+	// The service cut a hot ticket's share.
+	AdminAction_ADMIN_ACTION_SHARE AdminAction = 7
+	// The service turned hot marks off, because Redis kept failing.
+	AdminAction_ADMIN_ACTION_BREAKER AdminAction = 8
 )
 
 // Enum value maps for AdminAction.
@@ -45,6 +49,8 @@ var (
 		4: "ADMIN_ACTION_RESHARD",
 		5: "ADMIN_ACTION_REPAIR",
 		6: "ADMIN_ACTION_DELETE",
+		7: "ADMIN_ACTION_SHARE",
+		8: "ADMIN_ACTION_BREAKER",
 	}
 	AdminAction_value = map[string]int32{
 		"ADMIN_ACTION_UNSPECIFIED": 0,
@@ -54,6 +60,8 @@ var (
 		"ADMIN_ACTION_RESHARD":     4,
 		"ADMIN_ACTION_REPAIR":      5,
 		"ADMIN_ACTION_DELETE":      6,
+		"ADMIN_ACTION_SHARE":       7,
+		"ADMIN_ACTION_BREAKER":     8,
 	}
 )
 
@@ -350,7 +358,9 @@ type Stock struct {
 	Rows              []*StockRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
 	AdvisedShardCount int64       `protobuf:"varint,3,opt,name=advised_shard_count,json=advisedShardCount,proto3" json:"advised_shard_count,omitempty"`
 	// The reason for advised_shard_count, for people.
-	Advice        string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
+	Advice string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
+	// Set while a hot ticket has a share, which is not among `rows`.
+	HotShare      *HotShare `protobuf:"bytes,5,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -413,6 +423,132 @@ func (x *Stock) GetAdvice() string {
 	return ""
 }
 
+func (x *Stock) GetHotShare() *HotShare {
+	if x != nil {
+		return x.HotShare
+	}
+	return nil
+}
+
+// The stock that Redis may accept orders for.
+type HotShare struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// On the share's row in MySQL.
+	Remaining int64 `protobuf:"varint,1,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	// Unset if this replica has no Redis, can't reach it, or finds no count there.
+	Redis         *RedisCount `protobuf:"bytes,2,opt,name=redis,proto3" json:"redis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HotShare) Reset() {
+	*x = HotShare{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HotShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HotShare) ProtoMessage() {}
+
+func (x *HotShare) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HotShare.ProtoReflect.Descriptor instead.
+func (*HotShare) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *HotShare) GetRemaining() int64 {
+	if x != nil {
+		return x.Remaining
+	}
+	return 0
+}
+
+func (x *HotShare) GetRedis() *RedisCount {
+	if x != nil {
+		return x.Redis
+	}
+	return nil
+}
+
+// What Redis believes. It decides nothing.
+type RedisCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Units that it will still accept.
+	Remaining int64 `protobuf:"varint,1,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	// Units that it has accepted, and that are not yet written to MySQL.
+	Logged int64 `protobuf:"varint,2,opt,name=logged,proto3" json:"logged,omitempty"`
+	// By how much a calibration last found `remaining` too high, or too low.
+	LastDrift     int64 `protobuf:"varint,3,opt,name=last_drift,json=lastDrift,proto3" json:"last_drift,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedisCount) Reset() {
+	*x = RedisCount{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedisCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedisCount) ProtoMessage() {}
+
+func (x *RedisCount) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedisCount.ProtoReflect.Descriptor instead.
+func (*RedisCount) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RedisCount) GetRemaining() int64 {
+	if x != nil {
+		return x.Remaining
+	}
+	return 0
+}
+
+func (x *RedisCount) GetLogged() int64 {
+	if x != nil {
+		return x.Logged
+	}
+	return 0
+}
+
+func (x *RedisCount) GetLastDrift() int64 {
+	if x != nil {
+		return x.LastDrift
+	}
+	return 0
+}
+
 // Counters cover all replicas, and restart when the shard count changes.
 type StockRow struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -430,7 +566,7 @@ type StockRow struct {
 
 func (x *StockRow) Reset() {
 	*x = StockRow{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[5]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +578,7 @@ func (x *StockRow) String() string {
 func (*StockRow) ProtoMessage() {}
 
 func (x *StockRow) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[5]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +591,7 @@ func (x *StockRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockRow.ProtoReflect.Descriptor instead.
 func (*StockRow) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StockRow) GetRow() int64 {
@@ -504,7 +640,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[6]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +652,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[6]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +665,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListEventsRequest) GetPageSize() int64 {
@@ -557,7 +693,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[7]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +705,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[7]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +718,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{7}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -612,7 +748,7 @@ type SetShardCountRequest struct {
 
 func (x *SetShardCountRequest) Reset() {
 	*x = SetShardCountRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[8]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +760,7 @@ func (x *SetShardCountRequest) String() string {
 func (*SetShardCountRequest) ProtoMessage() {}
 
 func (x *SetShardCountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[8]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +773,7 @@ func (x *SetShardCountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetShardCountRequest.ProtoReflect.Descriptor instead.
 func (*SetShardCountRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{8}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SetShardCountRequest) GetEventId() string {
@@ -671,7 +807,7 @@ type SetShardCountResponse struct {
 
 func (x *SetShardCountResponse) Reset() {
 	*x = SetShardCountResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[9]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +819,7 @@ func (x *SetShardCountResponse) String() string {
 func (*SetShardCountResponse) ProtoMessage() {}
 
 func (x *SetShardCountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[9]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +832,7 @@ func (x *SetShardCountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetShardCountResponse.ProtoReflect.Descriptor instead.
 func (*SetShardCountResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{9}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetShardCountResponse) GetEvent() *Event {
@@ -724,7 +860,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +872,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +885,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{10}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AuditRequest) GetEventId() string {
@@ -781,7 +917,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +929,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +942,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{11}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AuditResponse) GetOk() bool {
@@ -847,20 +983,22 @@ func (x *AuditResponse) GetRepairs() []string {
 // released = available + held + sold + lapsed. A ticket with no stock of its own
 // counts as available what its pools allow.
 type TicketAudit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TicketId      string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
-	Released      int64                  `protobuf:"varint,2,opt,name=released,proto3" json:"released,omitempty"`
-	Available     int64                  `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
-	Held          int64                  `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
-	Sold          int64                  `protobuf:"varint,5,opt,name=sold,proto3" json:"sold,omitempty"`
-	Lapsed        int64                  `protobuf:"varint,6,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	TicketId  string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
+	Released  int64                  `protobuf:"varint,2,opt,name=released,proto3" json:"released,omitempty"`
+	Available int64                  `protobuf:"varint,3,opt,name=available,proto3" json:"available,omitempty"`
+	Held      int64                  `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
+	Sold      int64                  `protobuf:"varint,5,opt,name=sold,proto3" json:"sold,omitempty"`
+	Lapsed    int64                  `protobuf:"varint,6,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	// The part of `available` that is on a hot ticket's share.
+	HotShare      int64 `protobuf:"varint,7,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TicketAudit) Reset() {
 	*x = TicketAudit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1010,7 @@ func (x *TicketAudit) String() string {
 func (*TicketAudit) ProtoMessage() {}
 
 func (x *TicketAudit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1023,7 @@ func (x *TicketAudit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TicketAudit.ProtoReflect.Descriptor instead.
 func (*TicketAudit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{12}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TicketAudit) GetTicketId() string {
@@ -930,6 +1068,13 @@ func (x *TicketAudit) GetLapsed() int64 {
 	return 0
 }
 
+func (x *TicketAudit) GetHotShare() int64 {
+	if x != nil {
+		return x.HotShare
+	}
+	return 0
+}
+
 // As TicketAudit, in the pool's units.
 type PoolAudit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -945,7 +1090,7 @@ type PoolAudit struct {
 
 func (x *PoolAudit) Reset() {
 	*x = PoolAudit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1102,7 @@ func (x *PoolAudit) String() string {
 func (*PoolAudit) ProtoMessage() {}
 
 func (x *PoolAudit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1115,7 @@ func (x *PoolAudit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PoolAudit.ProtoReflect.Descriptor instead.
 func (*PoolAudit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{13}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PoolAudit) GetPoolId() string {
@@ -1025,7 +1170,7 @@ type SetPausedRequest struct {
 
 func (x *SetPausedRequest) Reset() {
 	*x = SetPausedRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1182,7 @@ func (x *SetPausedRequest) String() string {
 func (*SetPausedRequest) ProtoMessage() {}
 
 func (x *SetPausedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1195,7 @@ func (x *SetPausedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPausedRequest.ProtoReflect.Descriptor instead.
 func (*SetPausedRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{14}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SetPausedRequest) GetEventId() string {
@@ -1077,7 +1222,7 @@ type SetPausedResponse struct {
 
 func (x *SetPausedResponse) Reset() {
 	*x = SetPausedResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1234,7 @@ func (x *SetPausedResponse) String() string {
 func (*SetPausedResponse) ProtoMessage() {}
 
 func (x *SetPausedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1247,7 @@ func (x *SetPausedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPausedResponse.ProtoReflect.Descriptor instead.
 func (*SetPausedResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{15}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SetPausedResponse) GetEvent() *Event {
@@ -1131,7 +1276,7 @@ type ListHistoryRequest struct {
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1288,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1301,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{16}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListHistoryRequest) GetEventId() string {
@@ -1191,7 +1336,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1348,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1361,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{17}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListHistoryResponse) GetEntries() []*HistoryEntry {
@@ -1245,7 +1390,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1402,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1415,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{18}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HistoryEntry) GetTime() *timestamppb.Timestamp {
@@ -1310,7 +1455,7 @@ type ExportReservationsRequest struct {
 
 func (x *ExportReservationsRequest) Reset() {
 	*x = ExportReservationsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1467,7 @@ func (x *ExportReservationsRequest) String() string {
 func (*ExportReservationsRequest) ProtoMessage() {}
 
 func (x *ExportReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1480,7 @@ func (x *ExportReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ExportReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{19}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ExportReservationsRequest) GetEventId() string {
@@ -1354,7 +1499,7 @@ type ExportReservationsResponse struct {
 
 func (x *ExportReservationsResponse) Reset() {
 	*x = ExportReservationsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1511,7 @@ func (x *ExportReservationsResponse) String() string {
 func (*ExportReservationsResponse) ProtoMessage() {}
 
 func (x *ExportReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1524,7 @@ func (x *ExportReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ExportReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{20}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ExportReservationsResponse) GetReservations() []*Reservation {
@@ -1398,7 +1543,7 @@ type DeleteEventRequest struct {
 
 func (x *DeleteEventRequest) Reset() {
 	*x = DeleteEventRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1555,7 @@ func (x *DeleteEventRequest) String() string {
 func (*DeleteEventRequest) ProtoMessage() {}
 
 func (x *DeleteEventRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1568,7 @@ func (x *DeleteEventRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEventRequest.ProtoReflect.Descriptor instead.
 func (*DeleteEventRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{21}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DeleteEventRequest) GetEventId() string {
@@ -1443,7 +1588,7 @@ type DeleteEventResponse struct {
 
 func (x *DeleteEventResponse) Reset() {
 	*x = DeleteEventResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1600,7 @@ func (x *DeleteEventResponse) String() string {
 func (*DeleteEventResponse) ProtoMessage() {}
 
 func (x *DeleteEventResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1613,7 @@ func (x *DeleteEventResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEventResponse.ProtoReflect.Descriptor instead.
 func (*DeleteEventResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{22}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteEventResponse) GetDeletedReservations() int64 {
@@ -1486,7 +1631,7 @@ type CheckDatabaseRequest struct {
 
 func (x *CheckDatabaseRequest) Reset() {
 	*x = CheckDatabaseRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1643,7 @@ func (x *CheckDatabaseRequest) String() string {
 func (*CheckDatabaseRequest) ProtoMessage() {}
 
 func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1656,7 @@ func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseRequest.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{23}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{25}
 }
 
 type CheckDatabaseResponse struct {
@@ -1523,7 +1668,7 @@ type CheckDatabaseResponse struct {
 
 func (x *CheckDatabaseResponse) Reset() {
 	*x = CheckDatabaseResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1680,7 @@ func (x *CheckDatabaseResponse) String() string {
 func (*CheckDatabaseResponse) ProtoMessage() {}
 
 func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1693,7 @@ func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseResponse.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{24}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CheckDatabaseResponse) GetChecks() []*DatabaseCheck {
@@ -1573,7 +1718,7 @@ type DatabaseCheck struct {
 
 func (x *DatabaseCheck) Reset() {
 	*x = DatabaseCheck{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +1730,7 @@ func (x *DatabaseCheck) String() string {
 func (*DatabaseCheck) ProtoMessage() {}
 
 func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +1743,7 @@ func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatabaseCheck.ProtoReflect.Descriptor instead.
 func (*DatabaseCheck) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{25}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DatabaseCheck) GetName() string {
@@ -1668,7 +1813,7 @@ type RateLimit struct {
 
 func (x *RateLimit) Reset() {
 	*x = RateLimit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +1825,7 @@ func (x *RateLimit) String() string {
 func (*RateLimit) ProtoMessage() {}
 
 func (x *RateLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +1838,7 @@ func (x *RateLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RateLimit.ProtoReflect.Descriptor instead.
 func (*RateLimit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RateLimit) GetLimitId() string {
@@ -1797,7 +1942,7 @@ type ListRateLimitsRequest struct {
 
 func (x *ListRateLimitsRequest) Reset() {
 	*x = ListRateLimitsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1809,7 +1954,7 @@ func (x *ListRateLimitsRequest) String() string {
 func (*ListRateLimitsRequest) ProtoMessage() {}
 
 func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1822,7 +1967,7 @@ func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRateLimitsRequest.ProtoReflect.Descriptor instead.
 func (*ListRateLimitsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListRateLimitsRequest) GetShowRemoved() bool {
@@ -1841,7 +1986,7 @@ type ListRateLimitsResponse struct {
 
 func (x *ListRateLimitsResponse) Reset() {
 	*x = ListRateLimitsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +1998,7 @@ func (x *ListRateLimitsResponse) String() string {
 func (*ListRateLimitsResponse) ProtoMessage() {}
 
 func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +2011,7 @@ func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRateLimitsResponse.ProtoReflect.Descriptor instead.
 func (*ListRateLimitsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListRateLimitsResponse) GetLimits() []*RateLimit {
@@ -1885,7 +2030,7 @@ type SetRateLimitRequest struct {
 
 func (x *SetRateLimitRequest) Reset() {
 	*x = SetRateLimitRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +2042,7 @@ func (x *SetRateLimitRequest) String() string {
 func (*SetRateLimitRequest) ProtoMessage() {}
 
 func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +2055,7 @@ func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRateLimitRequest.ProtoReflect.Descriptor instead.
 func (*SetRateLimitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SetRateLimitRequest) GetLimit() *RateLimit {
@@ -1930,7 +2075,7 @@ type SetRateLimitResponse struct {
 
 func (x *SetRateLimitResponse) Reset() {
 	*x = SetRateLimitResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1942,7 +2087,7 @@ func (x *SetRateLimitResponse) String() string {
 func (*SetRateLimitResponse) ProtoMessage() {}
 
 func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1955,7 +2100,7 @@ func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRateLimitResponse.ProtoReflect.Descriptor instead.
 func (*SetRateLimitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SetRateLimitResponse) GetLimit() *RateLimit {
@@ -1974,7 +2119,7 @@ type RemoveRateLimitRequest struct {
 
 func (x *RemoveRateLimitRequest) Reset() {
 	*x = RemoveRateLimitRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2131,7 @@ func (x *RemoveRateLimitRequest) String() string {
 func (*RemoveRateLimitRequest) ProtoMessage() {}
 
 func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2144,7 @@ func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRateLimitRequest.ProtoReflect.Descriptor instead.
 func (*RemoveRateLimitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RemoveRateLimitRequest) GetLimitId() string {
@@ -2019,7 +2164,7 @@ type RemoveRateLimitResponse struct {
 
 func (x *RemoveRateLimitResponse) Reset() {
 	*x = RemoveRateLimitResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2031,7 +2176,7 @@ func (x *RemoveRateLimitResponse) String() string {
 func (*RemoveRateLimitResponse) ProtoMessage() {}
 
 func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2044,7 +2189,7 @@ func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRateLimitResponse.ProtoReflect.Descriptor instead.
 func (*RemoveRateLimitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RemoveRateLimitResponse) GetLimit() *RateLimit {
@@ -2069,13 +2214,23 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\"j\n" +
 	"\x10GetEventResponse\x12*\n" +
 	"\x05event\x18\x01 \x01(\v2\x14.stockshard.v1.EventR\x05event\x12*\n" +
-	"\x05stock\x18\x02 \x03(\v2\x14.stockshard.v1.StockR\x05stock\"\x9d\x01\n" +
+	"\x05stock\x18\x02 \x03(\v2\x14.stockshard.v1.StockR\x05stock\"\xd3\x01\n" +
 	"\x05Stock\x12\x1f\n" +
 	"\vresource_id\x18\x01 \x01(\tR\n" +
 	"resourceId\x12+\n" +
 	"\x04rows\x18\x02 \x03(\v2\x17.stockshard.v1.StockRowR\x04rows\x12.\n" +
 	"\x13advised_shard_count\x18\x03 \x01(\x03R\x11advisedShardCount\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice\"\x8c\x01\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\x124\n" +
+	"\thot_share\x18\x05 \x01(\v2\x17.stockshard.v1.HotShareR\bhotShare\"Y\n" +
+	"\bHotShare\x12\x1c\n" +
+	"\tremaining\x18\x01 \x01(\x03R\tremaining\x12/\n" +
+	"\x05redis\x18\x02 \x01(\v2\x19.stockshard.v1.RedisCountR\x05redis\"a\n" +
+	"\n" +
+	"RedisCount\x12\x1c\n" +
+	"\tremaining\x18\x01 \x01(\x03R\tremaining\x12\x16\n" +
+	"\x06logged\x18\x02 \x01(\x03R\x06logged\x12\x1d\n" +
+	"\n" +
+	"last_drift\x18\x03 \x01(\x03R\tlastDrift\"\x8c\x01\n" +
 	"\bStockRow\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\x03R\x03row\x12\x1c\n" +
 	"\tremaining\x18\x02 \x01(\x03R\tremaining\x12\x14\n" +
@@ -2105,14 +2260,15 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\bproblems\x18\x02 \x03(\tR\bproblems\x124\n" +
 	"\atickets\x18\x03 \x03(\v2\x1a.stockshard.v1.TicketAuditR\atickets\x12.\n" +
 	"\x05pools\x18\x04 \x03(\v2\x18.stockshard.v1.PoolAuditR\x05pools\x12\x18\n" +
-	"\arepairs\x18\x05 \x03(\tR\arepairs\"\xa4\x01\n" +
+	"\arepairs\x18\x05 \x03(\tR\arepairs\"\xc1\x01\n" +
 	"\vTicketAudit\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
 	"\tavailable\x18\x03 \x01(\x03R\tavailable\x12\x12\n" +
 	"\x04held\x18\x04 \x01(\x03R\x04held\x12\x12\n" +
 	"\x04sold\x18\x05 \x01(\x03R\x04sold\x12\x16\n" +
-	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\"\x9e\x01\n" +
+	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\x12\x1b\n" +
+	"\thot_share\x18\a \x01(\x03R\bhotShare\"\x9e\x01\n" +
 	"\tPoolAudit\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
@@ -2183,7 +2339,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x16RemoveRateLimitRequest\x12\x19\n" +
 	"\blimit_id\x18\x01 \x01(\tR\alimitId\"I\n" +
 	"\x17RemoveRateLimitResponse\x12.\n" +
-	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit*\xc0\x01\n" +
+	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit*\xf2\x01\n" +
 	"\vAdminAction\x12\x1c\n" +
 	"\x18ADMIN_ACTION_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ADMIN_ACTION_APPLY\x10\x01\x12\x16\n" +
@@ -2191,7 +2347,9 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x13ADMIN_ACTION_RESUME\x10\x03\x12\x18\n" +
 	"\x14ADMIN_ACTION_RESHARD\x10\x04\x12\x17\n" +
 	"\x13ADMIN_ACTION_REPAIR\x10\x05\x12\x17\n" +
-	"\x13ADMIN_ACTION_DELETE\x10\x06*t\n" +
+	"\x13ADMIN_ACTION_DELETE\x10\x06\x12\x16\n" +
+	"\x12ADMIN_ACTION_SHARE\x10\a\x12\x18\n" +
+	"\x14ADMIN_ACTION_BREAKER\x10\b*t\n" +
 	"\vCheckResult\x12\x1c\n" +
 	"\x18CHECK_RESULT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCHECK_RESULT_OK\x10\x01\x12\x18\n" +
@@ -2228,7 +2386,7 @@ func file_stockshard_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(AdminAction)(0),                   // 0: stockshard.v1.AdminAction
 	(CheckResult)(0),                   // 1: stockshard.v1.CheckResult
@@ -2237,94 +2395,98 @@ var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(*GetEventRequest)(nil),            // 4: stockshard.v1.GetEventRequest
 	(*GetEventResponse)(nil),           // 5: stockshard.v1.GetEventResponse
 	(*Stock)(nil),                      // 6: stockshard.v1.Stock
-	(*StockRow)(nil),                   // 7: stockshard.v1.StockRow
-	(*ListEventsRequest)(nil),          // 8: stockshard.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),         // 9: stockshard.v1.ListEventsResponse
-	(*SetShardCountRequest)(nil),       // 10: stockshard.v1.SetShardCountRequest
-	(*SetShardCountResponse)(nil),      // 11: stockshard.v1.SetShardCountResponse
-	(*AuditRequest)(nil),               // 12: stockshard.v1.AuditRequest
-	(*AuditResponse)(nil),              // 13: stockshard.v1.AuditResponse
-	(*TicketAudit)(nil),                // 14: stockshard.v1.TicketAudit
-	(*PoolAudit)(nil),                  // 15: stockshard.v1.PoolAudit
-	(*SetPausedRequest)(nil),           // 16: stockshard.v1.SetPausedRequest
-	(*SetPausedResponse)(nil),          // 17: stockshard.v1.SetPausedResponse
-	(*ListHistoryRequest)(nil),         // 18: stockshard.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),        // 19: stockshard.v1.ListHistoryResponse
-	(*HistoryEntry)(nil),               // 20: stockshard.v1.HistoryEntry
-	(*ExportReservationsRequest)(nil),  // 21: stockshard.v1.ExportReservationsRequest
-	(*ExportReservationsResponse)(nil), // 22: stockshard.v1.ExportReservationsResponse
-	(*DeleteEventRequest)(nil),         // 23: stockshard.v1.DeleteEventRequest
-	(*DeleteEventResponse)(nil),        // 24: stockshard.v1.DeleteEventResponse
-	(*CheckDatabaseRequest)(nil),       // 25: stockshard.v1.CheckDatabaseRequest
-	(*CheckDatabaseResponse)(nil),      // 26: stockshard.v1.CheckDatabaseResponse
-	(*DatabaseCheck)(nil),              // 27: stockshard.v1.DatabaseCheck
-	(*RateLimit)(nil),                  // 28: stockshard.v1.RateLimit
-	(*ListRateLimitsRequest)(nil),      // 29: stockshard.v1.ListRateLimitsRequest
-	(*ListRateLimitsResponse)(nil),     // 30: stockshard.v1.ListRateLimitsResponse
-	(*SetRateLimitRequest)(nil),        // 31: stockshard.v1.SetRateLimitRequest
-	(*SetRateLimitResponse)(nil),       // 32: stockshard.v1.SetRateLimitResponse
-	(*RemoveRateLimitRequest)(nil),     // 33: stockshard.v1.RemoveRateLimitRequest
-	(*RemoveRateLimitResponse)(nil),    // 34: stockshard.v1.RemoveRateLimitResponse
-	(*Event)(nil),                      // 35: stockshard.v1.Event
-	(*timestamppb.Timestamp)(nil),      // 36: google.protobuf.Timestamp
-	(*Reservation)(nil),                // 37: stockshard.v1.Reservation
-	(*durationpb.Duration)(nil),        // 38: google.protobuf.Duration
+	(*HotShare)(nil),                   // 7: stockshard.v1.HotShare
+	(*RedisCount)(nil),                 // 8: stockshard.v1.RedisCount
+	(*StockRow)(nil),                   // 9: stockshard.v1.StockRow
+	(*ListEventsRequest)(nil),          // 10: stockshard.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),         // 11: stockshard.v1.ListEventsResponse
+	(*SetShardCountRequest)(nil),       // 12: stockshard.v1.SetShardCountRequest
+	(*SetShardCountResponse)(nil),      // 13: stockshard.v1.SetShardCountResponse
+	(*AuditRequest)(nil),               // 14: stockshard.v1.AuditRequest
+	(*AuditResponse)(nil),              // 15: stockshard.v1.AuditResponse
+	(*TicketAudit)(nil),                // 16: stockshard.v1.TicketAudit
+	(*PoolAudit)(nil),                  // 17: stockshard.v1.PoolAudit
+	(*SetPausedRequest)(nil),           // 18: stockshard.v1.SetPausedRequest
+	(*SetPausedResponse)(nil),          // 19: stockshard.v1.SetPausedResponse
+	(*ListHistoryRequest)(nil),         // 20: stockshard.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),        // 21: stockshard.v1.ListHistoryResponse
+	(*HistoryEntry)(nil),               // 22: stockshard.v1.HistoryEntry
+	(*ExportReservationsRequest)(nil),  // 23: stockshard.v1.ExportReservationsRequest
+	(*ExportReservationsResponse)(nil), // 24: stockshard.v1.ExportReservationsResponse
+	(*DeleteEventRequest)(nil),         // 25: stockshard.v1.DeleteEventRequest
+	(*DeleteEventResponse)(nil),        // 26: stockshard.v1.DeleteEventResponse
+	(*CheckDatabaseRequest)(nil),       // 27: stockshard.v1.CheckDatabaseRequest
+	(*CheckDatabaseResponse)(nil),      // 28: stockshard.v1.CheckDatabaseResponse
+	(*DatabaseCheck)(nil),              // 29: stockshard.v1.DatabaseCheck
+	(*RateLimit)(nil),                  // 30: stockshard.v1.RateLimit
+	(*ListRateLimitsRequest)(nil),      // 31: stockshard.v1.ListRateLimitsRequest
+	(*ListRateLimitsResponse)(nil),     // 32: stockshard.v1.ListRateLimitsResponse
+	(*SetRateLimitRequest)(nil),        // 33: stockshard.v1.SetRateLimitRequest
+	(*SetRateLimitResponse)(nil),       // 34: stockshard.v1.SetRateLimitResponse
+	(*RemoveRateLimitRequest)(nil),     // 35: stockshard.v1.RemoveRateLimitRequest
+	(*RemoveRateLimitResponse)(nil),    // 36: stockshard.v1.RemoveRateLimitResponse
+	(*Event)(nil),                      // 37: stockshard.v1.Event
+	(*timestamppb.Timestamp)(nil),      // 38: google.protobuf.Timestamp
+	(*Reservation)(nil),                // 39: stockshard.v1.Reservation
+	(*durationpb.Duration)(nil),        // 40: google.protobuf.Duration
 }
 var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
-	35, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
-	35, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
-	35, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
+	37, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
+	37, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
+	37, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
 	6,  // 3: stockshard.v1.GetEventResponse.stock:type_name -> stockshard.v1.Stock
-	7,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
-	35, // 5: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
-	35, // 6: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
-	14, // 7: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
-	15, // 8: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
-	35, // 9: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
-	20, // 10: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
-	36, // 11: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	0,  // 12: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
-	37, // 13: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
-	27, // 14: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
-	1,  // 15: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
-	38, // 16: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
-	38, // 17: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
-	36, // 18: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
-	28, // 19: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
-	28, // 20: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
-	28, // 21: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	28, // 22: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	2,  // 23: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
-	4,  // 24: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
-	8,  // 25: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
-	10, // 26: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
-	12, // 27: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
-	16, // 28: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
-	18, // 29: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
-	21, // 30: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
-	23, // 31: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
-	25, // 32: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
-	29, // 33: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
-	31, // 34: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
-	33, // 35: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
-	3,  // 36: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
-	5,  // 37: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
-	9,  // 38: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
-	11, // 39: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
-	13, // 40: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
-	17, // 41: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
-	19, // 42: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
-	22, // 43: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
-	24, // 44: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
-	26, // 45: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
-	30, // 46: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
-	32, // 47: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
-	34, // 48: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
-	36, // [36:49] is the sub-list for method output_type
-	23, // [23:36] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	9,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
+	7,  // 5: stockshard.v1.Stock.hot_share:type_name -> stockshard.v1.HotShare
+	8,  // 6: stockshard.v1.HotShare.redis:type_name -> stockshard.v1.RedisCount
+	37, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
+	37, // 8: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
+	16, // 9: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
+	17, // 10: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
+	37, // 11: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
+	22, // 12: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
+	38, // 13: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	0,  // 14: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
+	39, // 15: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	29, // 16: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
+	1,  // 17: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
+	40, // 18: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
+	40, // 19: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
+	38, // 20: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
+	30, // 21: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
+	30, // 22: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
+	30, // 23: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	30, // 24: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	2,  // 25: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
+	4,  // 26: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
+	10, // 27: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
+	12, // 28: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
+	14, // 29: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
+	18, // 30: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
+	20, // 31: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
+	23, // 32: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
+	25, // 33: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
+	27, // 34: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
+	31, // 35: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
+	33, // 36: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
+	35, // 37: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
+	3,  // 38: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
+	5,  // 39: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
+	11, // 40: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
+	13, // 41: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
+	15, // 42: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
+	19, // 43: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
+	21, // 44: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
+	24, // 45: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
+	26, // 46: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
+	28, // 47: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
+	32, // 48: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
+	34, // 49: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
+	36, // 50: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
+	38, // [38:51] is the sub-list for method output_type
+	25, // [25:38] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_admin_service_proto_init() }
@@ -2340,7 +2502,7 @@ func file_stockshard_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_admin_service_proto_rawDesc), len(file_stockshard_v1_admin_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
