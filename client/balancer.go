@@ -18,7 +18,7 @@ const (
 )
 
 func init() {
-	balancer.Register(base.NewBalancerBuilder(balancerName, pickerBuilder{}, base.Config{HealthCheck: true}))
+	balancer.Register(withFallback{base.NewBalancerBuilder(balancerName, pickerBuilder{}, base.Config{})})
 }
 
 // route is where one call has been. It travels to the picker in the context, and
@@ -27,6 +27,8 @@ type route struct {
 	tried []balancer.SubConn
 	// sent is false while the current attempt can't have reached a replica.
 	sent bool
+	// retried is false during the first attempt.
+	retried bool
 }
 
 type routeKey struct{}
@@ -42,7 +44,11 @@ func (pickerBuilder) Build(info base.PickerBuildInfo) balancer.Picker {
 	if len(info.ReadySCs) == 0 {
 		return base.NewErrPicker(balancer.ErrNoSubConnAvailable)
 	}
-	p := &picker{replicas: slices.Collect(maps.Keys(info.ReadySCs))}
+	return newPicker(slices.Collect(maps.Keys(info.ReadySCs)))
+}
+
+func newPicker(replicas []balancer.SubConn) *picker {
+	p := &picker{replicas: replicas}
 	p.turn.Store(uint64(rand.Uint32()))
 	return p
 }

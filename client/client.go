@@ -4,7 +4,7 @@
 // the same ids, so nothing is taken twice. A call that writes ends in one of
 // three ways:
 //
-//   - No error: it is committed.
+//   - No error: it is committed, unless [Client.Submit] says ACCEPTED.
 //   - An error that matches [ErrOutcomeUnknown]: it may have committed, or may
 //     yet. Repeat it until it succeeds, or abandon the order with
 //     [Client.Cancel] and AllowMissing.

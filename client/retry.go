@@ -66,14 +66,13 @@ func (c *Client) retry(ctx context.Context, p policy, request proto.Message, att
 
 	var last, lost *Error // lost is the latest attempt that may have written
 	for n := 1; ; n++ {
-		route.sent = false
+		route.sent, route.retried = false, n > 1
 		if last = c.try(ctx, p, attempt); last == nil {
 			return nil
 		}
 		switch {
 		case !route.sent && last.transient():
-			last.finding = ErrNoServer
-			last.Message = fmt.Sprintf("no replica at %s is reachable and healthy: %s", c.addrs, last.Message)
+			c.markNoServer(last)
 		case route.sent && p.writes && last.inconclusive():
 			lost = last
 		}
@@ -89,14 +88,23 @@ func (c *Client) retry(ctx context.Context, p policy, request proto.Message, att
 	}
 }
 
+func (c *Client) markNoServer(e *Error) {
+	e.finding = ErrNoServer
+	e.Message = fmt.Sprintf("no replica at %s is reachable and healthy: %s", c.addrs, e.Message)
+}
+
+// attemptLimit returns how long the next attempt may wait for its answer.
+func (c *Client) attemptLimit(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok && c.maxAttempts > 1 {
+		return min(c.attemptTimeout, max(time.Until(deadline)/2, minAttemptTimeout))
+	}
+	return c.attemptTimeout
+}
+
 func (c *Client) try(ctx context.Context, p policy, attempt attemptFunc) *Error {
 	if !p.slow {
-		timeout := c.attemptTimeout
-		if deadline, ok := ctx.Deadline(); ok && c.maxAttempts > 1 {
-			timeout = min(timeout, max(time.Until(deadline)/2, minAttemptTimeout))
-		}
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
+		ctx, cancel = context.WithTimeout(ctx, c.attemptLimit(ctx))
 		defer cancel()
 	}
 	var trailer metadata.MD
@@ -111,7 +119,7 @@ func (c *Client) try(ctx context.Context, p policy, attempt attemptFunc) *Error 
 // It never settles a lost attempt by cancelling the order: that would also end a
 // hold that a repeat of the call, from elsewhere, is being paid for.
 func (p policy) verdict(last, lost *Error) *Error {
-	if lost == nil || slices.ContainsFunc(p.settledBy, func(refusal error) bool { return errors.Is(last, refusal) }) {
+	if lost == nil || p.settles(last) {
 		return last
 	}
 	unknown := *lost
@@ -125,6 +133,10 @@ func (p policy) verdict(last, lost *Error) *Error {
 		unknown.Message += fmt.Sprintf(", whatever the last one met (%v)", last)
 	}
 	return &unknown
+}
+
+func (p policy) settles(err error) bool {
+	return slices.ContainsFunc(p.settledBy, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
 // transient reports whether another attempt could end otherwise.

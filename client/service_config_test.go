@@ -19,7 +19,7 @@ func TestPublishedServiceConfigRetries(t *testing.T) {
 	t.Parallel()
 	config, err := os.ReadFile("../proto/service_config.json")
 	require.NoError(t, err)
-	replica := script(t, lostCommit, pushback("1", overloaded), bare(codes.Internal), held, soldOut)
+	replica := script(t, lostCommit, pushback("1", overloaded), bare(codes.Internal), held, soldOut, lostCommit, pushback("1", queueFull), held)
 	conn, err := grpc.NewClient(replica.addr,
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultServiceConfig(string(config)))
 	require.NoError(t, err)
@@ -33,4 +33,8 @@ func TestPublishedServiceConfigRetries(t *testing.T) {
 	_, err = stub.Reserve(t.Context(), order())
 	assert.Equal(t, codes.FailedPrecondition, status.Code(err))
 	assert.Len(t, replica.seen(), 5, "a refusal is not retried")
+
+	_, err = stub.Submit(t.Context(), submission())
+	require.NoError(t, err)
+	assert.Len(t, replica.seen(), 8)
 }

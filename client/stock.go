@@ -10,6 +10,10 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
+// ordering is the policy of new orders. Stock, limits and the calendar can all change
+// before a lost attempt lands. An id that is taken stays taken.
+var ordering = policy{writes: true, settledBy: []error{ErrInvalidField, ErrIDReused, ErrAlreadyCancelled}}
+
 // Reserve holds a basket, or with Confirm sells it at once. Without an error, the
 // reservation is HELD or CONFIRMED. Replayed is set if it existed before the
 // attempt that was answered, which includes an earlier attempt of this call.
@@ -18,10 +22,7 @@ import (
 // [ErrHoldExpired], [ErrAlreadyCancelled], [ErrReturned], or [ErrNotHeld] if it is
 // queued or was rejected.
 func (c *Client) Reserve(ctx context.Context, request *stockshardv1.ReserveRequest) (*stockshardv1.ReserveResponse, error) {
-	// Stock, limits and the calendar can all change before a lost attempt lands.
-	// An id that is taken stays taken.
-	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrIDReused, ErrAlreadyCancelled}}
-	response, err := call(ctx, c, p, c.stock.Reserve, request)
+	response, err := call(ctx, c, ordering, c.stock.Reserve, request)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,188 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// WatchReservation yields a reservation's state, and then each later version that it
+// sees. A version comes again only with a new place in line. The sequence ends after
+// CANCELLED, REJECTED or RETURNED, or with an error, such as that of ctx.
+//
+// It reconnects by itself, to any replica, and once it has reached one it waits out an
+// outage of any length. Versions from while it was away are skipped.
+func (c *Client) WatchReservation(ctx context.Context, request *stockshardv1.WatchReservationRequest) iter.Seq2[*stockshardv1.WatchReservationResponse, error] {
+	return c.watchReservation(ctx, request, false)
+}
+
+func (c *Client) watchReservation(ctx context.Context, request *stockshardv1.WatchReservationRequest, reached bool) iter.Seq2[*stockshardv1.WatchReservationResponse, error] {
+	return func(yield func(*stockshardv1.WatchReservationResponse, error) bool) {
+		version, place := int64(-1), int64(0) // ACCEPTED is version 0
+		s := subscription[*stockshardv1.WatchReservationRequest, stockshardv1.WatchReservationResponse]{
+			client: c, rpc: c.stock.WatchReservation, request: request, answersAtOnce: true, reached: reached,
+			advance: func(update *stockshardv1.WatchReservationResponse) bool {
+				v, p := update.GetReservation().GetVersion(), update.GetPlaceInLine()
+				if v < version || v == version && p == place {
+					return false
+				}
+				version, place = v, p
+				return true
+			},
+		}
+		for update, err := range s.all(ctx) {
+			if final := isFinal(update.GetReservation()); !yield(update, err) || final {
+				return
+			}
+		}
+	}
+}
+
+func isFinal(r *stockshardv1.Reservation) bool {
+	switch r.GetState() {
+	case stockshardv1.ReservationState_RESERVATION_STATE_CANCELLED,
+		stockshardv1.ReservationState_RESERVATION_STATE_REJECTED,
+		stockshardv1.ReservationState_RESERVATION_STATE_RETURNED:
+		return true
+	default:
+		return false
+	}
+}
+
+// WatchChanges yields every change to an event's reservations after the request's
+// cursor, at least once, and each reservation's in order. Store a change's cursor
+// together with what you did about it. The sequence ends only with an error, such as
+// that of ctx, or [ErrCursorExpired].
+//
+// It reconnects by itself, to any replica, and goes on after the last change that it
+// yielded. Once it has reached a replica, it waits out an outage of any length.
+func (c *Client) WatchChanges(ctx context.Context, request *stockshardv1.WatchChangesRequest) iter.Seq2[*stockshardv1.WatchChangesResponse, error] {
+	return func(yield func(*stockshardv1.WatchChangesResponse, error) bool) {
+		resume := new(stockshardv1.WatchChangesRequest)
+		proto.Merge(resume, request)
+		s := subscription[*stockshardv1.WatchChangesRequest, stockshardv1.WatchChangesResponse]{
+			client: c, rpc: c.stock.WatchChanges, request: resume,
+			advance: func(change *stockshardv1.WatchChangesResponse) bool {
+				resume.Cursor = change.GetCursor()
+				return true
+			},
+		}
+		s.all(ctx)(yield)
+	}
+}
+
+// A subscription is a stream that is opened again whenever it breaks.
+type subscription[Request proto.Message, Response any] struct {
+	client  *Client
+	rpc     func(context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Response], error)
+	request Request
+	// advance takes note of a message, and reports whether it is news.
+	advance func(*Response) bool
+	// answersAtOnce puts a stream's first message under the attempt timeout. After
+	// that, or without it, keepalive finds a frozen replica.
+	answersAtOnce bool
+	// reached is set once a replica has been found. Until then an outage may be a
+	// wrong address, so it is not waited out.
+	reached bool
+}
+
+var (
+	errSilent = status.Error(codes.DeadlineExceeded, "the stream's first message did not come in time")
+	errEnded  = status.Error(codes.Unknown, "the stream ended early, with no error")
+)
+
+// all yields the news from one stream after another.
+func (s *subscription[Request, Response]) all(ctx context.Context) iter.Seq2[*Response, error] {
+	return func(yield func(*Response, error) bool) {
+		if err := checkUTF8(s.request.ProtoReflect()); err != nil {
+			yield(nil, err)
+			return
+		}
+		ctx, route := withRoute(ctx)
+
+		// Both count since the last stream that worked. Only faults use up attempts.
+		var breaks, faults int
+		for {
+			opened := time.Now()
+			route.sent = false
+			last := s.follow(ctx, func(news *Response) bool {
+				breaks, faults = 0, 0
+				return yield(news, nil)
+			})
+			if last == nil {
+				return
+			}
+			if route.sent && time.Since(opened) > s.client.attemptTimeout {
+				breaks, faults = 0, 0 // it worked, but had nothing to say
+			}
+			s.reached, route.retried = s.reached || route.sent, true
+			if breaks++; !s.reached || !last.outage() || s.client.maxAttempts == 1 {
+				faults++
+			}
+
+			if !last.transient() || faults >= s.client.maxAttempts {
+				if !route.sent && last.transient() {
+					s.client.markNoServer(last)
+				}
+				yield(nil, last)
+				return
+			}
+			if !sleep(ctx, last.RetryAfter+backoffAfter(breaks)) {
+				yield(nil, contextError(ctx))
+				return
+			}
+		}
+	}
+}
+
+// follow opens one stream and passes its news to emit. It returns what broke the
+// stream, or nil if emit wanted no more.
+func (s *subscription[Request, Response]) follow(ctx context.Context, emit func(*Response) bool) *Error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	answered := func() bool { return false }
+	if s.answersAtOnce {
+		answered = time.AfterFunc(s.client.attemptLimit(ctx), func() { cancel(errSilent) }).Stop
+		defer answered()
+	}
+	explain := func(err error) error {
+		switch {
+		case errors.Is(err, io.EOF):
+			return errEnded
+		case errors.Is(context.Cause(ctx), errSilent):
+			return errSilent
+		default:
+			return err
+		}
+	}
+
+	stream, err := s.rpc(ctx, s.request)
+	if err != nil {
+		return decodeError(explain(err), nil)
+	}
+	for {
+		message, err := stream.Recv()
+		if err != nil {
+			return decodeError(explain(err), stream.Trailer())
+		}
+		answered()
+		if s.advance(message) && !emit(message) {
+			return nil
+		}
+	}
+}
+
+// outage reports whether the error says that the service is away or busy, not at fault.
+func (e *Error) outage() bool {
+	code := e.status.Code()
+	return code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.ResourceExhausted
+}
