@@ -138,7 +138,7 @@ func (c *reshardCmd) Run(ctx context.Context, api *client.Client, out output) er
 
 type auditCmd struct {
 	eventArg
-	Repair bool `env:"-" help:"Recompute the counters that have drifted."`
+	Repair bool `env:"STOCKSHARD_AUDIT_REPAIR" help:"Recompute the counters that have drifted."`
 }
 
 func (c *auditCmd) Run(ctx context.Context, api *client.Client, out output) error {
@@ -187,7 +187,7 @@ func (c *exportCmd) Run(ctx context.Context, api *client.Client, out output) err
 
 type deleteCmd struct {
 	eventArg
-	Yes bool `env:"-" help:"Don't ask for confirmation."`
+	Yes bool `env:"STOCKSHARD_DELETE_YES" help:"Don't ask for confirmation."`
 }
 
 func (c *deleteCmd) Run(ctx context.Context, api *client.Client, r *remote, out output) error {

@@ -19,7 +19,7 @@ type orderArgs struct {
 }
 
 type holdTTLFlag struct {
-	HoldTTL *time.Duration `placeholder:"DURATION" help:"How long from now the hold lasts, such as 10m. Default: the event's hold_ttl."`
+	HoldTTL *time.Duration `placeholder:"DURATION" help:"How long the hold lasts from now, or from a queued order's turn, such as 10m. Default: the event's hold_ttl."`
 }
 
 func (f holdTTLFlag) holdTTL() *durationpb.Duration {
@@ -33,7 +33,7 @@ type reserveCmd struct {
 	orderArgs
 	User    string `arg:"" help:"The buyer's id."`
 	Items   []item `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2. The quantity defaults to 1."`
-	Confirm bool   `env:"-" help:"Sell at once, with no hold."`
+	Confirm bool   `env:"STOCKSHARD_RESERVE_CONFIRM" help:"Sell at once, with no hold."`
 	holdTTLFlag
 }
 
@@ -50,7 +50,7 @@ func (c *reserveCmd) Run(ctx context.Context, api *client.Client, out output) er
 
 type confirmCmd struct {
 	orderArgs
-	Reacquire bool `env:"-" help:"If the hold has expired, take its tickets again where stock and limits allow."`
+	Reacquire bool `env:"STOCKSHARD_CONFIRM_REACQUIRE" help:"If the hold has expired, take its tickets again where stock and limits allow."`
 }
 
 func (c *confirmCmd) Run(ctx context.Context, api *client.Client, out output) error {
@@ -63,7 +63,7 @@ func (c *confirmCmd) Run(ctx context.Context, api *client.Client, out output) er
 
 type cancelCmd struct {
 	orderArgs
-	AllowMissing bool `env:"-" help:"Cancel an id that is unknown too, in case its order is still on the way."`
+	AllowMissing bool `env:"STOCKSHARD_CANCEL_ALLOW_MISSING" help:"Cancel an id that is unknown too, in case its order is still on the way."`
 }
 
 func (c *cancelCmd) Run(ctx context.Context, api *client.Client, out output) error {
@@ -91,7 +91,7 @@ type returnCmd struct {
 	orderArgs
 	Return string `arg:"" help:"The return's id, such as a refund number. Repeating it returns nothing more."`
 	Items  []item `arg:"" optional:"" name:"ticket[=qty]" help:"What to put back, such as general=2. The quantity defaults to 1."`
-	All    bool   `env:"-" help:"Put back whatever the buyer still has."`
+	All    bool   `env:"STOCKSHARD_RETURN_ALL" help:"Put back whatever the buyer still has."`
 }
 
 // Validate is called by kong.
@@ -119,7 +119,7 @@ func (c *getCmd) Run(ctx context.Context, api *client.Client, out output) error 
 	if err != nil {
 		return err
 	}
-	return out.print(report.Reservations(response.GetReservation()), response)
+	return out.print(report.Found(response), response)
 }
 
 type listCmd struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/stockshard/stockshard/server"
 )
@@ -15,6 +16,8 @@ type serveFlags struct {
 	MaxConnections number     `placeholder:"N" help:"The most connections to open to the database. Default: 32."`
 	LogLevel       slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Default: ${default}."`
 	LogFormat      logFormat  `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json. Default: ${default}."`
+
+	FeedRetention time.Duration `default:"72h" placeholder:"DURATION" help:"How long the change feed keeps a change. Default: ${default}."`
 }
 
 type logFormat string
@@ -29,13 +32,15 @@ func (f *serveFlags) Validate() error {
 		return errors.New("--listen is empty: give a host:port")
 	case f.MaxConnections < 0:
 		return errors.New("--max-connections can't be negative")
+	case f.FeedRetention < time.Second:
+		return errors.New("--feed-retention must be at least 1s")
 	default:
 		return nil
 	}
 }
 
 func (f *serveFlags) config(dsn string) server.Config {
-	return server.Config{DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger()}
+	return server.Config{DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), FeedRetention: f.FeedRetention, Logger: f.logger()}
 }
 
 func (f *serveFlags) logger() *slog.Logger {

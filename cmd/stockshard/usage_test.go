@@ -42,14 +42,19 @@ func TestVariables(t *testing.T) {
 	t.Parallel()
 	irreversible := []string{"yes", "repair", "confirm", "reacquire", "allow-missing", "all"}
 	meanings := map[string]string{}
+	variable := func(name string) string { return "STOCKSHARD_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+	var command string
 	require.NoError(t, kong.Visit(newParser(new(cli)).Model, func(node kong.Visitable, next kong.Next) error {
+		if n, ok := node.(*kong.Node); ok {
+			command = n.Name // its flags are visited next
+		}
 		flag, ok := node.(*kong.Flag)
 		switch {
 		case !ok || flag.Name == "help":
 		case slices.Contains(irreversible, flag.Name):
-			assert.Empty(t, flag.Envs, flag.Name)
+			assert.Equal(t, []string{variable(command + "-" + flag.Name)}, flag.Envs)
 		default:
-			assert.Equal(t, []string{"STOCKSHARD_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}, flag.Envs)
+			assert.Equal(t, []string{variable(flag.Name)}, flag.Envs)
 			if earlier, seen := meanings[flag.Name]; seen {
 				assert.Equal(t, earlier, flag.Help, "one variable, two meanings")
 			}
@@ -87,6 +92,7 @@ func TestUsageErrors(t *testing.T) {
 		"return concert o1 r1":             "either tickets or --all",
 		"return concert o1 r1 a --all":     "either tickets or --all",
 		"serve --log-format xml":           "--log-format",
+		"serve --feed-retention 0s":        "at least 1s",
 		"serve --listen=":                  "--listen is empty",
 	} {
 		assert.Contains(t, sh.fails(exitUsage, line), want)

@@ -15,7 +15,7 @@ import (
 // Scripts read these by position too, so new columns go at the end.
 var csvHeader = []string{
 	"event_id", "reservation_id", "user_id", "state", "ticket_id", "quantity", "returned", "sold",
-	"create_time", "confirm_time", "expire_time", "update_time",
+	"create_time", "confirm_time", "expire_time", "update_time", "reason",
 }
 
 // CSV writes a header and a line for each item of each reservation. It stops at
@@ -51,7 +51,7 @@ func csvLine(r *stockshardv1.Reservation, item *stockshardv1.ReservationItem) []
 	return []string{
 		inert(r.GetEventId()), inert(r.GetReservationId()), inert(r.GetUserId()), stateOf(r), inert(item.GetTicketId()),
 		strconv.FormatInt(item.GetQuantity(), 10), strconv.FormatInt(item.GetReturned(), 10), strconv.FormatInt(sold, 10),
-		csvTime(r.GetCreateTime()), csvTime(r.GetConfirmTime()), csvTime(r.GetExpireTime()), csvTime(r.GetUpdateTime()),
+		csvTime(r.GetCreateTime()), csvTime(r.GetConfirmTime()), csvTime(r.GetExpireTime()), csvTime(r.GetUpdateTime()), reasonOf(r),
 	}
 }
 

@@ -13,24 +13,44 @@ func Reservations(reservations ...*stockshardv1.Reservation) string {
 	if len(reservations) == 0 {
 		return "No reservations.\n"
 	}
-	t := newTable("RESERVATION", "USER", "STATE", "ITEMS", "CREATED", "EXPIRES", "CONFIRMED")
+	t := reservationTable()
 	for _, r := range reservations {
-		var items []string
-		for _, item := range r.GetItems() {
-			text := fmt.Sprintf("%s=%d", item.GetTicketId(), item.GetQuantity())
-			if item.GetReturned() > 0 {
-				text += fmt.Sprintf(" (%d returned)", item.GetReturned())
-			}
-			items = append(items, text)
-		}
-		state := stateOf(r)
-		if r.GetReason() != stockshardv1.ErrorReason_ERROR_REASON_UNSPECIFIED {
-			state += fmt.Sprintf(" (%s)", r.GetReason())
-		}
-		t.add(r.GetReservationId(), cmp.Or(r.GetUserId(), none), state, cmp.Or(strings.Join(items, ", "), none),
-			showTime(r.GetCreateTime()), showTime(r.GetExpireTime()), showTime(r.GetConfirmTime()))
+		addReservation(t, r, 0)
 	}
 	return t.String()
+}
+
+func reservationTable() *table {
+	return newTable("RESERVATION", "USER", "STATE", "ITEMS", "CREATED", "EXPIRES", "CONFIRMED")
+}
+
+func addReservation(t *table, r *stockshardv1.Reservation, place int64) {
+	t.add(r.GetReservationId(), cmp.Or(r.GetUserId(), none), showState(r, place), showItems(r),
+		showTime(r.GetCreateTime()), showTime(r.GetExpireTime()), showTime(r.GetConfirmTime()))
+}
+
+// showState adds the reason for a rejection, or a place in line unless that is 0.
+func showState(r *stockshardv1.Reservation, place int64) string {
+	switch reason := reasonOf(r); {
+	case reason != "":
+		return fmt.Sprintf("%s (%s)", stateOf(r), reason)
+	case place > 0:
+		return fmt.Sprintf("%s (place %d)", stateOf(r), place)
+	default:
+		return stateOf(r)
+	}
+}
+
+func showItems(r *stockshardv1.Reservation) string {
+	var items []string
+	for _, item := range r.GetItems() {
+		text := fmt.Sprintf("%s=%d", item.GetTicketId(), item.GetQuantity())
+		if item.GetReturned() > 0 {
+			text += fmt.Sprintf(" (%d returned)", item.GetReturned())
+		}
+		items = append(items, text)
+	}
+	return cmp.Or(strings.Join(items, ", "), none)
 }
 
 // Reserved shows the answer to an order.
@@ -56,3 +76,10 @@ func Returned(response *stockshardv1.ReturnTicketsResponse) string {
 }
 
 func stateOf(r *stockshardv1.Reservation) string { return short(r.GetState(), "RESERVATION_STATE_") }
+
+func reasonOf(r *stockshardv1.Reservation) string {
+	if r.GetReason() == stockshardv1.ErrorReason_ERROR_REASON_UNSPECIFIED {
+		return ""
+	}
+	return r.GetReason().String()
+}

@@ -1,0 +1,44 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+
+	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// Submitted shows the answer to a queued order.
+func Submitted(response *stockshardv1.SubmitResponse) string {
+	return Reserved(&stockshardv1.ReserveResponse{Reservation: response.GetReservation(), Replayed: response.GetReplayed()})
+}
+
+// Found shows one reservation, with its place in line if it has one.
+func Found(response *stockshardv1.GetReservationResponse) string {
+	t := reservationTable()
+	addReservation(t, response.GetReservation(), response.GetPlaceInLine())
+	return t.String()
+}
+
+// Update shows what a watch has seen, on one line.
+func Update(update *stockshardv1.WatchReservationResponse) string {
+	return line(versionCells(update.GetReservation(), update.GetPlaceInLine())...)
+}
+
+// Change shows an entry of the feed on one line, which ends with its cursor.
+func Change(change *stockshardv1.WatchChangesResponse) string {
+	return line(append(versionCells(change.GetReservation(), 0), change.GetCursor())...)
+}
+
+func versionCells(r *stockshardv1.Reservation, place int64) []any {
+	return []any{
+		showTime(r.GetUpdateTime()), r.GetReservationId(), fmt.Sprintf("v%d", r.GetVersion()),
+		cmp.Or(r.GetUserId(), none), showState(r, place), showItems(r),
+	}
+}
+
+// line is a table of one row: a stream can't wait for the rest, to align them.
+func line(cells ...any) string {
+	var t table
+	t.add(cells...)
+	return t.String()
+}
