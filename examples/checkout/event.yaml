@@ -1,0 +1,10 @@
+# The sale of the checkout example. A coupon is one more kind of ticket, so a basket
+# takes it together with the seats, or takes neither.
+event_id: festival
+hold_ttl: 3s # far too short for people, so that the slow card outlasts it
+tickets:
+  - ticket_id: seat
+    capacity: 10
+  - ticket_id: coupon
+    capacity: 3
+    per_user_limit: 1
