@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -24,6 +25,8 @@ type serveFlags struct {
 	TLSClientCA string `placeholder:"FILE" help:"Require client certificates signed by an authority in this PEM file."`
 	TokensFile  string `placeholder:"FILE" help:"Let in only the services in this file: lines of SERVICE ROLE TOKEN."`
 	Insecure    bool   `help:"Allow an address other than loopback without TLS or credentials."`
+
+	FeedRetention time.Duration `default:"72h" placeholder:"DURATION" help:"How long the change feed keeps a change. Default: ${default}."`
 }
 
 type logFormat string
@@ -49,6 +52,8 @@ func (f *serveFlags) Validate(command *kong.Context) error {
 		return errors.New("--listen is empty: give a host:port")
 	case f.MaxConnections < 0:
 		return errors.New("--max-connections can't be negative")
+	case f.FeedRetention < time.Second:
+		return errors.New("--feed-retention must be at least 1s")
 	default:
 		return nil
 	}
@@ -58,6 +63,7 @@ func (f *serveFlags) config(dsn string) server.Config {
 	return server.Config{
 		DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger(),
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSClientCA: f.TLSClientCA, TokensFile: f.TokensFile, Insecure: f.Insecure,
+		FeedRetention: f.FeedRetention,
 	}
 }
 
