@@ -44,6 +44,11 @@ linters:
     generated: strict
     presets:
       - std-error-handling # Close, Flush, Print and the like
+    rules:
+      # sale.Command documents these once for all commands.
+      - path: internal/sale/
+        linters: [revive]
+        text: exported method \w+\.(Reservation|Buyer|Lane) should have comment
 
   settings:
     exhaustive:

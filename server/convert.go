@@ -22,7 +22,7 @@ var (
 		sale.Cancelled: pb.ReservationState_RESERVATION_STATE_CANCELLED,
 		sale.Rejected:  pb.ReservationState_RESERVATION_STATE_REJECTED,
 	}
-	saleStates = map[sale.SaleState]pb.SaleState{
+	saleStates = map[sale.Status]pb.SaleState{
 		sale.NotStarted: pb.SaleState_SALE_STATE_NOT_STARTED,
 		sale.OnSale:     pb.SaleState_SALE_STATE_ON_SALE,
 		sale.NoneLeft:   pb.SaleState_SALE_STATE_SOLD_OUT,

@@ -89,7 +89,7 @@ func (e *Engine) cachedAvailability(event *sale.Event) (a *Availability, age tim
 // loadAvailability starts a load, or joins one that is running for the same settings.
 func (e *Engine) loadAvailability(event *sale.Event) *flight.Load[*Availability] {
 	return e.availability.loads.Start(event.ID+"@"+strconv.FormatInt(event.Fence, 10), func() (a *Availability, err error) {
-		err = e.guarded(attemptTimeout, func(ctx context.Context) (err error) {
+		err = e.guarded(func(ctx context.Context) (err error) {
 			a, err = e.readAvailability(ctx, event)
 			return err
 		})
@@ -152,7 +152,7 @@ func (e *Engine) releaseSoon(eventID string) {
 	}
 	e.background.Go(func() {
 		defer e.releasing.Delete(eventID)
-		err := e.guarded(attemptTimeout, func(ctx context.Context) error { return e.releaseDue(ctx, eventID) })
+		err := e.guarded(func(ctx context.Context) error { return e.releaseDue(ctx, eventID) })
 		if err != nil && !errors.Is(err, context.Canceled) {
 			e.complain("could not perform a daily release", err, "event", eventID)
 		}

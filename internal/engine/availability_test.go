@@ -32,7 +32,9 @@ func startWithEvent(t *testing.T) (*Engine, *dbtest.Proxy) {
 	s, err := store.Open(t.Context(), proxy.DSN(), store.MinConnections, log)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
-	e, err := Start(t.Context(), s, admission.NewBudget(), metrics.New(), log)
+	e, err := Start(t.Context(), Config{
+		Store: s, Budget: admission.NewBudget(), Metrics: metrics.New(), Log: log, FeedRetention: time.Hour,
+	})
 	require.NoError(t, err)
 	t.Cleanup(e.Close)
 	tickets := []sale.Ticket{{ID: "t", Capacity: new(int64(10))}}

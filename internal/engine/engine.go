@@ -120,7 +120,7 @@ func (e *Engine) every(interval time.Duration, wake <-chan struct{}, what string
 
 // step runs one round of background work, and logs its failure.
 func (e *Engine) step(what string, work func(context.Context) error) error {
-	err := e.guarded(attemptTimeout, work)
+	err := e.guarded(work)
 	if err != nil && sale.ReasonOf(err) != sale.EventNotFound {
 		e.complain("could not "+what, err)
 	}
@@ -129,8 +129,8 @@ func (e *Engine) step(what string, work func(context.Context) error) error {
 
 // guarded runs work that no gRPC handler covers, with a time limit and its own
 // recovery from a panic.
-func (e *Engine) guarded(timeout time.Duration, work func(context.Context) error) (err error) {
-	ctx, cancel := context.WithTimeout(e.life, timeout)
+func (e *Engine) guarded(work func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(e.life, attemptTimeout)
 	defer cancel()
 	defer func() {
 		if p := recover(); p != nil {

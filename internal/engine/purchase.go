@@ -34,7 +34,7 @@ func (e *Engine) Do(ctx context.Context, eventID string, command sale.Command) (
 // attempt tries a batch once, and says whether to try again.
 func (e *Engine) attempt(b *batch.Batch) batch.Verdict {
 	end := e.observeAttempt(b)
-	err := e.guarded(attemptTimeout, func(ctx context.Context) error { return e.run(ctx, b) })
+	err := e.guarded(func(ctx context.Context) error { return e.run(ctx, b) })
 	end(err)
 	verdict, cause := batch.Conflict, ""
 	switch {

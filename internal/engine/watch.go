@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/stockshard/stockshard/internal/feed"
+	"github.com/stockshard/stockshard/internal/flight"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -70,7 +70,7 @@ func (e *Engine) ReadChanges(ctx context.Context, eventID string, from feed.Curs
 
 type placeCache struct {
 	entries *otter.Cache[string, placeEntry]
-	loads   singleflight.Group
+	loads   flight.Group[placeEntry]
 }
 
 type placeEntry struct {
@@ -93,13 +93,9 @@ func (e *Engine) Place(ctx context.Context, eventID string, r *sale.Reservation)
 	}
 	entry, _ := e.places.entries.GetIfPresent(eventID)
 	if time.Now().After(entry.freshUntil) {
-		select {
-		case result := <-e.places.loads.DoChan(eventID, func() (any, error) { return e.loadPlaces(eventID) }):
-			if result.Err == nil {
-				entry = result.Val.(placeEntry)
-			}
-		case <-time.After(patience):
-		case <-ctx.Done():
+		load := e.places.loads.Start(eventID, func() (placeEntry, error) { return e.loadPlaces(eventID) })
+		if loaded, err := load.WaitFor(ctx, patience); err == nil {
+			entry = loaded
 		}
 	}
 	if entry.places == nil {
@@ -110,7 +106,7 @@ func (e *Engine) Place(ctx context.Context, eventID string, r *sale.Reservation)
 
 func (e *Engine) loadPlaces(eventID string) (entry placeEntry, err error) {
 	started := time.Now()
-	err = e.guarded(attemptTimeout, func(ctx context.Context) error {
+	err = e.guarded(func(ctx context.Context) error {
 		event, err := e.catalog.Get(ctx, eventID)
 		if err == nil {
 			entry.places, err = e.store.Places(ctx, event)

@@ -128,9 +128,9 @@ func (v *View) updateSettings(ctx context.Context, heads []store.EventHead) erro
 }
 
 // stateOf returns the state of the event's most open ticket.
-func stateOf(e *sale.Event, stock map[string]int64, now time.Time) sale.SaleState {
+func stateOf(e *sale.Event, stock map[string]int64, now time.Time) sale.Status {
 	tickets := e.Availability(stock, now)
-	for _, state := range []sale.SaleState{sale.OnSale, sale.Paused, sale.NotStarted, sale.NoneLeft} {
+	for _, state := range []sale.Status{sale.OnSale, sale.Paused, sale.NotStarted, sale.NoneLeft} {
 		if slices.ContainsFunc(tickets, func(a sale.Availability) bool { return a.State == state }) {
 			return state
 		}

@@ -2,19 +2,19 @@ package sale
 
 import "time"
 
-// A SaleState says whether a ticket can be ordered.
-type SaleState uint8
+// A Status says whether a ticket can be ordered.
+type Status uint8
 
-// The sale states.
+// The statuses.
 const (
-	NotStarted SaleState = iota + 1
+	NotStarted Status = iota + 1
 	OnSale
 	NoneLeft
 	Paused
 	Ended
 )
 
-func (s SaleState) String() string {
+func (s Status) String() string {
 	return [...]string{"", "not started", "on sale", "sold out", "paused", "ended"}[s]
 }
 
@@ -22,7 +22,7 @@ func (s SaleState) String() string {
 type Availability struct {
 	Ticket      string
 	Available   int64
-	State       SaleState
+	State       Status
 	NextRelease time.Time // zero if there is none
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 )
@@ -131,7 +132,7 @@ func NewEvent(r Record) *Event {
 	e := &Event{
 		Record:      r,
 		tickets:     make(map[string]*Ticket, len(r.Tickets)),
-		shardCounts: make(map[string]int),
+		shardCounts: maps.Collect(r.Resources()),
 		openings:    make(map[string]time.Time, len(r.Tickets)),
 	}
 	for i := range e.Tickets {
@@ -146,9 +147,6 @@ func NewEvent(r Record) *Event {
 			e.nextDue = earliest(e.nextDue, t.Daily.due(progress))
 		}
 		e.openings[t.ID] = opening
-	}
-	for id, n := range e.Resources() {
-		e.shardCounts[id] = n
 	}
 	return e
 }
