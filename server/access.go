@@ -36,13 +36,19 @@ func (cfg Config) resolve(what, address string, log *slog.Logger) (*net.TCPAddr,
 	return addr, nil
 }
 
-// serviceKey leads to the caller's authenticated name.
-type serviceKey struct{}
+// identityKey leads to who the caller has proved to be.
+type identityKey struct{}
 
 // authenticatedName returns "" on a server without credentials.
 func authenticatedName(ctx context.Context) string {
-	name, _ := ctx.Value(serviceKey{}).(string)
-	return name
+	id, _ := ctx.Value(identityKey{}).(access.Identity)
+	return id.Name
+}
+
+// isAdmin is true of everyone on a server without credentials.
+func isAdmin(ctx context.Context) bool {
+	id, authenticated := ctx.Value(identityKey{}).(access.Identity)
+	return !authenticated || id.Role == access.Admin
 }
 
 func proofOf(ctx context.Context) (proof access.Proof) {
@@ -62,7 +68,7 @@ func (s *Server) authorize(ctx context.Context) (context.Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	return context.WithValue(ctx, serviceKey{}, id.Name), nil
+	return context.WithValue(ctx, identityKey{}, id), nil
 }
 
 // authorizeStream also ends a stream whose credential is revoked, where the auth
@@ -74,7 +80,7 @@ func (s *Server) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.S
 	}
 	defer stop()
 	wrapped := middleware.WrapServerStream(stream)
-	wrapped.WrappedContext = context.WithValue(ctx, serviceKey{}, id.Name)
+	wrapped.WrappedContext = context.WithValue(ctx, identityKey{}, id)
 	err = handler(srv, wrapped)
 	if revoked := context.Cause(ctx); sale.ReasonOf(revoked) != "" {
 		return revoked

@@ -48,7 +48,7 @@ func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServer
 	if !isOurs(info.FullMethod) {
 		return handler(ctx, req)
 	}
-	class := classes[info.FullMethod]
+	class := classOf(ctx, info.FullMethod)
 	var event string
 	if r, ok := req.(interface{ GetEventId() string }); ok {
 		event = r.GetEventId()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/store"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )
@@ -152,7 +153,7 @@ func TestStuckLookupsHoldOnlyTheirOwnConnections(t *testing.T) {
 	t.Parallel()
 	const lookups = 50
 	c := servertest.New(t)
-	r := newObserved(t, c, func(cfg *server.Config) { cfg.MaxConnections = 12 })
+	r := newObserved(t, c, func(cfg *server.Config) { cfg.MaxConnections = store.MinConnections })
 	r.applyPlenty("e")
 	require.NoError(t, r.order(t.Context(), "e", "looked-up"))
 

@@ -14,7 +14,7 @@ import (
 // rowsOf counts an event's rows in each table that a delete purges, and has any.
 func (v *venue) rowsOf(event string) map[string]int {
 	counts := make(map[string]int)
-	for _, table := range []string{"events", "stock", "reservations", "allowances", "ticket_returns", "ledger"} {
+	for _, table := range []string{"events", "stock", "reservations", "allowances", "ticket_returns", "ledger", "queue", "changes", "feeds"} {
 		if n := v.count(table + " WHERE event_id = '" + event + "'"); n > 0 {
 			counts[table] = n
 		}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -62,6 +63,16 @@ var classes = map[string]admission.Class{
 	pb.StockService_GetAvailability_FullMethodName:  admission.Cached,
 	pb.StockService_GetReservation_FullMethodName:   admission.Lookup,
 	pb.StockService_ListReservations_FullMethodName: admission.Lookup,
+}
+
+// classOf returns a call's priority. What readers may ask of AdminService is a look-up
+// unless an admin asks, or a flood of it could not be shed.
+func classOf(ctx context.Context, fullMethod string) admission.Class {
+	class := classes[fullMethod]
+	if class == admission.Control && !isAdmin(ctx) {
+		return admission.Lookup
+	}
+	return class
 }
 
 // shortName turns /stockshard.v1.StockService/Reserve into Reserve.

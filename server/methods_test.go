@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"log/slog"
 	"maps"
 	"slices"
@@ -9,8 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/access"
+	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/store"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
 func TestEveryMethodHasARole(t *testing.T) {
@@ -29,4 +33,16 @@ func TestEveryMethodHasARole(t *testing.T) {
 		}
 	}
 	assert.ElementsMatch(t, registered, slices.Collect(maps.Keys(roles)))
+}
+
+func TestOnlyAnAdminIsNeverShed(t *testing.T) {
+	as := func(role access.Role) context.Context {
+		return context.WithValue(t.Context(), identityKey{}, access.Identity{Name: "someone", Role: role})
+	}
+	const getEvent = pb.AdminService_GetEvent_FullMethodName
+	assert.Equal(t, admission.Lookup, classOf(as(access.Reader), getEvent))
+	assert.Equal(t, admission.Lookup, classOf(as(access.Caller), getEvent))
+	assert.Equal(t, admission.Control, classOf(as(access.Admin), getEvent))
+	assert.Equal(t, admission.Control, classOf(t.Context(), getEvent), "without credentials")
+	assert.Equal(t, admission.Finish, classOf(as(access.Caller), pb.StockService_Confirm_FullMethodName))
 }

@@ -48,7 +48,9 @@ func (s *site) clone(event string, n int) {
 	}
 	from := " CROSS JOIN (" + strings.Join(numbers, " UNION ALL ") + ") n WHERE event_id = '" + event + "'"
 	s.exec("INSERT INTO stock (event_id, resource_id, row_no, remaining, fence) SELECT id, resource_id, row_no, remaining, fence FROM stock" + from)
-	s.exec("INSERT INTO events (event_id, revision, fence, deleting, settings, releases) SELECT id, revision - age, fence, deleting, settings, releases FROM events" + from)
+	s.exec("INSERT INTO events (event_id, revision, fence, epoch, deleting, was_hot, settings, releases) " +
+		"SELECT id, revision - age, fence, epoch, deleting, was_hot, settings, releases FROM events" + from)
+	s.exec("INSERT INTO feeds (event_id, epoch, last_seq, trimmed_seq) SELECT id, epoch, 0, 0 FROM feeds" + from)
 	s.t.Cleanup(func() { s.exec("DELETE FROM events WHERE event_id LIKE 'copy-%'") })
 }
 
