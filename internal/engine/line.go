@@ -22,8 +22,9 @@ const (
 // nil if the batch is to do without.
 func (e *Engine) readTurn(ctx context.Context, event *sale.Event, b *batch.Batch) (*sale.Turn, error) {
 	// Replicas that serve one line conflict. The loser's own calls then try alone, in
-	// case the winner has served all who were ahead of them.
-	if b.Lane != sale.Serves || (b.Attempt()%2 == 0 && slices.ContainsFunc(b.Commands(), hasCaller)) {
+	// case the winner has served all who were ahead of them. That also ends the batch,
+	// so a drain that keeps losing can't shut out the calls behind it.
+	if b.Lane != sale.Serves || b.Attempt()%2 == 0 {
 		return nil, nil
 	}
 	query := sale.StockQuery(event)

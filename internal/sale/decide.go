@@ -68,7 +68,7 @@ func Decide(e *Event, s *Snapshot, commands []Command) ([]Outcome, Writes) {
 		Snapshot: s,
 		changed:  make(map[string]bool, len(commands)),
 		tally:    newTally(e, s, len(commands)),
-		rivals:   rivals(s),
+		rivals:   rivals(e, s),
 		writes:   Writes{Stamp: s.Now},
 	}
 	outcomes := make([]Outcome, len(commands))

@@ -76,50 +76,55 @@ func (s *Snapshot) end() int64 {
 	return last + 1
 }
 
-// servable returns how many orders of a waiting strand could be served from the
-// stock that is left.
-func (e *Event) servable(items Basket, now time.Time, left func(resource string) int64) int64 {
-	if e.checkTickets(items) != nil || e.checkOpen(items, now) != nil {
-		return 0
+// onSale reports whether nothing but stock keeps a strand waiting.
+func (e *Event) onSale(items Basket, now time.Time) bool {
+	return e.checkTickets(items) == nil && e.checkOpen(items, now) == nil
+}
+
+// A demand is the units that a basket takes from each resource. That of the NoWait
+// strand is nil, as its orders may want anything.
+type demand map[string]int64
+
+func (e *Event) demand(items Basket) demand {
+	if len(items) == 0 {
+		return nil
 	}
+	d := make(demand, len(items))
+	for _, item := range items {
+		if t := e.tickets[item.Ticket]; t != nil {
+			for id, units := range t.resources {
+				d[id] += units * item.Quantity
+			}
+		}
+	}
+	return d
+}
+
+// times returns how often the demand could be met from the stock that is left.
+func (d demand) times(left func(resource string) int64) int64 {
 	n := int64(math.MaxInt64)
-	for id, units := range e.demand(items) {
+	for id, units := range d {
 		n = min(n, left(id)/units)
 	}
 	return n
 }
 
-// demand returns the units that a basket takes from each resource.
-func (e *Event) demand(items Basket) map[string]int64 {
-	demand := make(map[string]int64, len(items))
-	for _, item := range items {
-		if t := e.tickets[item.Ticket]; t != nil {
-			for id, units := range t.resources {
-				demand[id] += units * item.Quantity
-			}
-		}
-	}
-	return demand
-}
-
-// competes reports whether orders of a strand may want the same stock as items.
-func (e *Event) competes(waiting, items Basket) bool {
-	if len(waiting) == 0 {
-		return true // NoWait has all kinds
-	}
-	demand := e.demand(waiting)
-	for id := range e.demand(items) {
-		if demand[id] > 0 {
+// competes reports whether a strand's demand may be for the same stock as an order's.
+func (d demand) competes(order demand) bool {
+	for id := range d {
+		if order[id] > 0 {
 			return true
 		}
 	}
-	return false
+	return d == nil
 }
 
 const (
 	// maxNominees and maxStrands bound one turn of the line.
 	maxNominees = 512
-	maxStrands  = 32
+	maxStrands  = 128
+	// A strand is read this far even if fewer fit, as the first may be refused or damaged.
+	minNominees = 8
 )
 
 // A StrandRead asks for the first Limit orders of a strand.
@@ -136,16 +141,23 @@ func PlanTurn(e *Event, s *Snapshot) []StrandRead {
 	for strand := range s.Line {
 		n, items := int64(maxNominees), strand.basket()
 		if strand != NoWait && !e.hopeless(items, s.Now) {
-			n = min(n, e.servable(items, s.Now, func(id string) int64 { return stock[id] }))
+			n = min(n, e.demand(items).times(func(id string) int64 { return stock[id] }))
+			if n == 0 || !e.onSale(items, s.Now) {
+				continue
+			}
 		}
-		if n > 0 {
-			plan = append(plan, StrandRead{strand, int(n) + 1}) // the last shows where reading stopped
-		}
+		plan = append(plan, StrandRead{strand, int(n)})
 	}
 	slices.SortFunc(plan, func(a, b StrandRead) int {
 		return cmp.Or(cmp.Compare(s.Line[a.Strand].First, s.Line[b.Strand].First), cmp.Compare(a.Strand, b.Strand))
 	})
-	return plan[:min(len(plan), maxStrands)]
+	plan = plan[:min(len(plan), maxStrands)]
+	for i := range plan {
+		// A strand shares the turn with those that start before it. One more order
+		// shows where reading stopped.
+		plan[i].Limit = max(minNominees, min(plan[i].Limit, maxNominees/(i+1))) + 1
+	}
+	return plan
 }
 
 // hopeless reports whether waiting for items has become pointless.
@@ -197,13 +209,14 @@ func NewTurn(plan []StrandRead, found, overdue []Nominee) *Turn {
 	return turn
 }
 
-// A rival is a strand with orders that the batch has not been shown.
+// A rival stands for orders, from a position on, that the batch leaves undecided.
 type rival struct {
-	items Basket
-	from  int64
+	demand demand
+	from   int64
 }
 
-func rivals(s *Snapshot) []rival {
+// rivals returns the strands with orders that the batch has not been shown.
+func rivals(e *Event, s *Snapshot) []rival {
 	var list []rival
 	for strand, span := range s.Line {
 		from := span.First
@@ -211,36 +224,50 @@ func rivals(s *Snapshot) []rival {
 			// Orders that joined since the turn was read came after the batch's calls.
 			from = max(from, s.Turn.unread[strand])
 		}
-		list = append(list, rival{strand.basket(), from})
+		if items := strand.basket(); strand == NoWait || e.onSale(items, s.Now) {
+			list = append(list, rival{e.demand(items), from})
+		}
 	}
 	return list
 }
 
 // behind reports whether an order at position would take stock that an earlier one,
-// unseen by this batch, could have.
+// undecided by this batch, could have.
 func (d *decider) behind(items Basket, position int64) bool {
+	if len(d.rivals) == 0 {
+		return false
+	}
+	order := d.event.demand(items)
 	return slices.ContainsFunc(d.rivals, func(r rival) bool {
-		return r.from < position && d.event.competes(r.items, items) &&
-			(len(r.items) == 0 || d.event.servable(r.items, d.Now, d.tally.leftOrUnknown) > 0)
+		return r.from < position && r.demand.competes(order) && r.demand.times(d.tally.leftOrUnknown) > 0
 	})
 }
 
 // Places estimates where orders stand, from one reading of the line.
 type Places struct {
-	event     *Event
-	now       time.Time
-	positions map[Strand][]int64
+	event   *Event
+	now     time.Time
+	strands []strandPlaces
+}
+
+type strandPlaces struct {
+	demand    demand
+	positions []int64
 }
 
 // NewPlaces takes each strand's positions in order.
 func NewPlaces(e *Event, now time.Time, positions map[Strand][]int64) *Places {
-	return &Places{e, now, positions}
+	p := &Places{event: e, now: now}
+	for strand, list := range positions {
+		p.strands = append(p.strands, strandPlaces{e.demand(strand.basket()), list})
+	}
+	return p
 }
 
 // Len returns how many were in line.
 func (p *Places) Len() (n int) {
-	for _, positions := range p.positions {
-		n += len(positions)
+	for _, strand := range p.strands {
+		n += len(strand.positions)
 	}
 	return n
 }
@@ -252,15 +279,15 @@ func (p *Places) Of(r *Reservation) int64 {
 	if r.State != Queued {
 		return 0
 	}
-	hidden := p.event.shuffles(r.Items, p.now)
+	hidden, order := p.event.shuffles(r.Items, p.now), p.event.demand(r.Items)
 	var ahead int64
-	for strand, positions := range p.positions {
-		if !p.event.competes(strand.basket(), r.Items) {
+	for _, strand := range p.strands {
+		if !strand.demand.competes(order) {
 			continue
 		}
-		n, listed := slices.BinarySearch(positions, r.Position)
+		n, listed := slices.BinarySearch(strand.positions, r.Position)
 		if hidden {
-			if n = len(positions); listed {
+			if n = len(strand.positions); listed {
 				n--
 			}
 		}

@@ -114,7 +114,8 @@ func (d *decider) worthWaiting(user string, items Basket) bool {
 	if err := d.event.checkOpen(items, d.Now); err != nil && err.Reason != SaleNotStarted {
 		return false
 	}
-	return d.event.checkOrderSize(items) == nil && d.tally.checkLimits(user, items, snapshotOnly) == nil
+	// A release that is due starts the daily limits afresh.
+	return d.event.checkOrderSize(items) == nil && (d.event.ReleaseDue(d.Now) || d.tally.checkLimits(user, items, snapshotOnly) == nil)
 }
 
 // shuffles reports whether an order sent now gets a random position.
@@ -150,9 +151,13 @@ func (c serve) decide(d *decider, r *Reservation) Outcome {
 	refusal, _ := outcome.Err.(*Error) //nolint:errorlint // the rules never wrap
 	switch {
 	case outcome.Next != nil:
+		if d.tally.check(r.User, r.Items, withBatch) == nil {
+			// It only awaits an earlier order's turn, and later ones must await its own.
+			d.rivals = append(d.rivals, rival{d.event.demand(r.Items), r.Position})
+		}
 		return unchanged(r)
 	case refusal == nil:
-	case r.Waits() && !reached(r.Deadline, d.Now) && refusal.Reason.passes():
+	case r.Waits() && !reached(r.Deadline, d.Now) && refusal.Reason.passes() && !d.event.hopeless(r.Items, d.Now):
 		return unchanged(r)
 	default:
 		order.State, order.Reason = Rejected, refusal.Reason
