@@ -64,6 +64,9 @@ func (s *Store) Commit(ctx context.Context, e *sale.Event, snapshot *sale.Snapsh
 	if err := sc.run(ctx, conn); err != nil {
 		return false, classify(err)
 	}
+	if err := checkFence(ctx, conn, e, w); err != nil {
+		return false, err
+	}
 	// COMMIT goes alone, because it must wait for the row counts to be checked.
 	_, err = conn.ExecContext(ctx, "COMMIT")
 	committed = err == nil

@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"gorm.io/gorm"
@@ -28,6 +30,21 @@ func (sc *script) writeLine(eventID string, joined, left []sale.Spot) {
 		}
 		s.sql(")")
 	}
+}
+
+// checkFence guards a batch that adds reservations but moves no stock, so that none
+// outlives its event. The rows are written already: a purge that begins after this
+// check waits for them.
+func checkFence(ctx context.Context, conn *sql.Conn, e *sale.Event, w *sale.Writes) error {
+	if len(w.Stock) > 0 || !slices.ContainsFunc(w.Reservations, func(r *sale.Reservation) bool { return r.Version == 1 }) {
+		return nil
+	}
+	var current bool
+	err := conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM events WHERE event_id = ? AND fence = ?", e.ID, e.Fence).Scan(&current)
+	if err == nil && !current {
+		return ErrConflict
+	}
+	return classify(err)
 }
 
 const maxOverdueWaiters = 512
@@ -76,9 +93,16 @@ func readLine(tx *gorm.DB, eventID string) (line []sale.Spot, err error) {
 	return line, err
 }
 
-// EventsWithLine lists the events that have queued orders.
+// EventsWithLine lists, in order, the events that have queued orders or lately had many.
 func (s *Store) EventsWithLine(ctx context.Context) (ids []string, err error) {
-	err = s.watch.orm.WithContext(ctx).Raw("SELECT DISTINCT event_id FROM queue ORDER BY event_id").Scan(&ids).Error
+	known := s.long.events()
+	tx := s.watch.orm.WithContext(ctx).Table("queue FORCE INDEX (PRIMARY)").Select("DISTINCT event_id")
+	if len(known) > 0 {
+		tx = tx.Where("event_id NOT IN ?", known)
+	}
+	err = tx.Scan(&ids).Error
+	ids = append(ids, known...)
+	slices.Sort(ids)
 	return ids, classify(err)
 }
 

@@ -11,13 +11,13 @@ import (
 
 // Read answers a batch's query.
 func (s *Store) Read(ctx context.Context, eventID string, q sale.Query) (*sale.Snapshot, error) {
-	snapshot, err := s.write.snapshot(ctx, eventID, q)
+	snapshot, err := s.write.snapshot(ctx, eventID, q, &s.long)
 	return snapshot, classify(err)
 }
 
 // ReadStock reads the stock of every resource of an event, for a reader.
 func (s *Store) ReadStock(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
-	snapshot, err := s.read.snapshot(ctx, e.ID, sale.StockQuery(e))
+	snapshot, err := s.read.snapshot(ctx, e.ID, sale.StockQuery(e), &s.long)
 	return snapshot, classify(err)
 }
 
@@ -29,6 +29,7 @@ const (
 	fromReservations
 	fromReturns
 	fromQueue
+	fromLongStrand
 	fromQueueCount
 )
 
@@ -37,7 +38,7 @@ const (
 // stock that the twin took, and be refused.
 //
 // Indexes are forced because a young event misleads the optimizer in a large table.
-func snapshotSQL(eventID string, q sale.Query) string {
+func snapshotSQL(eventID string, q sale.Query, long ...string) string {
 	s := &statement{text: make([]byte, 0, 1024+48*(len(q.Reservations)+len(q.Users)))}
 	// from starts a branch: its first columns, then NULL for the rest.
 	from := func(source int64, table fragment, columns ...fragment) *statement {
@@ -68,7 +69,10 @@ func snapshotSQL(eventID string, q sale.Query) string {
 			sql(" AND reservation_id IN (").strs(q.Reservations).sql(")")
 	}
 	if q.Line {
-		from(fromQueue, "queue", "MIN(position)", "MAX(position)", "strand").sql(" GROUP BY event_id, strand")
+		from(fromQueue, "queue", "MIN(position)", "MAX(position)", "strand", isLongSQL).exceptStrands(long).sql(" GROUP BY event_id, strand")
+		for i := range long {
+			from(fromLongStrand, "queue", "COALESCE(MIN(position), 0)", "COALESCE(MAX(position), 0)", hexLiteral(long[i])).sql(" AND strand = ").str(long[i])
+		}
 	}
 	if q.Depth {
 		from(fromQueueCount, "queue", "COUNT(*)", "0")
@@ -102,8 +106,8 @@ type unionRow struct {
 
 const unionColumns = 14 // after the table
 
-func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query) (*sale.Snapshot, error) {
-	rows, err := p.db.QueryContext(ctx, snapshotSQL(eventID, q))
+func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query, long *longStrands) (*sale.Snapshot, error) {
+	rows, err := p.db.QueryContext(ctx, snapshotSQL(eventID, q, long.of(eventID)...))
 	if err != nil {
 		return nil, err
 	}
@@ -122,11 +126,18 @@ func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query) (*sale
 		&r.table, &r.count, &r.extra, &r.id, &r.name, &r.time, &r.items, &r.state,
 		&r.updateTime, &r.deadline, &r.confirmTime, &r.position, &r.holdTTL, &r.holdStart, &r.reason,
 	}
+	var nowLong []string
 	for rows.Next() {
 		if err := rows.Scan(columns...); err != nil {
 			return nil, err
 		}
 		r.addTo(snapshot)
+		if r.isLongStrand() {
+			nowLong = append(nowLong, string(r.id))
+		}
+	}
+	if q.Line {
+		long.set(eventID, nowLong)
 	}
 	return snapshot, rows.Err()
 }
@@ -148,8 +159,10 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 			Position: r.position, HoldTTL: r.holdTTL, HoldStart: r.holdStart, Reason: r.reason,
 		}
 		s.Reservations[id] = row.reservation()
-	case fromQueue:
-		s.Line[sale.Strand(id)] = sale.Span{First: r.count, Last: r.extra}
+	case fromQueue, fromLongStrand:
+		if r.table == fromQueue || r.extra != 0 { // a long strand may have emptied
+			s.Line[sale.Strand(id)] = sale.Span{First: r.count, Last: r.extra}
+		}
 	case fromQueueCount:
 		s.Depth = r.count
 	case fromReturns:

@@ -31,6 +31,8 @@ type Store struct {
 	scan  pool // audits and exports, one at a time
 	feed  pool // numbering changes, and following them for watchers
 	watch pool // health, and finding what is due
+
+	long longStrands
 }
 
 // A pool is one set of connections, seen through gorm and directly.
