@@ -83,12 +83,16 @@ func (e *Engine) Place(ctx context.Context, eventID string, r *sale.Reservation)
 	}
 	entry, _ := e.places.entries.GetIfPresent(eventID)
 	if time.Now().After(entry.freshUntil) {
+		var late <-chan time.Time
+		if entry.places != nil { // or the last in a long line would be told that it is first
+			late = time.After(patience)
+		}
 		select {
 		case result := <-e.places.loads.DoChan(eventID, func() (any, error) { return e.loadPlaces(eventID) }):
 			if result.Err == nil {
 				entry = result.Val.(placeEntry)
 			}
-		case <-time.After(patience):
+		case <-late:
 		case <-ctx.Done():
 		}
 	}

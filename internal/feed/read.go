@@ -34,10 +34,7 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 		if seen = t.current(); seen.err != nil {
 			return seen.err
 		}
-		if seen.head.Epoch == 0 {
-			continue
-		}
-		if looks > 0 && r.at.seq > seen.head.LastSeq+1 && !r.moved {
+		if looks > 0 && r.at.seq > seen.head.LastSeq+1 {
 			return errExpired // the database has been restored to an earlier time
 		}
 		if err := r.catchUp(ctx, seen.head); err != nil {
@@ -50,7 +47,6 @@ type reader struct {
 	store   *store.Store
 	eventID string
 	at      Cursor
-	moved   bool // by this call
 	emit    func(*sale.Reservation, Cursor) error
 }
 
@@ -70,15 +66,18 @@ func (r *reader) catchUp(ctx context.Context, head store.FeedHead) error {
 		switch {
 		case err != nil:
 			return err
-		case fromOldest && len(sets) == 0:
+		case fromOldest && (len(sets) == 0 || sets[0].Seq > head.LastSeq):
 			r.at = Cursor{}
 			return nil
 		case fromOldest: // a trim may have got there first
 			r.at.seq, fromOldest = sets[0].Seq, false
-		case len(sets) == 0:
+		case len(sets) == 0 || sets[0].Seq != r.at.seq:
 			return errExpired
 		}
 		for _, set := range sets {
+			if set.Seq > head.LastSeq {
+				break // so that only a restore can leave us beyond the tail's head
+			}
 			if err := r.send(set); err != nil {
 				return err
 			}
@@ -91,6 +90,9 @@ func (r *reader) send(set store.ChangeSet) error {
 	if set.Seq != r.at.seq {
 		return errExpired // numbers have no gaps, so a trim has overtaken us
 	}
+	if set.Err != nil {
+		return set.Err
+	}
 	next := Cursor{epoch: r.at.epoch, seq: set.Seq + 1}
 	for i := r.at.index; i < int64(len(set.Reservations)); i++ {
 		after := next
@@ -101,6 +103,6 @@ func (r *reader) send(set store.ChangeSet) error {
 			return err
 		}
 	}
-	r.at, r.moved = next, true
+	r.at = next
 	return nil
 }

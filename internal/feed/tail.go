@@ -21,7 +21,7 @@ const (
 	quietInterval = 200 * time.Millisecond
 	quietAfter    = 2 * time.Second
 
-	firstReadPage = 1000
+	readPage = 1000 // reservations in one query
 )
 
 // A tail follows one event.
@@ -53,9 +53,12 @@ func newTail(h *Hub, eventID string) *tail {
 	}
 }
 
-func (t *tail) nudge() {
+func (t *tail) nudge() { nudge(t.wake) }
+
+// nudge wakes a loop, unless a wake-up is already pending.
+func nudge(wake chan<- struct{}) {
 	select {
-	case t.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
@@ -72,9 +75,6 @@ func (t *tail) loop() {
 		before := t.current().head
 		head := before
 		err := t.hub.run("follow changes", func(ctx context.Context) error { return t.look(ctx, &head) })
-		if errors.Is(err, store.ErrLocked) {
-			err = nil // another replica is numbering, slowly
-		}
 		gone := sale.ReasonOf(err) == sale.EventNotFound
 		if gone {
 			t.hub.retire(t, true)
@@ -102,7 +102,7 @@ func (t *tail) loop() {
 func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
 	latest, more, err := t.hub.store.Sequence(ctx, t.eventID)
 	switch {
-	case err != nil:
+	case err != nil && !errors.Is(err, store.ErrLocked): // what is numbered already can still be read
 		return err
 	case head.Epoch != 0 && head.Epoch != latest.Epoch:
 		return sale.NoSuchEvent(t.eventID) // it was deleted, and its id used again
@@ -118,22 +118,55 @@ func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
 		// A first state that is read from here on includes every numbered change.
 		t.next = head.LastSeq + 1
 	}
-	for t.next <= head.LastSeq {
-		sets, err := t.hub.store.TailChanges(ctx, t.eventID, t.next)
-		if err != nil {
-			return err
-		}
-		t.next = head.LastSeq + 1
-		for _, set := range sets {
-			t.deliver(set.Reservations)
-			t.next = set.Seq + 1
-		}
+	if err := t.follow(ctx, head.LastSeq); err != nil {
+		return err
 	}
-	for page := range slices.Chunk(fresh, firstReadPage) {
+	for page := range slices.Chunk(fresh, readPage) {
 		if err := t.start(ctx, page); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// follow gives watchers the changes up to last, at least.
+func (t *tail) follow(ctx context.Context, last int64) error {
+	if t.next > last+1 {
+		return t.reread(ctx, last) // the database has been restored to an earlier time
+	}
+	for t.next <= last {
+		sets, err := t.hub.store.TailChanges(ctx, t.eventID, t.next)
+		if err != nil {
+			return err
+		}
+		if len(sets) == 0 {
+			return t.reread(ctx, last)
+		}
+		for _, set := range sets {
+			if set.Seq != t.next || set.Err != nil {
+				return t.reread(ctx, last)
+			}
+			t.deliver(set.Reservations)
+			t.next++
+		}
+	}
+	return nil
+}
+
+// reread gives watchers their current state in place of changes that are trimmed or
+// damaged. They would otherwise wait for ever for a result that has come.
+func (t *tail) reread(ctx context.Context, last int64) error {
+	t.mu.Lock()
+	ids := slices.Collect(maps.Keys(t.watchers))
+	t.mu.Unlock()
+	for page := range slices.Chunk(ids, readPage) {
+		found, err := t.hub.store.TailReservations(ctx, t.eventID, page)
+		if err != nil {
+			return err
+		}
+		t.deliver(found)
+	}
+	t.next = last + 1
 	return nil
 }
 

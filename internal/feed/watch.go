@@ -3,17 +3,23 @@ package feed
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// backlog is how many changes a watcher may fall behind before it skips the oldest.
-const backlog = 16
+// backlog is how many changes a watcher may fall behind before its stream is ended.
+const backlog = 1024
+
+var errBehind = &sale.Error{Reason: sale.Overloaded, Message: "this stream fell too far behind its reservation; watch it again"}
 
 type watcher struct {
-	id      string
-	updates chan update
+	id   string
+	wake chan struct{}
+
+	mu      sync.Mutex
+	updates []update
 }
 
 // An update with neither field means that the reservation doesn't exist yet.
@@ -22,19 +28,27 @@ type update struct {
 	err         error
 }
 
-// push never waits, so a slow watcher holds nobody up. The tail's lock is held.
+// push never waits, so a slow watcher holds nobody up.
 func (w *watcher) push(u update) {
-	for {
-		select {
-		case w.updates <- u:
-			return
-		default:
-		}
-		select {
-		case <-w.updates:
-		default:
-		}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case len(w.updates) < backlog:
+		w.updates = append(w.updates, u)
+	case len(w.updates) == backlog:
+		w.updates = append(w.updates, update{err: errBehind})
 	}
+	nudge(w.wake)
+}
+
+func (w *watcher) pop() (u update, ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.updates) == 0 {
+		return u, false
+	}
+	u, w.updates = w.updates[0], w.updates[1:]
+	return u, true
 }
 
 // A Watch follows one reservation.
@@ -51,7 +65,7 @@ func (h *Hub) Watch(eventID, id string) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{id: id, updates: make(chan update, backlog)}
+	w := &watcher{id: id, wake: make(chan struct{}, 1)}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.fresh[w] = struct{}{}
@@ -67,8 +81,7 @@ func (h *Hub) Watch(eventID, id string) (*Watch, error) {
 // yet.
 func (w *Watch) Next(ctx context.Context, tick <-chan time.Time) (*sale.Reservation, error) {
 	for {
-		select {
-		case u := <-w.watcher.updates:
+		for u, ok := w.watcher.pop(); ok; u, ok = w.watcher.pop() {
 			switch {
 			case u.err != nil:
 				return nil, u.err
@@ -78,6 +91,9 @@ func (w *Watch) Next(ctx context.Context, tick <-chan time.Time) (*sale.Reservat
 				w.version = u.reservation.Version
 				return u.reservation, nil
 			}
+		}
+		select {
+		case <-w.watcher.wake:
 		case <-tick:
 			return nil, nil
 		case <-ctx.Done():

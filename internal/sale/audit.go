@@ -34,11 +34,12 @@ type Drift struct {
 	Ledger       []Entry
 	Allowances   []AllowanceChange // sorted
 	Joined, Left []Spot
+	Feed         FeedDrift
 }
 
 // Empty reports whether a repair has nothing to do.
 func (d *Drift) Empty() bool {
-	return len(d.Stock)+len(d.Ledger)+len(d.Allowances)+len(d.Joined)+len(d.Left) == 0
+	return len(d.Stock)+len(d.Ledger)+len(d.Allowances)+len(d.Joined)+len(d.Left) == 0 && !d.Feed.Wrong
 }
 
 // Books are an event's counters, as stored.
@@ -300,6 +301,9 @@ func (d *Draft) Repair(drift Drift) {
 	}
 	if len(drift.Joined)+len(drift.Left) > 0 {
 		d.note("line: added %d entries and removed %d", len(drift.Joined), len(drift.Left))
+	}
+	if drift.Feed.Wrong {
+		d.note("change feed: kept the changes after %d, and rewrote its row in feeds", drift.Feed.Damaged)
 	}
 	d.Fenced = true
 }

@@ -113,6 +113,9 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift sale.Dr
 			if changed = r.Revision != drift.Revision; changed {
 				return nil
 			}
+			if err := repairFeed(tx, r, drift.Feed); err != nil {
+				return err
+			}
 			var sc script
 			sc.writeLine(eventID, drift.Joined, drift.Left)
 			sc.writeAllowances(eventID, drift.Allowances)

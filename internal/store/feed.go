@@ -54,6 +54,7 @@ func readFeedHead(tx *gorm.DB, eventID string) (FeedHead, error) {
 
 // Sequence numbers a page of an event's committed changes, and returns the head after
 // that, and whether more may be unnumbered. With nothing to number it locks nothing.
+// With [ErrLocked] it returns the head as it was before.
 func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, more bool, err error) {
 	var peek []struct {
 		FeedHead
@@ -92,7 +93,10 @@ func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, mo
 		sc.next(expectation{}).sql("UPDATE feeds SET last_seq = ").int(head.LastSeq).sql(" WHERE event_id = ").str(eventID)
 		return sc.exec(tx)
 	})
-	return head, more, err
+	if err != nil {
+		return peek[0].FeedHead, false, err
+	}
+	return head, more, nil
 }
 
 func (s *statement) whereChanges(eventID string, rows []changeRow) {
@@ -110,6 +114,8 @@ func (s *statement) whereChanges(eventID string, rows []changeRow) {
 type ChangeSet struct {
 	Seq          int64
 	Reservations []*sale.Reservation
+	// Err is set if the stored row can't be read.
+	Err error
 }
 
 // Changes reads a few numbered change sets from seq on, for one reader of the feed.
@@ -134,7 +140,7 @@ func (p pool) changes(ctx context.Context, eventID string, seq int64) ([]ChangeS
 	for i, row := range rows {
 		sets[i].Seq = row.Seq
 		if sets[i].Reservations, err = decodeChanges(row.Stamp, row.Reservations); err != nil {
-			return nil, fmt.Errorf("%w: change %d of event %q: %w", errDamaged, row.Seq, eventID, err)
+			sets[i].Err = fmt.Errorf("%w: change %d of event %q: %w", errDamaged, row.Seq, eventID, err)
 		}
 	}
 	return sets, nil
@@ -148,23 +154,11 @@ func (s *Store) TailReservations(ctx context.Context, eventID string, ids []stri
 	return reservations(rows), classify(err)
 }
 
-func summarizeFeed(tx *gorm.DB, eventID string) (sum sale.FeedSummary, err error) {
-	head, err := readFeedHead(tx, eventID)
-	if sale.ReasonOf(err) == sale.EventNotFound {
-		return sum, nil
-	}
-	if err != nil {
-		return sum, err
-	}
-	sum = sale.FeedSummary{Heads: 1, LastSeq: head.LastSeq, TrimmedSeq: head.TrimmedSeq}
-	err = tx.Raw("SELECT COUNT(seq), COUNT(DISTINCT IF(seq > ? AND seq <= ?, seq, NULL)) FROM changes FORCE INDEX (by_seq) WHERE event_id = ?",
-		head.TrimmedSeq, head.LastSeq, eventID).Row().Scan(&sum.Rows, &sum.Numbered)
-	return sum, err
-}
-
-// FeedsOlderThan lists the events that have changes from before cutoff.
+// FeedsOlderThan lists the events that have changes from before cutoff. It looks at
+// one change of each, whatever the optimizer believes about the table.
 func (s *Store) FeedsOlderThan(ctx context.Context, cutoff time.Time) (ids []string, err error) {
-	err = s.feed.orm.WithContext(ctx).Raw("SELECT event_id FROM changes FORCE INDEX (PRIMARY) GROUP BY event_id HAVING MIN(stamp) < ?", cutoff).Scan(&ids).Error
+	err = s.feed.orm.WithContext(ctx).Raw("SELECT event_id FROM feeds WHERE (SELECT stamp FROM changes FORCE INDEX (PRIMARY) "+
+		"WHERE changes.event_id = feeds.event_id ORDER BY changes.event_id, stamp LIMIT 1) < ?", cutoff).Scan(&ids).Error
 	return ids, classify(err)
 }
 

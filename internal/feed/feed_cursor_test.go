@@ -1,0 +1,73 @@
+package feed
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// Callers have stored cursors, so these must be read for ever.
+var feedGoldenCursors = map[string]Cursor{
+	"AgIAK3vR4A":              {1, 1, 0},
+	"gMCXnPiotAbgxQj-B5lsTmg": {1_803_902_400_000_000, 70_000, 511},
+}
+
+func TestFeedCursorGolden(t *testing.T) {
+	t.Parallel()
+	for text, want := range feedGoldenCursors {
+		assert.Equal(t, text, want.Text("concert"))
+		got, err := ParseCursor("concert", text)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+
+		_, err = ParseCursor("Concert", text)
+		assert.Equal(t, sale.InvalidField, sale.ReasonOf(err), "another event's")
+		for i := range len(text) {
+			_, err = ParseCursor("concert", text[:i]+string(text[i]^1)+text[i+1:])
+			assert.Equal(t, sale.InvalidField, sale.ReasonOf(err), "a typo at %d of %s", i, text)
+		}
+	}
+}
+
+func FuzzFeedCursorText(f *testing.F) {
+	for text := range feedGoldenCursors {
+		f.Add("concert", text)
+		f.Add("concert", text[:len(text)/2])
+		f.Add("concert", text+"\n")
+	}
+	f.Add("", "________________________________")
+	f.Fuzz(func(t *testing.T, event, text string) {
+		c, err := ParseCursor(event, text)
+		switch {
+		case err != nil:
+			require.Equal(t, sale.InvalidField, sale.ReasonOf(err))
+			require.Zero(t, c)
+		case text == "":
+			require.Zero(t, c)
+		default:
+			require.Equal(t, text, c.Text(event))
+		}
+	})
+}
+
+func FuzzFeedCursorNumbers(f *testing.F) {
+	for _, n := range []int64{math.MinInt64, -1, 0, 1, math.MaxInt64} {
+		f.Add("e", n, int64(1), int64(1))
+		f.Add("e", int64(1), n, int64(1))
+		f.Add("e", int64(1), int64(1), n)
+	}
+	f.Fuzz(func(t *testing.T, event string, epoch, seq, index int64) {
+		want := Cursor{epoch, seq, index}
+		got, err := ParseCursor(event, want.Text(event))
+		if epoch < 1 || seq < 1 || index < 0 {
+			require.Equal(t, sale.InvalidField, sale.ReasonOf(err))
+			return
+		}
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	})
+}

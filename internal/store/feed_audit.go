@@ -1,0 +1,65 @@
+package store
+
+import (
+	"database/sql"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+func summarizeFeed(tx *gorm.DB, eventID string) (sum sale.FeedSummary, err error) {
+	head, err := readFeedHead(tx, eventID)
+	switch {
+	case err == nil:
+		sum = sale.FeedSummary{Heads: 1, LastSeq: head.LastSeq, TrimmedSeq: head.TrimmedSeq}
+	case sale.ReasonOf(err) != sale.EventNotFound:
+		return sum, err
+	}
+	rows, err := tx.Raw("SELECT seq, reservations FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NOT NULL ORDER BY seq", eventID).Rows()
+	if err != nil {
+		return sum, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var (
+			seq  int64
+			data sql.RawBytes
+		)
+		if err := rows.Scan(&seq, &data); err != nil {
+			return sum, err
+		}
+		_, err := decodeChanges(time.Time{}, data)
+		sum.Count(seq, err == nil)
+	}
+	return sum, rows.Err()
+}
+
+// repairFeed drops the changes up to the last damage, and makes the head agree with
+// the rest. A reader that would have skipped a change then finds its cursor expired.
+func repairFeed(tx *gorm.DB, r *sale.Record, drift sale.FeedDrift) error {
+	if !drift.Wrong {
+		return nil
+	}
+	head, err := readFeedHead(forUpdate(tx), r.ID)
+	if sale.ReasonOf(err) == sale.EventNotFound {
+		head = FeedHead{EventID: r.ID, Epoch: r.Revision + 1} // which no earlier head can have had
+		err = tx.Create(&head).Error
+	}
+	if err != nil {
+		return err
+	}
+	if err := tx.Exec("DELETE FROM changes WHERE event_id = ? AND seq <= ?", r.ID, drift.Damaged).Error; err != nil {
+		return err
+	}
+	var first, last sql.NullInt64
+	if err := tx.Raw("SELECT MIN(seq), MAX(seq) FROM changes WHERE event_id = ?", r.ID).Row().Scan(&first, &last); err != nil {
+		return err
+	}
+	head.LastSeq = max(head.LastSeq, last.Int64, drift.Damaged)
+	if head.TrimmedSeq = head.LastSeq; first.Valid {
+		head.TrimmedSeq = first.Int64 - 1
+	}
+	return tx.Exec("UPDATE feeds SET last_seq = ?, trimmed_seq = ? WHERE event_id = ?", head.LastSeq, head.TrimmedSeq, r.ID).Error
+}
