@@ -39,6 +39,8 @@ func (s *Server) interceptors() []grpc.ServerOption {
 }
 
 func (s *Server) reportUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	s.finishing.Add(1)
+	defer s.finishing.Add(-1)
 	resp, err := handler(ctx, req)
 	return resp, s.report(ctx, info.FullMethod, err)
 }
@@ -62,6 +64,8 @@ var errDraining = status.Error(codes.Unavailable, "this replica is stopping; cal
 // otherwise wait for them for ever.
 func (s *Server) endOnDrain(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	if info.FullMethod == pb.AdminService_ExportReservations_FullMethodName {
+		s.finishing.Add(1)
+		defer s.finishing.Add(-1)
 		return handler(srv, stream)
 	}
 	ctx, cancel := context.WithCancel(stream.Context())

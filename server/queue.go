@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -37,4 +38,25 @@ func (s *stockService) WatchChanges(req *pb.WatchChangesRequest, stream grpc.Ser
 	return s.engine.ReadChanges(stream.Context(), event, from, func(r *sale.Reservation, after feed.Cursor) error {
 		return stream.Send(&pb.WatchChangesResponse{Reservation: reservationToProto(event, r), Cursor: after.Text(event)})
 	})
+}
+
+// awaitDrain reports whether a graceful stop ended before ctx did. A stream whose
+// reader has stalled can't be sent its end, so once no other call has run for a
+// while, the connections that are left are cut.
+func (s *Server) awaitDrain(ctx context.Context, drained <-chan struct{}) bool {
+	const interval, quietIntervals = 100 * time.Millisecond, 30
+	for quiet := 0; ; {
+		select {
+		case <-drained:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-time.After(interval):
+		}
+		if quiet++; s.finishing.Load() > 0 {
+			quiet = 0
+		} else if quiet == quietIntervals {
+			s.grpc.Stop()
+		}
+	}
 }

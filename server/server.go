@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -67,6 +68,7 @@ type Server struct {
 	// draining ends when a stop begins, and with it all that would run for ever.
 	draining   context.Context //nolint:containedctx // it is a signal, not a call's context
 	beginDrain context.CancelFunc
+	finishing  atomic.Int64 // calls in flight that a stop waits for
 	background sync.WaitGroup
 	done       chan struct{}
 	serveErr   error
@@ -193,10 +195,8 @@ func (s *Server) drain(ctx context.Context) error {
 		defer close(drained)
 		s.grpc.GracefulStop()
 	}()
-	select {
-	case <-drained:
+	if s.awaitDrain(ctx, drained) {
 		return nil
-	case <-ctx.Done():
 	}
 	// Failing the batches first lets their callers be told, rather than cut off.
 	s.engine.Abort()
