@@ -94,7 +94,11 @@ func (e *Engine) Place(ctx context.Context, eventID string, r *sale.Reservation)
 	entry, _ := e.places.entries.GetIfPresent(eventID)
 	if time.Now().After(entry.freshUntil) {
 		load := e.places.loads.Start(eventID, func() (placeEntry, error) { return e.loadPlaces(eventID) })
-		if loaded, err := load.WaitFor(ctx, patience); err == nil {
+		wait := patience
+		if entry.places == nil { // or the last in a long line would be told that it is first
+			wait = attemptTimeout
+		}
+		if loaded, err := load.WaitFor(ctx, wait); err == nil {
 			entry = loaded
 		}
 	}

@@ -147,6 +147,7 @@ func (w *world) audit() sale.Report {
 		}
 	}
 	books := sale.Books{Stock: make(map[string]sale.StockSummary), Ledger: w.ledger, Returns: int64(len(w.returns))}
+	books.Feed.Heads = 1
 	for id, rows := range event.Resources() {
 		books.Stock[id] = sale.StockSummary{Remaining: w.stock[id], Rows: rows}
 	}
