@@ -47,7 +47,7 @@ func (s *adminService) GetEvent(ctx context.Context, req *pb.GetEventRequest) (*
 		return nil, err
 	}
 	resp := &pb.GetEventResponse{Event: eventToProto(&event.Record)}
-	counts := s.engine.HotCounts(ctx, event)
+	counts := s.engine.HotCounts(ctx, event.ID)
 	for id := range event.Resources() {
 		resp.Stock = append(resp.Stock, stockToProto(id, stock[id], counts.Of(id)))
 	}
@@ -57,10 +57,7 @@ func (s *adminService) GetEvent(ctx context.Context, req *pb.GetEventRequest) (*
 func stockToProto(id string, rows []sale.RowStats, count hot.Count) *pb.Stock {
 	stock := &pb.Stock{ResourceId: id}
 	if last := len(rows) - 1; last >= 0 && rows[last].No == sale.ShareRow {
-		stock.HotShare, rows = &pb.HotShare{Remaining: rows[last].Remaining}, rows[:last]
-		if count.Loaded {
-			stock.HotShare.Redis = &pb.RedisCount{Remaining: count.Left, Logged: count.Logged, LastDrift: count.LastDrift}
-		}
+		stock.HotShare, rows = &pb.HotShare{Remaining: rows[last].Remaining, Redis: hotCountToProto(count)}, rows[:last]
 	}
 	advised, advice := sale.AdviseShards(rows)
 	stock.AdvisedShardCount, stock.Advice = int64(advised), advice
@@ -122,11 +119,13 @@ func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.Aud
 	if err != nil {
 		return nil, err
 	}
+	counts := s.engine.HotCounts(ctx, req.GetEventId())
 	return &pb.AuditResponse{
 		Ok: len(report.Problems) == 0, Problems: report.Problems, Repairs: repairs,
 		Tickets: convertAll(report.Tickets, func(b sale.Balance) *pb.TicketAudit {
 			return &pb.TicketAudit{
 				TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, HotShare: b.Share,
+				Redis: hotCountToProto(counts.Of(b.ID)),
 			}
 		}),
 		Pools: convertAll(report.Pools, func(b sale.Balance) *pb.PoolAudit {

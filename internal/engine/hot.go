@@ -16,7 +16,7 @@ const (
 	// lostCheckInterval is how often a watch makes sure that Redis still has its order.
 	lostCheckInterval = 500 * time.Millisecond
 	// lostAfter so long without Redis, a watch tells its caller to submit again.
-	lostAfter = time.Second
+	lostAfter = 1500 * time.Millisecond
 )
 
 // Submit stores an order in the line, unless Redis accepts it first.
@@ -57,7 +57,7 @@ func (e *Engine) offer(ctx context.Context, event *sale.Event, c *sale.Submit) (
 		return sale.Result{Reservation: r, Replayed: true}, true, nil
 	}
 	// The first order with the id lands now, so that MySQL can refuse the second.
-	_, err = e.scheduler.Submit(ctx, event.ID, landing(logged)).Wait()
+	_, err = e.scheduler.Submit(ctx, event.ID, landing(event, logged)).Wait()
 	return result, !decided(err), err
 }
 
@@ -93,28 +93,33 @@ func (e *Engine) readAccepted(ctx context.Context, event *sale.Event, id string)
 }
 
 // watchAccepted emits an order that only Redis knows, and returns its first state in
-// MySQL. It returns nil if the order is not in Redis's log.
+// MySQL. It returns nil if Redis doesn't know the order.
 func (e *Engine) watchAccepted(ctx context.Context, event *sale.Event, id string, watch *feed.Watch, emit func(*sale.Reservation, int64) error) (*sale.Reservation, error) {
 	if !e.mayBeAccepted(event) {
 		return nil, nil
 	}
-	logged := e.redis.Find(event, id).Logged
-	if logged == nil {
+	// An order that has left the log may have landed after the watch first looked.
+	first, answered := e.redis.Find(event, id), time.Now()
+	if !first.Seen {
 		return nil, nil
 	}
 	// It has usually landed by the time that the watch has its first state.
-	for shown, pause := false, patience; ; pause = lostCheckInterval {
+	for shown, pause := first.Logged == nil, patience; ; pause = lostCheckInterval {
 		r, err := watch.Next(ctx, time.After(pause))
 		switch {
 		case r != nil, ctx.Err() != nil, sale.ReasonOf(err) == sale.EventNotFound:
 			return r, err
 		case !shown:
 			shown = true
-			if err := emit(logged.Reservation(), 0); err != nil {
+			if err := emit(first.Logged.Reservation(), 0); err != nil {
 				return nil, err
 			}
 		case err == nil:
-			if trace := e.redis.Find(event, id); trace.Logged != nil || (!trace.Answered && e.redis.FailingFor() < lostAfter) {
+			trace := e.redis.Find(event, id)
+			if trace.Answered {
+				answered = time.Now()
+			}
+			if trace.Logged != nil || (!trace.Answered && time.Since(answered) < lostAfter) {
 				continue
 			}
 			if _, err := e.store.Reservation(ctx, event.ID, id); err != nil {
@@ -128,8 +133,12 @@ func (e *Engine) watchAccepted(ctx context.Context, event *sale.Event, id string
 func (e *Engine) mayBeAccepted(event *sale.Event) bool { return e.redis != nil && event.WasHot }
 
 // HotCounts reads what Redis holds for an event. It is nil if Redis can't say.
-func (e *Engine) HotCounts(ctx context.Context, event *sale.Event) hot.Counts {
-	if !e.mayBeAccepted(event) {
+func (e *Engine) HotCounts(ctx context.Context, eventID string) hot.Counts {
+	if e.redis == nil {
+		return nil
+	}
+	event, err := e.catalog.Get(ctx, eventID)
+	if err != nil || !event.WasHot {
 		return nil
 	}
 	counts, _ := e.redis.Counts(ctx, event) // status must work while Redis is down

@@ -78,6 +78,7 @@ type logWorker struct {
 	eventID string
 
 	lastOrders   time.Time
+	failingSince time.Time // zero while claims succeed
 	calibratedAt time.Time
 	calibrated   int64 // the event's revision then
 }
@@ -113,8 +114,8 @@ func (w *logWorker) round(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	idle := coldLogInterval
-	if event.HasHot() && !event.Ended(e.catalog.Now()) {
+	idle, selling := coldLogInterval, event.HasHot() && !event.Ended(e.catalog.Now())
+	if selling {
 		idle = idleLogInterval
 	}
 	claim, err := e.redis.Claim(ctx, event, w.name)
@@ -122,17 +123,18 @@ func (w *logWorker) round(ctx context.Context) (time.Duration, error) {
 		w.calibratedAt = time.Time{} // the counts may have changed in any way
 		return idle, w.coolIfDown(ctx, event)
 	}
+	w.failingSince = time.Time{}
 	if claim == nil {
 		return idle, nil
 	}
 
-	landed, landErr := w.land(ctx, claim.Orders)
+	landed, landErr := w.land(ctx, event, claim.Orders)
 	// A failure of Redis is the breaker's to report, and the orders only land again.
 	if e.redis.Ack(ctx, event, claim, landed) != nil || landErr != nil {
 		return idle, landErr
 	}
 	// Nothing is between the log and MySQL now, so their sum is right.
-	if !claim.Calibrated || event.Revision != w.calibrated || (event.HasHot() && time.Since(w.calibratedAt) > calibrateInterval) {
+	if !claim.Calibrated || event.Revision != w.calibrated || (selling && time.Since(w.calibratedAt) > calibrateInterval) {
 		if err := e.calibrate(ctx, event, claim.Calibrated && event.Revision == w.calibrated); err != nil {
 			return idle, err
 		}
@@ -148,10 +150,10 @@ func (w *logWorker) round(ctx context.Context) (time.Duration, error) {
 	return idle, nil
 }
 
-func (w *logWorker) land(ctx context.Context, orders []*hot.Order) (landed []hot.Landing, failure error) {
+func (w *logWorker) land(ctx context.Context, event *sale.Event, orders []*hot.Order) (landed []hot.Landing, failure error) {
 	commands := make([]sale.Command, len(orders))
 	for i, order := range orders {
-		commands[i] = landing(order)
+		commands[i] = landing(event, order)
 	}
 	calls := w.engine.scheduler.SubmitAll(ctx, w.eventID, commands...)
 	for i, call := range calls {
@@ -166,9 +168,8 @@ func (w *logWorker) land(ctx context.Context, orders []*hot.Order) (landed []hot
 	return landed, failure
 }
 
-func landing(o *hot.Order) sale.Command {
-	c := sale.Land(o.Submit())
-	return &c
+func landing(event *sale.Event, o *hot.Order) sale.Command {
+	return &sale.Land{Reserve: o.Submit().Reserve, WaitTTL: o.WaitTTL, Epoch: event.Epoch}
 }
 
 // decided reports whether MySQL has had its say on a command, for better or worse.
@@ -182,8 +183,14 @@ func decided(err error) bool {
 }
 
 // coolIfDown is the breaker's second stage. The first, passing over Redis, is at once.
+// It goes by this event's claims, as a Redis can fail those and still answer other
+// calls: one that is read-only, or a cluster that has lost a node.
 func (w *logWorker) coolIfDown(ctx context.Context, event *sale.Event) error {
-	if !event.HasHot() || w.engine.redis.FailingFor() < coolAfter {
+	if !event.HasHot() {
+		w.failingSince = time.Time{}
+		return nil
+	}
+	if w.failingSince = cmp.Or(w.failingSince, time.Now()); time.Since(w.failingSince) < coolAfter {
 		return nil
 	}
 	why := fmt.Sprintf("Redis failed for %s", coolAfter)
@@ -195,14 +202,14 @@ func (w *logWorker) coolIfDown(ctx context.Context, event *sale.Event) error {
 }
 
 // calibrate cuts any missing share, and resets Redis's counts from MySQL and the log. A
-// difference is drift if
-// the counts were expected to be right.
+// difference is drift if the counts were expected to be right.
 func (e *Engine) calibrate(ctx context.Context, event *sale.Event, expected bool) error {
 	snapshot, err := e.store.ReadShares(ctx, event)
 	if err != nil {
 		return err
 	}
 	shares, complete := event.Shares(snapshot)
+	expected = expected && complete && snapshot.Fence == event.Fence
 	if !complete && snapshot.Fence == event.Fence {
 		d, err := e.amend(ctx, event.ID, "stockshard", sale.ActionShare, (*sale.Draft).OpenShares)
 		if err != nil {
@@ -214,7 +221,7 @@ func (e *Engine) calibrate(ctx context.Context, event *sale.Event, expected bool
 		}
 		shares, _ = event.Shares(snapshot)
 	}
-	drifts, err := e.redis.Calibrate(ctx, event, shares)
+	drifts, err := e.redis.Calibrate(ctx, event, shares, expected)
 	if err != nil {
 		return nil //nolint:nilerr // the breaker reports it, and the next round tries again
 	}

@@ -65,7 +65,7 @@ func (r *Redis) Find(e *sale.Event, id string) Trace { return r.finds.ask(e, id)
 
 func (r *Redis) sendFinds(e *sale.Event, ids []string) (traces []Trace) {
 	_ = r.call(context.Background(), func(ctx context.Context) error {
-		entries, err := r.client.HMGet(ctx, keys(e)[ordersKey], ids...).Result()
+		entries, err := findScript.Run(ctx, r.client, keys(e), ids).Slice()
 		for i, entry := range entries {
 			text, seen := entry.(string)
 			traces = append(traces, Trace{Answered: true, Seen: seen, Logged: parseOrder(ids[i], text)})

@@ -3,6 +3,7 @@ package hot
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
@@ -18,6 +19,13 @@ const availabilityLife = 250 * time.Millisecond
 type Availability struct {
 	Stock    map[string]int64 `json:"stock"`
 	ReadTime time.Time        `json:"read_time"`
+}
+
+// credible reports whether figures may come from Redis. Only MySQL says that a ticket
+// has run out.
+func (a Availability) credible(e *sale.Event) bool {
+	gone := func(t sale.Availability) bool { return t.Available <= 0 }
+	return !a.ReadTime.IsZero() && !slices.ContainsFunc(e.Availability(a.Stock, a.ReadTime), gone)
 }
 
 // The fence is in the key, so a change of settings leaves older figures behind.
@@ -36,7 +44,7 @@ func (r *Redis) Availability(ctx context.Context, e *sale.Event) (a Availability
 		})
 		return err
 	})
-	if err != nil || life.Val() <= 0 || life.Val() > availabilityLife || json.Unmarshal([]byte(text.Val()), &a) != nil {
+	if err != nil || life.Val() <= 0 || life.Val() > availabilityLife || json.Unmarshal([]byte(text.Val()), &a) != nil || !a.credible(e) {
 		return a, 0, false
 	}
 	return a, availabilityLife - life.Val(), true

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -30,8 +29,6 @@ const (
 type Redis struct {
 	client  redis.UniversalClient
 	breaker *gobreaker.CircuitBreaker[struct{}]
-	// failingSince is when the current run of failures began, or nil.
-	failingSince atomic.Pointer[time.Time]
 
 	offers *grouper[offer, Verdict]
 	finds  *grouper[string, Trace]
@@ -47,6 +44,8 @@ func Open(url string, log *slog.Logger) (*Redis, error) {
 	r.breaker = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     retryAfter,
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToOpen },
+		// A full Redis takes no orders, but its log must still be read.
+		IsSuccessful: func(err error) bool { return err == nil || redis.IsOOMError(err) },
 		OnStateChange: func(_ string, from, to gobreaker.State) {
 			if from == gobreaker.StateClosed {
 				log.Warn("Redis is failing; MySQL carries on alone")
@@ -71,14 +70,6 @@ func (r *Redis) Ping(ctx context.Context) error {
 	return r.call(ctx, func(ctx context.Context) error { return r.client.Ping(ctx).Err() })
 }
 
-// FailingFor returns how long every call to Redis has failed, or 0.
-func (r *Redis) FailingFor() time.Duration {
-	if since := r.failingSince.Load(); since != nil {
-		return time.Since(*since)
-	}
-	return 0
-}
-
 // call runs commands behind the breaker. They don't end with the caller's context,
 // so that an impatient caller doesn't count against Redis.
 func (r *Redis) call(ctx context.Context, commands func(context.Context) error) error {
@@ -89,10 +80,8 @@ func (r *Redis) call(ctx context.Context, commands func(context.Context) error) 
 		if errors.Is(err, redis.Nil) {
 			err = nil
 		}
-		if err == nil {
-			r.failingSince.Store(nil)
-		} else {
-			r.failingSince.CompareAndSwap(nil, new(time.Now()))
+		if cluster, ok := r.client.(*redis.ClusterClient); ok && err != nil {
+			cluster.ReloadState(ctx) // in the background; a dead master sends no redirection
 		}
 		return struct{}{}, err
 	})

@@ -70,9 +70,10 @@ func (r *Redis) Ack(ctx context.Context, e *sale.Event, c *Claim, landed []Landi
 }
 
 // Calibrate resets the counts from each hot ticket's share in MySQL. It returns by how
-// much each was too high, or too low if negative.
-func (r *Redis) Calibrate(ctx context.Context, e *sale.Event, shares []sale.Share) (drifts []int64, err error) {
-	args := []any{keyLife.Milliseconds()}
+// much each was too high, or too low if negative. If they were expected to be right,
+// [Count.LastDrift] keeps that.
+func (r *Redis) Calibrate(ctx context.Context, e *sale.Event, shares []sale.Share, expected bool) (drifts []int64, err error) {
+	args := []any{keyLife.Milliseconds(), expected}
 	for _, share := range shares {
 		args = append(args, share.Ticket, share.Units)
 	}

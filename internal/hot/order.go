@@ -68,13 +68,17 @@ func keys(e *sale.Event) []string {
 	return []string{prefix + "counts", prefix + "log", prefix + "orders", prefix + "users", prefix + "lease"}
 }
 
-const countsKey, ordersKey = 0, 2
+const countsKey = 0
 
 func keyPrefix(e *sale.Event) string {
 	return "stockshard:{" + e.ID + ":" + strconv.FormatInt(e.Epoch, 36) + "}:"
 }
 
 var (
+	//go:embed lua/prelude.lua
+	preludeLua string
+	//go:embed lua/find.lua
+	findLua string
 	//go:embed lua/accept.lua
 	acceptLua string
 	//go:embed lua/claim.lua
@@ -84,8 +88,9 @@ var (
 	//go:embed lua/calibrate.lua
 	calibrateLua string
 
-	acceptScript    = redis.NewScript(acceptLua)
-	claimScript     = redis.NewScript(claimLua)
-	ackScript       = redis.NewScript(ackLua)
-	calibrateScript = redis.NewScript(calibrateLua)
+	acceptScript    = redis.NewScript(preludeLua + acceptLua)
+	findScript      = redis.NewScript(preludeLua + findLua)
+	claimScript     = redis.NewScript(preludeLua + claimLua)
+	ackScript       = redis.NewScript(preludeLua + ackLua)
+	calibrateScript = redis.NewScript(preludeLua + calibrateLua)
 )

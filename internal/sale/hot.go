@@ -111,9 +111,14 @@ func (c *Submit) Validate() error {
 type Land struct {
 	Reserve
 	WaitTTL time.Duration
+	// Epoch is that of the event that it was accepted for, which may have been replaced.
+	Epoch int64
 }
 
 func (c *Land) decide(d *decider, r *Reservation) Outcome {
+	if c.Epoch != d.event.Epoch {
+		return refuse(NoSuchEvent(d.event.ID))
+	}
 	outcome := c.Reserve.decide(d, r)
 	refusal, _ := outcome.Err.(*Error) //nolint:errorlint // the rules never wrap
 	switch {

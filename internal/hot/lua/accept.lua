@@ -2,7 +2,6 @@
 -- since an id is accepted once.
 -- ARGV: the log's bound, then id, ticket, user, quantity, user's limit, entry per order.
 -- Returns, per order: 0 declined, 1 accepted, 2 seen before.
-local counts, log, orders, users = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local room = tonumber(ARGV[1]) - redis.call('ZCARD', log)
 local verdicts = {}
 
@@ -13,13 +12,13 @@ for i = 2, #ARGV, 6 do
   if redis.call('HEXISTS', orders, id) == 1 then
     verdict = 2
   elseif room > 0
-    and (tonumber(redis.call('HGET', counts, 'left:' .. ticket)) or 0) >= quantity
-    and (limit == 0 or (tonumber(redis.call('HGET', users, user)) or 0) + quantity <= limit) then
-    redis.call('HINCRBY', counts, 'left:' .. ticket, -quantity)
-    redis.call('HINCRBY', counts, 'logged:' .. ticket, quantity)
-    redis.call('HINCRBY', users, user, quantity)
+    and (number(counts, 'left:' .. ticket) or 0) >= quantity
+    and (limit == 0 or (number(users, user) or 0) + quantity <= limit) then
+    add(counts, 'left:' .. ticket, -quantity)
+    add(counts, 'logged:' .. ticket, quantity)
+    add(users, user, quantity)
     redis.call('HSET', orders, id, ARGV[i + 5])
-    redis.call('ZADD', log, redis.call('HINCRBY', counts, 'sequence', 1), id)
+    redis.call('ZADD', log, add(counts, 'sequence', 1), id)
     room, verdict = room - 1, 1
   end
   verdicts[#verdicts + 1] = verdict

@@ -1,17 +1,15 @@
 -- Takes orders that MySQL has decided out of the log, and gives back what those that
 -- took nothing had deducted. An id stays, so that a repeat of it is sent to MySQL.
 -- ARGV: id, ticket, user, quantity, '1' if it took stock, per order.
-local counts, log, orders, users = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-
 for i = 1, #ARGV, 5 do
   local id, ticket, quantity = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 3])
   if redis.call('ZREM', log, id) == 1 and quantity > 0 then
     redis.call('HSET', orders, id, '')
-    redis.call('HINCRBY', counts, 'logged:' .. ticket, -quantity)
+    add(counts, 'logged:' .. ticket, -quantity)
     if ARGV[i + 4] ~= '1' then
-      redis.call('HINCRBY', users, ticket .. ':' .. ARGV[i + 2], -quantity)
+      add(users, ticket .. ':' .. ARGV[i + 2], -quantity)
       if redis.call('HEXISTS', counts, 'left:' .. ticket) == 1 then
-        redis.call('HINCRBY', counts, 'left:' .. ticket, quantity)
+        add(counts, 'left:' .. ticket, quantity)
       end
     end
   end

@@ -1,19 +1,19 @@
 -- Resets each hot ticket's count to its share in MySQL, less what is still in the log.
--- ARGV: how long the keys are to live in ms, then ticket and share per hot ticket.
+-- ARGV: how long the keys are to live in ms, '1' if a difference is drift, then ticket
+-- and share per hot ticket.
 -- Returns, per ticket, by how much its count was too high.
-local counts, log = KEYS[1], KEYS[2]
 local idle = redis.call('ZCARD', log) == 0
 local hot, drifts = {}, {}
 
-for i = 2, #ARGV, 2 do
+for i = 3, #ARGV, 2 do
   local left, logged = 'left:' .. ARGV[i], 'logged:' .. ARGV[i]
   if idle then
     redis.call('HDEL', counts, logged)
   end
-  local right = math.max(0, tonumber(ARGV[i + 1]) - math.max(0, tonumber(redis.call('HGET', counts, logged)) or 0))
-  local drift = (tonumber(redis.call('HGET', counts, left)) or right) - right
+  local right = math.max(0, tonumber(ARGV[i + 1]) - math.max(0, number(counts, logged) or 0))
+  local drift = (number(counts, left) or right) - right
   redis.call('HSET', counts, left, right)
-  if drift ~= 0 then
+  if drift ~= 0 and ARGV[2] == '1' then
     redis.call('HSET', counts, 'drift:' .. ARGV[i], drift)
   end
   hot[left], drifts[#drifts + 1] = true, drift

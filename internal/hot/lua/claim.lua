@@ -2,12 +2,16 @@
 -- ARGV: worker, lease in ms, how many orders.
 -- Returns nil if another worker has the lease. Otherwise '1' if the counts exist, else
 -- '0', and then each order's id and entry.
-local counts, log, orders, lease = KEYS[1], KEYS[2], KEYS[3], KEYS[5]
 local holder = redis.call('GET', lease)
-if holder and holder ~= ARGV[1] then
+local life = redis.call('PTTL', lease)
+if holder ~= ARGV[1] and life > 0 and life <= tonumber(ARGV[2]) then
   return nil
 end
-redis.call('SET', lease, ARGV[1], 'PX', ARGV[2])
+-- A full Redis has no room for a lease, and must be drained all the same.
+local taken = redis.pcall('SET', lease, ARGV[1], 'PX', ARGV[2])
+if taken.err and not taken.err:find('OOM') then
+  return taken
+end
 
 local reply = { tostring(redis.call('HEXISTS', counts, 'calibrated')) }
 for _, id in ipairs(redis.call('ZRANGE', log, 0, tonumber(ARGV[3]) - 1)) do

@@ -991,7 +991,9 @@ type TicketAudit struct {
 	Sold      int64                  `protobuf:"varint,5,opt,name=sold,proto3" json:"sold,omitempty"`
 	Lapsed    int64                  `protobuf:"varint,6,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
 	// The part of `available` that is on a hot ticket's share.
-	HotShare      int64 `protobuf:"varint,7,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
+	HotShare int64 `protobuf:"varint,7,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
+	// As in HotShare. It is read after the snapshot, and is never a problem.
+	Redis         *RedisCount `protobuf:"bytes,8,opt,name=redis,proto3" json:"redis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1073,6 +1075,13 @@ func (x *TicketAudit) GetHotShare() int64 {
 		return x.HotShare
 	}
 	return 0
+}
+
+func (x *TicketAudit) GetRedis() *RedisCount {
+	if x != nil {
+		return x.Redis
+	}
+	return nil
 }
 
 // As TicketAudit, in the pool's units.
@@ -1774,8 +1783,8 @@ func (x *DatabaseCheck) GetAdvice() string {
 	return ""
 }
 
-// Allows some calls of StockService a rate, which each replica counts by itself.
-// A call must pass every limit that covers it. Confirm is never limited.
+// Allows some calls of StockService a rate. A call must pass every limit that
+// covers it. Confirm is never limited.
 type RateLimit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Spelled as an event_id. There can be 100 limits.
@@ -1801,6 +1810,9 @@ type RateLimit struct {
 	// A count that has been idle starts at a third of its rate and burst, and takes
 	// this long to reach them. At most 1 h. Default: none.
 	WarmUp *durationpb.Duration `protobuf:"bytes,10,opt,name=warm_up,json=warmUp,proto3" json:"warm_up,omitempty"`
+	// Has all replicas share each count, in Redis. Otherwise, and whenever it has no
+	// Redis that answers promptly, each replica counts by itself.
+	Fleet bool `protobuf:"varint,14,opt,name=fleet,proto3" json:"fleet,omitempty"`
 	// Output only: when the limit was last set or removed.
 	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
 	// Output only: who did that.
@@ -1909,6 +1921,13 @@ func (x *RateLimit) GetWarmUp() *durationpb.Duration {
 		return x.WarmUp
 	}
 	return nil
+}
+
+func (x *RateLimit) GetFleet() bool {
+	if x != nil {
+		return x.Fleet
+	}
+	return false
 }
 
 func (x *RateLimit) GetUpdateTime() *timestamppb.Timestamp {
@@ -2260,7 +2279,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\bproblems\x18\x02 \x03(\tR\bproblems\x124\n" +
 	"\atickets\x18\x03 \x03(\v2\x1a.stockshard.v1.TicketAuditR\atickets\x12.\n" +
 	"\x05pools\x18\x04 \x03(\v2\x18.stockshard.v1.PoolAuditR\x05pools\x12\x18\n" +
-	"\arepairs\x18\x05 \x03(\tR\arepairs\"\xc1\x01\n" +
+	"\arepairs\x18\x05 \x03(\tR\arepairs\"\xf2\x01\n" +
 	"\vTicketAudit\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
@@ -2268,7 +2287,8 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x04held\x18\x04 \x01(\x03R\x04held\x12\x12\n" +
 	"\x04sold\x18\x05 \x01(\x03R\x04sold\x12\x16\n" +
 	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\x12\x1b\n" +
-	"\thot_share\x18\a \x01(\x03R\bhotShare\"\x9e\x01\n" +
+	"\thot_share\x18\a \x01(\x03R\bhotShare\x12/\n" +
+	"\x05redis\x18\b \x01(\v2\x19.stockshard.v1.RedisCountR\x05redis\"\x9e\x01\n" +
 	"\tPoolAudit\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
@@ -2310,7 +2330,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x1a.stockshard.v1.CheckResultR\x06result\x12\x14\n" +
 	"\x05found\x18\x03 \x01(\tR\x05found\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice\"\xaf\x03\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\"\xc5\x03\n" +
 	"\tRateLimit\x12\x19\n" +
 	"\blimit_id\x18\x01 \x01(\tR\alimitId\x12\x18\n" +
 	"\amethods\x18\x02 \x03(\tR\amethods\x12\x18\n" +
@@ -2323,7 +2343,8 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x06period\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06period\x12\x14\n" +
 	"\x05burst\x18\t \x01(\x03R\x05burst\x122\n" +
 	"\awarm_up\x18\n" +
-	" \x01(\v2\x19.google.protobuf.DurationR\x06warmUp\x12;\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\x06warmUp\x12\x14\n" +
+	"\x05fleet\x18\x0e \x01(\bR\x05fleet\x12;\n" +
 	"\vupdate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"updateTime\x12\x14\n" +
 	"\x05actor\x18\f \x01(\tR\x05actor\x12\x18\n" +
@@ -2442,51 +2463,52 @@ var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
 	37, // 8: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
 	16, // 9: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
 	17, // 10: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
-	37, // 11: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
-	22, // 12: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
-	38, // 13: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	0,  // 14: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
-	39, // 15: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
-	29, // 16: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
-	1,  // 17: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
-	40, // 18: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
-	40, // 19: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
-	38, // 20: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
-	30, // 21: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
-	30, // 22: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
-	30, // 23: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	30, // 24: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	2,  // 25: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
-	4,  // 26: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
-	10, // 27: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
-	12, // 28: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
-	14, // 29: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
-	18, // 30: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
-	20, // 31: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
-	23, // 32: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
-	25, // 33: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
-	27, // 34: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
-	31, // 35: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
-	33, // 36: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
-	35, // 37: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
-	3,  // 38: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
-	5,  // 39: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
-	11, // 40: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
-	13, // 41: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
-	15, // 42: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
-	19, // 43: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
-	21, // 44: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
-	24, // 45: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
-	26, // 46: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
-	28, // 47: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
-	32, // 48: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
-	34, // 49: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
-	36, // 50: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
-	38, // [38:51] is the sub-list for method output_type
-	25, // [25:38] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	8,  // 11: stockshard.v1.TicketAudit.redis:type_name -> stockshard.v1.RedisCount
+	37, // 12: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
+	22, // 13: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
+	38, // 14: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	0,  // 15: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
+	39, // 16: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	29, // 17: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
+	1,  // 18: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
+	40, // 19: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
+	40, // 20: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
+	38, // 21: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
+	30, // 22: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
+	30, // 23: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
+	30, // 24: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	30, // 25: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	2,  // 26: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
+	4,  // 27: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
+	10, // 28: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
+	12, // 29: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
+	14, // 30: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
+	18, // 31: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
+	20, // 32: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
+	23, // 33: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
+	25, // 34: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
+	27, // 35: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
+	31, // 36: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
+	33, // 37: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
+	35, // 38: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
+	3,  // 39: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
+	5,  // 40: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
+	11, // 41: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
+	13, // 42: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
+	15, // 43: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
+	19, // 44: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
+	21, // 45: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
+	24, // 46: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
+	26, // 47: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
+	28, // 48: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
+	32, // 49: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
+	34, // 50: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
+	36, // 51: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
+	39, // [39:52] is the sub-list for method output_type
+	26, // [26:39] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_admin_service_proto_init() }
