@@ -25,6 +25,8 @@ import (
 type devCmd struct {
 	serveFlags
 	DataDir string `placeholder:"DIR" help:"Where MySQL keeps its data between runs. Default: stockshard/dev in your cache folder."`
+	// STOCKSHARD_REDIS is serve's, and holds a URL.
+	Redis bool `env:"STOCKSHARD_DEV_REDIS" help:"Start a private Redis too, and mark the sample ticket hot."`
 }
 
 func (c *devCmd) Run(ctx context.Context) (err error) {
@@ -52,11 +54,20 @@ func (c *devCmd) Run(ctx context.Context) (err error) {
 	if _, _, err := store.Migrate(ctx, dsn); err != nil {
 		return err
 	}
-	sample, err := loadSample(ctx, dsn)
+	cfg := c.config(dsn)
+	if c.Redis {
+		var redis *localdb.Redis
+		if redis, err = localdb.StartRedis(ctx, localdb.RedisOptions{Dir: c.DataDir, Log: os.Stderr}); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, redis.Stop()) }()
+		cfg.Redis = redis.URL()
+	}
+	sample, err := loadSample(ctx, cfg)
 	if err != nil {
 		return fmt.Errorf("load the sample sale: %w", err)
 	}
-	s, err := startServer(ctx, c.config(dsn))
+	s, err := startServer(ctx, cfg)
 	if err != nil {
 		return err
 	}
@@ -67,12 +78,12 @@ func (c *devCmd) Run(ctx context.Context) (err error) {
 // loadSample applies the sample sale, unless an earlier run did: it may have been
 // edited since. It uses a replica of its own, as dev may have no credential for the
 // one that it serves.
-func loadSample(ctx context.Context, dsn string) (_ *stockshardv1.Event, err error) {
+func loadSample(ctx context.Context, cfg server.Config) (_ *stockshardv1.Event, err error) {
 	file, err := eventfile.Read("concert.yaml", strings.NewReader(events.Concert))
 	if err != nil {
 		return nil, err
 	}
-	s, err := server.Start(ctx, server.Config{DSN: dsn, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
+	s, err := server.Start(ctx, server.Config{DSN: cfg.DSN, Redis: cfg.Redis, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, err
 	}
@@ -86,11 +97,14 @@ func loadSample(ctx context.Context, dsn string) (_ *stockshardv1.Event, err err
 	live, err := c.Admin().GetEvent(ctx, &stockshardv1.GetEventRequest{EventId: file.Event.GetEventId()})
 	switch {
 	case err == nil && len(live.GetEvent().GetTickets()) > 0:
-		return live.GetEvent(), nil
+		file.Event = live.GetEvent()
 	case errors.Is(err, client.ErrEventNotFound):
 		_, err = c.Admin().ApplyEvent(ctx, &stockshardv1.ApplyEventRequest{Event: file.Event})
 	case errors.Is(err, client.ErrEventBeingDeleted):
-		err = nil // only a running server can finish that
+		return file.Event, nil // only a running server can finish that
+	}
+	if err == nil && cfg.Redis != "" {
+		err = hotMark(ctx, c, file.Event)
 	}
 	return file.Event, err
 }

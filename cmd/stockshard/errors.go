@@ -97,5 +97,5 @@ func redact(text string) string {
 			text = strings.NewReplacer(match[1], ":***@", quoted[1:len(quoted)-1], ":***@").Replace(text)
 		}
 	}
-	return text
+	return hotQueryPassword.ReplaceAllString(text, "$1***")
 }

@@ -19,13 +19,16 @@ var errNoDSN = errors.New("give --dsn or set STOCKSHARD_DSN, such as user:passwo
 type serveCmd struct {
 	dsnFlag
 	serveFlags
+	Redis string `placeholder:"URL" help:"A Redis for hot tickets, fleet-wide rate limits and a shared cache, such as redis://:PASSWORD@HOST:6379."`
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
 	if c.DSN == "" {
 		return errNoDSN
 	}
-	s, err := startServer(ctx, c.config(c.DSN))
+	cfg := c.config(c.DSN)
+	cfg.Redis = c.Redis
+	s, err := startServer(ctx, cfg)
 	if err != nil {
 		return err
 	}

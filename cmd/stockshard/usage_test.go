@@ -48,6 +48,8 @@ func TestVariables(t *testing.T) {
 		case !ok || flag.Name == "help":
 		case slices.Contains(irreversible, flag.Name):
 			assert.Empty(t, flag.Envs, flag.Name)
+		case flag.Name == "redis" && flag.IsBool():
+			assert.Equal(t, []string{"STOCKSHARD_DEV_REDIS"}, flag.Envs)
 		default:
 			assert.Equal(t, []string{"STOCKSHARD_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}, flag.Envs)
 			if earlier, seen := meanings[flag.Name]; seen {

@@ -160,6 +160,7 @@ type resourceJSON struct {
 	ID       string  `json:"id"`
 	Capacity *int64  `json:"capacity,omitempty"`
 	Rows     []int64 `json:"rows"`
+	Share    *int64  `json:"hot_share,omitempty"`
 }
 
 func (v *View) readRows(ctx context.Context, eventID string) ([]byte, error) {
@@ -167,14 +168,14 @@ func (v *View) readRows(ctx context.Context, eventID string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := v.store.StockRows(ctx, eventID)
+	rows, shares, err := v.store.StockRows(ctx, eventID)
 	if err != nil {
 		return nil, err
 	}
 	resources, fixed := []resourceJSON{}, capacities(e)
 	for id := range e.Resources() {
 		if len(rows[id]) > 0 {
-			resources = append(resources, resourceJSON{ID: id, Capacity: fixed[id], Rows: rows[id]})
+			resources = append(resources, resourceJSON{ID: id, Capacity: fixed[id], Rows: rows[id], Share: shares[id]})
 		}
 	}
 	return json.Marshal(rowsJSON{ReadTime: o.readTime, Resources: resources})

@@ -59,6 +59,7 @@ func Audit(audit *stockshardv1.AuditResponse) string {
 		}
 		sections = append(sections, pools.String())
 	}
+	sections = append(sections, auditedShares(audit.GetTickets())...)
 	if len(audit.GetRepairs()) > 0 {
 		sections = append(sections, "Repaired:\n"+bullets(audit.GetRepairs()))
 	}

@@ -63,7 +63,7 @@ func summary(stock *stockshardv1.Stock) string {
 	return fmt.Sprintf("%s: %d left in %s; %s, %s, %s\nAdvised shard count: %d (%s)\n",
 		stock.GetResourceId(), remaining, count(int64(len(stock.GetRows())), "row"),
 		count(takes, "take"), count(conflicts, "conflict"), count(fallbacks, "fallback"),
-		stock.GetAdvisedShardCount(), stock.GetAdvice())
+		stock.GetAdvisedShardCount(), stock.GetAdvice()) + hotShare(stock.GetHotShare())
 }
 
 func rowTable(rows []*stockshardv1.StockRow) string {

@@ -74,13 +74,17 @@ func (s *Store) StockTotals(ctx context.Context, eventIDs []string) (totals map[
 }
 
 // StockRows returns what is left in each of an event's rows, by resource.
-func (s *Store) StockRows(ctx context.Context, eventID string) (map[string][]int64, error) {
+func (s *Store) StockRows(ctx context.Context, eventID string) (remaining map[string][]int64, shares map[string]*int64, _ error) {
 	stock, err := readStock(s.read.orm.WithContext(ctx), eventID)
-	remaining := make(map[string][]int64, len(stock))
+	remaining, shares = make(map[string][]int64, len(stock)), make(map[string]*int64)
 	for id, rows := range stock {
+		rows, share := splitShare(rows)
+		if share != nil {
+			shares[id] = &share.Remaining
+		}
 		for _, row := range rows {
 			remaining[id] = append(remaining[id], row.Remaining)
 		}
 	}
-	return remaining, classify(err)
+	return remaining, shares, classify(err)
 }

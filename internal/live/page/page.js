@@ -202,11 +202,11 @@ function describeRows(element, pointedAt) {
 
 // All bars are one path, so that a thousand rows cost no more elements than one.
 function showResource(element, resource) {
-  const { id, capacity, rows } = resource;
+  const { id, capacity, rows, hot_share: share } = resource;
   resourceOf.set(element, resource);
   setText($("b", element), id);
-  setText($("span", element), `${outOf(sum(rows), capacity)} left`);
-  const top = Math.max(1, (capacity ?? 0) / rows.length, ...rows);
+  setText($("span", element), `${outOf(sum(rows) + (share ?? 0), capacity)} left${share === undefined ? "" : `, ${whole(share)} on the hot share`}`);
+  const top = Math.max(1, ((capacity ?? 0) - (share ?? 0)) / rows.length, ...rows);
   const width = rows.length > 128 ? 1 : 0.8;
   const height = (units) => (units && Math.max(2, (100 * units) / top)).toFixed(1);
   const chart = $("svg", element);
