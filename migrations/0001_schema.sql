@@ -147,6 +147,7 @@ CREATE TABLE IF NOT EXISTS rate_limits (
   period_us   BIGINT NOT NULL,
   burst       BIGINT NOT NULL,
   warm_up_us  BIGINT NOT NULL,
+  fleet       BOOLEAN NOT NULL COMMENT 'counted across replicas, in Redis',
   removed     BOOLEAN NOT NULL COMMENT 'the row stays, to say who removed it and when',
   actor       VARBINARY(512) NOT NULL,
   update_time DATETIME(6) NOT NULL,

@@ -18,7 +18,7 @@ import (
 
 // allowingOneCall returns as much of a server as rate limits need.
 func allowingOneCall() *Server {
-	s := &Server{metrics: metrics.New(), limiter: &limiter{counts: ratelimit.NewLocal()}}
+	s := &Server{metrics: metrics.New(), limiter: &limiter{counts: ratelimit.NewCounter(nil)}}
 	s.limiter.rules.Store(&ratelimit.Rules{{ID: "one", Rate: ratelimit.Rate{Calls: 1, Period: time.Hour, Burst: 1}}})
 	return s
 }

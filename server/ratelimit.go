@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/ratelimit"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
@@ -29,7 +30,8 @@ type limiter struct {
 	store  *store.Store
 	log    *slog.Logger
 	rules  atomic.Pointer[ratelimit.Rules]
-	counts *ratelimit.Local
+	counts *ratelimit.Counter
+	fleet  *hot.Limits // or nil
 
 	// Reads are numbered as they begin, so that a slow one can't undo a later one.
 	reads     atomic.Int64
@@ -38,9 +40,23 @@ type limiter struct {
 	damage    string // as last logged
 }
 
-func newLimiter(ctx context.Context, s *store.Store, log *slog.Logger) (*limiter, error) {
-	l := &limiter{store: s, log: log, counts: ratelimit.NewLocal()}
-	return l, l.refresh(ctx)
+func newLimiter(ctx context.Context, s *store.Store, redis *hot.Redis, log *slog.Logger) (*limiter, error) {
+	l := &limiter{store: s, log: log, counts: ratelimit.NewCounter(nil)}
+	if err := l.refresh(ctx); err != nil {
+		return nil, err
+	}
+	if redis != nil {
+		l.fleet = hot.NewLimits(redis, log)
+		l.counts = ratelimit.NewCounter(l.fleet)
+	}
+	return l, nil
+}
+
+// close comes after the last call, and before Redis is closed.
+func (l *limiter) close() {
+	if l.fleet != nil {
+		l.fleet.Close()
+	}
 }
 
 func (l *limiter) refresh(ctx context.Context) error {
@@ -86,10 +102,10 @@ func (l *limiter) follow(ctx context.Context) {
 }
 
 // takeRate counts a call against the limits that cover it. req is nil for a stream.
-func (s *Server) takeRate(ctx context.Context, fullMethod string, req any) ([]ratelimit.Claim, error) {
+func (s *Server) takeRate(ctx context.Context, fullMethod string, req any) (ratelimit.Grant, error) {
 	rules := *s.limiter.rules.Load()
 	if len(rules) == 0 || !isLimited(fullMethod) {
-		return nil, nil
+		return ratelimit.Grant{}, nil
 	}
 	call := ratelimit.Call{Method: shortName(fullMethod), Service: authenticatedName(ctx)}
 	if call.Service == "" {
@@ -101,25 +117,24 @@ func (s *Server) takeRate(ctx context.Context, fullMethod string, req any) ([]ra
 	if call.User == "" {
 		call.User = header(ctx, userHeader)
 	}
-	claims := rules.Claims(call)
-	if err := s.limiter.counts.Take(claims); err != nil {
+	grant, err := s.limiter.counts.Take(rules.Claims(call))
+	if err != nil {
 		s.mark(ctx, classes[fullMethod], refused)
-		return nil, err
 	}
-	return claims, nil
+	return grant, err
 }
 
 // limitUnary comes before admission, so that a caller over its limit takes nothing
 // of the budget that all share.
 func (s *Server) limitUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	claims, err := s.takeRate(ctx, info.FullMethod, req)
+	grant, err := s.takeRate(ctx, info.FullMethod, req)
 	if err != nil {
 		return nil, err
 	}
 	resp, err := handler(ctx, req)
 	// A caller who is told to come back must be able to.
-	if len(claims) > 0 && sale.ReasonOf(err) == sale.Overloaded {
-		s.limiter.counts.Refund(claims)
+	if sale.ReasonOf(err) == sale.Overloaded {
+		s.limiter.counts.Refund(grant)
 	}
 	return resp, err
 }

@@ -55,7 +55,7 @@ func limitFromProto(p *pb.RateLimit) (ratelimit.Limit, error) {
 	}
 	limit := ratelimit.Limit{
 		ID: p.GetLimitId(), Methods: p.GetMethods(), Service: p.GetService(), User: p.GetUserId(),
-		PerService: p.GetPerService(), PerUser: p.GetPerUser(),
+		PerService: p.GetPerService(), PerUser: p.GetPerUser(), Fleet: p.GetFleet(),
 		Rate: ratelimit.Rate{Calls: p.GetCalls(), Period: p.GetPeriod().AsDuration(), Burst: p.GetBurst(), WarmUp: p.GetWarmUp().AsDuration()},
 	}.WithDefaults()
 	return limit, cmp.Or(limit.Check(), checkLimitedMethods(p.GetMethods()))
@@ -77,7 +77,7 @@ func checkLimitedMethods(methods []string) error {
 func limitToProto(r ratelimit.Record) *pb.RateLimit {
 	p := &pb.RateLimit{
 		LimitId: r.ID, Methods: r.Methods, Service: r.Service, UserId: r.User, PerService: r.PerService, PerUser: r.PerUser,
-		Calls: r.Calls, Period: durationpb.New(r.Period), Burst: r.Burst,
+		Calls: r.Calls, Period: durationpb.New(r.Period), Burst: r.Burst, Fleet: r.Fleet,
 		UpdateTime: timeToProto(r.UpdateTime), Actor: r.Actor, Removed: r.Removed,
 	}
 	if r.WarmUp != 0 {

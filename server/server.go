@@ -139,9 +139,10 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 			s.log.Warn("Redis doesn't answer; MySQL carries on alone until it does", "error", err)
 		}
 	}
-	if s.limiter, err = newLimiter(ctx, s.store, s.log); err != nil {
+	if s.limiter, err = newLimiter(ctx, s.store, s.redis, s.log); err != nil {
 		return nil, err
 	}
+	undo = append(undo, func() error { s.limiter.close(); return nil })
 	listener, err := listen("gRPC", grpcAddr)
 	if err != nil {
 		return nil, err
@@ -234,6 +235,7 @@ func (s *Server) Stop(ctx context.Context) error {
 		}
 		s.background.Wait()
 		s.engine.Close()
+		s.limiter.close()
 		s.stopErr = errors.Join(s.serveErr, drainErr, httpErr, s.telemetry.stop(), s.store.Close())
 		if s.redis != nil {
 			s.stopErr = errors.Join(s.stopErr, s.redis.Close())

@@ -37,7 +37,7 @@ type limitArg struct {
 
 type setLimitCmd struct {
 	limitArg
-	Rate       rate          `arg:"" help:"What each replica allows, such as 500/s, 10/m or 3/10s."`
+	Rate       rate          `arg:"" help:"What is allowed, such as 500/s, 10/m or 3/10s."`
 	Method     []string      `placeholder:"NAME" help:"Cover only these methods, such as Reserve. Default: all but Confirm."`
 	ForService string        `placeholder:"NAME" help:"Cover only this calling service."`
 	ForUser    string        `placeholder:"ID" help:"Cover only this user."`
@@ -45,12 +45,13 @@ type setLimitCmd struct {
 	PerUser    bool          `help:"Count each user apart."`
 	Burst      number        `placeholder:"N" help:"How many calls may come at once. Default: the rate's number."`
 	WarmUp     time.Duration `placeholder:"DURATION" help:"After a quiet time, rise from a third of the rate over this long."`
+	Fleet      bool          `help:"Count across all replicas, in Redis. Default: each counts by itself."`
 }
 
 func (c *setLimitCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	response, err := api.Admin().SetRateLimit(ctx, &stockshardv1.SetRateLimitRequest{Limit: &stockshardv1.RateLimit{
 		LimitId: c.Limit, Methods: c.Method, Service: c.ForService, UserId: c.ForUser, PerService: c.PerService, PerUser: c.PerUser,
-		Calls: int64(c.Rate.calls), Period: durationpb.New(c.Rate.period), Burst: int64(c.Burst), WarmUp: durationpb.New(c.WarmUp),
+		Calls: int64(c.Rate.calls), Period: durationpb.New(c.Rate.period), Burst: int64(c.Burst), WarmUp: durationpb.New(c.WarmUp), Fleet: c.Fleet,
 	}})
 	if err != nil {
 		return err

@@ -16,10 +16,10 @@ func TestLimits(t *testing.T) {
 	assert.Equal(t, "No rate limits.\n", sh.ok("limits"))
 
 	sh.ok("limits set buyers 1/h --method Reserve,Extend --per-user")
-	sh.ok("limits set web 30/10s --for-service web --for-user u9 --burst 5 --warm-up 20s")
+	sh.ok("limits set web 30/10s --for-service web --for-user u9 --burst 5 --warm-up 20s --fleet")
 	shown := sh.ok("limits")
-	assert.Regexp(t, `buyers +Extend,Reserve +\(all\) +\(each\) +1/h +1 +- +\S+Z +root \(127.0.0.1\)\n`, shown)
-	assert.Regexp(t, `web +\(all\) +web +u9 +30/10s +5 +20s `, shown)
+	assert.Regexp(t, `buyers +Extend,Reserve +\(all\) +\(each\) +1/h +1 +- +replica +\S+Z +root \(127.0.0.1\)\n`, shown)
+	assert.Regexp(t, `web +\(all\) +web +u9 +30/10s +5 +20s +fleet `, shown)
 
 	sh.ok("reserve concert o1 u1 general")
 	assert.Contains(t, sh.fails(exitFailure, "reserve concert o2 u1 general"), `RATE_LIMITED: the rate limit "buyers"`)

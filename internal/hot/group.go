@@ -13,53 +13,59 @@ const (
 	maxWaiting   = 32_768
 )
 
-// A grouper sends callers' requests in groups, one event at a time, for the same
+// A grouper groups requests by event.
+type grouper[Q, A any] = keyedGrouper[*sale.Event, Q, A]
+
+// A keyedGrouper sends callers' requests in groups, one key at a time, for the same
 // reason that purchases commit in groups. A crowd thus needs only a few connections.
-type grouper[Q, A any] struct {
+type keyedGrouper[K comparable, Q, A any] struct {
 	// send returns one answer per request, or fewer if Redis fails.
-	send     func(*sale.Event, []Q) []A
-	requests chan *request[Q, A]
+	send     func(K, []Q) []A
+	requests chan *request[K, Q, A]
 	closing  chan struct{}
 	senders  sync.WaitGroup
 }
 
-type request[Q, A any] struct {
-	event  *sale.Event
+type request[K comparable, Q, A any] struct {
+	key    K
 	query  Q
 	made   time.Time
 	answer chan A // closed without one if Redis fails
 }
 
-func newGrouper[Q, A any](send func(*sale.Event, []Q) []A) *grouper[Q, A] {
-	g := &grouper[Q, A]{send: send, requests: make(chan *request[Q, A], maxWaiting), closing: make(chan struct{})}
+func newGrouper[K comparable, Q, A any](send func(K, []Q) []A) *keyedGrouper[K, Q, A] {
+	g := &keyedGrouper[K, Q, A]{send: send, requests: make(chan *request[K, Q, A], maxWaiting), closing: make(chan struct{})}
 	for range groupSenders {
 		g.senders.Go(g.loop)
 	}
 	return g
 }
 
-func (g *grouper[Q, A]) close() {
+func (g *keyedGrouper[K, Q, A]) close() {
 	close(g.closing)
 	g.senders.Wait()
 }
 
 // ask returns the zero answer if Redis fails, or is too far behind.
-func (g *grouper[Q, A]) ask(e *sale.Event, query Q) (answer A) {
-	r := &request[Q, A]{event: e, query: query, made: time.Now(), answer: make(chan A, 1)}
+func (g *keyedGrouper[K, Q, A]) ask(key K, query Q) A { return <-g.post(key, query) }
+
+// post is ask for a caller who may not wait for the answer.
+func (g *keyedGrouper[K, Q, A]) post(key K, query Q) <-chan A {
+	r := &request[K, Q, A]{key: key, query: query, made: time.Now(), answer: make(chan A, 1)}
 	select {
 	case g.requests <- r:
-		return <-r.answer
 	default:
-		return answer
+		close(r.answer)
 	}
+	return r.answer
 }
 
-func (g *grouper[Q, A]) loop() {
+func (g *keyedGrouper[K, Q, A]) loop() {
 	for {
 		select {
 		case first := <-g.requests:
-			for event, requests := range g.gather(first) {
-				g.answer(event, requests)
+			for key, requests := range g.gather(first) {
+				g.answer(key, requests)
 			}
 		case <-g.closing:
 			return
@@ -68,31 +74,31 @@ func (g *grouper[Q, A]) loop() {
 }
 
 // gather takes whatever has arrived.
-func (g *grouper[Q, A]) gather(r *request[Q, A]) map[*sale.Event][]*request[Q, A] {
-	byEvent := make(map[*sale.Event][]*request[Q, A])
+func (g *keyedGrouper[K, Q, A]) gather(r *request[K, Q, A]) map[K][]*request[K, Q, A] {
+	byKey := make(map[K][]*request[K, Q, A])
 	for n := 1; ; n++ {
 		if time.Since(r.made) > timeout {
 			close(r.answer)
 		} else {
-			byEvent[r.event] = append(byEvent[r.event], r)
+			byKey[r.key] = append(byKey[r.key], r)
 		}
 		if n == maxGroup {
-			return byEvent
+			return byKey
 		}
 		select {
 		case r = <-g.requests:
 		default:
-			return byEvent
+			return byKey
 		}
 	}
 }
 
-func (g *grouper[Q, A]) answer(e *sale.Event, requests []*request[Q, A]) {
+func (g *keyedGrouper[K, Q, A]) answer(key K, requests []*request[K, Q, A]) {
 	queries := make([]Q, len(requests))
 	for i, r := range requests {
 		queries[i] = r.query
 	}
-	answers := g.send(e, queries)
+	answers := g.send(key, queries)
 	for i, r := range requests {
 		if i < len(answers) {
 			r.answer <- answers[i]

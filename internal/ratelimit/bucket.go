@@ -9,6 +9,7 @@ const coldShare = 1.0 / 3
 // It doesn't hold its rate, so a changed limit keeps its counts.
 //
 // x/time/rate's bucket has no warm-up, and can't sit in a table without pointers.
+// The script that counts for a fleet, limits.lua, must do the same arithmetic.
 type bucket struct {
 	key    uint64  // a hash; 0 in a free slot
 	at     float64 // when the rest was true

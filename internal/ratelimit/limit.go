@@ -1,8 +1,8 @@
 // Package ratelimit holds calls to the rates that an operator has set.
 //
 // It has two halves. [Rules.Claims] says which counts a call falls under, and keeps
-// no state. [Local] keeps those counts for one replica. A [Claim] carries all that
-// counting needs, so the same claims can be counted elsewhere first.
+// no state. A [Counter] keeps those counts: in a [Local] for one replica, or in a
+// [Fleet] for all of them.
 package ratelimit
 
 import (
@@ -34,6 +34,9 @@ type Limit struct {
 
 	// These give each service or user a count of its own.
 	PerService, PerUser bool
+
+	// Fleet has all replicas share each count, if they can.
+	Fleet bool
 
 	Rate
 }
@@ -100,6 +103,7 @@ type Key struct{ Limit, Service, User string }
 type Claim struct {
 	Key
 	Rate
+	Fleet bool
 }
 
 // Rules are the limits in force.
@@ -129,7 +133,7 @@ func (rules Rules) Claims(call Call) []Claim {
 		if !l.covers(call) {
 			continue
 		}
-		claim := Claim{Key{Limit: l.ID}, l.Rate}
+		claim := Claim{Key{Limit: l.ID}, l.Rate, l.Fleet}
 		if l.PerService {
 			claim.Service = call.Service
 		}

@@ -46,6 +46,31 @@ func (l *Local) take(claims []Claim) (refused Claim, longest time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock().Seconds()
+	if refused, longest = l.longestWait(claims, now); longest > 0 {
+		return refused, longest
+	}
+	for _, c := range claims {
+		t, key := l.table(c.Key), l.hash(c.Key)
+		b := t.find(key)
+		if b == nil {
+			b = t.add(newBucket(key, c.Rate, now))
+		}
+		b.take(c.Rate)
+	}
+	return Claim{}, 0
+}
+
+// check is [Local.Take], but takes nothing.
+func (l *Local) check(claims []Claim) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if claim, wait := l.longestWait(claims, l.clock().Seconds()); wait > 0 {
+		return claim.Refuse(wait)
+	}
+	return nil
+}
+
+func (l *Local) longestWait(claims []Claim, now float64) (refused Claim, longest time.Duration) {
 	for _, c := range claims {
 		// A count that isn't there is full, and a refused call mustn't take a slot.
 		b := l.table(c.Key).find(l.hash(c.Key))
@@ -60,18 +85,7 @@ func (l *Local) take(claims []Claim) (refused Claim, longest time.Duration) {
 			}
 		}
 	}
-	if longest > 0 {
-		return refused, longest
-	}
-	for _, c := range claims {
-		t, key := l.table(c.Key), l.hash(c.Key)
-		b := t.find(key)
-		if b == nil {
-			b = t.add(newBucket(key, c.Rate, now))
-		}
-		b.take(c.Rate)
-	}
-	return Claim{}, 0
+	return refused, longest
 }
 
 // Refund undoes a [Local.Take] whose call was then turned away by something else.

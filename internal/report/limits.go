@@ -16,7 +16,7 @@ func RateLimits(limits ...*stockshardv1.RateLimit) string {
 	if len(limits) == 0 {
 		return "No rate limits.\n"
 	}
-	t := newTable("LIMIT", "METHODS", "SERVICE", "USER", "RATE", "BURST", "WARM-UP", "CHANGED", "BY")
+	t := newTable("LIMIT", "METHODS", "SERVICE", "USER", "RATE", "BURST", "WARM-UP", "PER", "CHANGED", "BY")
 	for _, l := range limits {
 		id, warmUp, period := l.GetLimitId(), none, l.GetPeriod().AsDuration()
 		if l.GetRemoved() {
@@ -25,9 +25,13 @@ func RateLimits(limits ...*stockshardv1.RateLimit) string {
 		if l.GetWarmUp() != nil {
 			warmUp = l.GetWarmUp().AsDuration().String()
 		}
+		per := "replica"
+		if l.GetFleet() {
+			per = "fleet"
+		}
 		t.add(id, cmp.Or(strings.Join(l.GetMethods(), ","), "(all)"),
 			covered(l.GetService(), l.GetPerService()), covered(l.GetUserId(), l.GetPerUser()),
-			fmt.Sprintf("%d/%s", l.GetCalls(), cmp.Or(bareUnits[period], period.String())), l.GetBurst(), warmUp,
+			fmt.Sprintf("%d/%s", l.GetCalls(), cmp.Or(bareUnits[period], period.String())), l.GetBurst(), warmUp, per,
 			showTime(l.GetUpdateTime()), l.GetActor())
 	}
 	return t.String()

@@ -18,7 +18,7 @@ type rateLimitRow struct {
 	PerService, PerUser      bool
 	Calls, PeriodUs          int64
 	Burst, WarmUpUs          int64
-	Removed                  bool
+	Fleet, Removed           bool
 	Actor                    string
 	UpdateTime               time.Time
 }
@@ -29,7 +29,7 @@ func (row *rateLimitRow) record() ratelimit.Record {
 	return ratelimit.Record{
 		Limit: ratelimit.Limit{
 			ID: row.LimitID, Methods: strings.Fields(row.Methods), Service: row.Service, User: row.UserID,
-			PerService: row.PerService, PerUser: row.PerUser,
+			PerService: row.PerService, PerUser: row.PerUser, Fleet: row.Fleet,
 			Rate: ratelimit.Rate{
 				Calls: row.Calls, Period: time.Duration(row.PeriodUs) * time.Microsecond,
 				Burst: row.Burst, WarmUp: time.Duration(row.WarmUpUs) * time.Microsecond,
@@ -74,7 +74,7 @@ func (s *Store) SetRateLimit(ctx context.Context, l ratelimit.Limit, actor strin
 	return s.changeRateLimit(ctx, l.ID, func(tx *gorm.DB) *gorm.DB {
 		row := map[string]any{
 			"methods": strings.Join(l.Methods, " "), "service": l.Service, "user_id": l.User,
-			"per_service": l.PerService, "per_user": l.PerUser,
+			"per_service": l.PerService, "per_user": l.PerUser, "fleet": l.Fleet,
 			"calls": l.Calls, "period_us": l.Period.Microseconds(), "burst": l.Burst, "warm_up_us": l.WarmUp.Microseconds(),
 			"removed": false, "actor": actor, "update_time": gorm.Expr("UTC_TIMESTAMP(6)"),
 		}
