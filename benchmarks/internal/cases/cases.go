@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -62,6 +63,20 @@ type Scale struct {
 }
 
 func (s Scale) warmUp() time.Duration { return s.Length / 5 }
+
+// turns yields each round and contender in an interleaved order, so that a drift in
+// the machine touches all alike.
+func (s Scale) turns(contenders int) iter.Seq2[int, int] {
+	return func(yield func(round, contender int) bool) {
+		for round := range s.Rounds {
+			for turn := range contenders {
+				if !yield(round, (round+turn)%contenders) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // Run runs the case, and writes its progress to log.
 func (c Case) Run(ctx context.Context, r *rig.Rig, scale Scale, log io.Writer) results.Case {

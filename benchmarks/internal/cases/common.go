@@ -76,7 +76,7 @@ func holdSome(ctx context.Context, s *rig.Sale, n int) ([]rig.Order, error) {
 // allSucceeded checks the n calls that set a case up.
 func allSucceeded(calls driver.Samples, n int) error {
 	if len(calls.Only(driver.OK)) != n {
-		return fmt.Errorf("the case needs %d holds, and got: %s", n, calls.Outcomes())
+		return fmt.Errorf("the case needs %d calls to succeed, and got: %s", n, calls.Outcomes())
 	}
 	return nil
 }

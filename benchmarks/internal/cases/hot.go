@@ -79,29 +79,25 @@ func (b *bench) tune(ctx context.Context, design rival.Design) (contender, error
 	return contender{design.Name, best}, nil
 }
 
-// compare runs the contenders in turn, so that a drift in the machine touches all
-// alike, and sets the first against the others.
+// compare runs the contenders in turn, and sets the first against the others.
 func (b *bench) compare(ctx context.Context, g generator, contenders []contender) error {
 	runs := make([]struct {
 		rates, p99s []float64
 		errors      int
 	}, len(contenders))
-	for round := range b.Rounds {
-		for turn := range contenders {
-			i := (round + turn) % len(contenders)
-			c, r := contenders[i], &runs[i]
-			err := b.sale(ctx, c.setup, func(s *rig.Sale) error {
-				t, err := g.run(s)
-				if err != nil {
-					return err
-				}
-				r.rates, r.p99s, r.errors = append(r.rates, t.Rate), append(r.p99s, results.Millis(t.P99)), r.errors+t.Errors
-				b.progress("%s, round %d of %d: %s made %.0f purchases a second", g.name, round+1, b.Rounds, c.name, t.Rate)
-				return nil
-			})
+	for round, i := range b.turns(len(contenders)) {
+		c, r := contenders[i], &runs[i]
+		err := b.sale(ctx, c.setup, func(s *rig.Sale) error {
+			t, err := g.run(s)
 			if err != nil {
 				return err
 			}
+			r.rates, r.p99s, r.errors = append(r.rates, t.Rate), append(r.p99s, results.Millis(t.P99)), r.errors+t.Errors
+			b.progress("%s, round %d of %d: %s made %.0f purchases a second", g.name, round+1, b.Rounds, c.name, t.Rate)
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 

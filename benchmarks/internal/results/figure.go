@@ -120,6 +120,11 @@ func (f Figure) From(series []float64) Figure {
 // Under sets the target that the figure is below bound.
 func (f Figure) Under(bound float64) Figure { return f.judge("under", bound, f.Value < Value(bound)) }
 
+// AtMost sets the target that the figure doesn't exceed bound.
+func (f Figure) AtMost(bound float64) Figure {
+	return f.judge("at most", bound, f.Value <= Value(bound))
+}
+
 // AtLeast sets the target that the figure reaches bound.
 func (f Figure) AtLeast(bound float64) Figure {
 	return f.judge("at least", bound, f.Value >= Value(bound))

@@ -23,12 +23,14 @@ const (
 	held
 	sold
 	expired
+	queued
 )
 
 var fateOf = map[pb.ReservationState]fates{
 	pb.ReservationState_RESERVATION_STATE_HELD:      held,
 	pb.ReservationState_RESERVATION_STATE_CONFIRMED: sold,
 	pb.ReservationState_RESERVATION_STATE_EXPIRED:   expired,
+	pb.ReservationState_RESERVATION_STATE_QUEUED:    queued,
 }
 
 // A book is what buyers were told, order by order. It checks the service from
@@ -75,11 +77,24 @@ func (b *book) acknowledged() (units int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, e := range b.entries {
-		if e.allowed&(absent|expired) == 0 {
+		if e.allowed&(absent|expired|queued) == 0 {
 			units += e.units
 		}
 	}
 	return units
+}
+
+// owed returns the orders whose buyers were told that they have, or will get, a result.
+func (b *book) owed() map[string]bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	ids := make(map[string]bool, len(b.entries))
+	for id, e := range b.entries {
+		if e.allowed&(absent|queued) == 0 {
+			ids[id] = true
+		}
+	}
+	return ids
 }
 
 // audit runs the service's audit and then the book's, and counts the stored orders.

@@ -104,6 +104,9 @@ func (b *Buyers) Available(ctx context.Context, event string) (n int64, err erro
 	return n, err
 }
 
+// Placed returns how many orders have been made up.
+func (b *Buyers) Placed() uint64 { return b.orders.Load() }
+
 // Acknowledged returns the units that buyers were told they hold or own.
 func (b *Buyers) Acknowledged() int64 { return b.book.acknowledged() }
 
@@ -111,5 +114,7 @@ func (b *Buyers) Acknowledged() int64 { return b.book.acknowledged() }
 func send[Req, Resp any](ctx context.Context, b *Buyers, method func(pb.StockServiceClient, context.Context, Req, ...grpc.CallOption) (Resp, error), req Req) (Resp, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.Deadline)
 	defer cancel()
-	return method(b.clients[rand.IntN(len(b.clients))], ctx, req)
+	return method(b.client(), ctx, req)
 }
+
+func (b *Buyers) client() pb.StockServiceClient { return b.clients[rand.IntN(len(b.clients))] }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/stockshard/stockshard/benchmarks/ghz"
 	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/eventfile"
+	"github.com/stockshard/stockshard/internal/localdb"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -27,6 +29,10 @@ type Setup struct {
 	Replicas       int
 	// Proxy puts [Sale.Proxy] between the servers and MySQL.
 	Proxy bool
+	// Hot gives the servers a Redis of their own, and marks the ticket hot.
+	Hot bool
+	// Binary serves in place of [Options.Stockshard], which still does the audit.
+	Binary string
 	// Rival names a design that serves in stockshard's place, with so many
 	// Connections to MySQL.
 	Rival       string
@@ -39,8 +45,9 @@ type Sale struct {
 	Servers []*Server
 	Proxy   *dbtest.Proxy
 
-	rig *Rig
-	dsn string
+	rig           *Rig
+	database, dsn string
+	redis         *localdb.Redis
 }
 
 // Run sets up a sale, and passes it to load. It then audits the event, compares what
@@ -48,7 +55,7 @@ type Sale struct {
 func (r *Rig) Run(ctx context.Context, setup Setup, load func(*Sale) error) (orders int, err error) {
 	r.sales++
 	database := "bench_" + strconv.Itoa(r.sales)
-	s := &Sale{rig: r, dsn: r.mysql.DSN(database)}
+	s := &Sale{rig: r, database: database, dsn: r.mysql.DSN(database)}
 	if _, err := output(command(ctx, []string{"STOCKSHARD_DSN=" + s.dsn}, r.opts.Stockshard, "migrate")); err != nil {
 		return 0, err
 	}
@@ -64,7 +71,7 @@ func (r *Rig) Run(ctx context.Context, setup Setup, load func(*Sale) error) (ord
 		return 0, err
 	}
 	// A new replica is neither slowed by the proxy nor yielding to a load just past.
-	auditor, err := r.startReplica(ctx, s.dsn)
+	auditor, err := startReplica(ctx, r.opts.Stockshard, s.dsn)
 	if err != nil {
 		return 0, err
 	}
@@ -80,8 +87,15 @@ func (s *Sale) open(ctx context.Context, setup Setup) (err error) {
 		}
 		dsn = s.Proxy.DSN()
 	}
+	var env []string
+	if setup.Hot {
+		if s.redis, err = localdb.StartRedis(ctx, localdb.RedisOptions{Dir: filepath.Join(s.rig.dir, "redis")}); err != nil {
+			return err
+		}
+		env = append(env, "STOCKSHARD_REDIS="+s.redis.URL())
+	}
 	for i := range cmp.Or(setup.Replicas, 1) {
-		server, err := s.rig.startReplica(ctx, dsn)
+		server, err := startReplica(ctx, cmp.Or(setup.Binary, s.rig.opts.Stockshard), dsn, env...)
 		if err != nil {
 			return err
 		}
@@ -108,6 +122,7 @@ func apply(ctx context.Context, server *Server, setup Setup) error {
 	ticket := file.Event.GetTickets()[0]
 	ticket.Capacity = new(cmp.Or(setup.Capacity, ticket.GetCapacity()))
 	ticket.ShardCount = new(cmp.Or(setup.Rows, ticket.GetShardCount()))
+	ticket.Hot = &setup.Hot
 	if _, err := server.Admin.ApplyEvent(ctx, &pb.ApplyEventRequest{Event: file.Event}); err != nil {
 		return fmt.Errorf("apply the event: %w", err)
 	}
@@ -144,7 +159,11 @@ func (s *Sale) close() error {
 		s.Proxy.Thaw() // in case the load gave up while it was frozen
 		defer s.Proxy.Close()
 	}
-	return s.stopServers()
+	err := s.stopServers()
+	if s.redis != nil {
+		err = errors.Join(err, s.redis.Stop())
+	}
+	return err
 }
 
 func (s *Sale) stopServers() error {

@@ -64,9 +64,9 @@ type Server struct {
 // addresses are what a server logs once it is ready.
 type addresses struct{ Msg, GRPC, HTTP string }
 
-func (r *Rig) startReplica(ctx context.Context, dsn string) (*Server, error) {
-	return startServer(ctx, []string{"STOCKSHARD_DSN=" + dsn},
-		r.opts.Stockshard, "serve", "--listen=127.0.0.1:0", "--http-listen=127.0.0.1:0", "--log-format=json")
+func startReplica(ctx context.Context, binary, dsn string, env ...string) (*Server, error) {
+	return startServer(ctx, append(env, "STOCKSHARD_DSN="+dsn),
+		binary, "serve", "--listen=127.0.0.1:0", "--http-listen=127.0.0.1:0", "--log-format=json")
 }
 
 func startServer(ctx context.Context, env []string, args ...string) (*Server, error) {

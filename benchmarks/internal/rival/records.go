@@ -36,8 +36,8 @@ func (s *script) run(ctx context.Context, conn *sql.Conn) error {
 	return err
 }
 
-// record writes all that stockshard writes for an order, but for its stock. A
-// repeated id breaks the primary key, and a user's limit breaks a check.
+// record writes all that stockshard writes for an order, but for its stock and the
+// change feed. A repeated id breaks the primary key, and a user's limit breaks a check.
 func (s *script) record(o *Order) *script {
 	items := `[{"ticket":"` + o.Ticket + `","quantity":` + strconv.FormatInt(o.Units, 10) + `}]`
 	return s.add("INSERT INTO reservations (event_id, reservation_id, user_id, state, version, sell_at_once, items, "+

@@ -1,0 +1,85 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// Submit submits a new order, which is to be held in its turn.
+func (b *Buyers) Submit(ctx context.Context) error {
+	return b.submit(ctx, b.NewOrder(), &pb.SubmitRequest{}, held)
+}
+
+// Join puts an order on the waiting list, for longer than any benchmark runs.
+func (b *Buyers) Join(ctx context.Context, o Order) error {
+	return b.submit(ctx, o, &pb.SubmitRequest{WaitTtl: durationpb.New(time.Hour)}, queued)
+}
+
+func (b *Buyers) submit(ctx context.Context, o Order, req *pb.SubmitRequest, onSuccess fates) error {
+	req.EventId, req.ReservationId, req.UserId = Event, o.ID, o.User
+	req.Items = []*pb.Item{{TicketId: Ticket, Quantity: o.Units}}
+	_, err := send(ctx, b, pb.StockServiceClient.Submit, req)
+	b.book.record(o, onSuccess, err)
+	return err
+}
+
+// SubmitAndWatch submits a new order, and watches it until it is held.
+func (b *Buyers) SubmitAndWatch(ctx context.Context) error {
+	o := b.NewOrder()
+	if err := b.submit(ctx, o, &pb.SubmitRequest{}, held); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.Deadline)
+	defer cancel()
+	stream, err := b.client().WatchReservation(ctx, &pb.WatchReservationRequest{EventId: Event, ReservationId: o.ID})
+	if err != nil {
+		return err
+	}
+	for {
+		resp, err := stream.Recv()
+		if err != nil || fateOf[resp.GetReservation().GetState()] == held {
+			return err
+		}
+	}
+}
+
+// WatchQueued returns once a watch has shown an order's place in line. follow then
+// reads the stream until it ends, as it does with ctx.
+func (b *Buyers) WatchQueued(ctx context.Context, o Order) (follow func(), err error) {
+	stream, err := b.client().WatchReservation(ctx, &pb.WatchReservationRequest{EventId: Event, ReservationId: o.ID})
+	if err != nil {
+		return nil, err
+	}
+	first, err := stream.Recv()
+	if err != nil {
+		return nil, err
+	}
+	if first.GetPlaceInLine() == 0 {
+		return nil, fmt.Errorf("%s is %s, with no place in line", o.ID, first.GetReservation().GetState())
+	}
+	return func() {
+		for stream.RecvMsg(first) == nil {
+			continue
+		}
+	}, nil
+}
+
+// ReadChanges reads the event's feed from its start, and calls seen for each change,
+// until ctx ends.
+func (b *Buyers) ReadChanges(ctx context.Context, seen func()) error {
+	stream, err := b.client().WatchChanges(ctx, &pb.WatchChangesRequest{EventId: Event})
+	for err == nil {
+		if _, err = stream.Recv(); err == nil {
+			seen()
+		}
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("read the feed: %w", err)
+}
