@@ -53,6 +53,8 @@ func TestVariables(t *testing.T) {
 		case !ok || flag.Name == "help":
 		case slices.Contains(irreversible, flag.Name):
 			assert.Equal(t, []string{variable(command + "-" + flag.Name)}, flag.Envs)
+		case flag.Name == "redis" && flag.IsBool():
+			assert.Equal(t, []string{"STOCKSHARD_DEV_REDIS"}, flag.Envs)
 		default:
 			assert.Equal(t, []string{variable(flag.Name)}, flag.Envs)
 			if earlier, seen := meanings[flag.Name]; seen {
