@@ -32,6 +32,7 @@ type Engine struct {
 	places       *placeCache
 	redis        *hot.Redis // or nil
 	lander       *lander
+	depths       depthCache
 	drainer      *drainer
 	feed         *feed.Hub
 	budget       *admission.Budget
@@ -63,7 +64,7 @@ type Config struct {
 func Start(ctx context.Context, cfg Config) (*Engine, error) {
 	s := cfg.Store
 	e := &Engine{
-		store: s, catalog: catalog.New(s), availability: newAvailabilityCache(), places: newPlaceCache(),
+		store: s, catalog: catalog.New(s), availability: newAvailabilityCache(), places: newPlaceCache(), depths: newDepthCache(),
 		budget: cfg.Budget, metrics: cfg.Metrics, log: cfg.Log, complaints: rate.NewLimiter(1, 5),
 	}
 	e.drainer, e.feed = newDrainer(e), feed.NewHub(s, e.step)

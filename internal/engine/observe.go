@@ -16,6 +16,9 @@ import (
 	"github.com/stockshard/stockshard/internal/store"
 )
 
+// scarceStock is so little that it is gone before a queue for it could do harm.
+const scarceStock = 5000
+
 // TraceBatches gives each batch a span, linked to the spans of its calls.
 func (e *Engine) TraceBatches() { e.tracing.Store(true) }
 
@@ -85,4 +88,35 @@ func ticketsSold(w *sale.Writes) (n int64) {
 		}
 	}
 	return n
+}
+
+func (e *Engine) observeDecision(b *batch.Batch, snapshot *sale.Snapshot) {
+	e.metrics.BatchSize.WithLabelValues(b.Lane.String()).Observe(float64(len(b.Calls)))
+	if b.Lane != sale.Takes {
+		return
+	}
+	var left int64
+	for _, units := range snapshot.Totals() {
+		left += units
+	}
+	if left <= scarceStock {
+		e.budget.Spare(b.Event)
+	}
+}
+
+func (e *Engine) observeCommit(w *sale.Writes, fellBack bool) {
+	if fellBack {
+		e.metrics.Fallbacks.Inc()
+	}
+	e.metrics.Sold.Add(float64(ticketsSold(w)))
+	states := make(map[sale.State]int, 2)
+	for _, r := range w.Reservations {
+		states[r.State]++
+		if r.State == sale.Expired {
+			e.metrics.ExpiryLag.Observe(r.UpdateTime.Sub(r.Deadline).Seconds())
+		}
+	}
+	for state, n := range states {
+		e.metrics.Changes.WithLabelValues(string(state)).Add(float64(n))
+	}
 }

@@ -10,11 +10,7 @@ import (
 	"github.com/stockshard/stockshard/internal/store"
 )
 
-const (
-	attemptTimeout = 10 * time.Second
-	// scarceStock is so little that it is gone before a queue for it could do harm.
-	scarceStock = 5000
-)
+const attemptTimeout = 10 * time.Second
 
 var errSettingsChanged = errors.New("the event changed since it was cached")
 
@@ -78,7 +74,7 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 			return nil
 		}
 	}
-	snapshot, err := e.store.Read(ctx, event.ID, sale.QueryFor(event, commands))
+	snapshot, err := e.read(ctx, event, sale.QueryFor(event, commands))
 	if err != nil {
 		return err
 	}
@@ -134,35 +130,4 @@ func (e *Engine) checkCurrent(ctx context.Context, event *sale.Event, snapshot *
 		return nil
 	}
 	return errSettingsChanged
-}
-
-func (e *Engine) observeDecision(b *batch.Batch, snapshot *sale.Snapshot) {
-	e.metrics.BatchSize.WithLabelValues(b.Lane.String()).Observe(float64(len(b.Calls)))
-	if b.Lane != sale.Takes {
-		return
-	}
-	var left int64
-	for _, units := range snapshot.Totals() {
-		left += units
-	}
-	if left <= scarceStock {
-		e.budget.Spare(b.Event)
-	}
-}
-
-func (e *Engine) observeCommit(w *sale.Writes, fellBack bool) {
-	if fellBack {
-		e.metrics.Fallbacks.Inc()
-	}
-	e.metrics.Sold.Add(float64(ticketsSold(w)))
-	states := make(map[sale.State]int, 2)
-	for _, r := range w.Reservations {
-		states[r.State]++
-		if r.State == sale.Expired {
-			e.metrics.ExpiryLag.Observe(r.UpdateTime.Sub(r.Deadline).Seconds())
-		}
-	}
-	for state, n := range states {
-		e.metrics.Changes.WithLabelValues(string(state)).Add(float64(n))
-	}
 }

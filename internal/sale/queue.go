@@ -97,7 +97,7 @@ func (d *decider) checkRoom(user string, v view) *Error {
 	var err *Error
 	mine := d.tally.used(user, v, func(k AllowanceKey) bool { return k.Scope == QueueScope })
 	if limit := d.event.maxQueuedPerUser(); mine >= limit {
-		err = Errorf(QueueFull, "this user already has %d orders in line, which is the most; wait for one, or cancel one", mine).
+		err = Errorf(QueueFull, "this user has reached the limit of %d in line; wait for an order, or cancel one", limit).
 			with("scope", "user").withCount("limit", limit)
 	} else if limit := d.event.QueueBound(); depth >= limit {
 		err = Errorf(QueueFull, "the event's line is full at %d orders; try again later", limit).
