@@ -158,7 +158,7 @@ func (w *logWorker) land(ctx context.Context, event *sale.Event, orders []*hot.O
 	calls := w.engine.scheduler.SubmitAll(ctx, w.eventID, commands...)
 	for i, call := range calls {
 		result, err := call.Wait()
-		if !decided(err) {
+		if !decided(err) && !w.onDamaged(ctx, orders[i], err) {
 			failure = cmp.Or(failure, err)
 			continue
 		}
@@ -166,6 +166,16 @@ func (w *logWorker) land(ctx context.Context, event *sale.Event, orders []*hot.O
 		landed = append(landed, hot.Landing{Order: orders[i], TookStock: took})
 	}
 	return landed, failure
+}
+
+// onDamaged reports whether an order failed because its id is that of a damaged
+// reservation. It would fail for ever, and hold up the log.
+func (w *logWorker) onDamaged(ctx context.Context, order *hot.Order, err error) bool {
+	if sale.ReasonOf(err) != sale.Internal {
+		return false
+	}
+	_, err = w.engine.store.Reservation(ctx, w.eventID, order.ID)
+	return err == nil
 }
 
 func landing(event *sale.Event, o *hot.Order) sale.Command {

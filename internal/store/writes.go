@@ -16,7 +16,7 @@ func (sc *script) writeReservations(eventID string, list []*sale.Reservation) {
 		if r.Version > 1 {
 			rows++ // an upsert counts an update twice
 		}
-		submitted = submitted || r.Position != 0
+		submitted = submitted || r.Position != 0 || r.Reason != ""
 	}
 	s := sc.next(expectation{rows, ErrConflict}).sql("INSERT INTO reservations (event_id, reservation_id, user_id, " +
 		"state, version, sell_at_once, items, create_time, update_time, deadline, confirm_time")
@@ -30,6 +30,8 @@ func (sc *script) writeReservations(eventID string, list []*sale.Reservation) {
 			time(r.CreateTime).sql(",").time(r.UpdateTime).sql(",").time(r.Deadline).sql(",").time(r.ConfirmTime)
 		if r.Position != 0 {
 			s.sql(",").int(r.Position).sql(",").int(r.HoldTTL.Microseconds()).sql(",").time(r.HoldStart).sql(",").str(string(r.Reason))
+		} else if r.Reason != "" { // an accepted order was never in line
+			s.sql(",NULL,NULL,NULL,").str(string(r.Reason))
 		} else if submitted {
 			s.sql(",NULL,NULL,NULL,NULL")
 		}
