@@ -243,7 +243,8 @@ func (r *Redis) answers() bool {
 	_ = conn.SetDeadline(time.Now().Add(time.Second)) // any failure shows in the read
 	fmt.Fprintf(conn, "AUTH %q\r\nPING\r\n", r.password)
 	replies := bufio.NewScanner(conn)
-	return replies.Scan() && replies.Scan() && replies.Text() == "+PONG"
+	replies.Scan() // AUTH's; if that failed, so does PING
+	return replies.Scan() && replies.Text() == "+PONG"
 }
 
 func (r *Redis) file(name string) string { return filepath.Join(r.dir, name) }

@@ -13,7 +13,7 @@ func TestRedis(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	r, err := StartRedis(ctx, RedisOptions{Dir: dir, Flags: []string{"--maxclients", "77"}})
 	require.NoError(t, err)
-	defer r.Stop()
+	defer func() { assert.NoError(t, r.Stop()) }()
 	options, err := redis.ParseURL(r.URL())
 	require.NoError(t, err)
 	client, stranger := redis.NewClient(options), redis.NewClient(&redis.Options{Addr: r.Addr()})

@@ -28,11 +28,12 @@ func (sc *script) writeReservations(eventID string, list []*sale.Reservation) {
 		s.comma(i).sql("(").str(eventID).sql(",").str(r.ID).sql(",").str(r.User).sql(",").
 			str(string(r.State)).sql(",").int(r.Version).sql(",").bool(r.SellAtOnce).sql(",").items(r.Items).sql(",").
 			time(r.CreateTime).sql(",").time(r.UpdateTime).sql(",").time(r.Deadline).sql(",").time(r.ConfirmTime)
-		if r.Position != 0 {
+		switch {
+		case r.Position != 0:
 			s.sql(",").int(r.Position).sql(",").int(r.HoldTTL.Microseconds()).sql(",").time(r.HoldStart).sql(",").str(string(r.Reason))
-		} else if r.Reason != "" { // an accepted order was never in line
+		case r.Reason != "": // an accepted order was never in line
 			s.sql(",NULL,NULL,NULL,").str(string(r.Reason))
-		} else if submitted {
+		case submitted:
 			s.sql(",NULL,NULL,NULL,NULL")
 		}
 		s.sql(")")
