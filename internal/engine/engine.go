@@ -33,6 +33,7 @@ type Engine struct {
 	redis        *hot.Redis // or nil
 	lander       *lander
 	depths       depthCache
+	streaks      streaks
 	drainer      *drainer
 	feed         *feed.Hub
 	budget       *admission.Budget
@@ -64,7 +65,7 @@ type Config struct {
 func Start(ctx context.Context, cfg Config) (*Engine, error) {
 	s := cfg.Store
 	e := &Engine{
-		store: s, catalog: catalog.New(s), availability: newAvailabilityCache(), places: newPlaceCache(), depths: newDepthCache(),
+		store: s, catalog: catalog.New(s), availability: newAvailabilityCache(), places: newPlaceCache(), depths: newDepthCache(), streaks: newStreaks(),
 		budget: cfg.Budget, metrics: cfg.Metrics, log: cfg.Log, complaints: rate.NewLimiter(1, 5),
 	}
 	e.drainer, e.feed = newDrainer(e), feed.NewHub(s, e.step)

@@ -68,7 +68,7 @@ func startSpan(b *batch.Batch) trace.Span {
 func endSpan(span trace.Span, err error) {
 	switch {
 	case err == nil:
-	case errors.Is(err, errSettingsChanged), errors.Is(err, store.ErrConflict), errors.Is(err, store.ErrLocked):
+	case errors.Is(err, errSettingsChanged), errors.Is(err, errStreakEnded), errors.Is(err, store.ErrConflict), errors.Is(err, store.ErrLocked):
 		span.SetAttributes(attribute.Bool("stockshard.batch.retried", true))
 	default:
 		span.SetStatus(codes.Error, string(cmp.Or(sale.ReasonOf(err), sale.Internal)))

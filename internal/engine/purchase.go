@@ -40,7 +40,7 @@ func (e *Engine) attempt(b *batch.Batch) batch.Verdict {
 		cause = "settings"
 	case errors.Is(err, store.ErrStockMoved):
 		b.Contended, cause = true, "stock"
-	case errors.Is(err, store.ErrConflict):
+	case errors.Is(err, store.ErrConflict), errors.Is(err, errStreakEnded):
 		cause = "write"
 	case errors.Is(err, store.ErrLocked):
 		// Another row may be free, so don't insist on all of them.
@@ -74,7 +74,12 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 			return nil
 		}
 	}
-	snapshot, err := e.read(ctx, event, sale.QueryFor(event, commands))
+	query, streak := sale.QueryFor(event, commands), e.streaks.of(event.ID)
+	blind := b.Attempt() == 1 && streak.Load() >= longStreak && sale.GuardsSuffice(event, commands)
+	if blind {
+		query.Reservations, query.Users = nil, nil
+	}
+	snapshot, err := e.read(ctx, event, query)
 	if err != nil {
 		return err
 	}
@@ -85,6 +90,13 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 	snapshot.Turn = turn
 	outcomes, writes := sale.Decide(event, snapshot, commands)
 	outcomes = outcomes[len(commands)-len(b.Calls):] // those in line learn theirs from the feed
+	if b.Lane == sale.Takes {
+		if len(writes.Reservations) == len(commands) && len(snapshot.Reservations) == 0 {
+			streak.Add(int64(len(commands)))
+		} else if streak.Store(0); blind {
+			return errStreakEnded
+		}
+	}
 	e.observeDecision(b, snapshot)
 	for i, outcome := range outcomes {
 		if !outcome.AfterCommit {

@@ -38,6 +38,16 @@ func QueryFor(e *Event, commands []Command) Query {
 	return q
 }
 
+// GuardsSuffice reports whether the database would refuse any of the commands that won
+// only because their reservations and allowances were not read. The guard of an event's
+// limit is set from what was read, so it doesn't.
+func GuardsSuffice(e *Event, commands []Command) bool {
+	return e.PerUserLimit == 0 && !slices.ContainsFunc(commands, func(c Command) bool {
+		_, isOrder := c.(*Reserve)
+		return !isOrder
+	})
+}
+
 // StockQuery asks for all of an event's stock.
 func StockQuery(e *Event) Query { return Query{Resources: slices.Sorted(maps.Keys(e.shardCounts))} }
 
