@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/gcpace"
 	"github.com/stockshard/stockshard/server"
 )
 
@@ -38,6 +39,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 func startServer(ctx context.Context, cfg server.Config) (*server.Server, error) {
 	// Ctrl-C also ends whatever reads the log, which must not cut the stop short.
 	signal.Ignore(syscall.SIGPIPE)
+	gcpace.Start(ctx)
 	return server.Start(ctx, cfg)
 }
 
