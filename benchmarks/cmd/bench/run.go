@@ -21,7 +21,7 @@ type runCmd struct {
 	Length     time.Duration `default:"5s" help:"The length of one measured run. Cases derive their other times from it."`
 	Rounds     int           `default:"3" help:"How many runs a median is taken over."`
 	Quick      bool          `help:"Run one round of 1s, which shows that everything works, and little else."`
-	ReportOnly bool          `help:"Don't fail for a missed target. A broken guarantee or a failed audit still fails."`
+	Strict     bool          `help:"Fail for a missed target too, and not only for a broken guarantee or a failed audit."`
 	JSON       string        `placeholder:"FILE" help:"Also write the results to a file."`
 	Dir        string        `default:"/var/tmp" type:"existingdir" help:"Where MySQL keeps its files for the run. It should be on a real disk."`
 	Stockshard string        `default:"bin/stockshard" help:"The binary to measure."`
@@ -55,7 +55,7 @@ func (c *runCmd) Run(ctx context.Context) error {
 	}
 	debug.SetGCPercent(400) // the driver's CPU is taken from what it measures
 	err = c.measure(ctx, chosen, report)
-	return errors.Join(err, c.save(report), report.Err(c.ReportOnly))
+	return errors.Join(err, c.save(report), report.Err(!c.Strict))
 }
 
 func (c *runCmd) measure(ctx context.Context, chosen []cases.Case, report *results.Report) (err error) {
