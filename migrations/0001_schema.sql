@@ -55,7 +55,7 @@ CREATE TABLE IF NOT EXISTS reservations (
   hold_start     DATETIME(6) NULL,
   reason         VARCHAR(32) CHARACTER SET ascii NULL,
   PRIMARY KEY (event_id, reservation_id),
-  KEY by_user (event_id, user_id),
+  KEY by_user (event_id, user_id, reservation_id),
   KEY by_deadline (state, deadline),
   -- A write that was decided on a stale read sets version to 0.
   CONSTRAINT reservation_is_current CHECK (version > 0)
@@ -100,7 +100,7 @@ CREATE TABLE IF NOT EXISTS changes (
   seq          BIGINT NULL,
   reservations MEDIUMBLOB NOT NULL,
   PRIMARY KEY (event_id, stamp, batch_id),
-  KEY by_seq (event_id, seq)
+  KEY by_seq (event_id, seq, stamp, batch_id)
 ) ENGINE=InnoDB;
 
 -- Locked to number or trim an event's changes. Purchases never touch it.

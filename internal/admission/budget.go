@@ -7,6 +7,7 @@ package admission
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -53,7 +54,8 @@ const (
 	pauseUnderPressure = 200 * time.Millisecond
 )
 
-var errOverloaded = &sale.Error{
+// ErrOverloaded is the refusal of a call that is shed.
+var ErrOverloaded = &sale.Error{
 	Reason:  sale.Overloaded,
 	Message: "the service is overloaded, and this call did nothing; try again after the wait",
 	Wait:    250 * time.Millisecond,
@@ -68,6 +70,7 @@ type Budget struct {
 	events    map[string]*queues // apart, so that a busy one doesn't shed another's calls
 	lookups   limit
 	pressedAt time.Time
+	floodedAt time.Time // the last look-up that was refused for the sake of writes
 	sweptAt   time.Time
 }
 
@@ -103,7 +106,7 @@ func (b *Budget) Enter(class Class, event string) (Pass, error) {
 	defer b.mu.Unlock()
 	now := b.now()
 	if class != Control && b.budgeted() >= ceilings[class] {
-		return Pass{}, errOverloaded
+		return Pass{}, ErrOverloaded
 	}
 	p := Pass{class: class, event: event, entered: now}
 	room := true
@@ -119,7 +122,7 @@ func (b *Budget) Enter(class Class, event string) (Pass, error) {
 	default:
 	}
 	if !room {
-		return Pass{}, errOverloaded
+		return Pass{}, ErrOverloaded
 	}
 	b.inFlight[class]++
 	if p.limit != nil {
@@ -145,8 +148,13 @@ func (q *queues) admitsPurchase(now time.Time) bool {
 
 func (b *Budget) admitsLookup(now time.Time) bool {
 	l := &b.lookups
-	if b.pressed(now) {
-		return l.inFlight < lookupsUnderPressure
+	if b.pressed(now) || now.Sub(b.floodedAt) < calmAfter {
+		// Writes recover as soon as reads give way, which is no sign that the flood is over.
+		room := l.inFlight < lookupsUnderPressure
+		if !room && b.inFlight[Finish]+b.inFlight[Purchase] > 0 {
+			b.floodedAt = now
+		}
+		return room
 	}
 	return l.inFlight < maxLookups && !l.stalled(now) && l.admits(now)
 }
@@ -167,8 +175,8 @@ func (b *Budget) Leave(p Pass, answered bool) time.Duration {
 	}
 	// A queue that answers nothing may be behind one event's locks, and then nothing
 	// is gained by making reads yield to it.
-	if answered && p.limit.overloadedAt.After(b.pressedAt) {
-		b.pressedAt = p.limit.overloadedAt
+	if answered {
+		b.pressedAt = slices.MaxFunc([]time.Time{b.pressedAt, p.limit.overloadedAt, p.limit.strainedAt}, time.Time.Compare)
 	}
 	if p.queues.idle(now) {
 		delete(b.events, p.event)
@@ -189,8 +197,8 @@ func (b *Budget) queuesOf(event string, now time.Time) *queues {
 	return q
 }
 
-// ObserveBatch tells the budget how long the database took over one of an event's
-// batches. That much of a call's time is no queue, and shedding would not shorten it.
+// ObserveBatch tells the budget how long the database took over a small batch of an
+// event's. That much of a call's time is no queue, and shedding would not shorten it.
 func (b *Budget) ObserveBatch(event string, took time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -198,6 +206,27 @@ func (b *Budget) ObserveBatch(event string, took time.Duration) {
 		q.purchases.observeBase(took)
 		q.finishes.observeBase(took)
 	}
+}
+
+// MaxWait returns how long an event's new order may have waited and still be worth a
+// place in a batch, or 0 if there is no bound. It clears the backlog that built up before
+// an overload was noticed, which would otherwise make every later order late as well.
+func (b *Budget) MaxWait(event string) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := b.now()
+	if q := b.events[event]; q != nil && q.purchases.overloaded(now) && !now.Before(q.spareUntil) {
+		return 2 * q.purchases.target()
+	}
+	return 0
+}
+
+// LookupTooLate is the same judgement on a look-up that has waited for a connection.
+func (b *Budget) LookupTooLate(waited time.Duration) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := b.now()
+	return waited > 2*targetDelay && (b.pressed(now) || b.lookups.overloaded(now))
 }
 
 // Spare lifts an event's limit for a moment, because its stock is nearly gone. Its

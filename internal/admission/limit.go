@@ -37,6 +37,8 @@ type limit struct {
 	lastProgress time.Time
 	// overloadedAt is the last sign of overload: a standing queue, or a refusal for it.
 	overloadedAt time.Time
+	// strainedAt is the last window in which a queue was building, short of that.
+	strainedAt time.Time
 }
 
 // A sample is what the open window has seen.
@@ -120,11 +122,15 @@ func (l *limit) closeWindow(now time.Time) {
 
 	shrinkage := float64(s.inFlight-l.inFlight) / elapsed
 	draining := s.answers == s.ended && shrinkage*drainWithin.Seconds() >= float64(l.inFlight)
+	if s.fastest > max(targetDelay/2, 2*l.base) && !draining {
+		l.strainedAt = now
+	}
 	switch {
 	case s.fastest <= l.target():
 		l.slow = 0
 	case !draining:
-		if l.slow++; l.slow >= slowWindows {
+		// Large batches answer seldom, so a long window counts double.
+		if l.slow += min(2, int(now.Sub(s.start)/window)); l.slow >= slowWindows {
 			l.overloadedAt = now
 		}
 	}

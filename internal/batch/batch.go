@@ -95,6 +95,17 @@ func (b *Batch) Fail(err error) {
 	}
 }
 
+// Shed answers with err the calls that are late, and drops them from the batch.
+func (b *Batch) Shed(late func(c sale.Command, waited time.Duration) bool, err error) {
+	now := time.Now()
+	b.Calls = slices.DeleteFunc(b.Calls, func(c *Call) bool {
+		if late(c.Command, now.Sub(c.arrived)) {
+			c.Settle(sale.Outcome{Err: err})
+		}
+		return c.settled
+	})
+}
+
 // prune drops the calls that need no further attempt, and returns those among them
 // that go back to a queue.
 func (b *Batch) prune(now time.Time) (again []*Call) {

@@ -82,11 +82,11 @@ func (e *Engine) doAccepted(ctx context.Context, event *sale.Event, c sale.Comma
 func (e *Engine) readAccepted(ctx context.Context, event *sale.Event, id string) (*sale.Reservation, error) {
 	logged := e.redis.Find(event, id).Logged
 	if logged == nil {
-		return e.store.Reservation(ctx, event.ID, id) // an order leaves the log after it has landed
+		return e.storedReservation(ctx, event.ID, id) // an order leaves the log after it has landed
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if r, err := e.store.Reservation(ctx, event.ID, id); err == nil {
+	if r, err := e.storedReservation(ctx, event.ID, id); err == nil {
 		return r, nil
 	}
 	return logged.Reservation(), nil

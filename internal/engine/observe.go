@@ -16,8 +16,11 @@ import (
 	"github.com/stockshard/stockshard/internal/store"
 )
 
-// scarceStock is so little that it is gone before a queue for it could do harm.
-const scarceStock = 5000
+const (
+	// scarceStock is so little that it is gone before a queue for it could do harm.
+	scarceStock = 5000
+	smallBatch  = 32
+)
 
 // TraceBatches gives each batch a span, linked to the spans of its calls.
 func (e *Engine) TraceBatches() { e.tracing.Store(true) }
@@ -28,9 +31,10 @@ func (e *Engine) observeAttempt(b *batch.Batch) (end func(error)) {
 	if e.tracing.Load() {
 		span = startSpan(b)
 	}
-	started := time.Now()
+	// A large batch takes long because of the queue that made it large.
+	started, small := time.Now(), len(b.Calls) <= smallBatch && b.Lane != sale.Serves
 	return func(err error) {
-		if err == nil {
+		if err == nil && small {
 			e.budget.ObserveBatch(b.Event, time.Since(started))
 		}
 		if span != nil {

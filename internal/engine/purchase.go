@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/batch"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
@@ -29,6 +30,9 @@ func (e *Engine) Do(ctx context.Context, eventID string, command sale.Command) (
 
 // attempt tries a batch once, and says whether to try again.
 func (e *Engine) attempt(b *batch.Batch) batch.Verdict {
+	if e.shedLate(b); len(b.Calls) == 0 {
+		return batch.Done
+	}
 	end := e.observeAttempt(b)
 	err := e.guarded(func(ctx context.Context) error { return e.run(ctx, b) })
 	end(err)
@@ -54,6 +58,22 @@ func (e *Engine) attempt(b *batch.Batch) batch.Verdict {
 	}
 	e.metrics.Conflicts.WithLabelValues(cause).Inc()
 	return verdict
+}
+
+// shedLate refuses the new orders that an overload has kept waiting too long.
+func (e *Engine) shedLate(b *batch.Batch) {
+	limit := e.budget.MaxWait(b.Event)
+	if limit == 0 {
+		return
+	}
+	b.Shed(func(c sale.Command, waited time.Duration) bool {
+		switch c.(type) {
+		case *sale.Reserve, *sale.Submit:
+			return waited > limit
+		default:
+			return false
+		}
+	}, admission.ErrOverloaded)
 }
 
 // run is the purchase path: read, decide, write, answer.

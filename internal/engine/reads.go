@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"time"
 
+	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -15,7 +17,27 @@ func (e *Engine) Reservation(ctx context.Context, eventID, id string) (*sale.Res
 	if e.mayBeAccepted(event) {
 		return e.readAccepted(ctx, event, id)
 	}
-	return e.store.Reservation(ctx, eventID, id)
+	return e.storedReservation(ctx, eventID, id)
+}
+
+func (e *Engine) storedReservation(ctx context.Context, eventID, id string) (*sale.Reservation, error) {
+	return lookUp(ctx, e, func() (*sale.Reservation, error) { return e.store.Reservation(ctx, eventID, id) })
+}
+
+// lookUp runs a caller's query in its turn. The pool would serve waiters at random,
+// which hides a standing queue, and would run them all however late.
+func lookUp[V any](ctx context.Context, e *Engine, query func() (V, error)) (none V, err error) {
+	arrived := time.Now()
+	select {
+	case e.lookups <- struct{}{}:
+		defer func() { <-e.lookups }()
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+	if e.budget.LookupTooLate(time.Since(arrived)) {
+		return none, admission.ErrOverloaded
+	}
+	return query()
 }
 
 // Reservations lists a user's reservations, or the event's, after the given id.
@@ -23,7 +45,7 @@ func (e *Engine) Reservations(ctx context.Context, eventID, user, after string, 
 	if _, err := e.catalog.Get(ctx, eventID); err != nil {
 		return nil, err
 	}
-	return e.store.Reservations(ctx, eventID, user, after, limit)
+	return lookUp(ctx, e, func() ([]*sale.Reservation, error) { return e.store.Reservations(ctx, eventID, user, after, limit) })
 }
 
 // Events lists events after the given id.

@@ -93,6 +93,9 @@ func (s *Store) Close() error {
 // Writers returns how many batches can run at once.
 func (s *Store) Writers() int { return s.write.db.Stats().MaxOpenConnections }
 
+// Readers returns how many look-ups can run at once.
+func (s *Store) Readers() int { return s.read.db.Stats().MaxOpenConnections }
+
 // Ping reports whether the database answers and takes writes.
 func (s *Store) Ping(ctx context.Context) error {
 	var readOnly string

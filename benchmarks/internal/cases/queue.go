@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	register(Case{Name: "queue", Summary: "the time from Submit to its result, at half of Reserve's peak", run: queue})
+	register(Case{Name: "queue", Summary: "the time from Submit to its result, at half of the peak rate", run: queue})
 }
 
 // A queueRun is one stretch of submitted orders.
@@ -23,48 +23,50 @@ type queueRun struct {
 	waits           []time.Duration
 }
 
+// A queued order is written twice, so the queue's peak is well below Reserve's. The case
+// runs at half of each.
 func queue(ctx context.Context, b *bench) error {
-	var peak float64
-	err := b.sale(ctx, rig.Setup{}, func(s *rig.Sale) error {
-		for _, callers := range []int{crowd, 2 * crowd} {
-			peak = max(peak, closedLoop(ctx, s, callers, b.warmUp(), b.Length).Rate)
+	for _, load := range []struct {
+		peakOf string
+		call   func(*rig.Sale, context.Context) error
+		every  int
+	}{
+		{"the queue", (*rig.Sale).SubmitAndWatch, 1},
+		{"Reserve", (*rig.Sale).Hold, 10}, // watching all would starve the driver
+	} {
+		var peak float64
+		err := b.sale(ctx, rig.Setup{}, func(s *rig.Sale) error {
+			w := driver.During(time.Now().Add(b.warmUp()), b.Length)
+			peak = driver.Closed(ctx, 2*crowd, w.To, func(ctx context.Context) error { return load.call(s, ctx) }).Goodput(w)
+			if peak == 0 {
+				return errors.New("no purchase succeeded")
+			}
+			_, err := s.Settle(ctx)
+			return err
+		})
+		if err != nil {
+			return err
 		}
-		if peak == 0 {
-			return errors.New("no purchase succeeded")
+		run, err := b.submitAt(ctx, peak/2, load.every)
+		if err != nil {
+			return err
 		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
 
-	every := 1
-	run, err := b.submitAt(ctx, peak/2, every)
-	if err == nil && slices.ContainsFunc(keptPace(run.watched, run.others), func(f results.Figure) bool { return f.Verdict != results.Met }) {
-		b.note("The driver fell behind when it watched every order (p99 to the result: %.0f ms), so the figures are from a second run.",
-			results.Millis(run.watched.Only(driver.OK).DueIn(run.measured).Latency(99)))
-		every = 10
-		run, err = b.submitAt(ctx, peak/2, every)
+		calls, seen := slices.Concat(run.watched, run.others), run.watched.Only(driver.OK).DueIn(run.measured)
+		b.report(
+			results.Number("peak of "+load.peakOf, peak, results.PerSecond),
+			results.Share("at half of it: orders watched", len(run.watched), len(calls)),
+			results.Count("calls that failed", len(calls.Except(driver.OK, driver.Unsent))).Exactly(0),
+			results.Time("to the result, as watched: median", seen.Latency(50)),
+			results.Time("to the result, as watched: p99", seen.Latency(99)).Under(results.Millis(prompt)),
+			results.Time("in line, by the database: p99", driver.Percentile(run.waits, 99)),
+		)
+		b.report(keptPace(calls)...)
+		b.note("Answers at half the peak of %s: %s.", load.peakOf, calls.Outcomes())
 	}
-	if err != nil {
-		return err
-	}
-
-	calls, seen := slices.Concat(run.watched, run.others), run.watched.Only(driver.OK).DueIn(run.measured)
-	b.report(
-		results.Number("peak of Reserve", peak, results.PerSecond),
-		results.Number("submitted", peak/2, results.PerSecond),
-		results.Share("orders watched", len(run.watched), len(calls)),
-		results.Count("calls that failed", len(calls.Except(driver.OK, driver.Unsent))).Exactly(0),
-		results.Time("to the result, as watched: median", seen.Latency(50)),
-		results.Time("to the result, as watched: p99", seen.Latency(99)).Under(results.Millis(prompt)),
-		results.Time("in line, by the database: median", driver.Percentile(run.waits, 50)),
-		results.Time("in line, by the database: p99", driver.Percentile(run.waits, 99)),
-	)
-	b.report(keptPace(calls)...)
-	b.note("1 order in %d is watched, evenly spread, and timed from when its Submit was due until WatchReservation shows it held.", every)
-	b.note("The database's time is update_time less create_time, over all %d orders, with the warm-up's. Every token has its result.", len(run.waits))
-	b.note("Answers: %s.", calls.Outcomes())
+	b.note("A peak is that of %d callers, who for the queue each submit an order and watch it to its result.", 2*crowd)
+	b.note("A watched order is timed from when its Submit was due until WatchReservation shows it held.")
+	b.note("The database's time is update_time less create_time, over all orders, with the warm-up's. Every token has its result.")
 	return nil
 }
 
