@@ -136,7 +136,7 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 		return err
 	}
 	e.observeCommit(&writes, fellBack)
-	e.feed.Written(event.ID)
+	e.feed.Written(event.ID, writes.Reservations)
 	e.drainer.committed(event.ID, &writes)
 	for i, outcome := range outcomes {
 		b.Calls[i].Settle(outcome)

@@ -97,6 +97,8 @@ func (e *Engine) Place(ctx context.Context, eventID string, r *sale.Reservation)
 		wait := patience
 		if entry.places == nil { // or the last in a long line would be told that it is first
 			wait = attemptTimeout
+		} else if time.Since(entry.freshUntil) < placeInterval/2 {
+			wait = 0 // a crowd's results must not wait behind their places
 		}
 		if loaded, err := load.WaitFor(ctx, wait); err == nil {
 			entry = loaded

@@ -49,12 +49,15 @@ func NewHub(s *store.Store, run Runner) *Hub {
 // Wait returns once all work has ended. No stream may be open.
 func (h *Hub) Wait() { h.tails.Wait() }
 
-// Written tells the hub that this replica has committed changes to an event.
-func (h *Hub) Written(eventID string) {
+// Written tells the hub what this replica has committed. Its own watchers need not wait
+// for the changes to be numbered.
+func (h *Hub) Written(eventID string, changes []*sale.Reservation) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	h.written[eventID] = struct{}{}
-	if t := h.byEvent[eventID]; t != nil {
+	t := h.byEvent[eventID]
+	h.mu.Unlock()
+	if t != nil {
+		t.deliver(changes, true)
 		t.nudge()
 	}
 }

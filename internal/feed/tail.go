@@ -112,7 +112,7 @@ func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
 	*head = latest
 
 	t.mu.Lock()
-	fresh, watched := slices.Collect(maps.Keys(t.fresh)), len(t.watchers) > 0
+	watched := len(t.watchers) > 0
 	t.mu.Unlock()
 	if !watched {
 		// A first state that is read from here on includes every numbered change.
@@ -121,6 +121,9 @@ func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
 	if err := t.follow(ctx, head.LastSeq); err != nil {
 		return err
 	}
+	t.mu.Lock()
+	fresh := slices.Collect(maps.Keys(t.fresh))
+	t.mu.Unlock()
 	for page := range slices.Chunk(fresh, readPage) {
 		if err := t.start(ctx, page); err != nil {
 			return err
@@ -146,7 +149,7 @@ func (t *tail) follow(ctx context.Context, last int64) error {
 			if set.Seq != t.next || set.Err != nil {
 				return t.reread(ctx, last)
 			}
-			t.deliver(set.Reservations)
+			t.deliver(set.Reservations, false)
 			t.next++
 		}
 	}
@@ -164,7 +167,7 @@ func (t *tail) reread(ctx context.Context, last int64) error {
 		if err != nil {
 			return err
 		}
-		t.deliver(found)
+		t.deliver(found, false)
 	}
 	t.next = last + 1
 	return nil
@@ -196,12 +199,12 @@ func (t *tail) start(ctx context.Context, watchers []*watcher) error {
 	return nil
 }
 
-func (t *tail) deliver(changes []*sale.Reservation) {
+func (t *tail) deliver(changes []*sale.Reservation, early bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, r := range changes {
 		for _, w := range t.watchers[r.ID] {
-			w.push(update{reservation: r})
+			w.push(update{reservation: r, early: early})
 		}
 	}
 }

@@ -26,6 +26,8 @@ type watcher struct {
 type update struct {
 	reservation *sale.Reservation
 	err         error
+	// early marks this replica's own commit, which may have overtaken another's.
+	early bool
 }
 
 // push never waits, so a slow watcher holds nobody up.
@@ -33,6 +35,7 @@ func (w *watcher) push(u update) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
+	case u.early && len(w.updates) > 1: // it is behind anyway, and the feed has the change
 	case len(w.updates) < backlog:
 		w.updates = append(w.updates, u)
 	case len(w.updates) == backlog:
@@ -87,6 +90,7 @@ func (w *Watch) Next(ctx context.Context, tick <-chan time.Time) (*sale.Reservat
 				return nil, u.err
 			case u.reservation == nil:
 				return nil, sale.NoSuchReservation(w.watcher.id)
+			case u.early && u.reservation.Version != w.version+1:
 			case u.reservation.Version > w.version: // the first state may be ahead of the tail
 				w.version = u.reservation.Version
 				return u.reservation, nil

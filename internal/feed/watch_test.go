@@ -2,6 +2,7 @@ package feed
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,4 +24,23 @@ func TestWatchThatFallsBehindEndsAndSkipsNothing(t *testing.T) {
 	}
 	_, err := w.Next(t.Context(), nil)
 	assert.Equal(t, sale.Overloaded, sale.ReasonOf(err))
+}
+
+func TestOwnCommitIsShownEarlyOnlyInItsTurn(t *testing.T) {
+	t.Parallel()
+	w := &Watch{watcher: &watcher{id: "o", wake: make(chan struct{}, 1)}}
+	now := make(chan time.Time)
+	close(now)
+	shown := func(version int64, early bool) bool {
+		w.watcher.push(update{reservation: &sale.Reservation{ID: "o", Version: version}, early: early})
+		r, err := w.Next(t.Context(), now)
+		require.NoError(t, err)
+		return r != nil
+	}
+	assert.True(t, shown(1, false))
+	assert.True(t, shown(2, true))
+	assert.False(t, shown(2, false), "the feed repeats it")
+	assert.False(t, shown(4, true), "another replica's change is still to come")
+	assert.True(t, shown(3, false))
+	assert.True(t, shown(4, false))
 }
