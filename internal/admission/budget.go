@@ -215,7 +215,7 @@ func (b *Budget) MaxWait(event string) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := b.now()
-	if q := b.events[event]; q != nil && q.purchases.overloaded(now) && !now.Before(q.spareUntil) {
+	if q := b.events[event]; q != nil && q.purchases.overloaded(now) && q.purchases.inFlight > q.purchases.bound() && !now.Before(q.spareUntil) {
 		return 2 * q.purchases.target()
 	}
 	return 0
@@ -226,7 +226,7 @@ func (b *Budget) LookupTooLate(waited time.Duration) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := b.now()
-	return waited > 2*targetDelay && (b.pressed(now) || b.lookups.overloaded(now))
+	return waited > 2*targetDelay && b.lookups.inFlight > minLimit && (b.pressed(now) || b.lookups.overloaded(now))
 }
 
 // Spare lifts an event's limit for a moment, because its stock is nearly gone. Its

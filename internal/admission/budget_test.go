@@ -194,3 +194,60 @@ func TestYield(t *testing.T) {
 		require.ErrorIs(t, w.Yield(ctx), context.DeadlineExceeded)
 	})
 }
+
+func TestOnlyABacklogIsShedLate(t *testing.T) {
+	t.Parallel()
+	w := newWorld()
+	q := w.add(Purchase, "e", capacity/2)
+	w.run(time.Second)
+	w.arrive(q, 4000)
+	w.run(200 * time.Millisecond)
+	assert.Zero(t, w.MaxWait("e"), "a burst is answered, however late")
+
+	w.run(time.Second)
+	q.offered = 3 * capacity
+	for q.refused == 0 {
+		w.run(tick)
+	}
+	assert.Equal(t, 2*targetDelay, w.MaxWait("e"))
+	assert.Zero(t, w.MaxWait("another"))
+	w.Spare("e")
+	assert.Zero(t, w.MaxWait("e"), "these buyers are about to get a final answer")
+}
+
+func TestAFewSlowLookupsAreNeverTooLate(t *testing.T) {
+	t.Parallel()
+	w := newWorld()
+	w.add(Purchase, "e", 3*capacity)
+	var last Pass
+	for range minLimit + 1 {
+		var err error
+		last, err = w.Enter(Lookup, "e")
+		require.NoError(t, err)
+	}
+	assert.False(t, w.LookupTooLate(time.Second), "without pressure")
+
+	w.run(2 * time.Second)
+	require.True(t, w.Pressed())
+	assert.True(t, w.LookupTooLate(time.Second))
+	assert.False(t, w.LookupTooLate(targetDelay))
+	w.Leave(last, false)
+	assert.False(t, w.LookupTooLate(time.Second))
+}
+
+func TestLookupsGiveWayUntilTheirFloodIsOver(t *testing.T) {
+	t.Parallel()
+	w := newWorld()
+	purchases, lookups := w.add(Purchase, "e", 3*capacity), w.add(Lookup, "e", capacity/2)
+	w.run(2 * time.Second)
+	purchases.offered = capacity / 3
+	w.run(4 * time.Second)
+	w.run(time.Second)
+	assert.False(t, w.Pressed())
+	assert.Equal(t, lookupsUnderPressure, lookups.mostInFlight)
+
+	lookups.offered = 0
+	w.run(2 * calmAfter)
+	w.arrive(lookups, 1000)
+	assert.Zero(t, lookups.refused)
+}

@@ -66,12 +66,15 @@ func (l *limit) stalled(now time.Time) bool {
 
 // admits reports whether the queue has room. A refusal prolongs the overload.
 func (l *limit) admits(now time.Time) bool {
-	if !l.overloaded(now) || l.inFlight < max(minLimit, int(l.rate*l.target().Seconds())) {
+	if !l.overloaded(now) || l.inFlight < l.bound() {
 		return true
 	}
 	l.overloadedAt = now
 	return false
 }
+
+// bound is how many calls may be in flight during an overload.
+func (l *limit) bound() int { return max(minLimit, int(l.rate*l.target().Seconds())) }
 
 func (l *limit) overloaded(now time.Time) bool { return now.Sub(l.overloadedAt) < calmAfter }
 
