@@ -17,7 +17,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -68,15 +67,10 @@ type RedisOptions struct {
 
 // Redis is a running private Redis. It is safe for concurrent use.
 type Redis struct {
+	daemon
 	path, dir, password string
 	flags               []string
 	lock                *os.File
-	port                int
-
-	mu      sync.Mutex
-	process *process
-	ended   bool // process was ended on purpose, so its exit is no failure
-	stopped bool
 }
 
 // StartRedis starts a Redis in opts.Dir, and returns once it answers. ctx bounds the
@@ -117,117 +111,33 @@ func (r *Redis) start(ctx context.Context, log io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(log, "Starting Redis (%s) in %s\n", r.path, r.dir)
-	for range portAttempts {
-		if r.port, err = freePort(); err != nil {
-			return err
-		}
-		if err = r.launch(ctx); err == nil || !inUse(r.Addr()) {
-			break
-		}
-	}
-	return err
+	return r.begin(ctx, r)
 }
-
-// Addr returns the server's host and port.
-func (r *Redis) Addr() string { return net.JoinHostPort(loopback, strconv.Itoa(r.port)) }
 
 // URL returns the server's address with its password.
 func (r *Redis) URL() string {
 	return (&url.URL{Scheme: "redis", User: url.UserPassword("", r.password), Host: r.Addr()}).String()
 }
 
-// Stop shuts the server down and releases its folder. It reports a server that had
-// died by itself. Further calls do nothing.
-func (r *Redis) Stop() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.stopped {
-		return nil
-	}
-	r.stopped = true
-	var err error
-	if !r.ended && r.process.exited() {
-		err = r.failure("exited unexpectedly", r.process.status())
-	}
-	return errors.Join(err, r.shutDown(), r.lock.Close())
-}
+func (r *Redis) release() error { return r.lock.Close() }
 
-// Kill ends the server with SIGKILL, as a crash would, and waits until it is gone.
-func (r *Redis) Kill() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.ended = true
-	r.process.kill()
-}
-
-// Restart starts the server again at the same address, from its last snapshot if it
-// has one. It first shuts it down if it is running.
-func (r *Redis) Restart(ctx context.Context) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.stopped {
-		return errors.New("cannot restart the private Redis after Stop")
-	}
-	if err := r.shutDown(); err != nil {
-		return err
-	}
-	return r.launch(ctx)
-}
-
-func (r *Redis) shutDown() error {
-	r.ended = true
-	if r.process.exited() {
-		return nil
-	}
-	r.process.terminate()
-	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
-	defer cancel()
-	if err := r.process.wait(ctx); err != nil {
-		return r.failure("did not shut down cleanly", err)
-	}
-	return nil
-}
-
-// launch runs the server until it is ready. On failure, nothing is left running.
-func (r *Redis) launch(ctx context.Context) error {
+func (r *Redis) spawn() (*process, error) {
 	if err := os.RemoveAll(r.file(redisPidFile)); err != nil {
-		return err
+		return nil, err
 	}
 	log, err := os.Create(r.file(redisLogFile))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer log.Close()
 	fixed := []string{"--bind", loopback, "--port", strconv.Itoa(r.port), "--pidfile", redisPidFile, "--daemonize", "no"}
 	cmd := exec.Command(r.path, slices.Concat([]string{r.file(redisConfigFile)}, r.flags, fixed)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = r.dir, log, log, []*os.File{r.lock}
 	cmd.Env = append(os.Environ(), "LC_ALL=C") // it won't start in a locale that isn't installed
-	p, err := spawn(cmd)
-	if err != nil {
-		return err
-	}
-	if err := r.awaitReady(ctx, p); err != nil {
-		p.kill()
-		return r.failure("did not start", err)
-	}
-	r.process, r.ended = p, false
-	return nil
+	return spawn(cmd)
 }
 
-func (r *Redis) awaitReady(ctx context.Context, p *process) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	for !r.answers() {
-		select {
-		case <-p.done:
-			return p.status()
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pollInterval):
-		}
-	}
-	return nil
-}
+func (r *Redis) ready(context.Context) (bool, error) { return r.answers(), nil }
 
 // answers reports whether the server has loaded its data and takes the password.
 func (r *Redis) answers() bool {
