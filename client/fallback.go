@@ -64,7 +64,7 @@ func (c *healthConn) UpdateState(s balancer.State) {
 		s.Picker = fallbackPicker{
 			usual:      s.Picker,
 			unhealthy:  newPicker(slices.Collect(maps.Keys(c.unhealthy))),
-			connecting: s.ConnectivityState == connectivity.Connecting,
+			connecting: s.ConnectivityState != connectivity.TransientFailure, // a replica is idle before it connects
 		}
 	}
 	c.ClientConn.UpdateState(s)
