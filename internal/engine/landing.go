@@ -206,6 +206,7 @@ func (w *logWorker) coolIfDown(ctx context.Context, event *sale.Event) error {
 	why := fmt.Sprintf("Redis failed for %s", coolAfter)
 	d, err := w.engine.amend(ctx, event.ID, "stockshard", sale.ActionBreaker, func(d *sale.Draft) error { return d.Cool(why) })
 	if err == nil && d.Changed() {
+		w.failingSince = time.Time{} // a mark that is applied again gets its own time
 		w.engine.log.Warn("turned the event's hot marks off; apply them again once Redis is well", "event", event.ID, "why", why)
 	}
 	return err
