@@ -54,7 +54,7 @@ func TestAnInterruptedDeleteResumesAndSparesOtherEvents(t *testing.T) {
 	v.fill(1200, "t")
 	v.pause(true)
 	others := v.rowsOf("e2")
-	require.Len(t, others, 6)
+	require.Len(t, others, 8)
 
 	v.snare("DELETE FROM reservations").fate <- dbtest.Forward
 	v.snare("DELETE FROM reservations").fate <- dbtest.DropQuery

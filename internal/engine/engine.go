@@ -34,7 +34,6 @@ type Engine struct {
 	lander       *lander
 	depths       depthCache
 	streaks      streaks
-	lookups      chan struct{} // one for each that is running
 	drainer      *drainer
 	feed         *feed.Hub
 	budget       *admission.Budget
@@ -70,7 +69,6 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 		budget: cfg.Budget, metrics: cfg.Metrics, log: cfg.Log, complaints: rate.NewLimiter(1, 5),
 	}
 	e.drainer, e.feed = newDrainer(e), feed.NewHub(s, e.step)
-	e.lookups = make(chan struct{}, s.Readers())
 	e.redis, e.lander = cfg.Redis, newLander(e)
 	e.scheduler = batch.NewScheduler(s.Writers(), e.attempt)
 	e.life, e.stop = context.WithCancel(context.WithoutCancel(ctx))

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"time"
 
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/sale"
@@ -24,17 +23,14 @@ func (e *Engine) storedReservation(ctx context.Context, eventID, id string) (*sa
 	return lookUp(ctx, e, func() (*sale.Reservation, error) { return e.store.Reservation(ctx, eventID, id) })
 }
 
-// lookUp runs a caller's query in its turn. The pool would serve waiters at random,
-// which hides a standing queue, and would run them all however late.
+// lookUp runs a caller's query in its turn, unless that comes too late.
 func lookUp[V any](ctx context.Context, e *Engine, query func() (V, error)) (none V, err error) {
-	arrived := time.Now()
-	select {
-	case e.lookups <- struct{}{}:
-		defer func() { <-e.lookups }()
-	case <-ctx.Done():
-		return none, ctx.Err()
+	waited, done, err := e.store.AwaitReader(ctx)
+	if err != nil {
+		return none, err
 	}
-	if e.budget.LookupTooLate(time.Since(arrived)) {
+	defer done()
+	if e.budget.LookupTooLate(waited) {
 		return none, admission.ErrOverloaded
 	}
 	return query()

@@ -35,7 +35,7 @@ func New() *Metrics {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(prometheus.WrapRegistererWithPrefix(prefix, registry))
 	seconds := []float64{.001, .0025, .005, .01, .025, .05, .1, .175, .25, .5, 1, 2.5, 10}
-	return &Metrics{
+	m := &Metrics{
 		Registry: registry,
 		Calls: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "calls_total", Help: "Finished calls, by the reason of their error or OK.",
@@ -71,4 +71,6 @@ func New() *Metrics {
 			Name: "hot_drift_units_total", Help: "Units by which calibration has corrected Redis's counts, up or down.",
 		}),
 	}
+	m.HotOffers.WithLabelValues("accepted") // so that a rate over it starts from zero
+	return m
 }

@@ -21,6 +21,10 @@ func (s *Store) PoolStats() []PoolStats {
 	var stats []PoolStats
 	for _, p := range s.pools() {
 		db := p.db.Stats()
+		if p == s.read {
+			db.WaitCount += s.readers.waits.Load()
+			db.WaitDuration += time.Duration(s.readers.waited.Load())
+		}
 		stats = append(stats, PoolStats{Name: p.name, Size: db.MaxOpenConnections, InUse: db.InUse, Waits: db.WaitCount, Waited: db.WaitDuration})
 	}
 	return stats

@@ -32,7 +32,8 @@ type Store struct {
 	feed  pool // numbering changes, and following them for watchers
 	watch pool // health, and finding what is due
 
-	long longStrands
+	readers readerLine
+	long    longStrands
 }
 
 // A pool is one set of connections, seen through gorm and directly.
@@ -53,7 +54,7 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 	}
 	const admins, scanners, feeders, watchers = 2, 1, 2, 3
 	readers := connections / 5
-	s := &Store{}
+	s := &Store{readers: readerLine{running: make(chan struct{}, readers)}}
 	for _, p := range []struct {
 		pool    *pool
 		name    string
@@ -92,9 +93,6 @@ func (s *Store) Close() error {
 
 // Writers returns how many batches can run at once.
 func (s *Store) Writers() int { return s.write.db.Stats().MaxOpenConnections }
-
-// Readers returns how many look-ups can run at once.
-func (s *Store) Readers() int { return s.read.db.Stats().MaxOpenConnections }
 
 // Ping reports whether the database answers and takes writes.
 func (s *Store) Ping(ctx context.Context) error {
