@@ -100,14 +100,9 @@ func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, mo
 }
 
 func (s *statement) whereChanges(eventID string, rows []changeRow) {
-	s.sql(" WHERE event_id = ").str(eventID).sql(" AND (")
-	for i, row := range rows {
-		if i > 0 {
-			s.sql(" OR ")
-		}
-		s.sql("stamp = ").time(row.Stamp).sql(" AND batch_id = ").int(row.BatchID)
-	}
-	s.sql(")")
+	s.sql(" WHERE event_id = ").str(eventID)
+	s.in("stamp", len(rows), func(i int) { s.time(rows[i].Stamp) })
+	s.in("batch_id + 0", len(rows), func(i int) { s.int(rows[i].BatchID) })
 }
 
 // A ChangeSet is what one batch changed.

@@ -19,16 +19,16 @@ func (sc *script) writeLine(eventID string, joined, left []sale.Spot) {
 			s.comma(i).sql("(").str(eventID).sql(",").str(string(spot.Strand)).sql(",").int(spot.Position).sql(",").str(spot.Reservation).sql(")")
 		}
 	}
-	if len(left) > 0 {
+	byStrand := make(map[sale.Strand][]sale.Spot)
+	for _, spot := range left {
+		byStrand[spot.Strand] = append(byStrand[spot.Strand], spot)
+	}
+	for strand, spots := range byStrand {
 		// Only the form with a table list takes an index hint.
-		s := sc.next(expectation{}).sql("DELETE queue FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID).sql(" AND (")
-		for i, spot := range left {
-			if i > 0 {
-				s.sql(" OR ")
-			}
-			s.sql("strand = ").str(string(spot.Strand)).sql(" AND position = ").int(spot.Position).sql(" AND reservation_id = ").str(spot.Reservation)
-		}
-		s.sql(")")
+		s := sc.next(expectation{}).sql("DELETE queue FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID).
+			sql(" AND strand = ").str(string(strand))
+		s.in("position", len(spots), func(i int) { s.int(spots[i].Position) })
+		s.in("CONCAT(reservation_id)", len(spots), func(i int) { s.str(spots[i].Reservation) })
 	}
 }
 

@@ -84,14 +84,9 @@ func snapshotSQL(eventID string, q sale.Query, long ...string) string {
 		from(fromQueueCount, "queue", "COUNT(*)", "0")
 	}
 	if len(q.Returns) > 0 {
-		from(fromReturns, "ticket_returns", "0", "return_all", "reservation_id", "return_id", "return_time", "items").sql(" AND (")
-		for i, key := range q.Returns {
-			if i > 0 {
-				s.sql(" OR ")
-			}
-			s.sql("reservation_id = ").str(key.Reservation).sql(" AND return_id = ").str(key.ID)
-		}
-		s.sql(")")
+		from(fromReturns, "ticket_returns", "0", "return_all", "reservation_id", "return_id", "return_time", "items")
+		s.in("reservation_id", len(q.Returns), func(i int) { s.str(q.Returns[i].Reservation) })
+		s.in("CONCAT(return_id)", len(q.Returns), func(i int) { s.str(q.Returns[i].ID) })
 	}
 	return s.String()
 }

@@ -53,6 +53,20 @@ func (s *statement) strs(values []string) *statement {
 	return s
 }
 
+// in adds the condition that expr is one of n values.
+//
+// To match pairs, give one column bare and the other inside an expression, which keeps it
+// out of the index ranges. Two bare lists would multiply, and the optimizer takes longer
+// over a chain of ORs than the statement takes to run.
+func (s *statement) in(expr fragment, n int, value func(i int)) {
+	s.sql(" AND ").sql(expr).sql(" IN (")
+	for i := range n {
+		s.comma(i)
+		value(i)
+	}
+	s.sql(")")
+}
+
 func (s *statement) int(n int64) *statement {
 	s.text = strconv.AppendInt(s.text, n, 10)
 	return s
