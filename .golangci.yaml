@@ -4,6 +4,7 @@ run:
   tests: true
   build-tags:
     - browser
+    - shipping
   allow-parallel-runners: true
   timeout: 10m
 

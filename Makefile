@@ -1,5 +1,6 @@
 .DEFAULT_GOAL := help
-.PHONY: help build run test test-browser lint generate check-generated bench
+.PHONY: help build dist run test test-browser test-faults test-shipping test-matrix test-vitess soak fuzz \
+	lint generate check-generated check-breaking bench
 
 # The race detector needs cgo, and so a C compiler. RACE=-race insists on it.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
@@ -11,6 +12,9 @@ help: ## List the targets
 build: ## Build bin/stockshard
 	go build -o bin/stockshard ./cmd/stockshard
 
+dist: ## Build a static binary in dist/, for GOOS and GOARCH
+	@tools/dist.sh
+
 run: build ## Serve a sample sale on a private MySQL
 	bin/stockshard dev
 
@@ -20,6 +24,24 @@ test: ## Run the tests on a private MySQL, or on STOCKSHARD_TEST_DSN
 
 test-browser: ## Test the live page in Chromium, from PATH or STOCKSHARD_CHROMIUM
 	go test -tags browser -count=1 -run '^TestBrowser' ./internal/live
+
+test-faults: build ## Check three replicas under faults, for about a minute
+	go run ./internal/faulttest/soak --short $(ARGS)
+
+soak: build ## The same until 1,000,000 operations and 200 faults; ARGS=--help lists flags
+	go run ./internal/faulttest/soak $(ARGS)
+
+test-shipping: ## Test go install, make dist and the Node.js example; needs git and npm
+	go test -tags shipping -count=1 ./internal/shiptest
+
+test-matrix: ## Run test and test-faults on each supported database, or on those in DBS
+	go run ./internal/dbtest/matrix $(DBS)
+
+test-vitess: bin/vtcombo ## Run the behaviour tests through Vitess, on two shards
+	go run ./internal/dbtest/withvitess $(ARGS)
+
+fuzz: ## Fuzz each parser for FUZZTIME
+	@tools/fuzz.sh
 
 lint: bin/golangci-lint bin/buf ## Lint the Go and proto files
 	bin/golangci-lint run $(PKGS)
@@ -32,6 +54,9 @@ generate: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Regenerate Go code
 check-generated: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Fail unless generated code is current
 	@tools/generated.sh check
 
+check-breaking: bin/buf ## Fail if the proto files break the last release
+	@tools/breaking.sh
+
 bench: build bin/ghz ## Benchmark the real binary; ARGS="run --help" lists cases and flags
 	go run ./benchmarks/cmd/bench $(ARGS)
 
@@ -41,6 +66,7 @@ bin/buf: tools/buf/go.mod tools/buf/go.sum
 bin/ghz: tools/ghz/go.mod tools/ghz/go.sum
 bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum
 bin/protoc-gen-go bin/protoc-gen-go-grpc: tools/protoc/go.mod tools/protoc/go.sum
-bin/buf bin/ghz bin/golangci-lint bin/protoc-gen-go bin/protoc-gen-go-grpc:
+bin/vtcombo: tools/vitess/go.mod tools/vitess/go.sum
+bin/buf bin/ghz bin/golangci-lint bin/protoc-gen-go bin/protoc-gen-go-grpc bin/vtcombo:
 	go -C $(dir $(filter %/go.mod,$^)) build -o ../../bin/ tool
 	@touch $@
