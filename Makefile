@@ -60,13 +60,14 @@ check-breaking: bin/buf ## Fail if the proto files break the last release
 bench: build bin/ghz ## Benchmark the real binary; ARGS="run --help" lists cases and flags
 	go run ./benchmarks/cmd/bench $(ARGS)
 
-# Each tool is pinned in a module of its own, which keeps it out of go.mod. Go
-# leaves an unchanged program alone, hence the touch.
-bin/buf: tools/buf/go.mod tools/buf/go.sum
+bin/buf bin/golangci-lint: tools/install.sh
+	tools/install.sh $(@F)
+
+# Each of these is pinned in a module of its own, which keeps it out of go.mod.
+# Go leaves an unchanged program alone, hence the touch.
 bin/ghz: tools/ghz/go.mod tools/ghz/go.sum
-bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum
 bin/protoc-gen-go bin/protoc-gen-go-grpc: tools/protoc/go.mod tools/protoc/go.sum
 bin/vtcombo: tools/vitess/go.mod tools/vitess/go.sum
-bin/buf bin/ghz bin/golangci-lint bin/protoc-gen-go bin/protoc-gen-go-grpc bin/vtcombo:
+bin/ghz bin/protoc-gen-go bin/protoc-gen-go-grpc bin/vtcombo:
 	go -C $(dir $(filter %/go.mod,$^)) build -o ../../bin/ tool
 	@touch $@
