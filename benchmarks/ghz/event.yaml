@@ -4,5 +4,4 @@ hold_ttl: 1h
 tickets:
   - ticket_id: general
     capacity: 1000000000
-    shard_count: 32
     per_user_limit: 4

@@ -14,6 +14,7 @@ type rivalCmd struct {
 	Name        string `arg:""`
 	Connections int    `arg:""`
 	DSN         string `env:"STOCKSHARD_DSN" required:""`
+	Redis       string `env:"STOCKSHARD_REDIS"`
 }
 
 func (c *rivalCmd) Run(ctx context.Context) error {
@@ -25,5 +26,6 @@ func (c *rivalCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return design.Serve(ctx, listener, c.DSN, c.Connections, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	cfg := rival.Config{DSN: c.DSN, Redis: c.Redis, Connections: c.Connections}
+	return design.Serve(ctx, listener, cfg, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -23,6 +24,7 @@ type runCmd struct {
 	Quick      bool          `help:"Run one round of 1s, which shows that everything works, and little else."`
 	Strict     bool          `help:"Fail for a missed target too, and not only for a broken guarantee or a failed audit."`
 	JSON       string        `placeholder:"FILE" help:"Also write the results to a file."`
+	Charts     string        `placeholder:"DIR" type:"existingdir" help:"Also write the cases' charts to a folder, as SVG."`
 	Dir        string        `default:"/var/tmp" type:"existingdir" help:"Where MySQL keeps its files for the run. It should be on a real disk."`
 	Stockshard string        `default:"bin/stockshard" help:"The binary to measure."`
 	Ghz        string        `default:"bin/ghz" help:"The ghz binary."`
@@ -82,14 +84,30 @@ func (c *runCmd) measure(ctx context.Context, chosen []cases.Case, report *resul
 	report.Setup = append(report.Setup, results.Fact{Name: "Scale", Value: fmt.Sprintf("runs of %s, medians of %d", scale.Length, scale.Rounds)})
 	report.PrintSetup(os.Stdout)
 
+	suite := cases.NewSuite(r, scale, os.Stderr)
 	for _, chosen := range chosen {
 		fmt.Fprintln(os.Stderr)
-		result := chosen.Run(ctx, r, scale, os.Stderr)
+		result := suite.Run(ctx, chosen)
 		if ctx.Err() != nil {
 			return errInterrupted // and its figures mean nothing
 		}
 		result.Print(os.Stdout)
 		report.Cases = append(report.Cases, result)
+		if err := c.draw(result.Charts); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *runCmd) draw(charts []results.Chart) error {
+	if c.Charts == "" {
+		return nil
+	}
+	for _, chart := range charts {
+		if err := os.WriteFile(filepath.Join(c.Charts, chart.Name+".svg"), chart.SVG(), 0o666); err != nil {
+			return err
+		}
 	}
 	return nil
 }

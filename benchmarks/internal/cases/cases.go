@@ -78,9 +78,23 @@ func (s Scale) turns(contenders int) iter.Seq2[int, int] {
 	}
 }
 
-// Run runs the case, and writes its progress to log.
-func (c Case) Run(ctx context.Context, r *rig.Rig, scale Scale, log io.Writer) results.Case {
-	b := &bench{Scale: scale, rig: r, log: log, result: results.Case{Name: c.Name, Summary: c.Summary}}
+// A Suite runs cases on one rig.
+type Suite struct {
+	Scale
+	rig *rig.Rig
+	log io.Writer
+	// tuned holds each rival's best setup, so that it is searched for once.
+	tuned map[string]rig.Setup
+}
+
+// NewSuite returns a suite that writes its progress to log.
+func NewSuite(r *rig.Rig, scale Scale, log io.Writer) *Suite {
+	return &Suite{Scale: scale, rig: r, log: log, tuned: make(map[string]rig.Setup)}
+}
+
+// Run runs a case.
+func (s *Suite) Run(ctx context.Context, c Case) results.Case {
+	b := &bench{Suite: s, result: results.Case{Name: c.Name, Summary: c.Summary}}
 	if err := c.run(ctx, b); err != nil {
 		b.result.Failure = err.Error()
 		return b.result
@@ -91,9 +105,7 @@ func (c Case) Run(ctx context.Context, r *rig.Rig, scale Scale, log io.Writer) r
 
 // A bench is what a running case works with.
 type bench struct {
-	Scale
-	rig            *rig.Rig
-	log            io.Writer
+	*Suite
 	result         results.Case
 	audits, orders int
 }
@@ -113,6 +125,8 @@ func (b *bench) progress(format string, args ...any) {
 func (b *bench) report(figures ...results.Figure) {
 	b.result.Figures = append(b.result.Figures, figures...)
 }
+
+func (b *bench) chart(c results.Chart) { b.result.Charts = append(b.result.Charts, c) }
 
 func (b *bench) note(format string, args ...any) {
 	b.result.Notes = append(b.result.Notes, fmt.Sprintf(format, args...))

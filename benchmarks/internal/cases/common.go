@@ -25,14 +25,17 @@ const (
 	flat = 1.1
 )
 
-// closedLoop measures holds from a number of callers, after a warm-up. Errors count
-// in the warm-up too.
+// closedLoop measures holds from a number of callers, after a warm-up.
 func closedLoop(ctx context.Context, s *rig.Sale, callers int, warmUp, length time.Duration) rig.Throughput {
+	return throughput(ctx, callers, warmUp, length, s.Hold)
+}
+
+// throughput measures any call in that way. Errors count in the warm-up too.
+func throughput(ctx context.Context, callers int, warmUp, length time.Duration, call driver.Call) rig.Throughput {
 	w := driver.During(time.Now().Add(warmUp), length)
-	calls := driver.Closed(ctx, callers, w.To, s.Hold)
-	return rig.Throughput{
-		Rate: calls.Goodput(w), P99: calls.Only(driver.OK).DueIn(w).Latency(99), Errors: len(calls.Except(driver.OK)),
-	}
+	calls := driver.Closed(ctx, callers, w.To, call)
+	timed := calls.Only(driver.OK).DueIn(w)
+	return rig.Throughput{Rate: calls.Goodput(w), P50: timed.Latency(50), P99: timed.Latency(99), Errors: len(calls.Except(driver.OK))}
 }
 
 // slowPeak measures the most purchases a second that the slow database allows.

@@ -40,7 +40,7 @@ func expiry(ctx context.Context, b *bench) error {
 			}
 		}
 
-		stored, err := s.Servers[0].Reservations(ctx)
+		stored, err := s.Servers[0].Reservations(ctx, rig.Event)
 		if err != nil {
 			return err
 		}

@@ -1,11 +1,10 @@
 package cases
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/stockshard/stockshard/benchmarks/internal/driver"
 	"github.com/stockshard/stockshard/benchmarks/internal/results"
 	"github.com/stockshard/stockshard/benchmarks/internal/rig"
 	"github.com/stockshard/stockshard/benchmarks/internal/rival"
@@ -13,110 +12,78 @@ import (
 
 func init() {
 	register(Case{Name: "hot", Summary: "300 callers on one ticket, against each rival", Default: true, run: hot})
+	register(Case{Name: "ghz", Summary: "the same, driven by ghz", Default: true, run: hotUnderGhz})
 }
 
-// leads are how many times a rival's rate stockshard should reach. A rival that is
-// not listed is measured, with no target.
-var leads = map[string]float64{"guarded": 5}
-
-// A contender is stockshard or a rival.
-type contender struct {
-	name  string
-	setup rig.Setup
+// A field is every design, under one load.
+type field struct {
+	ours, guarded, ceiling *entry
+	rivals                 []*entry // slowest first, once they have raced
 }
 
-// A generator is a way to keep the callers busy.
-type generator struct {
-	name string
-	run  func(*rig.Sale) (rig.Throughput, error)
-}
+func (f field) best() *entry { return f.rivals[len(f.rivals)-1] }
 
 func hot(ctx context.Context, b *bench) error {
-	contenders := []contender{{name: "stockshard"}}
-	for _, design := range rival.Designs() {
-		c, err := b.tune(ctx, design)
-		if err != nil {
-			return err
-		}
-		contenders = append(contenders, c)
+	f, err := b.raceDesigns(ctx, b.holds(crowd))
+	if err != nil {
+		return err
 	}
-	for _, g := range []generator{
-		{"driver", func(s *rig.Sale) (rig.Throughput, error) {
-			return closedLoop(ctx, s, crowd, b.warmUp(), b.Length), nil
-		}},
-		{"ghz", func(s *rig.Sale) (rig.Throughput, error) {
-			warmUp := closedLoop(ctx, s, crowd, 0, b.warmUp())
-			t, err := s.Ghz(ctx, crowd, b.Length)
-			t.Errors += warmUp.Errors
-			return t, err
-		}},
-	} {
-		if err := b.compare(ctx, g, contenders); err != nil {
-			return err
-		}
-	}
+	b.report(
+		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()).AtLeast(6).Aiming(9),
+		results.Ratio("against the best rival, "+f.best().name, f.ours.rate(), f.best().rate()).AtLeast(4).Aiming(6),
+		results.Ratio("that rival's p99 against ours", f.best().p99(), f.ours.p99()).AtLeast(7).Aiming(10),
+	)
+	b.chart(f.chart("designs", "Purchases a second of one ticket, by 300 callers"))
 	return nil
 }
 
-// tune finds the number of connections that suits a rival on this machine.
-func (b *bench) tune(ctx context.Context, design rival.Design) (contender, error) {
-	rates := make([]float64, len(design.Pools))
-	setup := func(i int) rig.Setup {
-		return rig.Setup{Rival: design.Name, Rows: design.Rows, Connections: design.Pools[i]}
+func hotUnderGhz(ctx context.Context, b *bench) error {
+	f, err := b.raceDesigns(ctx, func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
+		warmUp := closedLoop(ctx, s, crowd, 0, b.warmUp())
+		t, err := s.Ghz(ctx, crowd, b.Length)
+		t.Errors += warmUp.Errors
+		return t, err
+	})
+	if err != nil {
+		return err
 	}
-	for i, pool := range design.Pools {
-		err := b.sale(ctx, setup(i), func(s *rig.Sale) error {
-			rates[i] = closedLoop(ctx, s, crowd, b.warmUp(), b.Length/2).Rate
-			b.progress("tuning %s: %.0f purchases a second on %d connections", design.Name, rates[i], pool)
-			return nil
-		})
-		if err != nil {
-			return contender{}, err
-		}
-	}
-	best := setup(slices.Index(rates, slices.Max(rates)))
-	b.note("%s is %s. Of %v connections, it did best on %d.", design.Name, design.Summary, design.Pools, best.Connections)
-	return contender{design.Name, best}, nil
+	b.report(
+		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()).AtLeast(5),
+		results.Ratio("against the best rival, "+f.best().name, f.ours.rate(), f.best().rate()),
+	)
+	return nil
 }
 
-// compare runs the contenders in turn, and sets the first against the others.
-func (b *bench) compare(ctx context.Context, g generator, contenders []contender) error {
-	runs := make([]struct {
-		rates, p99s []float64
-		errors      int
-	}, len(contenders))
-	for round, i := range b.turns(len(contenders)) {
-		c, r := contenders[i], &runs[i]
-		err := b.sale(ctx, c.setup, func(s *rig.Sale) error {
-			t, err := g.run(s)
-			if err != nil {
-				return err
-			}
-			r.rates, r.p99s, r.errors = append(r.rates, t.Rate), append(r.p99s, results.Millis(t.P99)), r.errors+t.Errors
-			b.progress("%s, round %d of %d: %s made %.0f purchases a second", g.name, round+1, b.Rounds, c.name, t.Rate)
-			return nil
-		})
+func (b *bench) raceDesigns(ctx context.Context, l load) (field, error) {
+	f := field{ours: &entry{name: us, load: l}}
+	for _, design := range append(rival.Designs(), rival.Ceiling) {
+		setup, err := b.tune(ctx, design)
 		if err != nil {
-			return err
+			return f, err
 		}
-	}
-
-	for i, c := range contenders {
-		name := g.name + ": " + c.name
-		b.report(
-			results.Median(name+", purchases", runs[i].rates, results.PerSecond),
-			results.Median(name+", p99", runs[i].p99s, results.Milliseconds),
-			results.Count(name+", errors", runs[i].errors).Exactly(0),
-		)
-		if i == 0 {
+		e := &entry{name: design.Name, setup: setup, load: l}
+		switch design {
+		case rival.Ceiling:
+			f.ceiling = e
 			continue
+		case rival.Guarded:
+			f.guarded = e
 		}
-		lead := results.Number(fmt.Sprintf("%s: %s against %s", g.name, contenders[0].name, c.name),
-			driver.Median(runs[0].rates)/driver.Median(runs[i].rates), results.Times)
-		if target, ok := leads[c.name]; ok {
-			lead = lead.AtLeast(target)
-		}
-		b.report(lead)
+		f.rivals = append(f.rivals, e)
 	}
-	return nil
+	if err := b.race(ctx, append([]*entry{f.ours, f.ceiling}, f.rivals...)...); err != nil {
+		return f, err
+	}
+	slices.SortFunc(f.rivals, func(a, b *entry) int { return cmp.Compare(a.rate(), b.rate()) })
+	b.report(results.Share("share of the ceiling", f.ours.rate(), f.ceiling.rate()))
+	return f, nil
+}
+
+// chart leaves out the ceiling, which sells nothing and would dwarf the rest.
+func (f field) chart(name, title string) results.Chart {
+	bars := results.Bars{Title: title, Bars: []results.Bar{{Label: us, Value: f.ours.rate()}}}
+	for _, e := range slices.Backward(f.rivals) {
+		bars.Bars = append(bars.Bars, results.Bar{Label: e.setup.Rival.Summary, Value: e.rate()})
+	}
+	return results.Chart{Name: name, Drawing: bars}
 }

@@ -13,6 +13,7 @@ type Outcome string
 const (
 	OK            Outcome = "OK"
 	SoldOut       Outcome = "SOLD_OUT"
+	UserLimit     Outcome = "USER_LIMIT"
 	Overloaded    Outcome = "OVERLOADED"
 	EventNotFound Outcome = "EVENT_NOT_FOUND"
 	// Unsent is a call that was due while too many were outstanding.

@@ -67,6 +67,8 @@ type Figure struct {
 type Target struct {
 	Relation string  `json:"relation"`
 	Bound    float64 `json:"bound"`
+	// Aim is a better value, which it is no failure to miss.
+	Aim float64 `json:"aim,omitempty"`
 }
 
 // A Verdict compares a figure with its target. It is empty if there is none.
@@ -91,6 +93,9 @@ func Count[N int | int64](name string, n N) Figure { return Number(name, float64
 func Share[N int | float64](name string, part, whole N) Figure {
 	return Number(name, 100*float64(part)/float64(whole), Percent)
 }
+
+// Ratio returns how many times b goes into a.
+func Ratio(name string, a, b float64) Figure { return Number(name, a/b, Times) }
 
 // Time returns a duration, in milliseconds.
 func Time(name string, d time.Duration) Figure { return Number(name, Millis(d), Milliseconds) }
@@ -136,10 +141,16 @@ func (f Figure) Exactly(bound float64) Figure {
 }
 
 func (f Figure) judge(relation string, bound float64, holds bool) Figure {
-	f.Target, f.Verdict = &Target{relation, bound}, Missed
+	f.Target, f.Verdict = &Target{Relation: relation, Bound: bound}, Missed
 	if holds && f.Value.known() {
 		f.Verdict = Met
 	}
+	return f
+}
+
+// Aiming adds an aim to the figure's target, which must be set.
+func (f Figure) Aiming(aim float64) Figure {
+	f.Target.Aim = aim
 	return f
 }
 

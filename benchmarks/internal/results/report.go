@@ -28,6 +28,7 @@ type Case struct {
 	Summary string   `json:"summary"`
 	Figures []Figure `json:"figures"`
 	Notes   []string `json:"notes,omitempty"`
+	Charts  []Chart  `json:"-"` // their values are among the figures
 	// Failure says why the case did not run to its end, such as a failed audit.
 	Failure string `json:"failure,omitempty"`
 }
@@ -70,6 +71,9 @@ func (c *Case) Print(w io.Writer) {
 		var target string
 		if f.Target != nil {
 			target = f.Target.Relation + " " + Value(f.Target.Bound).format(f.Unit)
+			if f.Target.Aim != 0 {
+				target += ", aiming at " + Value(f.Target.Aim).format(f.Unit)
+			}
 		}
 		rows = append(rows, []string{f.Name, f.Value.format(f.Unit), target, string(f.Verdict)})
 		if len(f.Series) > 1 {

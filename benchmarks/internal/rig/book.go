@@ -98,19 +98,28 @@ func (b *book) owed() map[string]bool {
 }
 
 // audit runs the service's audit and then the book's, and counts the stored orders.
-func (b *book) audit(ctx context.Context, server *Server) (orders int, err error) {
-	audit, err := server.Admin.Audit(ctx, &pb.AuditRequest{EventId: Event})
-	if err != nil {
-		return 0, fmt.Errorf("audit: %w", err)
+func (b *book) audit(ctx context.Context, server *Server, events []string) (orders int, err error) {
+	var (
+		stored []*pb.Reservation
+		totals pb.TicketAudit
+	)
+	for _, event := range events {
+		audit, err := server.Admin.Audit(ctx, &pb.AuditRequest{EventId: event})
+		if err != nil {
+			return 0, fmt.Errorf("audit: %w", err)
+		}
+		if !audit.GetOk() {
+			return 0, fmt.Errorf("the audit failed: %s", strings.Join(audit.GetProblems(), "; "))
+		}
+		totals.Held += audit.GetTickets()[0].GetHeld()
+		totals.Sold += audit.GetTickets()[0].GetSold()
+		reservations, err := server.Reservations(ctx, event)
+		if err != nil {
+			return 0, err
+		}
+		stored = append(stored, reservations...)
 	}
-	if !audit.GetOk() {
-		return 0, fmt.Errorf("the audit failed: %s", strings.Join(audit.GetProblems(), "; "))
-	}
-	stored, err := server.Reservations(ctx)
-	if err != nil {
-		return 0, err
-	}
-	if problems := b.compare(stored, audit.GetTickets()[0]); len(problems) > 0 {
+	if problems := b.compare(stored, &totals); len(problems) > 0 {
 		return 0, fmt.Errorf("what is stored differs from what buyers were told, in %d ways, such as: %s",
 			len(problems), strings.Join(problems[:min(5, len(problems))], "; "))
 	}
@@ -152,9 +161,9 @@ func (b *book) compare(stored []*pb.Reservation, totals *pb.TicketAudit) (proble
 	return problems
 }
 
-// Reservations returns all of the event's reservations.
-func (s *Server) Reservations(ctx context.Context) (all []*pb.Reservation, err error) {
-	stream, err := s.Admin.ExportReservations(ctx, &pb.ExportReservationsRequest{EventId: Event})
+// Reservations returns all of an event's reservations.
+func (s *Server) Reservations(ctx context.Context, event string) (all []*pb.Reservation, err error) {
+	stream, err := s.Admin.ExportReservations(ctx, &pb.ExportReservationsRequest{EventId: event})
 	for err == nil {
 		var page *pb.ExportReservationsResponse
 		page, err = stream.Recv()

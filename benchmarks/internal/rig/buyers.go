@@ -20,12 +20,13 @@ type Buyers struct {
 	Deadline time.Duration
 
 	clients []pb.StockServiceClient
+	events  []string
 	orders  atomic.Uint64
 	book    *book
 }
 
-func newBuyers(servers []*Server) *Buyers {
-	b := &Buyers{Deadline: 20 * time.Second, book: newBook()}
+func newBuyers(servers []*Server, events []string) *Buyers {
+	b := &Buyers{Deadline: 20 * time.Second, events: events, book: newBook()}
 	for _, server := range servers {
 		for _, conn := range server.conns {
 			b.clients = append(b.clients, pb.NewStockServiceClient(conn))
@@ -36,8 +37,8 @@ func newBuyers(servers []*Server) *Buyers {
 
 // An Order is 1 to 3 tickets, for a user who places no other.
 type Order struct {
-	ID, User string
-	Units    int64
+	Event, ID, User string
+	Units           int64
 }
 
 // NewOrder returns an order that has not been placed.
@@ -46,10 +47,17 @@ func (b *Buyers) NewOrder() Order {
 	// real ones are. Ids in sequence would flatter every design.
 	n := b.orders.Add(1)
 	return Order{
+		Event: b.events[n%uint64(len(b.events))],
 		ID:    "order-" + strconv.FormatUint(n*0x9e3779b97f4a7c15, 16),
 		User:  "user-" + strconv.FormatUint(n*0xc2b2ae3d27d4eb4f, 16),
 		Units: int64(1 + n%3),
 	}
+}
+
+// OverLimit returns a new order that would take the buyer of o one past their limit.
+func (b *Buyers) OverLimit(o Order) Order {
+	o.ID, o.Units = b.NewOrder().ID, userLimit+1-o.Units
+	return o
 }
 
 // Hold holds a new order.
@@ -71,7 +79,7 @@ func (b *Buyers) Buy(ctx context.Context) error {
 }
 
 func (b *Buyers) reserve(ctx context.Context, o Order, req *pb.ReserveRequest, onSuccess fates) error {
-	req.EventId, req.ReservationId, req.UserId = Event, o.ID, o.User
+	req.EventId, req.ReservationId, req.UserId = o.Event, o.ID, o.User
 	req.Items = []*pb.Item{{TicketId: Ticket, Quantity: o.Units}}
 	_, err := send(ctx, b, pb.StockServiceClient.Reserve, req)
 	b.book.record(o, onSuccess, err)
@@ -80,7 +88,7 @@ func (b *Buyers) reserve(ctx context.Context, o Order, req *pb.ReserveRequest, o
 
 // Confirm sells an order that is held.
 func (b *Buyers) Confirm(ctx context.Context, o Order) error {
-	_, err := send(ctx, b, pb.StockServiceClient.Confirm, &pb.ConfirmRequest{EventId: Event, ReservationId: o.ID})
+	_, err := send(ctx, b, pb.StockServiceClient.Confirm, &pb.ConfirmRequest{EventId: o.Event, ReservationId: o.ID})
 	b.book.record(o, sold, err)
 	return err
 }
@@ -88,9 +96,9 @@ func (b *Buyers) Confirm(ctx context.Context, o Order) error {
 // LookUp finds an order, by its id or by its user with equal odds.
 func (b *Buyers) LookUp(ctx context.Context, o Order) (err error) {
 	if rand.IntN(2) == 0 {
-		_, err = send(ctx, b, pb.StockServiceClient.GetReservation, &pb.GetReservationRequest{EventId: Event, ReservationId: o.ID})
+		_, err = send(ctx, b, pb.StockServiceClient.GetReservation, &pb.GetReservationRequest{EventId: o.Event, ReservationId: o.ID})
 	} else {
-		_, err = send(ctx, b, pb.StockServiceClient.ListReservations, &pb.ListReservationsRequest{EventId: Event, UserId: o.User})
+		_, err = send(ctx, b, pb.StockServiceClient.ListReservations, &pb.ListReservationsRequest{EventId: o.Event, UserId: o.User})
 	}
 	return err
 }

@@ -16,9 +16,9 @@ import (
 
 // A Throughput sums up a run of calls in a closed loop.
 type Throughput struct {
-	Rate   float64 // successes a second
-	P99    time.Duration
-	Errors int
+	Rate     float64 // successes a second
+	P50, P99 time.Duration
+	Errors   int
 }
 
 // Ghz runs the scenario reserve.json against the sale's first server.
@@ -56,9 +56,13 @@ func readGhzReport(text []byte) (t Throughput, successes int, err error) {
 		return t, 0, errors.New("ghz made no call")
 	}
 	successes = report.StatusCodeDistribution["OK"]
-	t = Throughput{Rate: float64(successes) / report.Total.Seconds(), P99: driver.Never, Errors: report.Count - successes}
+	t = Throughput{Rate: float64(successes) / report.Total.Seconds(), P50: driver.Never, P99: driver.Never, Errors: report.Count - successes}
 	for _, l := range report.LatencyDistribution {
-		if l.Percentage == 99 && successes > 0 {
+		switch {
+		case successes == 0:
+		case l.Percentage == 50:
+			t.P50 = l.Latency
+		case l.Percentage == 99:
 			t.P99 = l.Latency
 		}
 	}

@@ -21,7 +21,7 @@ func (b *Buyers) Join(ctx context.Context, o Order) error {
 }
 
 func (b *Buyers) submit(ctx context.Context, o Order, req *pb.SubmitRequest, onSuccess fates) error {
-	req.EventId, req.ReservationId, req.UserId = Event, o.ID, o.User
+	req.EventId, req.ReservationId, req.UserId = o.Event, o.ID, o.User
 	req.Items = []*pb.Item{{TicketId: Ticket, Quantity: o.Units}}
 	_, err := send(ctx, b, pb.StockServiceClient.Submit, req)
 	b.book.record(o, onSuccess, err)
@@ -36,7 +36,7 @@ func (b *Buyers) SubmitAndWatch(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.Deadline)
 	defer cancel()
-	stream, err := b.client().WatchReservation(ctx, &pb.WatchReservationRequest{EventId: Event, ReservationId: o.ID})
+	stream, err := b.client().WatchReservation(ctx, &pb.WatchReservationRequest{EventId: o.Event, ReservationId: o.ID})
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (b *Buyers) SubmitAndWatch(ctx context.Context) error {
 // WatchQueued returns once a watch has shown an order's place in line. follow then
 // reads the stream until it ends, as it does with ctx.
 func (b *Buyers) WatchQueued(ctx context.Context, o Order) (follow func(), err error) {
-	stream, err := b.client().WatchReservation(ctx, &pb.WatchReservationRequest{EventId: Event, ReservationId: o.ID})
+	stream, err := b.client().WatchReservation(ctx, &pb.WatchReservationRequest{EventId: o.Event, ReservationId: o.ID})
 	if err != nil {
 		return nil, err
 	}

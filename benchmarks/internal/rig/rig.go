@@ -20,7 +20,7 @@ import (
 type Options struct {
 	Stockshard, Ghz string
 	// Rival is a command that serves a rival, given its name and a number of
-	// connections as further arguments, and STOCKSHARD_DSN.
+	// connections as further arguments, STOCKSHARD_DSN and STOCKSHARD_REDIS.
 	Rival []string
 	// Parent is where the rig makes its folder. Commits are as fast as its disk.
 	Parent string
@@ -71,7 +71,29 @@ func (r *Rig) Close() error {
 }
 
 // Queries returns how many statements MySQL has run for its clients, by its own count.
-func (r *Rig) Queries(ctx context.Context) (n int64, err error) {
-	err = r.db.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Questions'").Scan(new(string), &n)
-	return n, err
+func (r *Rig) Queries(ctx context.Context) (int64, error) { return r.status(ctx, "^Questions$") }
+
+// Writes returns how many of those statements could change a row, or commit.
+func (r *Rig) Writes(ctx context.Context) (int64, error) {
+	return r.status(ctx, "^Com_(insert|update|delete|replace|commit)")
+}
+
+// RowsRead returns how many rows MySQL has asked its storage engines for.
+func (r *Rig) RowsRead(ctx context.Context) (int64, error) { return r.status(ctx, "^Handler_read_") }
+
+// status adds up MySQL's counters whose names match a pattern.
+func (r *Rig) status(ctx context.Context, pattern string) (total int64, err error) {
+	rows, err := r.db.QueryContext(ctx, "SHOW GLOBAL STATUS WHERE Variable_name REGEXP '"+pattern+"'")
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var n int64
+		if err := rows.Scan(new(string), &n); err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, rows.Err()
 }

@@ -17,7 +17,7 @@ func TestGhzErrorsAreNotThroughput(t *testing.T) {
 		"statusCodeDistribution": {"OK": 600, "ResourceExhausted": 400},
 		"latencyDistribution": [{"percentage": 50, "latency": 1000000}, {"percentage": 99, "latency": 7000000}]}`))
 	require.NoError(t, err)
-	assert.Equal(t, Throughput{Rate: 300, P99: 7 * time.Millisecond, Errors: 400}, got)
+	assert.Equal(t, Throughput{Rate: 300, P50: time.Millisecond, P99: 7 * time.Millisecond, Errors: 400}, got)
 	assert.Equal(t, 600, successes)
 
 	_, _, err = readGhzReport([]byte(`{}`))

@@ -11,35 +11,47 @@ import (
 	"strings"
 
 	"github.com/stockshard/stockshard/benchmarks/ghz"
+	"github.com/stockshard/stockshard/benchmarks/internal/rival"
 	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/eventfile"
 	"github.com/stockshard/stockshard/internal/localdb"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// The ids in event.yaml.
+// As in event.yaml.
 const (
-	Event  = "bench"
-	Ticket = "general"
+	Event     = "bench"
+	Ticket    = "general"
+	userLimit = 4
 )
 
 // A Setup says how a sale differs from one replica that sells event.yaml.
 type Setup struct {
 	Capacity, Rows int64
 	Replicas       int
+	// Events is how many copies of the event share the buyers.
+	Events int
 	// Proxy puts [Sale.Proxy] between the servers and MySQL.
 	Proxy bool
 	// Hot gives the servers a Redis of their own, and marks the ticket hot.
 	Hot bool
 	// Binary serves in place of [Options.Stockshard], which still does the audit.
 	Binary string
-	// Rival names a design that serves in stockshard's place, with so many
-	// Connections to MySQL.
-	Rival       string
+	// Rival serves in stockshard's place, with so many Connections to each store.
+	Rival       *rival.Design
 	Connections int
 }
 
-// A Sale is one event on a database of its own, with servers and buyers.
+// eventIDs returns the ids of the sale's events. The first is [Event].
+func (s Setup) eventIDs() []string {
+	ids := []string{Event}
+	for i := 1; i < s.Events; i++ {
+		ids = append(ids, Event+"-"+strconv.Itoa(i))
+	}
+	return ids
+}
+
+// A Sale is an event, or copies of it, on a database of its own, with servers and buyers.
 type Sale struct {
 	*Buyers
 	Servers []*Server
@@ -75,7 +87,10 @@ func (r *Rig) Run(ctx context.Context, setup Setup, load func(*Sale) error) (ord
 	if err != nil {
 		return 0, err
 	}
-	orders, err = s.book.audit(ctx, auditor)
+	if setup.Rival == rival.Ceiling {
+		s.book = newBook() // whatever it answered, it must have stored nothing
+	}
+	orders, err = s.book.audit(ctx, auditor, s.events)
 	return orders, errors.Join(err, auditor.stop())
 }
 
@@ -88,7 +103,7 @@ func (s *Sale) open(ctx context.Context, setup Setup) (err error) {
 		dsn = s.Proxy.DSN()
 	}
 	var env []string
-	if setup.Hot {
+	if setup.Hot || setup.Rival != nil && setup.Rival.Redis {
 		if s.redis, err = localdb.StartRedis(ctx, localdb.RedisOptions{Dir: filepath.Join(s.rig.dir, "redis")}); err != nil {
 			return err
 		}
@@ -105,12 +120,12 @@ func (s *Sale) open(ctx context.Context, setup Setup) (err error) {
 			}
 		}
 	}
-	if setup.Rival != "" {
-		if err := s.handOver(ctx, setup, dsn); err != nil {
+	if setup.Rival != nil {
+		if err := s.handOver(ctx, setup, append(env, "STOCKSHARD_DSN="+dsn)); err != nil {
 			return err
 		}
 	}
-	s.Buyers = newBuyers(s.Servers)
+	s.Buyers = newBuyers(s.Servers, setup.eventIDs())
 	return nil
 }
 
@@ -121,31 +136,35 @@ func apply(ctx context.Context, server *Server, setup Setup) error {
 	}
 	ticket := file.Event.GetTickets()[0]
 	ticket.Capacity = new(cmp.Or(setup.Capacity, ticket.GetCapacity()))
-	ticket.ShardCount = new(cmp.Or(setup.Rows, ticket.GetShardCount()))
 	ticket.Hot = &setup.Hot
-	if _, err := server.Admin.ApplyEvent(ctx, &pb.ApplyEventRequest{Event: file.Event}); err != nil {
-		return fmt.Errorf("apply the event: %w", err)
+	if setup.Rows != 0 {
+		ticket.ShardCount = &setup.Rows
+	}
+	for _, file.Event.EventId = range setup.eventIDs() {
+		if _, err := server.Admin.ApplyEvent(ctx, &pb.ApplyEventRequest{Event: file.Event}); err != nil {
+			return fmt.Errorf("apply the event: %w", err)
+		}
 	}
 	return nil
 }
 
 // handOver replaces each replica with a rival. The rival gets the runtime settings
 // that the replica reports, however it came by them.
-func (s *Sale) handOver(ctx context.Context, setup Setup, dsn string) error {
+func (s *Sale) handOver(ctx context.Context, setup Setup, env []string) error {
 	metrics, err := s.Servers[0].Metrics(ctx)
 	if err != nil {
 		return err
 	}
-	env, err := metrics.runtimeSettings()
+	settings, err := metrics.runtimeSettings()
 	if err != nil {
 		return err
 	}
 	if err := s.stopServers(); err != nil {
 		return err
 	}
-	args := slices.Concat(s.rig.opts.Rival, []string{setup.Rival, strconv.Itoa(setup.Connections)})
+	args := slices.Concat(s.rig.opts.Rival, []string{setup.Rival.Name, strconv.Itoa(setup.Connections)})
 	for range cmp.Or(setup.Replicas, 1) {
-		server, err := startServer(ctx, append(env, "STOCKSHARD_DSN="+dsn), args...)
+		server, err := startServer(ctx, slices.Concat(env, settings), args...)
 		if err != nil {
 			return err
 		}

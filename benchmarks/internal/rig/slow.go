@@ -32,6 +32,17 @@ func (s *Sale) SlowDown() *SlowDatabase {
 	return db
 }
 
+// DelayCommits makes each commit behind the sale's proxy hold its locks for longer, as
+// waiting for a distant replica would.
+func (s *Sale) DelayCommits(delay time.Duration) {
+	s.Proxy.Intercept(func(query string) dbtest.Action {
+		if query == "COMMIT" {
+			time.Sleep(delay)
+		}
+		return dbtest.Forward
+	})
+}
+
 func (db *SlowDatabase) serve(query string) dbtest.Action {
 	at := time.Now()
 	for left := perQuery + time.Duration(len(query))*perByte; left > 0; left -= slice {

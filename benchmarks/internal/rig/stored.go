@@ -64,23 +64,6 @@ func (s *Sale) FeedRows(ctx context.Context) (n int64, err error) {
 	return n, err
 }
 
-// RowsRead returns how many rows MySQL has asked its storage engines for.
-func (r *Rig) RowsRead(ctx context.Context) (total int64, err error) {
-	rows, err := r.db.QueryContext(ctx, `SHOW GLOBAL STATUS LIKE 'Handler\_read\_%'`)
-	if err != nil {
-		return 0, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var n int64
-		if err := rows.Scan(new(string), &n); err != nil {
-			return 0, err
-		}
-		total += n
-	}
-	return total, rows.Err()
-}
-
 func column[T any](ctx context.Context, db *sql.DB, query string) (values []T, err error) {
 	rows, err := db.QueryContext(ctx, query)
 	if err != nil {

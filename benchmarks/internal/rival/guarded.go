@@ -8,19 +8,28 @@ import (
 	"github.com/stockshard/stockshard/shard"
 )
 
-func init() {
-	register(Design{
-		Name:    "guarded",
-		Summary: "a transaction per purchase on 32 random guarded rows",
-		Rows:    32,
-		Pools:   []int{16, 32, 64, 128},
-		Open: func(_ context.Context, db *DB) (Seller, error) {
-			return guarded{db}.sell, nil
-		},
-	})
-}
+// Guarded is the design that stockshard would be without group commit.
+var Guarded = register(Design{
+	Name:    "guarded",
+	Summary: "a transaction per purchase on 32 random guarded rows",
+	Rows:    32,
+	Pools:   []int{16, 32, 64, 128},
+	open:    openGuarded,
+})
 
-type guarded struct{ db *DB }
+var _ = register(Design{
+	Name:    "one-row",
+	Summary: "a transaction per purchase on one guarded row",
+	Rows:    1,
+	Pools:   []int{2, 4, 16},
+	open:    openGuarded,
+})
+
+type guarded struct{ inPlace }
+
+func openGuarded(_ context.Context, db *DB, _ Config) (seller, error) {
+	return guarded{inPlace{db}}, nil
+}
 
 // sell takes one round trip, and locks the stock row last. COMMIT can share the
 // packet because each guard fails its statement, which skips the rest, and because
@@ -42,7 +51,7 @@ func sellFromAnyRows(ctx context.Context, conn *sql.Conn, o *Order) error {
 	if err := new(script).add("BEGIN").record(o).run(ctx, conn); err != nil {
 		return err
 	}
-	rows, err := lockStock(ctx, conn, o)
+	rows, err := readStock(ctx, conn, o, " FOR UPDATE")
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,23 @@ func (s *script) run(ctx context.Context, conn *sql.Conn) error {
 	return err
 }
 
+// query runs a script that has one SELECT, of one column of numbers.
+func (s *script) query(ctx context.Context, conn *sql.Conn) (numbers []int64, err error) {
+	result, err := conn.QueryContext(ctx, strings.Join(s.statements, ";"), s.args...)
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
+	for result.Next() {
+		var n int64
+		if err := result.Scan(&n); err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers, result.Err()
+}
+
 // record writes all that stockshard writes for an order, but for its stock and the
 // change feed. A repeated id breaks the primary key, and a user's limit breaks a check.
 func (s *script) record(o *Order) *script {
@@ -58,10 +75,10 @@ func (s *script) debit(o *Order, parts ...shard.Row) *script {
 	return s
 }
 
-// lockStock reads and locks every row of the order's ticket.
-func lockStock(ctx context.Context, conn *sql.Conn, o *Order) ([]shard.Row, error) {
+// readStock reads every row of the order's ticket, with a locking clause or none.
+func readStock(ctx context.Context, conn *sql.Conn, o *Order, locking string) ([]shard.Row, error) {
 	result, err := conn.QueryContext(ctx,
-		"SELECT row_no, remaining FROM stock WHERE event_id = ? AND resource_id = ? ORDER BY row_no FOR UPDATE", o.Event, o.Ticket)
+		"SELECT row_no, remaining FROM stock WHERE event_id = ? AND resource_id = ? ORDER BY row_no"+locking, o.Event, o.Ticket)
 	if err != nil {
 		return nil, err
 	}

@@ -23,26 +23,50 @@ type Design struct {
 	Rows int64
 	// Pools are the numbers of connections worth trying. A benchmark uses the best.
 	Pools []int
-	// Open prepares whatever the design needs beside the schema.
-	Open func(ctx context.Context, db *DB) (Seller, error)
+	// Redis says that the design needs one.
+	Redis bool
+	// RowPerUnit says that its start takes time in proportion to the stock.
+	RowPerUnit bool
+
+	open func(context.Context, *DB, Config) (seller, error)
 }
 
-// A Seller commits an order, or stores nothing. It returns [errSoldOut] if stock is
-// short, and the database's errors as they are.
-type Seller func(ctx context.Context, o *Order) error
+// Config says where a rival finds its stores.
+type Config struct {
+	DSN, Redis  string
+	Connections int // to each
+}
 
-var designs []Design
+// A seller is a design at work.
+type seller interface {
+	// sell commits an order, or stores nothing. It returns [errSoldOut] if stock is
+	// short, and the database's errors as they are.
+	sell(context.Context, *Order) error
+	// close puts back in the stock table what the design kept elsewhere, for the audit.
+	close(context.Context) error
+}
 
-func register(d Design) { designs = append(designs, d) }
+// inPlace is for designs that keep their stock in the stock table.
+type inPlace struct{ db *DB }
 
-// Designs returns every rival.
-func Designs() []Design { return slices.Clone(designs) }
+func (inPlace) close(context.Context) error { return nil }
+
+var designs []*Design
+
+func register(d Design) *Design {
+	designs = append(designs, &d)
+	return &d
+}
+
+// Designs returns every rival that really sells.
+func Designs() []*Design { return slices.Clone(designs) }
 
 // Find returns the design with a name.
-func Find(name string) (Design, error) {
-	i := slices.IndexFunc(designs, func(d Design) bool { return d.Name == name })
-	if i < 0 {
-		return Design{}, fmt.Errorf("there is no rival named %q", name)
+func Find(name string) (*Design, error) {
+	for _, d := range append(Designs(), Ceiling) {
+		if d.Name == name {
+			return d, nil
+		}
 	}
-	return designs[i], nil
+	return nil, fmt.Errorf("there is no rival named %q", name)
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -29,6 +30,13 @@ func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
 type shop struct {
 	rival   pb.StockServiceClient
 	replica *servertest.Replica
+	stop    func()
+}
+
+// balance stops the rival, which may keep stock outside the stock table until then.
+func (s shop) balance() servertest.Balance {
+	s.stop()
+	return s.replica.Balance("e", "a")
 }
 
 // forEachDesign runs a test on a sale with a limit of 4, which then must pass an audit.
@@ -43,13 +51,22 @@ func forEachDesign(t *testing.T, capacity int, test func(*testing.T, shop)) {
 
 			listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 			require.NoError(t, err)
+			cfg := rival.Config{DSN: cluster.DSN, Connections: 8}
+			if design.Redis {
+				cfg.Redis = dbtest.NewRedis(t).URL()
+			}
+			ctx, cancel := context.WithCancel(t.Context())
 			served := make(chan error, 1)
-			go func() { served <- design.Serve(t.Context(), listener, cluster.DSN, 8, slog.New(slog.DiscardHandler)) }()
-			t.Cleanup(func() { assert.NoError(t, <-served) })
+			go func() { served <- design.Serve(ctx, listener, cfg, slog.New(slog.DiscardHandler)) }()
+			stop := sync.OnceFunc(func() {
+				cancel()
+				assert.NoError(t, <-served)
+			})
+			defer stop()
 			conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 			require.NoError(t, err)
 			defer conn.Close()
-			test(t, shop{pb.NewStockServiceClient(conn), replica})
+			test(t, shop{pb.NewStockServiceClient(conn), replica, stop})
 		})
 	}
 }
@@ -76,7 +93,7 @@ func TestSellsExactlyTheCapacity(t *testing.T) {
 		})
 		assert.Equal(t, 210, answers[servertest.OK]+answers["SOLD_OUT"], answers)
 		assert.EqualValues(t, 70, units.Load())
-		assert.Equal(t, servertest.Balance{Released: 70, Held: 70}, s.replica.Balance("e", "a"))
+		assert.Equal(t, servertest.Balance{Released: 70, Held: 70}, s.balance())
 	})
 }
 
@@ -84,7 +101,7 @@ func TestSellsWhatNoOneRowHolds(t *testing.T) {
 	forEachDesign(t, 3, func(t *testing.T, s shop) {
 		assert.Equal(t, "SOLD_OUT", s.reserve(t.Context(), order("1", "u", 4)))
 		assert.Equal(t, servertest.OK, s.reserve(t.Context(), order("1", "u", 3)))
-		assert.Equal(t, servertest.Balance{Released: 3, Held: 3}, s.replica.Balance("e", "a"))
+		assert.Equal(t, servertest.Balance{Released: 3, Held: 3}, s.balance())
 	})
 }
 
@@ -92,7 +109,7 @@ func TestKeepsTheUserLimit(t *testing.T) {
 	forEachDesign(t, 1000, func(t *testing.T, s shop) {
 		answers := servertest.Rush(10, func(i int) string { return s.reserve(t.Context(), order(strconv.Itoa(i), "u", 2)) })
 		assert.Equal(t, map[string]int{servertest.OK: 2, "USER_LIMIT": 8}, answers)
-		assert.EqualValues(t, 4, s.replica.Balance("e", "a").Held)
+		assert.EqualValues(t, 4, s.balance().Held)
 	})
 }
 
@@ -104,7 +121,7 @@ func TestTakesARepeatedOrderOnce(t *testing.T) {
 		})
 		assert.Equal(t, map[string]int{"OK, replayed: false": 1, "OK, replayed: true": 9}, answers)
 		assert.Equal(t, "ID_REUSED", s.reserve(t.Context(), order("1", "v", 3)))
-		assert.EqualValues(t, 3, s.replica.Balance("e", "a").Held)
+		assert.EqualValues(t, 3, s.balance().Held)
 	})
 }
 
@@ -117,6 +134,6 @@ func TestWritesWhatStockshardReads(t *testing.T) {
 			require.NoError(t, err)
 			assert.Empty(t, cmp.Diff(s.replica.Get("e", id), resp.GetReservation(), protocmp.Transform()))
 		}
-		assert.Equal(t, servertest.Balance{Released: 1000, Available: 996, Held: 2, Sold: 2}, s.replica.Balance("e", "a"))
+		assert.Equal(t, servertest.Balance{Released: 1000, Available: 996, Held: 2, Sold: 2}, s.balance())
 	})
 }

@@ -3,6 +3,7 @@ package rival
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"slices"
@@ -44,14 +45,14 @@ func refusal(code codes.Code, reason sale.Reason, message string) error {
 
 // Serve sells the database's events on listener until ctx ends. Like stockshard,
 // it logs "serving" with its address once it is ready.
-func (d Design) Serve(ctx context.Context, listener net.Listener, dsn string, connections int, log *slog.Logger) error {
+func (d *Design) Serve(ctx context.Context, listener net.Listener, cfg Config, log *slog.Logger) error {
 	defer listener.Close()
-	books, err := store.Open(ctx, dsn, store.DefaultConnections, log)
+	books, err := store.Open(ctx, cfg.DSN, store.DefaultConnections, log)
 	if err != nil {
 		return err
 	}
 	defer books.Close()
-	db, err := openDB(dsn, connections)
+	db, err := openDB(cfg.DSN, cfg.Connections)
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func (d Design) Serve(ctx context.Context, listener net.Listener, dsn string, co
 	if s.events, err = books.Events(ctx, "", maxEvents); err != nil {
 		return err
 	}
-	if s.sell, err = d.Open(ctx, db); err != nil {
+	if s.seller, err = d.open(ctx, db, cfg); err != nil {
 		return err
 	}
 	server := grpc.NewServer()
@@ -69,14 +70,14 @@ func (d Design) Serve(ctx context.Context, listener net.Listener, dsn string, co
 	reflection.Register(server) // for ghz
 	defer context.AfterFunc(ctx, server.GracefulStop)()
 	log.Info("serving", "grpc", listener.Addr().String())
-	return server.Serve(listener)
+	return errors.Join(server.Serve(listener), s.seller.close(context.WithoutCancel(ctx)))
 }
 
 type service struct {
 	pb.UnimplementedStockServiceServer
 	store  *store.Store  // reads what a repeated order did before
 	events []sale.Record // sorted by id
-	sell   Seller
+	seller seller
 }
 
 func (s *service) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.ReserveResponse, error) {
@@ -85,7 +86,7 @@ func (s *service) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.Rese
 		return nil, err
 	}
 	for range maxAttempts {
-		if err = s.sell(ctx, o); errorNumber(err) != erDeadlock {
+		if err = s.seller.sell(ctx, o); errorNumber(err) != erDeadlock {
 			break
 		}
 	}
