@@ -45,12 +45,14 @@ func stored(ctx context.Context, b *bench) error {
 func (b *bench) filledSale(ctx context.Context, n int, then func(*rig.Sale) error) error {
 	return b.sale(ctx, rig.Setup{}, func(s *rig.Sale) error {
 		const callers, step = 1000, 200_000
-		for done := 0; done < n; done += step {
+		for done := 0; done < n; {
 			b.progress("storing %d reservations: %d so far", n, done)
-			more := min(step, n-done)
-			if err := allSucceeded(driver.Total(ctx, callers, more, s.Hold), more); err != nil {
-				return err
+			calls := driver.Total(ctx, callers, min(step, n-done), s.Hold)
+			placed := len(calls.Only(driver.OK))
+			if placed == 0 {
+				return fmt.Errorf("no more orders could be stored: %s", calls.Outcomes())
 			}
+			done += placed
 		}
 		return then(s)
 	})
