@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package cluster
+
+import "syscall"
+
+func replicaAttr() *syscall.SysProcAttr { return nil }

@@ -1,0 +1,114 @@
+package history
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// An RPC is a method of either service.
+type RPC string
+
+// The methods that the suite calls.
+const (
+	Reserve          RPC = "Reserve"
+	Submit           RPC = "Submit"
+	Confirm          RPC = "Confirm"
+	Cancel           RPC = "Cancel"
+	Extend           RPC = "Extend"
+	ReturnTickets    RPC = "ReturnTickets"
+	GetReservation   RPC = "GetReservation"
+	ListReservations RPC = "ListReservations"
+	ApplyEvent       RPC = "ApplyEvent"
+	SetPaused        RPC = "SetPaused"
+	SetShardCount    RPC = "SetShardCount"
+	Audit            RPC = "Audit"
+	DeleteEvent      RPC = "DeleteEvent"
+	ListEvents       RPC = "ListEvents"
+	SetRateLimit     RPC = "SetRateLimit"
+	RemoveRateLimit  RPC = "RemoveRateLimit"
+	ListRateLimits   RPC = "ListRateLimits"
+)
+
+// RPCs lists them all.
+var RPCs = []RPC{
+	Reserve, Submit, Confirm, Cancel, Extend, ReturnTickets, GetReservation, ListReservations,
+	ApplyEvent, SetPaused, SetShardCount, Audit, DeleteEvent, ListEvents, SetRateLimit, RemoveRateLimit, ListRateLimits,
+}
+
+// An Outcome is how a call ended: one of the first three below, or the reason of a refusal.
+type Outcome string
+
+// The outcomes.
+const (
+	OK Outcome = "OK"
+	// Unknown may have taken effect, or may yet.
+	Unknown Outcome = "unknown"
+	// NotDone did nothing, and says nothing about the sale, as when no replica was up.
+	NotDone Outcome = "not done"
+
+	SoldOut             Outcome = "SOLD_OUT"
+	UserLimit           Outcome = "USER_LIMIT"
+	SalePaused          Outcome = "SALE_PAUSED"
+	ReservationNotFound Outcome = "RESERVATION_NOT_FOUND"
+	IDReused            Outcome = "ID_REUSED"
+	NotHeld             Outcome = "NOT_HELD"
+	NotConfirmed        Outcome = "NOT_CONFIRMED"
+	HoldExpired         Outcome = "HOLD_EXPIRED"
+	AlreadyConfirmed    Outcome = "ALREADY_CONFIRMED"
+	AlreadyCancelled    Outcome = "ALREADY_CANCELLED"
+	ReturnExceedsSold   Outcome = "RETURN_EXCEEDS_SOLD"
+	CapacityBelowTaken  Outcome = "CAPACITY_BELOW_TAKEN"
+)
+
+// Answered reports whether the service gave a result or a refusal.
+func (o Outcome) Answered() bool { return o != Unknown && o != NotDone }
+
+// Passing reports whether a refusal rests on the state of the sale, not of the order.
+// It settles no earlier attempt, which may yet meet another state.
+func (o Outcome) Passing() bool { return o == SoldOut || o == UserLimit || o == SalePaused }
+
+// A Request is what a call asked. Equal requests are repeats.
+type Request struct {
+	RPC      RPC
+	Order    string `json:",omitzero"`
+	User     string `json:",omitzero"`
+	Items    Basket `json:",omitzero"` // for a return, none means all
+	ReturnID string `json:",omitzero"`
+
+	Confirm      bool          `json:",omitzero"`
+	Reacquire    bool          `json:",omitzero"`
+	AllowMissing bool          `json:",omitzero"`
+	HoldTTL      time.Duration `json:",omitzero"`
+	WaitTTL      time.Duration `json:",omitzero"`
+
+	// Settings are those that an ApplyEvent or a SetPaused is to leave in force.
+	Settings Settings `json:",omitzero"`
+}
+
+// Places reports whether the request is a new order.
+func (r Request) Places() bool { return r.RPC == Reserve || r.RPC == Submit }
+
+// A Call is one request and its end. Times count from the start of the run.
+type Call struct {
+	Request
+	// Retries is set if the client was free to make several attempts.
+	Retries    bool `json:",omitzero"`
+	Start, End time.Duration
+	Outcome    Outcome
+	// Error says why there was no answer.
+	Error string `json:",omitzero"`
+
+	Reply    Version `json:",omitzero"`
+	Replayed bool    `json:",omitzero"`
+	// PutBack is the returned_items of a return.
+	PutBack Basket `json:",omitzero"`
+}
+
+func (c Call) String() string {
+	what := fmt.Sprintf("%s %s %s %s", c.Order, c.User, c.ReturnID, c.Items)
+	if c.Settings != (Settings{}) {
+		what = fmt.Sprintf("%+v", c.Settings)
+	}
+	return fmt.Sprintf("%s(%s) = %s, from %s to %s", c.RPC, strings.Join(strings.Fields(what), " "), c.Outcome, c.Start, c.End)
+}

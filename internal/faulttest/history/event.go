@@ -1,0 +1,124 @@
+// Package history holds what the callers of the fault suite asked and were told.
+// It is all that the checker gets to see.
+package history
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// An Event is the history of one sale, from its creation until it has sold out.
+type Event struct {
+	ID string
+	// Short is set if the history is small enough to search for a linearization.
+	Short bool
+	// Calls are in the order that they ended.
+	Calls []Call
+	// Feed is what WatchChanges delivered, in that order.
+	Feed []Sighting
+	// Listed is what ListReservations gave after the last call that wrote.
+	Listed []Version
+}
+
+// A Sighting is a version, and when it arrived.
+type Sighting struct {
+	Version
+	At time.Duration
+}
+
+// A Ticket is one of the three that every event sells.
+type Ticket int
+
+// The tickets.
+const (
+	Seat  Ticket = iota // has stock of its own, and takes one place in the venue
+	Box                 // takes BoxPlaces places in the venue, and nothing else
+	Shirt               // has stock of its own, and is exempt from the event's limit
+
+	Tickets = iota
+)
+
+// BoxPlaces is what a box draws from the venue's pool.
+const BoxPlaces = 2
+
+func (t Ticket) String() string { return [Tickets]string{"seat", "box", "shirt"}[t] }
+
+// A Basket has a quantity for each ticket.
+type Basket [Tickets]int64
+
+// Minus returns what is left of b without other.
+func (b Basket) Minus(other Basket) Basket {
+	for t := range b {
+		b[t] -= other[t]
+	}
+	return b
+}
+
+// Covers reports whether b has all that other has.
+func (b Basket) Covers(other Basket) bool {
+	left := b.Minus(other)
+	return min(left[Seat], left[Box], left[Shirt]) >= 0
+}
+
+func (b Basket) String() string {
+	var lines []string
+	for t, n := range b {
+		if n != 0 {
+			lines = append(lines, fmt.Sprintf("%s=%d", Ticket(t), n))
+		}
+	}
+	return strings.Join(lines, ",")
+}
+
+// Settings are what an operator can change during a sale. A limit of 0 means none.
+type Settings struct {
+	Seats, Venue, Shirts         int64
+	SeatsPerUser, TicketsPerUser int64
+	Paused                       bool
+}
+
+// A State is a ReservationState without its prefix.
+type State string
+
+// The states.
+const (
+	Missing   State = ""
+	Queued    State = "QUEUED"
+	Held      State = "HELD"
+	Expired   State = "EXPIRED"
+	Confirmed State = "CONFIRMED"
+	Returned  State = "RETURNED"
+	Cancelled State = "CANCELLED"
+	Rejected  State = "REJECTED"
+)
+
+// A Version is an order as it stood after one change. Number 0 is one not yet stored.
+type Version struct {
+	Order    string
+	Number   int64
+	State    State
+	User     string
+	Items    Basket
+	Returned Basket  `json:",omitzero"`
+	Reason   Outcome `json:",omitzero"`
+	// Updated and Expires are microseconds on the database's clock.
+	Updated int64
+	Expires int64 `json:",omitzero"`
+}
+
+// Kept returns the tickets that the order holds or owns.
+func (v Version) Kept() Basket {
+	if v.State != Held && v.State != Confirmed {
+		return Basket{}
+	}
+	return v.Items.Minus(v.Returned)
+}
+
+func (v Version) String() string {
+	text := fmt.Sprintf("%s v%d %s %s %s %s", v.Order, v.Number, v.State, v.Reason, v.User, v.Items)
+	if v.Returned != (Basket{}) {
+		text += " returned " + v.Returned.String()
+	}
+	return strings.Join(strings.Fields(text), " ")
+}
