@@ -23,6 +23,7 @@ type cli struct {
 	Migrate migrateCmd `cmd:"" group:"Running the service:" help:"Create or upgrade the database's schema."`
 	Serve   serveCmd   `cmd:"" group:"Running the service:" help:"Serve sales from a database."`
 	Doctor  doctorCmd  `cmd:"" group:"Running the service:" help:"Check the database's settings and grants."`
+	Version versionCmd `cmd:"" group:"Running the service:" help:"Show this program's version."`
 
 	Apply   applyCmd   `cmd:"" group:"Looking after a sale:" help:"Create or update an event from a YAML or JSON file."`
 	Status  statusCmd  `cmd:"" group:"Looking after a sale:" help:"List the events, or show one's stock row by row."`
