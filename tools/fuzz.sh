@@ -20,7 +20,9 @@ fi
 failed=
 while read -r folder name; do
 	echo "== $name in $folder"
-	go test "$folder" -run '^$' -fuzz "^$name\$" -fuzztime "${FUZZTIME:-20s}" "$@" </dev/null || failed="$failed $name"
+	# By default, Go may spend the whole time on shrinking one new input.
+	go test "$folder" -run '^$' -fuzz "^$name\$" -fuzztime "${FUZZTIME:-20s}" -fuzzminimizetime 100x "$@" </dev/null ||
+		failed="$failed $name"
 done <<END
 $targets
 END
