@@ -118,5 +118,5 @@ tickets:
 	_, complaint := sh.exits(1, binary, "reserve gig o2 bob seat=2")
 	assert.Contains(t, complaint, "SOLD_OUT")
 	assert.Contains(t, sh.ok(binary, "reserve gig o2 bob seat=1 --confirm"), "CONFIRMED")
-	assert.Equal(t, int64(3), sh.sold(binary, "gig"))
+	assert.Equal(t, int64(3), sh.sold(binary))
 }

@@ -152,11 +152,11 @@ func (sh shell) apply(binary, event string) {
 	sh.ok(binary, "apply event.yaml")
 }
 
-// sold audits an event of one ticket, which must be clean.
-func (sh shell) sold(binary, event string) int64 {
+// sold audits the event gig, which must be clean and have one ticket.
+func (sh shell) sold(binary string) int64 {
 	sh.t.Helper()
 	var audit pb.AuditResponse
-	require.NoError(sh.t, protojson.Unmarshal([]byte(sh.ok(binary, "audit --json "+event)), &audit))
+	require.NoError(sh.t, protojson.Unmarshal([]byte(sh.ok(binary, "audit gig --json")), &audit))
 	require.Len(sh.t, audit.GetTickets(), 1)
 	return audit.GetTickets()[0].GetSold()
 }

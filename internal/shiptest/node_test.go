@@ -43,7 +43,7 @@ func testNode(t *testing.T, repository, binary string) {
 	sh.ok(binary, "reserve gig dead cy seat")
 	sh.ok(binary, "cancel gig dead")
 	assert.Contains(t, buy(1, "dead cy seat"), "CANCELLED")
-	assert.Equal(t, int64(2), sh.sold(binary, "gig"))
+	assert.Equal(t, int64(2), sh.sold(binary))
 
 	// onCommit has the next n commits meet with an action.
 	onCommit := func(n int64, action dbtest.Action) (left *atomic.Int64) {
@@ -62,14 +62,14 @@ func testNode(t *testing.T, repository, binary string) {
 	left := onCommit(1, dbtest.DropReply)
 	assert.Equal(t, "o3 is CONFIRMED", buy(0, "o3 bob seat 2"))
 	assert.Negative(t, left.Load())
-	assert.Equal(t, int64(4), sh.sold(binary, "gig"))
+	assert.Equal(t, int64(4), sh.sold(binary))
 
 	// Once it has no attempts left, the caller does.
 	onCommit(1000, dbtest.DropQuery)
 	assert.Contains(t, buy(3, "o4 cy seat 2"), "The outcome is unknown")
 	proxy.Intercept(nil)
 	assert.Equal(t, "o4 is CONFIRMED", buy(0, "o4 cy seat 2"))
-	assert.Equal(t, int64(6), sh.sold(binary, "gig"))
+	assert.Equal(t, int64(6), sh.sold(binary))
 
 	assert.Equal(t, "SOLD_OUT: only 1 left", buy(1, "o5 dee seat 2"))
 }
