@@ -77,7 +77,11 @@ func soakIn(ctx context.Context, o options, dir string, out io.Writer) (err erro
 	fmt.Fprintf(r.log, "Seed %d: %d operations and %d faults, from %s\n", o.Seed, o.Operations, o.Faults, time.Now().Format(time.RFC3339Nano))
 	stop := make(chan struct{})
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return traffic.Run(ctx, c.Addrs(), r.meter, o.Seed, stop, r.judge) })
+	group.Go(func() error {
+		return traffic.Run(ctx, traffic.Config{
+			Addrs: c.Addrs(), Meter: r.meter, Seed: o.Seed, Spacing: 1 + o.Operations/int64(o.Faults), Stop: stop, Judge: r.judge,
+		})
+	})
 	group.Go(func() error { return r.inject(ctx, c, stop) })
 	err = errors.Join(group.Wait(), c.Close())
 

@@ -19,7 +19,7 @@ const (
 // for the checker to say whether it was right.
 func (c *caller) buy(ctx context.Context, id string) {
 	order := history.Request{RPC: history.Reserve, Order: id, User: c.user(id), Items: c.basket(), Confirm: c.oneIn(3)}
-	lapses := !order.Confirm && c.oneIn(4*c.calm)
+	lapses := !order.Confirm && c.oneIn(3*c.calm)
 	if lapses {
 		order.HoldTTL = c.within(shortHold)
 	} else if !order.Confirm {
@@ -106,7 +106,7 @@ func (c *caller) dawdle(ctx context.Context, id string, ttl time.Duration) histo
 	if c.oneIn(4) {
 		return history.Version{}
 	}
-	sleep(ctx, c.within(ttl))
+	sleep(ctx, c.within(2*ttl))
 	confirm := history.Request{RPC: history.Confirm, Order: id, Reacquire: !c.oneIn(3)}
 	switch c.rand.IntN(4) {
 	case 0:

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// firstTimeout doubles with each repeat, so that a slow machine still gets through.
-	firstTimeout = time.Second
-	lastTimeout  = 30 * time.Second
+	// shortTimeout runs out in a fault, and seldom otherwise.
+	shortTimeout = time.Second
+	lastTimeout  = time.Minute
 	// patience bounds every wait. Only a failing run uses it up.
 	patience = 3 * time.Minute
 	// A hasty first attempt gives up at about the time that it commits.
@@ -70,13 +70,7 @@ func (c *caller) must(ctx context.Context, r history.Request, send sendFunc) {
 func (c *caller) repeat(ctx context.Context, r history.Request, send sendFunc, mayAbandon bool) (call history.Call, doubt bool) {
 	began := time.Now()
 	for n := 0; ; n++ {
-		timeout := min(firstTimeout<<min(n, 8), lastTimeout)
-		if c.retries {
-			timeout = lastTimeout
-		} else if n == 0 && r.Order != "" && c.oneIn(hastyEvery*c.calm) {
-			timeout = c.within(hastyTimeout)
-		}
-		call = c.call(ctx, r, send, timeout)
+		call = c.call(ctx, r, send, c.timeout(r, n))
 		doubt = doubt || call.Outcome == history.Unknown
 		if call.Outcome.Answered() || doubt && mayAbandon {
 			return call, doubt
@@ -90,6 +84,21 @@ func (c *caller) repeat(ctx context.Context, r history.Request, send sendFunc, m
 	}
 }
 
+// timeout returns how long to wait for attempt n, from 0. It doubles with each, so that
+// a slow machine still gets through.
+func (c *caller) timeout(r history.Request, n int) time.Duration {
+	switch {
+	case c.retries:
+		return lastTimeout
+	case n > 0 || r.Order == "":
+	case c.oneIn(hastyEvery * c.calm):
+		return c.within(hastyTimeout)
+	case c.oneIn(1 + c.calm/10):
+		return shortTimeout
+	}
+	return min(4*shortTimeout<<min(n, 8), lastTimeout)
+}
+
 func (c *caller) call(ctx context.Context, r history.Request, send sendFunc, timeout time.Duration) history.Call {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -98,7 +107,7 @@ func (c *caller) call(ctx context.Context, r history.Request, send sendFunc, tim
 		via = c.retrying
 	}
 	call := history.Call{Request: r, Retries: c.retries}
-	end := c.meter.begin(&call)
+	end := c.Meter.begin(&call)
 	err := send(ctx, via, &call)
 	classify(&call, err)
 	end(err, timeout)

@@ -31,7 +31,8 @@ type Kind struct {
 	Outcome history.Outcome
 }
 
-// Retrying counts the calls that the client was free to retry.
+// Retrying counts the calls that the client was free to retry. One is lost if it ends
+// with an unknown outcome, or with no refusal from the service.
 type Retrying struct {
 	Answered, Lost int64
 	LastLoss       string
@@ -72,12 +73,12 @@ func (m *Meter) count(call *history.Call, err error, timeout time.Duration) {
 	switch {
 	case errors.Is(err, client.ErrDatabaseUnavailable):
 		m.unavailable++
-	case errors.Is(err, context.DeadlineExceeded) && timeout >= firstTimeout:
+	case errors.Is(err, context.DeadlineExceeded) && timeout >= shortTimeout:
 		m.timedOut++
 	}
 	switch {
 	case !call.Retries:
-	case call.Outcome.Answered() || errors.Is(err, client.ErrEventNotFound):
+	case call.Outcome.Answered(), errors.Is(err, client.ErrEventNotFound), errors.Is(err, client.ErrOverloaded):
 		m.retrying.Answered++
 	default:
 		m.retrying.Lost++

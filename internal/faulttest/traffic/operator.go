@@ -55,7 +55,7 @@ func (o *operator) limits() (seats, tickets int64) {
 
 func (o *operator) reshard(ctx context.Context) {
 	request := &pb.SetShardCountRequest{
-		EventId: o.id, TicketId: []string{venue, history.Seat.String(), history.Shirt.String()}[o.rand.IntN(3)], ShardCount: o.upTo(1 << o.rand.IntN(6)),
+		EventId: o.id, TicketId: []string{venue, history.Seat.String(), history.Shirt.String()}[o.rand.IntN(3)], ShardCount: o.upTo(o.mostRows),
 	}
 	o.must(ctx, history.Request{RPC: history.SetShardCount}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
 		_, err := via.Admin().SetShardCount(ctx, request)

@@ -9,8 +9,8 @@ import (
 const (
 	// targetLatency fills batches without swamping the service, which would then
 	// turn calls away, and that would pass for the work of a fault.
-	targetLatency = 250 * time.Millisecond
-	leastBuyers   = 48
+	targetLatency = 500 * time.Millisecond
+	leastBuyers   = 150
 
 	paceInterval = 250 * time.Millisecond
 	paceSamples  = 24
@@ -18,10 +18,10 @@ const (
 
 // pace fits the size of a crowd to the machine, until ctx ends. By Little's law, the
 // callers who can be answered within a time are that time multiplied by the rate.
-func (t *Traffic) pace(ctx context.Context) {
+func (t *traffic) pace(ctx context.Context) {
 	var rates []float64
-	for before, then := int64(0), t.meter.Now(); sleep(ctx, paceInterval); {
-		answered, now := t.meter.Answered(), t.meter.Now()
+	for before, then := int64(0), t.Meter.Now(); sleep(ctx, paceInterval); {
+		answered, now := t.Meter.Answered(), t.Meter.Now()
 		rates = append(rates[max(0, len(rates)-paceSamples+1):], float64(answered-before)/(now-then).Seconds())
 		before, then = answered, now
 		// The upper quartile passes over both outages and bursts of cheap refusals.
@@ -31,4 +31,4 @@ func (t *Traffic) pace(ctx context.Context) {
 }
 
 // admits reports whether an event's nth buyer, from 0, may place another order now.
-func (t *Traffic) admits(n int) bool { return n < max(leastBuyers, int(t.admitted.Load())) }
+func (t *traffic) admits(n int) bool { return n < max(leastBuyers, int(t.admitted.Load())) }

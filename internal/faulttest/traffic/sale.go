@@ -22,6 +22,7 @@ type shape struct {
 	buyers        int
 	orders        int64
 	stock         int64 // seats, and about as many shirts
+	mostRows      int64 // that a reshard gives
 	percentQueued int
 	// calm makes races so many times rarer. One lost race rolls back its whole batch.
 	calm        int
@@ -30,7 +31,7 @@ type shape struct {
 
 // A sale is one event, and its history so far.
 type sale struct {
-	*Traffic
+	*traffic
 	shape
 	id string
 
@@ -40,11 +41,11 @@ type sale struct {
 	fed   map[string]int64 // each order's latest version in feed
 }
 
-func (t *Traffic) newOperator(id string, shape shape) *operator {
+func (t *traffic) newOperator(id string, shape shape) *operator {
 	name := fnv.New64a()
 	name.Write([]byte(id))
-	s := &sale{Traffic: t, shape: shape, id: id, fed: make(map[string]int64)}
-	first := &caller{sale: s, rand: rand.New(rand.NewPCG(t.seed, name.Sum64()))}
+	s := &sale{traffic: t, shape: shape, id: id, fed: make(map[string]int64)}
+	first := &caller{sale: s, rand: rand.New(rand.NewPCG(t.Seed, name.Sum64()))}
 	return &operator{caller: first.fork()}
 }
 
@@ -58,8 +59,8 @@ func (s *sale) record(call history.Call) {
 }
 
 // run takes an event from its creation to its last unit, and returns its history, which
-// is incomplete if ctx has ended. It calls served when the buyers have left.
-func (o *operator) run(ctx context.Context, stop <-chan struct{}, served func()) *history.Event {
+// is incomplete if ctx has ended. It closes served when the buyers have left.
+func (o *operator) run(ctx context.Context, served chan<- struct{}) *history.Event {
 	s := history.Settings{Seats: o.stock, Venue: o.stock + o.upTo(2*o.stock), Shirts: o.stock/2 + o.upTo(o.stock)}
 	s.SeatsPerUser, s.TicketsPerUser = o.limits()
 	o.apply(ctx, s)
@@ -67,8 +68,8 @@ func (o *operator) run(ctx context.Context, stop <-chan struct{}, served func())
 	var watcher sync.WaitGroup
 	watching, stopWatching := context.WithCancel(ctx)
 	watcher.Go(func() { o.watch(watching) })
-	o.serve(ctx, stop)
-	served()
+	o.serve(ctx)
+	close(served)
 
 	o.await(ctx, "holds and queued orders to end", func() bool {
 		return !slices.ContainsFunc(o.list(ctx), func(v history.Version) bool { return v.State == history.Held || v.State == history.Queued })
@@ -86,13 +87,13 @@ func (o *operator) run(ctx context.Context, stop <-chan struct{}, served func())
 }
 
 // serve returns when the buyers have placed all their orders, or been told to stop.
-func (o *operator) serve(ctx context.Context, stop <-chan struct{}) {
+func (o *operator) serve(ctx context.Context) {
 	var buyers sync.WaitGroup
 	var placed atomic.Int64
 	for i := range o.buyers {
 		buyer := o.fork()
 		buyers.Go(func() {
-			for placed.Load() < o.orders && ctx.Err() == nil && !isClosed(stop) {
+			for placed.Load() < o.orders && o.goesOn(ctx) {
 				if o.admits(i) {
 					buyer.buy(ctx, fmt.Sprint("o", placed.Add(1)))
 				} else {
@@ -130,7 +131,7 @@ func (s *sale) watch(ctx context.Context) {
 			if err != nil {
 				break // if that goes on, the wait for the feed fails
 			}
-			seen := history.Sighting{Version: versionOf(change.GetReservation()), At: s.meter.Now()}
+			seen := history.Sighting{Version: versionOf(change.GetReservation()), At: s.Meter.Now()}
 			cursor = change.GetCursor()
 			s.mu.Lock()
 			s.feed, s.fed[seen.Order] = append(s.feed, seen), seen.Number

@@ -19,53 +19,60 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// lanes are the events that are on sale at any time. A crowd fills batches. A small
-// event spends most of its life nearly sold out, and its history is short.
-var lanes = map[string]func(n int) shape{
-	"crowd":   crowd,
-	"small-a": small,
-	"small-b": small,
-}
-
+// A crowd fills batches.
 func crowd(n int) shape {
-	s := shape{buyers: 600, orders: 6000, stock: 1500, calm: 20, meddleEvery: 600 * time.Millisecond}
+	s := shape{buyers: 1500, orders: 15_000, stock: 4000, mostRows: 64, calm: 100, meddleEvery: 2 * time.Second}
 	if n%4 == 2 {
-		s.percentQueued = 1 // only now and then, since a line makes all orders take turns
+		// Only now and then, since a line makes all orders take turns.
+		s.orders, s.stock, s.percentQueued = 3000, 800, 1
 	}
 	return s
 }
 
-func small(int) shape {
-	return shape{short: true, buyers: 5, orders: 25, stock: 5, calm: 1, percentQueued: 20, meddleEvery: 100 * time.Millisecond}
-}
+// A small event spends most of its life nearly sold out, and its history is short.
+var small = shape{short: true, buyers: 5, orders: 25, stock: 5, mostRows: 6, calm: 1, percentQueued: 20, meddleEvery: 100 * time.Millisecond}
 
 // deleteEvery says how many of the small events are deleted in the end.
 const deleteEvery = 3
 
-// Traffic is all the callers of a run.
-type Traffic struct {
+// Config describes the traffic of a run.
+type Config struct {
+	Addrs []string
+	Meter *Meter
+	Seed  uint64
+	// Spacing is how many operations there are to each pair of small events. Their calls
+	// share few transactions, so without a bound they would take the whole machine.
+	Spacing int64
+	// Stop is closed when no more orders are wanted.
+	Stop <-chan struct{}
+	// Judge is given each event's history, even one cut short because ctx has ended. It is
+	// called concurrently.
+	Judge func(ctx context.Context, e *history.Event) error
+}
+
+// traffic is all the callers of a run.
+type traffic struct {
+	Config
 	once, retrying *client.Client
-	meter          *Meter
-	seed           uint64
 	abort          context.CancelCauseFunc
 	admitted       atomic.Int64 // how many buyers of a crowd
+	sales          sync.WaitGroup
 
 	keptMu sync.Mutex
 	kept   map[string][]history.Version // the final listing of each event not deleted
 }
 
-// Run sells events until stop is closed, and then sells out those that are open. It
-// passes each history to judge, even one cut short by a failure, and ends at the first
-// error. judge is called concurrently.
-//
+// Run sells events until it is told to stop, and then sells out those that are open.
 // Last, it makes sure that no later fault has changed a finished event, and audits each.
-func Run(ctx context.Context, addrs []string, meter *Meter, seed uint64, stop <-chan struct{}, judge func(context.Context, *history.Event) error) (err error) {
-	t := &Traffic{meter: meter, seed: seed, kept: make(map[string][]history.Version)}
-	if t.once, err = client.New(client.Config{Addrs: addrs, MaxAttempts: 1, AttemptTimeout: lastTimeout}); err != nil {
+// It ends at the first error.
+func Run(ctx context.Context, cfg Config) (err error) {
+	t := &traffic{Config: cfg, kept: make(map[string][]history.Version)}
+	if t.once, err = client.New(client.Config{Addrs: cfg.Addrs, MaxAttempts: 1, AttemptTimeout: lastTimeout}); err != nil {
 		return err
 	}
 	defer t.once.Close()
-	if t.retrying, err = client.New(client.Config{Addrs: addrs}); err != nil {
+	// An attempt that a slow machine cut short would pass for one that a restart had lost.
+	if t.retrying, err = client.New(client.Config{Addrs: cfg.Addrs, AttemptTimeout: lastTimeout}); err != nil {
 		return err
 	}
 	defer t.retrying.Close()
@@ -73,38 +80,54 @@ func Run(ctx context.Context, addrs []string, meter *Meter, seed uint64, stop <-
 	defer t.abort(nil)
 
 	go t.pace(ctx)
-	var all sync.WaitGroup
-	for name, shapeOf := range lanes {
-		all.Go(func() {
-			for n := 1; ctx.Err() == nil && !isClosed(stop); n++ {
-				o, served := t.newOperator(fmt.Sprintf("%s-%d", name, n), shapeOf(n)), make(chan struct{})
-				all.Go(func() {
-					event := o.run(ctx, stop, func() { close(served) })
-					if err := judge(ctx, event); err != nil {
-						o.fail(err)
-					} else if o.short && n%deleteEvery == 1 {
-						o.deleteEvent(ctx)
-					} else {
-						t.keep(event)
-					}
-				})
-				<-served
+	t.sales.Go(func() {
+		for n := 1; t.goesOn(ctx); n++ {
+			t.sell(ctx, t.newOperator(fmt.Sprint("crowd-", n), crowd(n)), false)
+		}
+	})
+	for _, lane := range []string{"small-a-", "small-b-"} {
+		t.sales.Go(func() {
+			for n := int64(1); t.goesOn(ctx); n++ {
+				o := t.newOperator(fmt.Sprint(lane, n), small)
+				for due := n*t.Spacing - o.upTo(t.Spacing); t.Meter.Operations() < due && t.goesOn(ctx); {
+					sleep(ctx, 20*time.Millisecond)
+				}
+				t.sell(ctx, o, n%deleteEvery == 1)
 			}
 		})
 	}
-	if all.Wait(); ctx.Err() == nil {
+	if t.sales.Wait(); ctx.Err() == nil {
 		t.review(ctx)
 	}
 	return context.Cause(ctx)
 }
 
-func (t *Traffic) keep(e *history.Event) {
+func (t *traffic) goesOn(ctx context.Context) bool { return ctx.Err() == nil && !isClosed(t.Stop) }
+
+// sell returns once an event's buyers have left. The rest of its life goes on beside the next.
+func (t *traffic) sell(ctx context.Context, o *operator, thenDelete bool) {
+	served := make(chan struct{})
+	t.sales.Go(func() {
+		event := o.run(ctx, served)
+		switch err := t.Judge(ctx, event); {
+		case err != nil:
+			o.fail(err)
+		case thenDelete:
+			o.deleteEvent(ctx)
+		default:
+			t.keep(event)
+		}
+	})
+	<-served
+}
+
+func (t *traffic) keep(e *history.Event) {
 	t.keptMu.Lock()
 	defer t.keptMu.Unlock()
 	t.kept[e.ID] = e.Listed
 }
 
-func (t *Traffic) review(ctx context.Context) {
+func (t *traffic) review(ctx context.Context) {
 	if got, want := t.newOperator("", shape{}).listEvents(ctx), slices.Sorted(maps.Keys(t.kept)); !slices.Equal(got, want) {
 		t.abort(fmt.Errorf("the events are %q, and should be %q", got, want))
 	}
