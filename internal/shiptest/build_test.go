@@ -33,8 +33,8 @@ func TestModuleHasNoReplaceOrExclude(t *testing.T) {
 // Go's build cache.
 func TestShipping(t *testing.T) {
 	repository := publish(t)
-	sh := newShell(t, repository)
-	sh.ok("make", "dist")
+	goEnv := privateModules(t)
+	newShell(t, repository).with(goEnv...).ok("make", "dist")
 	dist := filepath.Join(t.TempDir(), "stockshard")
 	require.NoError(t, os.Rename(filepath.Join(repository, "dist", "stockshard"), dist))
 
@@ -46,7 +46,7 @@ func TestShipping(t *testing.T) {
 	})
 	t.Run("go install", func(t *testing.T) {
 		t.Parallel()
-		installed := install(t, repository)
+		installed := install(t, repository, goEnv)
 		assert.Equal(t, version{Version: tag}, versionOf(t, installed))
 		runSale(t, installed)
 	})
@@ -56,23 +56,29 @@ func TestShipping(t *testing.T) {
 	})
 }
 
-// install runs go install, with git fetching the module's URL from repository.
-func install(t *testing.T, repository string) (binary string) {
+// privateModules returns variables that keep the made-up release out of the user's
+// module cache, which serves as the first proxy instead. With -trimpath, the build
+// cache ignores where a module lies.
+func privateModules(t *testing.T) []string {
+	t.Helper()
+	sh := newShell(t, t.TempDir())
+	return []string{
+		"GOMODCACHE=" + sh.dir, "GOFLAGS=-modcacherw " + sh.ok("go", "env GOFLAGS"),
+		fmt.Sprintf("GOPROXY=file://%s/cache/download,%s", sh.ok("go", "env GOMODCACHE"), sh.ok("go", "env GOPROXY")),
+		"GONOPROXY=" + module, "GOSUMDB=off", // make dist fills the cache, and checks it against go.sum
+	}
+}
+
+// install runs go install with the flags of make dist, and with git fetching the
+// module's URL from repository.
+func install(t *testing.T, repository string, goEnv []string) (binary string) {
 	t.Helper()
 	dir := t.TempDir()
-	sh := newShell(t, dir)
 	config := filepath.Join(dir, "gitconfig")
 	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, "[url %q]\ninsteadOf = https://%s\n", "file://"+repository, module), 0o600))
 
-	// The made-up release must stay out of the user's module cache, which serves as
-	// the first proxy instead. It is make dist that checks those modules against go.sum.
-	proxies := fmt.Sprintf("file://%s/cache/download,%s", sh.ok("go", "env GOMODCACHE"), sh.ok("go", "env GOPROXY"))
-	sh.with(
-		"GIT_CONFIG_GLOBAL="+config, "GIT_ALLOW_PROTOCOL=file", "GONOPROXY="+module, "GOPROXY="+proxies, "GOSUMDB=off",
-		"GOMODCACHE="+filepath.Join(dir, "modules"), "GOBIN="+dir,
-		// As in make dist. With -trimpath, the build cache ignores where a module lies.
-		"CGO_ENABLED=0",
-	).ok("go", "install -trimpath -modcacherw -ldflags=-s "+module+"/cmd/stockshard@latest")
+	sh := newShell(t, dir).with(goEnv...).with("GIT_CONFIG_GLOBAL="+config, "GIT_ALLOW_PROTOCOL=file", "GOBIN="+dir, "CGO_ENABLED=0")
+	sh.ok("go", "install -trimpath -ldflags=-s "+module+"/cmd/stockshard@latest")
 	return filepath.Join(dir, "stockshard")
 }
 
