@@ -5,6 +5,8 @@
 # The race detector needs cgo, and so a C compiler. RACE=-race insists on it.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 PKGS ?= ./...
+# Tests spend much of their time waiting, so more of them run than a small machine has cores.
+PARALLEL ?= 4
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,7 +22,7 @@ run: build ## Serve a sample sale on a private MySQL
 
 test: ## Run the tests on a private MySQL, or on STOCKSHARD_TEST_DSN
 	$(if $(RACE),,@echo "Testing without the race detector, which needs cgo and a C compiler.")
-	go run ./internal/dbtest/withdb go test $(RACE) -count=1 $(PKGS)
+	go run ./internal/dbtest/withdb $(if $(RACE),env CGO_ENABLED=1) go test $(RACE) -count=1 -parallel=$(PARALLEL) $(PKGS)
 
 test-browser: ## Test the live page in Chromium, from PATH or STOCKSHARD_CHROMIUM
 	go test -tags browser -count=1 -run '^TestBrowser' ./internal/live
@@ -32,7 +34,7 @@ soak: build ## The same until 1,000,000 operations and 200 faults; ARGS=--help l
 	go run ./internal/faulttest/soak $(ARGS)
 
 test-shipping: ## Test go install, make dist and the Node.js example; needs git and npm
-	go test -tags shipping -count=1 ./internal/shiptest
+	go test -tags shipping -count=1 -timeout=20m ./internal/shiptest
 
 test-matrix: ## Run test and test-faults on each supported database, or on those in DBS
 	go run ./internal/dbtest/matrix $(DBS)

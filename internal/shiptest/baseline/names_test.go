@@ -24,6 +24,7 @@ var public = []string{module + "client", module + "migrations", module + "server
 
 func TestReleasedGoNames(t *testing.T) {
 	list := exec.Command("go", slices.Concat([]string{"list", "-export", "-f", "{{.Export}}"}, public)...)
+	list.Env = append(os.Environ(), "CGO_ENABLED=0") // as it is shipped
 	list.Stderr = t.Output()
 	out, err := list.Output()
 	require.NoError(t, err)
