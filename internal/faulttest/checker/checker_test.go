@@ -36,7 +36,7 @@ func TestGoodHistoriesPass(t *testing.T) {
 			s.store(ask("", "b"), history.Expired)
 			s.call(ask(history.Confirm, "b"), history.HoldExpired)
 			s.do(buy("c", "cat", 2), history.Confirmed)
-			s.do(giveBack("c", "r"), history.Confirmed)
+			s.do(giveBack("c"), history.Confirmed)
 			s.do(buy("d", "dan", 1), history.Confirmed)
 		},
 		"a refusal that overlaps the sale of the last seat": func(s *script) {
@@ -105,9 +105,9 @@ func TestBadHistoriesAreFlagged(t *testing.T) {
 		}},
 		"a double return": {checker.TakenTwice, func(s *script) {
 			s.do(buy("a", "ann", 2), history.Confirmed)
-			s.store(giveBack("a", "r"), history.Confirmed)
-			s.call(giveBack("a", "r"), history.Unknown)
-			s.do(giveBack("a", "r"), history.Returned)
+			s.store(giveBack("a"), history.Confirmed)
+			s.call(giveBack("a"), history.Unknown)
+			s.do(giveBack("a"), history.Returned)
 			s.do(buy("b", "bob", 2), history.Confirmed)
 		}},
 		"a lost sale": {checker.Lost, func(s *script) {
@@ -164,7 +164,7 @@ func TestPorcupineFindsAFalseSoldOutThatCountsAllow(t *testing.T) {
 		s.at(10, 100).do(buy("b", "bob", 1), history.Confirmed)
 		s.at(20, 30).call(buy("c", "cat", 1), history.SoldOut) // so b has committed by 30
 		s.at(40, 50).do(buy("d", "dan", 1), history.Confirmed) // yet there is a seat for d
-		s.at(60, 70).do(giveBack("a", "r"), history.Returned)
+		s.at(60, 70).do(giveBack("a"), history.Returned)
 	}
 	_, broken := check(false, write)
 	assert.Empty(t, broken)

@@ -38,8 +38,8 @@ func ask(rpc history.RPC, order string) history.Request {
 	return history.Request{RPC: rpc, Order: order}
 }
 
-func giveBack(order, id string) history.Request {
-	return history.Request{RPC: history.ReturnTickets, Order: order, ReturnID: id, Items: seats(1)}
+func giveBack(order string) history.Request {
+	return history.Request{RPC: history.ReturnTickets, Order: order, ReturnID: "refund", Items: seats(1)}
 }
 
 // at sets the times of the next call.
@@ -59,7 +59,7 @@ func (s *script) apply(settings history.Settings) {
 }
 
 // store commits the change that r asks for. The feed shows it long afterwards.
-func (s *script) store(r history.Request, state history.State) history.Version {
+func (s *script) store(r history.Request, state history.State) {
 	v := s.stored[r.Order]
 	if r.Places() {
 		v = history.Version{Order: r.Order, User: r.User, Items: r.Items}
@@ -69,13 +69,12 @@ func (s *script) store(r history.Request, state history.State) history.Version {
 	v.Number, v.State = v.Number+1, state
 	s.stored[r.Order] = v
 	s.event.Feed = append(s.event.Feed, history.Sighting{Version: v, At: time.Hour})
-	return v
 }
 
 // do stores a change and acknowledges it.
-func (s *script) do(r history.Request, state history.State) *history.Call {
+func (s *script) do(r history.Request, state history.State) {
 	s.store(r, state)
-	return s.answer(r)
+	s.answer(r)
 }
 
 // answer acknowledges a request with the order as it stands.
