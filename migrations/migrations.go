@@ -11,3 +11,8 @@ import "embed"
 //
 //go:embed *.sql
 var FS embed.FS
+
+// VSchema tells Vitess how to shard the tables: by event, or else by their own key.
+//
+//go:embed vschema.json
+var VSchema string

@@ -100,7 +100,7 @@ func TestFeedIsNotScannedForOldChanges(t *testing.T) {
 	}
 	searches := make(chan string, 1)
 	q.Proxy.Intercept(func(query string) dbtest.Action {
-		if strings.HasPrefix(query, "SELECT event_id FROM") && strings.Contains(query, "FROM changes") {
+		if strings.Contains(query, "event_id FROM feeds") && strings.Contains(query, "FROM changes") {
 			select {
 			case searches <- query:
 			default:

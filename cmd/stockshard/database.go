@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/report"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/migrations"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -19,10 +21,17 @@ type dsnFlag struct {
 
 type migrateCmd struct {
 	dsnFlag
-	Print bool `help:"Print the SQL for a DBA to run, and connect to nothing."`
+	Print        bool `help:"Print the SQL for a DBA to run, and connect to nothing."`
+	PrintVSchema bool `name:"print-vschema" help:"Print the VSchema that shards a Vitess keyspace by event, and connect to nothing."`
 }
 
 func (c *migrateCmd) Run(ctx context.Context, out output) error {
+	if c.Print && c.PrintVSchema {
+		return errors.New("give --print or --print-vschema, not both")
+	}
+	if c.PrintVSchema {
+		return out.printValue(migrations.VSchema, json.RawMessage(migrations.VSchema))
+	}
 	if c.Print {
 		return out.printValue(store.MigrationSQL(), map[string]string{"sql": store.MigrationSQL()})
 	}

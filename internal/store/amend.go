@@ -79,7 +79,7 @@ func (a *amendment) draft(tx, from *gorm.DB) (*sale.Draft, map[string][]stockRow
 			return nil, nil, err
 		}
 	}
-	now, err := clock(tx)
+	now, err := eventClock(tx, a.eventID)
 	if err != nil {
 		return nil, nil, err
 	}

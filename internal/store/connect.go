@@ -100,10 +100,42 @@ const (
 	ioTimeout = time.Minute
 )
 
-func openPool(cfg *mysql.Config, name string, size int, session string) (pool, error) {
-	cfg = cfg.Clone()
-	cfg.ReadTimeout, cfg.WriteTimeout = cmp.Or(cfg.ReadTimeout, ioTimeout), cmp.Or(cfg.WriteTimeout, ioTimeout)
-	db, err := openDB(cfg, session)
+// A database is what a DSN names.
+type database struct {
+	cfg    *mysql.Config
+	vitess bool
+}
+
+// identify finds out what kind of server a DSN names. The database need not exist yet.
+func identify(ctx context.Context, dsn string) (d database, err error) {
+	if d.cfg, err = parseDSN(dsn); err != nil {
+		return d, err
+	}
+	db, err := d.named("").open(baseSession)
+	if err != nil {
+		return d, err
+	}
+	defer db.Close()
+	if d.vitess, err = isVitess(ctx, db); err != nil {
+		return d, connectError(d.cfg, err)
+	}
+	if d.vitess {
+		_, err = d.shards(ctx, db) // only an operator can create a keyspace
+	}
+	return d, err
+}
+
+// named returns another database of the same server. An empty name selects none.
+func (d database) named(name string) database {
+	d.cfg = d.cfg.Clone()
+	d.cfg.DBName = name
+	return d
+}
+
+func (d database) openPool(name string, size int, session string) (pool, error) {
+	d.cfg = d.cfg.Clone()
+	d.cfg.ReadTimeout, d.cfg.WriteTimeout = cmp.Or(d.cfg.ReadTimeout, ioTimeout), cmp.Or(d.cfg.WriteTimeout, ioTimeout)
+	db, err := d.open(session)
 	if err != nil {
 		return pool{}, err
 	}
@@ -120,12 +152,15 @@ func openPool(cfg *mysql.Config, name string, size int, session string) (pool, e
 	return pool{name: name, orm: orm, db: db}, nil
 }
 
-func openDB(cfg *mysql.Config, session string) (*sql.DB, error) {
-	connector, err := mysql.NewConnector(cfg)
+func (d database) open(session string) (*sql.DB, error) {
+	connector, err := mysql.NewConnector(d.cfg)
 	if err != nil {
 		return nil, errBadDSN
 	}
-	return sql.OpenDB(sessionConnector{connector, session, cfg.Timeout}), nil
+	if d.vitess {
+		connector, session = vitessConnector{connector}, vitessSession+session
+	}
+	return sql.OpenDB(sessionConnector{connector, session, d.cfg.Timeout}), nil
 }
 
 // A sessionConnector runs SQL on each new connection.

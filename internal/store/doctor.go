@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/go-sql-driver/mysql"
 )
 
 // A CheckResult grades one aspect of the database.
@@ -44,26 +43,30 @@ func (c Check) required() Check {
 	return c
 }
 
+func (c Check) refusal() error {
+	return fmt.Errorf("the database's %s is %s; %s", c.Name, c.Found, c.Advice)
+}
+
 // Diagnose checks a database's settings, schema and grants. It changes nothing.
 func Diagnose(ctx context.Context, dsn string) ([]Check, error) {
-	cfg, err := parseDSN(dsn)
+	d, err := identify(ctx, dsn)
 	if err != nil {
 		return nil, err
 	}
-	db, err := openDB(cfg, shortSession)
+	db, err := d.open(shortSession)
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
 	if err := db.PingContext(ctx); err != nil {
-		return nil, connectError(cfg, err)
+		return nil, connectError(d.cfg, err)
 	}
-	return diagnose(ctx, db, DefaultConnections)
+	return d.diagnose(ctx, db, DefaultConnections)
 }
 
 // Diagnose checks the store's own database.
 func (s *Store) Diagnose(ctx context.Context) ([]Check, error) {
-	checks, err := diagnose(ctx, s.admin.db, s.connections())
+	checks, err := s.database.diagnose(ctx, s.admin.db, s.connections())
 	return checks, classify(err)
 }
 
@@ -74,21 +77,17 @@ func (s *Store) connections() (n int) {
 	return n
 }
 
-func (s *Store) checkAtStart(ctx context.Context, cfg *mysql.Config, log *slog.Logger) error {
+func (s *Store) checkAtStart(ctx context.Context, log *slog.Logger) error {
 	if err := s.admin.db.PingContext(ctx); err != nil {
-		return connectError(cfg, err)
+		return connectError(s.database.cfg, err)
 	}
-	vars, err := readVariables(ctx, s.admin.db)
+	checks, err := s.database.check(ctx, s.admin.db, func(_ *sql.DB, vars variables) ([]Check, error) { return vars.checkSafety(), nil })
 	if err != nil {
 		return err
 	}
-	schemaCheck, err := checkSchema(ctx, s.admin.db)
-	if err != nil {
-		return err
-	}
-	for _, c := range append(vars.checkSafety(), schemaCheck) {
+	for _, c := range checks {
 		if c.fatal {
-			return fmt.Errorf("the database's %s is %s; %s", c.Name, c.Found, c.Advice)
+			return c.refusal()
 		}
 		if c.Result == CheckFailure {
 			log.Warn("the database is not safe for a real sale", "setting", c.Name, "found", c.Found, "advice", c.Advice)
@@ -97,26 +96,42 @@ func (s *Store) checkAtStart(ctx context.Context, cfg *mysql.Config, log *slog.L
 	return nil
 }
 
-func diagnose(ctx context.Context, db *sql.DB, connections int) ([]Check, error) {
-	vars, err := readVariables(ctx, db)
+// check judges the settings of each MySQL server by settings, and then the schema.
+func (d database) check(ctx context.Context, db *sql.DB, settings func(*sql.DB, variables) ([]Check, error)) ([]Check, error) {
+	checks, err := d.checkShards(ctx, db, func(db *sql.DB) ([]Check, error) {
+		vars, err := readVariables(ctx, db)
+		if err != nil {
+			return nil, err
+		}
+		return settings(db, vars)
+	})
 	if err != nil {
 		return nil, err
 	}
-	var dataBytes int64
-	err = db.QueryRowContext(ctx, "SELECT COALESCE(SUM(data_length + index_length), 0) "+
-		"FROM information_schema.tables WHERE table_schema = DATABASE()").Scan(&dataBytes)
-	if err != nil {
-		return nil, err
+	vtgate, err := d.checkVtgate(ctx, db)
+	if checks = append(checks, vtgate...); err != nil || slices.ContainsFunc(vtgate, func(c Check) bool { return c.fatal }) {
+		return checks, err // it may not find the tables
 	}
-	checks := append(vars.checkSafety(), vars.checkCapacity(dataBytes, connections)...)
-
 	schemaCheck, err := checkSchema(ctx, db)
-	if err != nil {
+	return append(checks, schemaCheck), err
+}
+
+func (d database) diagnose(ctx context.Context, db *sql.DB, connections int) ([]Check, error) {
+	var writable bool
+	checks, err := d.check(ctx, db, func(db *sql.DB, vars variables) ([]Check, error) {
+		writable = !isOn(vars["read_only"]) && !vars.logsStatements()
+		var dataBytes int64
+		err := db.QueryRowContext(ctx, "SELECT COALESCE(SUM(data_length + index_length), 0) "+
+			"FROM information_schema.tables WHERE table_schema = DATABASE()").Scan(&dataBytes)
+		return append(vars.checkSafety(), vars.checkCapacity(dataBytes, connections)...), err
+	})
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	checks = append(checks, schemaCheck)
-	if schemaCheck.Result != CheckOK || isOn(vars["read_only"]) || vars.logsStatements() {
-		return checks, nil // grants are probed by statements that these would fail
+	case d.vitess: // the tablets hold MySQL's connections and grants
+		return slices.DeleteFunc(checks, func(c Check) bool { return c.Name == "max_connections" }), nil
+	case !writable || checks[len(checks)-1].Result != CheckOK:
+		return checks, nil // grants are probed by writes to the schema's tables
 	}
 	grants, err := checkGrants(ctx, db)
 	return append(checks, grants...), err
@@ -189,19 +204,11 @@ func checkGrants(ctx context.Context, db *sql.DB) ([]Check, error) {
 }
 
 func findExcessGrant(ctx context.Context, db *sql.DB) (string, error) {
-	rows, err := db.QueryContext(ctx, "SHOW GRANTS")
-	if err != nil {
-		return "", err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var grant string
-		if err := rows.Scan(&grant); err != nil {
-			return "", err
-		}
-		if m := excessGrant.FindStringSubmatch(grant); m != nil {
+	grants, err := show(ctx, db, "GRANTS")
+	for _, grant := range grants {
+		if m := excessGrant.FindStringSubmatch(grant[0]); m != nil {
 			return m[1], nil
 		}
 	}
-	return "none", rows.Err()
+	return "none", err
 }

@@ -30,6 +30,7 @@ const (
 	erDuplicateKey     = 1062
 	erTableDenied      = 1142
 	erNoSuchTable      = 1146
+	erUnknownVariable  = 1193
 	erLockWaitTimeout  = 1205
 	erDeadlock         = 1213
 	erUnsignedOverflow = 1690
@@ -42,6 +43,7 @@ var transient = map[uint16]bool{
 	1040: true, // too many connections
 	1045: true, // access denied, as during a change of password
 	1053: true, // shutting down
+	1105: true, // Vitess has no healthy tablet
 	1203: true, // too many connections for this user; Vitess is overloaded
 	1226: true, // the user's resource limit
 	1290: true, // read-only
@@ -49,6 +51,10 @@ var transient = map[uint16]bool{
 	1792: true, // read-only transaction
 	1836: true, // read-only mode
 	1927: true, // connection killed (MariaDB)
+	2002: true, // a Vitess tablet can't reach MySQL by its socket
+	2003: true, // or over TCP
+	2006: true, // or found it gone
+	2013: true, // or lost it in mid-query
 	3024: true, // statement timeout
 	4031: true, // closed for inactivity
 }

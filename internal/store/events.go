@@ -40,7 +40,7 @@ func existingEvent(tx *gorm.DB, id string) (*sale.Event, error) {
 // Events lists events whose ids come after the given one.
 func (s *Store) Events(ctx context.Context, after string, limit int) ([]sale.Record, error) {
 	var rows []eventRow
-	if err := s.admin.orm.WithContext(ctx).Where("event_id > ?", after).Order("event_id").Limit(limit).Find(&rows).Error; err != nil {
+	if err := namingColumns(s.admin.orm.WithContext(ctx)).Where("event_id > ?", after).Order("event_id").Limit(limit).Find(&rows).Error; err != nil {
 		return nil, classify(err)
 	}
 	records := make([]sale.Record, len(rows))
@@ -70,7 +70,7 @@ func (s *Store) EventHeads(ctx context.Context, fromRevision int64, after string
 
 // HotEvents lists the events that Redis may hold orders for.
 func (s *Store) HotEvents(ctx context.Context) (ids []string, err error) {
-	err = s.watch.orm.WithContext(ctx).Model(&eventRow{}).Where("was_hot = 1 AND NOT deleting").Pluck("event_id", &ids).Error
+	err = s.watch.orm.WithContext(ctx).Raw("SELECT " + fromLiveShards + "event_id FROM events WHERE was_hot = 1 AND NOT deleting").Scan(&ids).Error
 	return ids, classify(err)
 }
 

@@ -152,7 +152,7 @@ func (s *Store) TailReservations(ctx context.Context, eventID string, ids []stri
 // FeedsOlderThan lists the events that have changes from before cutoff. It looks at
 // one change of each, whatever the optimizer believes about the table.
 func (s *Store) FeedsOlderThan(ctx context.Context, cutoff time.Time) (ids []string, err error) {
-	err = s.feed.orm.WithContext(ctx).Raw("SELECT event_id FROM feeds WHERE (SELECT stamp FROM changes FORCE INDEX (PRIMARY) "+
+	err = s.feed.orm.WithContext(ctx).Raw("SELECT "+fromLiveShards+"event_id FROM feeds WHERE (SELECT stamp FROM changes FORCE INDEX (PRIMARY) "+
 		"WHERE changes.event_id = feeds.event_id ORDER BY changes.event_id, stamp LIMIT 1) < ?", cutoff).Scan(&ids).Error
 	return ids, classify(err)
 }

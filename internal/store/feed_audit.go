@@ -50,8 +50,11 @@ func repairFeed(tx *gorm.DB, r *sale.Record, drift sale.FeedDrift) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.Exec("DELETE FROM changes WHERE event_id = ? AND seq <= ?", r.ID, drift.Damaged).Error; err != nil {
-		return err
+	for deleted := int64(scanPage); deleted == scanPage; { // Vitess bounds the rows of one statement
+		result := tx.Exec("DELETE FROM changes WHERE event_id = ? AND seq <= ? LIMIT ?", r.ID, drift.Damaged, scanPage)
+		if deleted = result.RowsAffected; result.Error != nil {
+			return result.Error
+		}
 	}
 	var first, last sql.NullInt64
 	if err := tx.Raw("SELECT MIN(seq), MAX(seq) FROM changes WHERE event_id = ?", r.ID).Row().Scan(&first, &last); err != nil {

@@ -96,7 +96,7 @@ func readLine(tx *gorm.DB, eventID string) (line []sale.Spot, err error) {
 // EventsWithLine lists, in order, the events that have queued orders or lately had many.
 func (s *Store) EventsWithLine(ctx context.Context) (ids []string, err error) {
 	known := s.long.events()
-	tx := s.watch.orm.WithContext(ctx).Table("queue FORCE INDEX (PRIMARY)").Select("DISTINCT event_id")
+	tx := s.watch.orm.WithContext(ctx).Table("queue FORCE INDEX (PRIMARY)").Select(fromLiveShards + "DISTINCT event_id")
 	if len(known) > 0 {
 		tx = tx.Where("event_id NOT IN ?", known)
 	}
@@ -126,7 +126,7 @@ func (s *Store) Places(ctx context.Context, e *sale.Event) (*sale.Places, error)
 	}
 	var now time.Time
 	if e.Shuffle { // nothing else about a place depends on the time
-		now, err = clock(s.read.orm.WithContext(ctx))
+		now, err = eventClock(s.read.orm.WithContext(ctx), e.ID)
 	}
 	return sale.NewPlaces(e, now, positions), classify(err)
 }

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/stockshard/stockshard/migrations"
 )
 
@@ -38,18 +36,28 @@ func MigrationSQL() string {
 // Migrate creates the database if need be, brings its schema up to date, and returns
 // the versions before and after. Concurrent runs take turns.
 func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
-	cfg, err := parseDSN(dsn)
+	d, err := identify(ctx, dsn)
 	if err != nil {
 		return 0, 0, err
 	}
-	db, err := openDB(cfg, baseSession)
+	cfg := d.cfg
+	db, err := d.open(baseSession)
 	if err != nil {
 		return 0, 0, err
 	}
 	defer db.Close()
+	if d.vitess {
+		vschema, err := d.checkVSchema(ctx, db)
+		if err != nil {
+			return 0, 0, err
+		}
+		if vschema.fatal {
+			return 0, 0, vschema.refusal()
+		}
+	}
 	conn, err := db.Conn(ctx)
 	if errorNumber(err) == erBadDB {
-		if err := createDatabase(ctx, cfg); err != nil {
+		if err := d.create(ctx); err != nil {
 			return 0, 0, fmt.Errorf("create database %q at %s: %w", cfg.DBName, cfg.Addr, err)
 		}
 		conn, err = db.Conn(ctx)
@@ -80,15 +88,13 @@ func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
 	return found.version, to, nil
 }
 
-func createDatabase(ctx context.Context, cfg *mysql.Config) error {
-	server := cfg.Clone()
-	server.DBName = ""
-	db, err := openDB(server, baseSession)
+func (d database) create(ctx context.Context) error {
+	db, err := d.named("").open(baseSession)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	_, err = db.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.ReplaceAll(cfg.DBName, "`", "``")+"`")
+	_, err = db.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.ReplaceAll(d.cfg.DBName, "`", "``")+"`")
 	return err
 }
 

@@ -176,3 +176,15 @@ func TestOpenAcceptsANewerSchemaOnlyIfItIsCompatible(t *testing.T) {
 	_, err = openStore(t, dsn)
 	assert.Regexp(t, fmt.Sprintf("schema is version %d.* upgrade stockshard", newestVersion+2), err)
 }
+
+func TestTheVSchemaShardsEachTableByItsLeadingKey(t *testing.T) {
+	t.Parallel()
+	keys, err := wantedShardKeys()
+	require.NoError(t, err)
+	var sharded []string
+	for table, key := range keys {
+		sharded = append(sharded, table+" "+key.column+" "+key.vindex)
+	}
+	assert.ElementsMatch(t, sharded, queryStrings(t, dbtest.Open(t, migrated(t)), "SELECT CONCAT(table_name, ' ', column_name, ' xxhash') "+
+		"FROM information_schema.statistics WHERE table_schema = DATABASE() AND index_name = 'PRIMARY' AND seq_in_index = 1"))
+}

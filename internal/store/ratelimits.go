@@ -41,7 +41,7 @@ func (row *rateLimitRow) record() ratelimit.Record {
 
 func findRateLimits(query *gorm.DB) ([]ratelimit.Record, error) {
 	var rows []rateLimitRow
-	if err := query.Find(&rows).Error; err != nil {
+	if err := namingColumns(query).Find(&rows).Error; err != nil {
 		return nil, classify(err)
 	}
 	records := make([]ratelimit.Record, len(rows))

@@ -42,7 +42,7 @@ func listReservations(tx *gorm.DB, eventID, user, after string, limit int) ([]*s
 // over the events in skip.
 func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[string][]string, error) {
 	tx := s.watch.orm.WithContext(ctx).Table("reservations FORCE INDEX (by_deadline)").
-		Select("event_id, reservation_id, deadline").Where("state = ? AND deadline <= UTC_TIMESTAMP(6)", sale.Held)
+		Select(fromLiveShards+"event_id, reservation_id, deadline").Where("state = ? AND deadline <= UTC_TIMESTAMP(6)", sale.Held)
 	if len(skip) > 0 {
 		tx = tx.Where("event_id NOT IN ?", skip)
 	}

@@ -25,6 +25,8 @@ const DefaultConnections = 32
 // A Store is a migrated database. Each kind of work has connections of its own, so
 // that none can starve another.
 type Store struct {
+	database database
+
 	write pool // batches
 	read  pool // callers' look-ups
 	admin pool // changes to events
@@ -48,13 +50,13 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 	if connections < MinConnections {
 		return nil, fmt.Errorf("%d database connections are too few; allow at least %d", connections, MinConnections)
 	}
-	cfg, err := parseDSN(dsn)
+	d, err := identify(ctx, dsn)
 	if err != nil {
 		return nil, err
 	}
 	const admins, scanners, feeders, watchers = 2, 1, 2, 3
 	readers := connections / 5
-	s := &Store{readers: readerLine{running: make(chan struct{}, readers)}}
+	s := &Store{database: d, readers: readerLine{running: make(chan struct{}, readers)}}
 	for _, p := range []struct {
 		pool    *pool
 		name    string
@@ -68,11 +70,11 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 		{&s.feed, "feed", feeders, shortSession},
 		{&s.watch, "watch", watchers, shortSession},
 	} {
-		if *p.pool, err = openPool(cfg, p.name, p.size, p.session); err != nil {
+		if *p.pool, err = d.openPool(p.name, p.size, p.session); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	if err := s.checkAtStart(ctx, cfg, log); err != nil {
+	if err := s.checkAtStart(ctx, log); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -96,6 +98,10 @@ func (s *Store) Writers() int { return s.write.db.Stats().MaxOpenConnections }
 
 // Ping reports whether the database answers and takes writes.
 func (s *Store) Ping(ctx context.Context) error {
+	if s.database.vitess {
+		// Only vtgate: a replica that is cut off from one shard still serves the others.
+		return classify(s.watch.db.PingContext(ctx))
+	}
 	var readOnly string
 	if err := s.watch.db.QueryRowContext(ctx, "SELECT @@global.read_only").Scan(&readOnly); err != nil {
 		return classify(err)
@@ -106,9 +112,16 @@ func (s *Store) Ping(ctx context.Context) error {
 	return nil
 }
 
-// clock reads the database's clock, which decides all deadlines.
+// clock reads the database's clock. On Vitess that is vtgate's, which decides nothing.
 func clock(tx *gorm.DB) (now time.Time, err error) {
 	err = tx.Raw("SELECT UTC_TIMESTAMP(6)").Row().Scan(&now)
+	return now, err
+}
+
+// eventClock reads the clock that decides an event's deadlines and releases: that of the
+// shard that holds it, or would.
+func eventClock(tx *gorm.DB, eventID string) (now time.Time, err error) {
+	err = tx.Raw("SELECT UTC_TIMESTAMP(6), COUNT(*) FROM events WHERE event_id = ?", eventID).Row().Scan(&now, new(int))
 	return now, err
 }
 

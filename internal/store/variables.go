@@ -13,20 +13,43 @@ import (
 type variables map[string]string
 
 func readVariables(ctx context.Context, db *sql.DB) (variables, error) {
-	rows, err := db.QueryContext(ctx, "SHOW GLOBAL VARIABLES")
+	rows, err := show(ctx, db, "GLOBAL VARIABLES")
 	if err != nil {
 		return nil, fmt.Errorf("read the database's settings: %w", err)
 	}
-	defer rows.Close()
 	vars := make(variables)
+	for _, row := range rows {
+		vars[row[0]] = row[1]
+	}
+	return vars, nil
+}
+
+// show returns the rows of a SHOW statement, with NULL as empty text.
+func show(ctx context.Context, db *sql.DB, what string) (table [][]string, err error) {
+	rows, err := db.QueryContext(ctx, "SHOW "+what)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	cells := make([]any, len(columns))
+	for i := range cells {
+		cells[i] = new(sql.NullString)
+	}
 	for rows.Next() {
-		var name, value sql.NullString
-		if err := rows.Scan(&name, &value); err != nil {
+		if err := rows.Scan(cells...); err != nil {
 			return nil, err
 		}
-		vars[name.String] = value.String
+		row := make([]string, len(cells))
+		for i, cell := range cells {
+			row[i] = cell.(*sql.NullString).String
+		}
+		table = append(table, row)
 	}
-	return vars, rows.Err()
+	return table, rows.Err()
 }
 
 func isOn(value string) bool { return value != "" && value != "0" && value != "OFF" }
