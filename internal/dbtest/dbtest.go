@@ -54,6 +54,9 @@ func Create(ctx context.Context) (dsn string, drop func() error, err error) {
 	if err != nil {
 		return "", nil, err
 	}
+	if onVitess() {
+		return lendKeyspace(ctx, server)
+	}
 	cfg := server.Clone()
 	cfg.DBName = "stockshard_test_" + strings.ToLower(rand.Text())
 	if err := execute(ctx, server, "CREATE DATABASE "+cfg.DBName); err != nil {
@@ -72,6 +75,9 @@ func Open(t testing.TB, dsn string) *sql.DB {
 	cfg, err := mysql.ParseDSN(dsn)
 	require.NoError(t, err)
 	cfg.ParseTime = true
+	if onVitess() {
+		spanShards(cfg)
+	}
 	db, err := open(cfg)
 	require.NoError(t, err)
 	t.Cleanup(func() { db.Close() }) // fails if the test broke a connection on purpose

@@ -29,6 +29,7 @@ const (
 // the code under test needs no seams. It is safe for concurrent use.
 type Proxy struct {
 	server   *mysql.Config
+	vitess   bool
 	listener net.Listener
 	accepted chan struct{} // closed when the last connection has been accepted
 	queries  atomic.Int64
@@ -61,6 +62,7 @@ func StartProxy(dsn string) (*Proxy, error) {
 	}
 	p := &Proxy{
 		server:   server,
+		vitess:   onVitess(),
 		listener: listener,
 		accepted: make(chan struct{}),
 		sessions: make(map[*session]struct{}),

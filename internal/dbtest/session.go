@@ -77,7 +77,9 @@ func (s *session) relayCommands() error {
 		if err := s.proxy.awaitThaw(s.ctx); err != nil {
 			return err
 		}
-		if p.is(comQuery) || p.is(comStmtExecute) {
+		if s.proxy.vitess {
+			p = spellOutClock(p, s.proxy.now())
+		} else if p.is(comQuery) || p.is(comStmtExecute) {
 			ok, err := s.syncClock()
 			if err != nil {
 				return err

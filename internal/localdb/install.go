@@ -57,6 +57,7 @@ func (p *program) install(ctx context.Context, log io.Writer) (executable, error
 	var failures []error
 	for _, install := range []func() error{
 		func() error { return p.installFromConda(ctx, log, prefix, lock) },
+		func() error { return p.installUnpacked(ctx, log, prefix) },
 		func() error { return p.installFromSystem(ctx, log) },
 	} {
 		// A cancelled search proves nothing, and must not replace a good installation.
@@ -79,6 +80,13 @@ func (p *program) install(ctx context.Context, log io.Writer) (executable, error
 
 // missing says what to install by hand. cause may be nil.
 func (p *program) missing(cause error) error {
+	if len(p.packages) == 0 {
+		tools := "micromamba, mamba or conda"
+		if p.conda == "" {
+			tools = "the apt-get of a system that has it, such as Debian 12"
+		}
+		return errors.Join(fmt.Errorf("no %s was found, and none could be installed. Put one on PATH, or else %s", p.title, tools), cause)
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "no %s was found, and none could be installed. Run one of:\n", p.title)
 	for _, m := range managers {
@@ -96,14 +104,11 @@ func (p *program) missing(cause error) error {
 func (p *program) installFromConda(ctx context.Context, log io.Writer, prefix string, lock *os.File) error {
 	// The variables are set where these tools are shell functions.
 	tool, ok := firstOnPath("micromamba", "mamba", "conda", os.Getenv("MAMBA_EXE"), os.Getenv("CONDA_EXE"))
-	if !ok {
+	if !ok || p.conda == "" {
 		return errUnavailable
 	}
 	fmt.Fprintf(log, "Installing %s from conda-forge into %s (once only)\n", p.conda, prefix)
-	if err := os.WriteFile(prefix+unfinishedSuffix, nil, 0o644); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(prefix); err != nil {
+	if err := beginInstall(prefix); err != nil {
 		return err
 	}
 	var output bytes.Buffer
@@ -121,9 +126,17 @@ func (p *program) installFromConda(ctx context.Context, log io.Writer, prefix st
 	return os.Remove(prefix + unfinishedSuffix)
 }
 
+// beginInstall marks prefix as unfinished, and removes what an earlier attempt left.
+func beginInstall(prefix string) error {
+	if err := os.WriteFile(prefix+unfinishedSuffix, nil, 0o644); err != nil {
+		return err
+	}
+	return os.RemoveAll(prefix)
+}
+
 func (p *program) installFromSystem(ctx context.Context, log io.Writer) error {
 	for _, m := range managers {
-		if _, ok := firstOnPath(string(m)); !ok {
+		if _, ok := firstOnPath(string(m)); !ok || p.packages[m] == "" {
 			continue
 		}
 		runAs, ok := m.privilege(ctx)

@@ -14,9 +14,12 @@ import (
 	"strings"
 )
 
+// EnvMysqld is the variable that names the mysqld or mariadbd to start.
+const EnvMysqld = "STOCKSHARD_MYSQLD"
+
 var mysqlProgram = program{
 	title:    "MySQL or MariaDB server",
-	variable: "STOCKSHARD_MYSQLD",
+	variable: EnvMysqld,
 	names:    []string{"mysqld", "mariadbd"},
 	dirs: []string{
 		"/usr/sbin", "/usr/libexec", "/usr/local/sbin", "/usr/local/bin", "/usr/local/mysql/bin",
@@ -65,7 +68,7 @@ func parseRelease(output string) (release, error) {
 	}
 	oldest := release{flavorMySQL, [3]int{8, 0, 16}} // the first to enforce CHECK
 	if strings.Contains(match[4], "MariaDB") {
-		oldest = release{flavorMariaDB, [3]int{10, 6, 1}} // the first with binlog_expire_logs_seconds
+		oldest = release{flavorMariaDB, [3]int{10, 11, 0}} // the oldest that the store accepts
 	}
 	r := release{flavor: oldest.flavor}
 	for i := range r.version {

@@ -1,6 +1,7 @@
 package localdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os/exec"
@@ -18,7 +19,7 @@ type process struct {
 
 func spawn(cmd *exec.Cmd) (*process, error) {
 	p := &process{cmd: cmd, done: make(chan struct{})}
-	cmd.SysProcAttr = childAttr()
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, childAttr())
 	started := make(chan error)
 	go func() {
 		// Linux sends the parent-death signal when the thread that forked

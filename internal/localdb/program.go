@@ -22,6 +22,7 @@ type program struct {
 
 	cacheName string             // our own installation's folder in the user's cache
 	conda     string             // the conda-forge package
+	unpacked  []string           // Debian's packages, to unpack there
 	packages  map[manager]string // separated by spaces
 }
 

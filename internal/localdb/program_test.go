@@ -132,7 +132,7 @@ func TestParseRelease(t *testing.T) {
 	}
 	for output, want := range map[string]string{
 		"mysqld  Ver 8.0.15 for Linux":          "MySQL 8.0.16 or later",
-		"mysqld  Ver 10.5.22-MariaDB for Linux": "MariaDB 10.6.1 or later",
+		"mysqld  Ver 10.6.22-MariaDB for Linux": "MariaDB 10.11.0 or later",
 		"postgres (PostgreSQL) 15.1":            "not a MySQL",
 	} {
 		_, err := parseRelease(output)
@@ -218,4 +218,27 @@ or put micromamba, mamba or conda on PATH, or set STOCKSHARD_MYSQLD to the path 
 	_, err = m.find(t.Context(), io.Discard)
 	require.ErrorContains(t, err, "Run one of")
 	require.ErrorContains(t, err, "the network is down")
+}
+
+func TestASeriesTakesNoOtherVersion(t *testing.T) {
+	m := newMachine(t)
+	m.server(m.path("bin/mysqld"), "8.4.2")
+	m.withApt()
+	series := Series{flavorMySQL, "99"}
+	_, err := series.Install(t.Context(), io.Discard)
+	require.EqualError(t, err, "no MySQL 99 server was found, and none could be installed. Put one on PATH, or else micromamba, mamba or conda")
+
+	m.tool("micromamba", condaCreate)
+	_, err = series.Install(t.Context(), io.Discard)
+	require.ErrorContains(t, err, "has no server that can be used")
+
+	m.server(m.path("package/mysqld"), "99.1.0")
+	path, err := series.Install(t.Context(), io.Discard)
+	require.NoError(t, err)
+	assert.Contains(t, path, "mysql-99")
+	assert.Equal(t, m.path("bin/mysqld"), m.found(), "the default stays as it was")
+
+	assert.True(t, series.Includes("99.1.0"))
+	assert.False(t, series.Includes("990.1.0"))
+	assert.False(t, series.Includes("99.1.0-MariaDB-log"))
 }

@@ -1,4 +1,4 @@
-// Package localdb runs a private MySQL or Redis for development, tests and benchmarks.
+// Package localdb runs a private MySQL, Redis or Vitess for development, tests and benchmarks.
 //
 // The server listens on a free loopback port, keeps its files in one folder,
 // reads no option file, commits durably, and never outlives the process that
@@ -8,6 +8,7 @@ package localdb
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -115,17 +116,19 @@ func (s *Server) logIn(ctx context.Context) error {
 	if _, err := os.Stat(s.folder.path(pidFile)); err != nil {
 		return err
 	}
-	cfg := s.config("")
+	return runStatement(ctx, s.config(""), "SELECT 1")
+}
+
+// runStatement runs one statement on a connection of its own.
+func runStatement(ctx context.Context, cfg *mysql.Config, statement string) error {
 	cfg.Logger = &mysql.NopLogger{}
 	connector, err := mysql.NewConnector(cfg)
 	if err != nil {
 		return err
 	}
-	conn, err := connector.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	return conn.Close()
+	db := sql.OpenDB(connector)
+	_, err = db.ExecContext(ctx, statement)
+	return errors.Join(err, db.Close())
 }
 
 func (s *Server) failure(what string, cause error) error {

@@ -4,11 +4,35 @@ package localdb
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
 func groupAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+// nobody is the user and group that own nothing.
+const nobody = 65534
+
+// unprivilegedAttr is childAttr for a child that must not be root.
+func unprivilegedAttr() *syscall.SysProcAttr {
+	attr := childAttr()
+	if os.Geteuid() == 0 {
+		attr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
+	return attr
+}
+
+// giveAway hands a folder to the user of unprivilegedAttr.
+func giveAway(dir string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, nobody, nobody))
+	})
+}
 
 // The signals below fail only if the process has gone, which is their aim.
 

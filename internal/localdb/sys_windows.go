@@ -13,6 +13,10 @@ func flock(*os.File) error {
 
 func groupAttr() *syscall.SysProcAttr { return nil }
 
+func unprivilegedAttr() *syscall.SysProcAttr { return nil }
+
+func giveAway(string) error { return nil }
+
 func killGroup(int) {}
 
 func (*process) terminate() {}

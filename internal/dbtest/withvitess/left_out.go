@@ -1,0 +1,22 @@
+package main
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// leftOut lists the tests that need a MySQL to themselves, and says why. All others run.
+var leftOut = map[string]string{
+	"TestDoctor": "starts a MySQL of its own, to change its settings and grants",
+	"TestStartRefusesADatabaseWithoutTheSchema": "needs a new database; TestVitessIsCheckedBeforeItIsUsed stands in",
+	"TestSecretsStayOutOfLogsAndErrors":         "needs a refused login, and vtcombo lets anyone in",
+	"TestEachPageOfAnAuditReadsOnlyItself":      "reads MySQL's session counters",
+	"TestLineIsNotScannedByPurchasesOrPolls":    "reads MySQL's session counters",
+	"TestFeedIsNotScannedForOldChanges":         "reads MySQL's session counters",
+}
+
+// skipPattern is leftOut for go test's -skip.
+func skipPattern() string {
+	return "^(" + strings.Join(slices.Sorted(maps.Keys(leftOut)), "|") + ")$"
+}
