@@ -162,7 +162,7 @@ func TestRateLimitsCostTwoQueriesASecond(t *testing.T) {
 	c := servertest.New(t)
 	var queries atomic.Int64
 	c.Proxy.Intercept(func(query string) dbtest.Action {
-		if strings.Contains(query, "rate_limits") {
+		if strings.Contains(query, "FROM `rate_limits`") {
 			queries.Add(1)
 		}
 		return dbtest.Forward
