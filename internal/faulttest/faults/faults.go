@@ -8,6 +8,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -65,6 +66,9 @@ func (in *Injector) Next(ctx context.Context) (kind Kind, detail string, err err
 	defer cancel()
 	if detail, err = kind.inject(in, ctx); err == nil {
 		err = in.cluster.AwaitHealth(ctx, true)
+	}
+	if cause := context.Cause(ctx); err != nil && !errors.Is(err, cause) {
+		err = errors.Join(cause, err) // the driver reports an ended context as a bad connection
 	}
 	if err != nil {
 		return kind, detail, fmt.Errorf("%s: %w", kind.Name, err)
