@@ -3,7 +3,6 @@ package dbtest
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -15,7 +14,7 @@ import (
 	"github.com/stockshard/stockshard/internal/localdb"
 )
 
-// EnvKeyspaces, if set, says that EnvDSN names a vtgate, and lists its keyspaces with
+// EnvKeyspaces is set if EnvDSN names a vtgate, and lists its keyspaces with
 // commas between. A keyspace takes seconds to create, so tests take turns with these, and
 // only one process may use them at a time.
 const EnvKeyspaces = "STOCKSHARD_TEST_KEYSPACES"
@@ -42,18 +41,18 @@ func lendKeyspace(ctx context.Context, vtgate *mysql.Config) (dsn string, giveBa
 	case <-ctx.Done():
 		return "", nil, fmt.Errorf("all of %s stayed in use: %w", EnvKeyspaces, ctx.Err())
 	}
-	giveBack = func() error {
-		freeKeyspaces() <- cfg.DBName
-		return nil
-	}
 	for _, shard := range localdb.VitessShards {
 		target := cfg.Clone()
 		target.DBName += ":" + shard
 		if err := empty(ctx, target); err != nil {
-			return "", nil, errors.Join(fmt.Errorf("empty %s: %w", target.DBName, err), giveBack())
+			freeKeyspaces() <- cfg.DBName
+			return "", nil, fmt.Errorf("empty %s: %w", target.DBName, err)
 		}
 	}
-	return cfg.FormatDSN(), giveBack, nil
+	return cfg.FormatDSN(), func() error {
+		freeKeyspaces() <- cfg.DBName
+		return nil
+	}, nil
 }
 
 // empty deletes every row of a shard, but for the schema's version.
