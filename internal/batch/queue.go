@@ -41,9 +41,9 @@ func (q *queue) wantsWriter() bool {
 	case q.open == 0:
 		return true
 	}
-	// A further batch starts once it would be of some size. Under load that keeps
+	// A further batch starts once it would be as large as the last. Under load that keeps
 	// batches large, and a lone call never waits for another lone call.
-	return !q.allClaimed && 2*len(q.calls) >= q.lastSize
+	return !q.allClaimed && len(q.calls) >= q.lastSize
 }
 
 // next returns the batch to attempt, or nil if there turns out to be none.

@@ -26,16 +26,16 @@ func TestLoneCallsStartAtOnceAndTheRestGather(t *testing.T) {
 	})
 }
 
-func TestAFurtherBatchWaitsUntilItIsHalfTheSizeOfTheLast(t *testing.T) {
+func TestAFurtherBatchWaitsUntilItIsAsLargeAsTheLast(t *testing.T) {
 	withRig(t, 20, func(t *testing.T, r *rig) {
 		r.orders(numbered("", maxOpenBatches+4)...)
 		for range maxOpenBatches {
 			r.endOldest(Done)
 		}
-		r.orders("a")
+		r.orders("a", "b", "c")
 		assert.Equal(t, [][]string{{"3", "4", "5", "6"}}, r.batches())
-		r.orders("b")
-		assert.Equal(t, [][]string{{"3", "4", "5", "6"}, {"a", "b"}}, r.batches())
+		r.orders("d")
+		assert.Equal(t, [][]string{{"3", "4", "5", "6"}, {"a", "b", "c", "d"}}, r.batches())
 	})
 }
 
@@ -105,9 +105,9 @@ func TestARetryHasOnlyTheUnsettledCalls(t *testing.T) {
 		_, err := refused.Wait()
 		require.ErrorIs(t, err, refusal)
 
-		r.orders("late")
+		r.orders("late", "later")
 		r.end(a, Conflict)
-		assert.Equal(t, [][]string{{"late"}}, r.batches(), "it takes the writer during the pause")
+		assert.Equal(t, [][]string{{"late", "later"}}, r.batches(), "they take the writer during the pause")
 		r.endOldest(Done)
 		assert.Equal(t, [][]string{{"winner"}}, r.batches())
 		assert.True(t, r.attempts()[0].Contended)
