@@ -112,7 +112,7 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 	outcomes = outcomes[len(commands)-len(b.Calls):] // those in line learn theirs from the feed
 	if b.Lane == sale.Takes {
 		if len(writes.Reservations) == len(commands) && len(snapshot.Reservations) == 0 {
-			streak.Add(int64(len(commands)))
+			streak.Add(1)
 		} else if streak.Store(0); blind {
 			return errStreakEnded
 		}

@@ -8,15 +8,15 @@ import (
 )
 
 // Looking up each order's id and buyer is a fifth of the database's work, and in a rush
-// of new buyers it finds nothing. So after a long streak of orders that all won, a batch
+// of new buyers it finds nothing. So after a long streak of batches in which all won, a batch
 // skips the look-ups and leaves repeats and limits to the write's guards. One that trips
 // a guard, or would refuse anyone, ends the streak and is decided again in full. That
 // costs one batch per streak at worst, and mixed traffic never has a streak.
-const longStreak = 4000
+const longStreak = 16
 
 var errStreakEnded = errors.New("a batch that skipped its look-ups needs them")
 
-// streaks counts, by event, the new orders that have won in a row.
+// streaks counts, by event, the batches in a row that held only new orders, which all won.
 type streaks struct {
 	byEvent *otter.Cache[string, *atomic.Int64]
 }

@@ -52,7 +52,7 @@ func snapshotSQL(eventID string, q sale.Query, long ...string) string {
 			s.sql(" UNION ALL ")
 		}
 		s.sql("SELECT ").int(source)
-		for i := range unionColumns {
+		for i := range unionColumns(q) {
 			if s.sql(", "); i < len(columns) {
 				s.sql(columns[i])
 			} else {
@@ -105,7 +105,14 @@ type unionRow struct {
 	reason                            sql.NullString
 }
 
-const unionColumns = 14 // after the table
+// unionColumns returns how many columns follow the table. For a small batch, MySQL spends
+// longer on a statement's columns than on its rows.
+func unionColumns(q sale.Query) int {
+	if len(q.Reservations)+len(q.Returns) == 0 {
+		return 5
+	}
+	return 14
+}
 
 func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query, long *longStrands) (*sale.Snapshot, error) {
 	rows, err := p.db.QueryContext(ctx, snapshotSQL(eventID, q, long.of(eventID)...))
@@ -126,7 +133,7 @@ func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query, long *
 	columns := []any{
 		&r.table, &r.count, &r.extra, &r.id, &r.name, &r.time, &r.items, &r.state,
 		&r.updateTime, &r.deadline, &r.confirmTime, &r.position, &r.holdTTL, &r.holdStart, &r.reason,
-	}
+	}[:1+unionColumns(q)]
 	var nowLong []string
 	for rows.Next() {
 		if err := rows.Scan(columns...); err != nil {

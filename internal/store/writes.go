@@ -38,6 +38,9 @@ func (sc *script) writeReservations(eventID string, list []*sale.Reservation) {
 		}
 		s.sql(")")
 	}
+	if rows == len(list) {
+		return // all are new, so the primary key is guard enough, and cheaper
+	}
 	s.sql(" ON DUPLICATE KEY UPDATE version = IF(version + 1 = VALUES(version) AND create_time = VALUES(create_time), VALUES(version), 0), " +
 		"state = VALUES(state), items = VALUES(items), update_time = VALUES(update_time), " +
 		"deadline = VALUES(deadline), confirm_time = VALUES(confirm_time)")
