@@ -66,13 +66,13 @@ func TestFeedResumesFromTheLastCursor(t *testing.T) {
 
 	assert.Equal(t, []error{ErrCursorExpired}, matches(err))
 	assert.Len(t, changes, 3)
-	var cursors string
+	var cursors []string
 	for _, attempt := range replica.seen() {
 		var sent stockshardv1.WatchChangesRequest
 		require.NoError(t, proto.Unmarshal(attempt.request, &sent))
-		cursors += sent.GetCursor()
+		cursors = append(cursors, sent.GetCursor())
 	}
-	assert.Equal(t, "aacccd", cursors)
+	assert.Equal(t, []string{"a", "a", "c", "c", "c", "d"}, cursors)
 	assert.Equal(t, "a", request.GetCursor(), "the caller's request is left alone")
 }
 

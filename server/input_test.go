@@ -72,13 +72,13 @@ func TestABadOrderNamesItsFieldAndChangesNothing(t *testing.T) {
 
 func TestTheLargestOrderIsStoredWhole(t *testing.T) {
 	t.Parallel()
-	settings := "tickets:"
+	settings := []string{"tickets:"}
 	var items []*pb.Item
 	for i := range 20 {
 		items = append(items, servertest.Item(fmt.Sprintf("%064d", i), 10_000))
-		settings += fmt.Sprintf("\n  - {ticket_id: '%064d', capacity: 10000}", i)
+		settings = append(settings, fmt.Sprintf("  - {ticket_id: '%064d', capacity: 10000}", i))
 	}
-	s := openShop(t, settings)
+	s := openShop(t, strings.Join(settings, "\n"))
 	id, user := strings.Repeat("🎫", 32), strings.Repeat("u", 128)
 	resp, err := s.a.Reserve(t.Context(), &pb.ReserveRequest{EventId: "show", ReservationId: id, UserId: user, Items: items})
 	require.NoError(t, err)

@@ -55,7 +55,8 @@ func Create(ctx context.Context) (dsn string, drop func() error, err error) {
 		return "", nil, err
 	}
 	if onVitess() {
-		return lendKeyspace(ctx, server)
+		dsn, giveBack, err := lendKeyspace(ctx, server)
+		return dsn, func() error { giveBack(); return nil }, err
 	}
 	cfg := server.Clone()
 	cfg.DBName = "stockshard_test_" + strings.ToLower(rand.Text())

@@ -32,7 +32,7 @@ var freeKeyspaces = sync.OnceValue(func() chan string {
 
 // lendKeyspace is Create on Vitess. The keyspace has no data, but stays migrated if an
 // earlier test has done that, which takes seconds.
-func lendKeyspace(ctx context.Context, vtgate *mysql.Config) (dsn string, giveBack func() error, err error) {
+func lendKeyspace(ctx context.Context, vtgate *mysql.Config) (dsn string, giveBack func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
 	cfg := vtgate.Clone()
@@ -49,10 +49,7 @@ func lendKeyspace(ctx context.Context, vtgate *mysql.Config) (dsn string, giveBa
 			return "", nil, fmt.Errorf("empty %s: %w", target.DBName, err)
 		}
 	}
-	return cfg.FormatDSN(), func() error {
-		freeKeyspaces() <- cfg.DBName
-		return nil
-	}, nil
+	return cfg.FormatDSN(), func() { freeKeyspaces() <- cfg.DBName }, nil
 }
 
 // empty deletes every row of a shard, but for the schema's version.
