@@ -34,7 +34,8 @@ func Setup(ctx context.Context, log io.Writer) (stop func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	server, err := localdb.Start(ctx, localdb.Options{Dir: dir, Log: log})
+	// Each test creates and drops a dozen tables, which is far cheaper without a file for each.
+	server, err := localdb.Start(ctx, localdb.Options{Dir: dir, Log: log, Flags: []string{"--innodb-file-per-table=OFF"}})
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
