@@ -7,6 +7,8 @@ package feed
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,11 +19,6 @@ import (
 const (
 	// SequenceInterval is how often [Hub.Sequence] should be called.
 	SequenceInterval = 2 * time.Second
-
-	// Numbering costs a transaction, so with no follower it waits for this many batches, or
-	// for this long.
-	worthNumbering    = 64
-	longestUnnumbered = 30 * time.Second
 
 	maxWatchers = 50_000
 	maxReaders  = 500 // each makes queries of its own
@@ -40,19 +37,13 @@ type Hub struct {
 
 	mu                sync.Mutex
 	byEvent           map[string]*tail
-	written           map[string]unnumbered // by event
+	written           map[string]struct{} // events that may have unnumbered changes
 	watchers, readers int
-}
-
-// unnumbered is what this replica has written since it last numbered an event.
-type unnumbered struct {
-	batches int
-	since   time.Time
 }
 
 // NewHub returns a hub that does nothing until it is used.
 func NewHub(s *store.Store, run Runner) *Hub {
-	return &Hub{store: s, run: run, byEvent: make(map[string]*tail), written: make(map[string]unnumbered)}
+	return &Hub{store: s, run: run, byEvent: make(map[string]*tail), written: make(map[string]struct{})}
 }
 
 // Wait returns once all work has ended. No stream may be open.
@@ -62,11 +53,7 @@ func (h *Hub) Wait() { h.tails.Wait() }
 // for the changes to be numbered.
 func (h *Hub) Written(eventID string, changes []*sale.Reservation) {
 	h.mu.Lock()
-	b := h.written[eventID]
-	if b.batches++; b.batches == 1 {
-		b.since = time.Now()
-	}
-	h.written[eventID] = b
+	h.written[eventID] = struct{}{}
 	t := h.byEvent[eventID]
 	h.mu.Unlock()
 	if t != nil {
@@ -75,16 +62,11 @@ func (h *Hub) Written(eventID string, changes []*sale.Reservation) {
 	}
 }
 
-// Sequence numbers what this replica has written, so that a first follower finds
-// little to do. Followers don't depend on it: a tail numbers whatever it finds.
+// Sequence numbers what this replica has written, so that a first follower finds no
+// backlog. Followers don't depend on it: a tail numbers whatever it finds.
 func (h *Hub) Sequence(ctx context.Context) error {
 	h.mu.Lock()
-	var events []string
-	for id, b := range h.written {
-		if b.batches >= worthNumbering || time.Since(b.since) >= longestUnnumbered {
-			events = append(events, id)
-		}
-	}
+	events := slices.Collect(maps.Keys(h.written))
 	h.mu.Unlock()
 	for _, id := range events {
 		h.mu.Lock()
