@@ -38,6 +38,19 @@ func withRoute(ctx context.Context) (context.Context, *route) {
 	return context.WithValue(ctx, routeKey{}, r), r
 }
 
+// trackingPicker notes in a call's route whether its attempt may have been sent. The
+// last pick decides: with its retries off, gRPC picks again only if the replica that was
+// picked before can't have seen the call, as when it had just begun to stop.
+type trackingPicker struct{ balancer.Picker }
+
+func (p trackingPicker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
+	result, err := p.Picker.Pick(info)
+	if r, ok := info.Ctx.Value(routeKey{}).(*route); ok {
+		r.sent = err == nil
+	}
+	return result, err
+}
+
 type pickerBuilder struct{}
 
 func (pickerBuilder) Build(info base.PickerBuildInfo) balancer.Picker {
@@ -67,7 +80,6 @@ func (p *picker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
 	if !ok {
 		r = new(route)
 	}
-	r.sent = true
 	for i := range n {
 		if replica := p.replicas[(turn+i)%n]; !slices.Contains(r.tried, replica) {
 			r.tried = append(r.tried, replica)

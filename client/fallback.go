@@ -67,6 +67,7 @@ func (c *healthConn) UpdateState(s balancer.State) {
 			connecting: s.ConnectivityState != connectivity.TransientFailure, // a replica is idle before it connects
 		}
 	}
+	s.Picker = trackingPicker{s.Picker}
 	c.ClientConn.UpdateState(s)
 }
 
