@@ -61,3 +61,25 @@ func TestAStreakOfNewBuyersChangesNoAnswer(t *testing.T) {
 	assert.Equal(t, "USER_LIMIT", r.Hold("e", "more", "lucky", servertest.Item("t", 1)), "a new limit on the event counts earlier orders")
 	assert.Equal(t, servertest.Balance{Released: 100000, Available: 100000 - 3 - sold, Held: 3, Sold: sold}, r.Balance("e", "t"))
 }
+
+func TestRepeatsAreAnsweredWhileWritesFail(t *testing.T) {
+	t.Parallel()
+	c := servertest.New(t)
+	r := c.Replica()
+	r.Apply("{event_id: e, tickets: [{ticket_id: t, capacity: 1000}]}")
+	hold := func(id int) string { return r.Hold("e", fmt.Sprint(id), "u", servertest.Item("t", 1)) }
+	const streak = 20
+	for id := range streak {
+		require.Equal(t, servertest.OK, hold(id))
+	}
+	c.Proxy.Intercept(func(query string) dbtest.Action {
+		if strings.Contains(query, "INSERT INTO reservations") {
+			return dbtest.DropQuery
+		}
+		return dbtest.Forward
+	})
+	for id := range streak {
+		require.Equal(t, "DATABASE_UNAVAILABLE", hold(streak+id))
+	}
+	assert.Equal(t, servertest.OK, hold(0))
+}

@@ -110,10 +110,9 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 	snapshot.Turn = turn
 	outcomes, writes := sale.Decide(event, snapshot, commands)
 	outcomes = outcomes[len(commands)-len(b.Calls):] // those in line learn theirs from the feed
-	if b.Lane == sale.Takes {
-		if len(writes.Reservations) == len(commands) && len(snapshot.Reservations) == 0 {
-			streak.Add(1)
-		} else if streak.Store(0); blind {
+	clean := len(writes.Reservations) == len(commands) && len(snapshot.Reservations) == 0
+	if b.Lane == sale.Takes && !clean {
+		if streak.Store(0); blind {
 			return errStreakEnded
 		}
 	}
@@ -133,7 +132,13 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 	}
 	fellBack, err := e.store.Commit(ctx, event, snapshot, &writes, routing)
 	if err != nil {
+		if blind { // a repeat or a refusal needs no write, so it must not fail with one
+			streak.Store(0)
+		}
 		return err
+	}
+	if b.Lane == sale.Takes && clean {
+		streak.Add(1)
 	}
 	e.observeCommit(&writes, fellBack)
 	e.feed.Written(event.ID, writes.Reservations)

@@ -8,10 +8,10 @@ import (
 )
 
 // Looking up each order's id and buyer is a fifth of the database's work, and in a rush
-// of new buyers it finds nothing. So after a long streak of batches in which all won, a batch
+// of new buyers it finds nothing. So after a long streak of batches in which all committed, a batch
 // skips the look-ups and leaves repeats and limits to the write's guards. One that trips
 // a guard, or would refuse anyone, ends the streak and is decided again in full. That
-// costs one batch per streak at worst, and mixed traffic never has a streak.
+// costs one batch per streak at worst.
 const longStreak = 16
 
 var errStreakEnded = errors.New("a batch that skipped its look-ups needs them")
