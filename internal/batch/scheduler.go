@@ -18,6 +18,8 @@ const (
 	maxAttempts    = 64
 	maxPause       = 20 * time.Millisecond // between attempts
 	maxWait        = 20 * time.Second      // for callers without a deadline
+	// stalledAfter is how long later calls gather behind an attempt that doesn't end.
+	stalledAfter = 500 * time.Millisecond
 	// suspicion is how long a queue is remembered as blocked once it has gone idle.
 	suspicion = 30 * time.Second
 )
@@ -131,12 +133,25 @@ func (s *Scheduler) start(q *queue) {
 		s.open.Add(1)
 	}
 	go func() {
+		stall := time.AfterFunc(stalledAfter, func() { s.overtake(q) })
 		verdict := s.attempt(b)
+		stall.Stop()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.count(q, blocked, -1)
 		s.finish(q, b, verdict)
 	}()
+}
+
+// overtake lets q's waiting calls start a batch, however few they are.
+func (s *Scheduler) overtake(q *queue) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if q.running > 0 {
+		q.lastSize = 0
+		s.list(q)
+		s.serveReady()
+	}
 }
 
 func (s *Scheduler) count(q *queue, blocked bool, n int) {

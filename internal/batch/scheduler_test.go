@@ -39,6 +39,19 @@ func TestAFurtherBatchWaitsUntilItIsAsLargeAsTheLast(t *testing.T) {
 	})
 }
 
+func TestALoneCallOvertakesABatchThatHangs(t *testing.T) {
+	withRig(t, 20, func(t *testing.T, r *rig) {
+		r.orders(numbered("", maxOpenBatches+2)...)
+		for range maxOpenBatches {
+			r.endOldest(Done)
+		}
+		r.orders("a")
+		assert.Equal(t, [][]string{{"3", "4"}}, r.batches())
+		time.Sleep(stalledAfter)
+		assert.Equal(t, [][]string{{"3", "4"}, {"a"}}, r.batches())
+	})
+}
+
 func TestBatchesAndQueuesAreBounded(t *testing.T) {
 	withRig(t, 4, func(t *testing.T, r *rig) {
 		r.orders("a", "b")
