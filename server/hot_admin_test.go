@@ -80,13 +80,16 @@ func TestHotDailyRelease(t *testing.T) {
 	a := r.replica()
 	a.heat("daily_release: {first_day: 2027-03-01, days: 2, time: '10:00', time_zone: UTC, quantity: 20, per_user_limit: 2}")
 	assert.Equal(t, "SALE_NOT_STARTED", a.buy(hotSale("early", "u", 1)))
-	for day := range 2 {
+	var holds [2]string
+	for day := range holds {
 		r.Proxy.SetClock(time.Date(2027, 3, 1+day, 11, 0, 0, 0, time.UTC))
 		a.awaitCount(18)
 		assert.Equal(t, "CONFIRMED", a.buy(hotSale(fmt.Sprint("first", day), "u", 2)))
 		assert.Equal(t, "USER_LIMIT", a.buy(hotSale(fmt.Sprint("second", day), "u", 1)))
-		a.awaitState(a.accept().GetReservationId(), "HELD")
+		holds[day] = a.accept().GetReservationId()
+		a.awaitState(holds[day], "HELD")
 	}
+	a.awaitState(holds[0], "EXPIRED")
 	balance := a.Balance("e", "t")
 	assert.Equal(t, st.Balance{Released: 40, Available: 17, Held: 1, Sold: 4, Lapsed: 18}, balance)
 }

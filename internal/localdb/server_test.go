@@ -163,7 +163,9 @@ func TestServer(t *testing.T) {
 			err := connect(t, user+"@tcp("+s.Addr()+")/").PingContext(t.Context())
 			var refusal *mysql.MySQLError
 			require.ErrorAs(t, err, &refusal)
-			assert.Equal(t, "28000", string(refusal.SQLState[:]), "access denied")
+			// MySQL challenges an unknown user with a random plugin, which may not be loaded.
+			const accessDenied, pluginNotLoaded = "28000", 1524
+			assert.True(t, string(refusal.SQLState[:]) == accessDenied || refusal.Number == pluginNotLoaded, refusal)
 		}
 		for _, name := range []string{passwordFile, initFile, logFile, dataDir} {
 			info, err := os.Stat(filepath.Join(dir, name))
