@@ -283,6 +283,22 @@ func TestFeedIsReadWhileItsRowIsLocked(t *testing.T) {
 	resumed.expect("third HELD v1")
 }
 
+func TestFeedLeavesNoGapForARowThatItCannotNumber(t *testing.T) {
+	t.Parallel()
+	q := queueSale(t, queueOneTicket(9))
+	caught, release := q.block(1, "UPDATE changes ")
+	q.hold("first", "t=1")
+	reader := feedOpen(q, q.a, "")
+	q.await(caught)
+	_, err := q.DB.ExecContext(q.ctx, "DELETE FROM changes")
+	require.NoError(t, err)
+	release()
+
+	q.hold("second", "t=1")
+	reader.expect("second HELD v1")
+	q.a.Balance("e", "t") // whose audit counts the numbers
+}
+
 func TestFeedRetention(t *testing.T) {
 	t.Parallel()
 	q := queueSale(t, queueOneTicket(9), feedBriefRetention)

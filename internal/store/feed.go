@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -83,15 +84,22 @@ func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, mo
 		if more = len(rows) == feedPage; err != nil || len(rows) == 0 {
 			return err
 		}
-		var sc script
-		q := sc.next(expectation{}).sql("UPDATE changes FORCE INDEX (PRIMARY) SET seq = CASE batch_id")
+		q := new(statement).sql("UPDATE changes FORCE INDEX (PRIMARY) SET seq = CASE batch_id")
 		for _, row := range rows {
 			head.LastSeq++
 			q.sql(" WHEN ").int(row.BatchID).sql(" THEN ").int(head.LastSeq)
 		}
 		q.sql(" END").whereChanges(eventID, rows)
-		sc.next(expectation{}).sql("UPDATE feeds SET last_seq = ").int(head.LastSeq).sql(" WHERE event_id = ").str(eventID)
-		return sc.exec(tx)
+		// A number without its row would be a gap for good. Just after crash recovery,
+		// MySQL 8.4.2 can pass over a row here that it has shown to the read above.
+		result, err := tx.Statement.ConnPool.ExecContext(ctx, q.String())
+		if err != nil {
+			return err
+		}
+		if n, err := result.RowsAffected(); err != nil || n != int64(len(rows)) {
+			return cmp.Or(err, fmt.Errorf("%w: %d of %d changes could be numbered", ErrLocked, n, len(rows)))
+		}
+		return tx.Exec("UPDATE feeds SET last_seq = ? WHERE event_id = ?", head.LastSeq, eventID).Error
 	})
 	if err != nil {
 		return peek[0].FeedHead, false, err

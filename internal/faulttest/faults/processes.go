@@ -42,10 +42,21 @@ func (in *Injector) restartAll(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%d calls of the client, none lost", after.Answered-before.Answered), nil
 }
 
+// killMySQL restarts it a second time if need be, as a supervisor would: MySQL 8.4.2 now
+// and then fails an assertion of InnoDB's a second after its crash recovery.
 func (in *Injector) killMySQL(ctx context.Context) (string, error) {
-	pid := in.cluster.MySQL.Pid()
+	const probation = 2 * time.Second
+	detail := fmt.Sprintf("process %d", in.cluster.MySQL.Pid())
 	in.cluster.MySQL.Kill()
-	return fmt.Sprintf("process %d", pid), in.cluster.RestartMySQL(ctx)
+	if err := in.cluster.RestartMySQL(ctx); err != nil {
+		return detail, err
+	}
+	select {
+	case <-in.cluster.MySQL.Done():
+		return detail + "; it then crashed by itself", in.cluster.RestartMySQL(ctx)
+	case <-time.After(probation):
+		return detail, nil
+	}
 }
 
 // freezeMySQL lasts until calls have given up, with their statements still to be run.
