@@ -206,6 +206,9 @@ func (q *queueRig) block(limit int64, marks ...string) (caught <-chan struct{}, 
 	first, gate := make(chan struct{}), make(chan struct{})
 	var seen atomic.Int64
 	q.Proxy.Intercept(func(query string) dbtest.Action {
+		if strings.HasPrefix(query, "SET ") { // a new connection's READ COMMITTED is no COMMIT
+			return dbtest.Forward
+		}
 		for _, mark := range marks {
 			if !strings.Contains(query, mark) {
 				return dbtest.Forward
