@@ -12,7 +12,7 @@ import (
 
 var _ = register(Design{
 	Name:    "optimistic",
-	Summary: "a read of all 32 rows, then an optimistic update of a random one",
+	Summary: "an optimistic update after reading all 32 rows",
 	Rows:    32,
 	Pools:   []int{4, 8, 16, 32},
 	open: func(_ context.Context, db *DB, _ Config) (seller, error) {
