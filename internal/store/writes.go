@@ -2,6 +2,7 @@ package store
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/sale"
@@ -80,6 +81,11 @@ func (sc *script) writeAllowances(eventID string, changes []sale.AllowanceChange
 			s.int(c.Units).sql(",").int(c.Cap)
 		}
 		s.sql(")")
+	}
+	if !slices.ContainsFunc(changes, func(c sale.AllowanceChange) bool { return c.Units <= 0 }) {
+		// The same for takes alone. A small batch costs MySQL more in parsing than in rows.
+		s.sql(" ON DUPLICATE KEY UPDATE cap = VALUES(cap), used = used + VALUES(used)")
+		return
 	}
 	s.sql(" ON DUPLICATE KEY UPDATE cap = IF(VALUES(used) > 0, VALUES(cap), cap), " +
 		"used = IF(VALUES(used) > 0, used + VALUES(used), GREATEST(used - VALUES(cap), 0))")
