@@ -2,7 +2,6 @@ package cases
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -31,8 +30,8 @@ func callers(ctx context.Context, b *bench) error {
 		resident      []float64
 	)
 	for _, n := range levels {
-		ours[n] = &entry{name: fmt.Sprintf("%d callers: %s", n, us), load: b.holds(n)}
-		guarded[n] = &entry{name: fmt.Sprintf("%d callers: guarded", n), setup: rivalSetup, load: b.holds(n)}
+		ours[n] = &entry{name: counted(n, "caller") + ": " + us, load: b.holds(n)}
+		guarded[n] = &entry{name: counted(n, "caller") + ": guarded", setup: rivalSetup, load: b.holds(n)}
 		entries = append(entries, ours[n], guarded[n])
 	}
 	ours[3000].load = b.watchingMemory(b.holds(3000), &resident)

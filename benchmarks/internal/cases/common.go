@@ -35,7 +35,10 @@ func throughput(ctx context.Context, callers int, warmUp, length time.Duration, 
 	w := driver.During(time.Now().Add(warmUp), length)
 	calls := driver.Closed(ctx, callers, w.To, call)
 	timed := calls.Only(driver.OK).DueIn(w)
-	return rig.Throughput{Rate: calls.Goodput(w), P50: timed.Latency(50), P99: timed.Latency(99), Errors: len(calls.Except(driver.OK))}
+	return rig.Throughput{
+		Rate: calls.Goodput(w), P50: timed.Latency(50), P99: timed.Latency(99),
+		Errors: len(calls.Except(driver.OK)), Shed: len(calls.Only(driver.Overloaded)),
+	}
 }
 
 // slowPeak measures the most purchases a second that the slow database allows.

@@ -3,6 +3,7 @@ package cases
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/stockshard/stockshard/benchmarks/internal/driver"
 	"github.com/stockshard/stockshard/benchmarks/internal/results"
@@ -29,7 +30,7 @@ type entry struct {
 	load  load
 
 	rates, p50s, p99s []float64
-	errors            int
+	errors, shed      int
 }
 
 func (e *entry) rate() float64 { return driver.Median(e.rates) }
@@ -42,7 +43,7 @@ func (b *bench) measure(ctx context.Context, e *entry, s *rig.Sale) error {
 	if err != nil {
 		return err
 	}
-	e.rates, e.errors = append(e.rates, t.Rate), e.errors+t.Errors
+	e.rates, e.errors, e.shed = append(e.rates, t.Rate), e.errors+t.Errors, e.shed+t.Shed
 	e.p50s, e.p99s = append(e.p50s, results.Millis(t.P50)), append(e.p99s, results.Millis(t.P99))
 	b.progress("round %d of %d: %s: %.0f a second", len(e.rates), b.Rounds, e.name, t.Rate)
 	return nil
@@ -66,6 +67,9 @@ func (b *bench) reportEntries(entries ...*entry) {
 		b.report(results.Median(e.name, e.rates, results.PerSecond), results.Number(e.name+", p99", e.p99(), results.Milliseconds))
 		if errors += e.errors; e.errors > 0 {
 			b.note("%s had %d errors.", e.name, e.errors)
+		}
+		if e.shed > 0 {
+			b.note("%d of those were %s, which the driver doesn't wait out.", e.shed, driver.Overloaded)
 		}
 	}
 	b.report(results.Count("errors", errors).Exactly(0))
@@ -99,4 +103,12 @@ func (b *bench) tune(ctx context.Context, design *rival.Design) (rig.Setup, erro
 	}
 	b.tuned[design.Name] = setup
 	return setup, nil
+}
+
+// counted puts a number before a noun, for an entry's name.
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

@@ -31,7 +31,7 @@ func rows(ctx context.Context, b *bench) error {
 		for _, delay := range delays {
 			for _, n := range counts {
 				e := &entry{
-					name:  fmt.Sprintf("%d replicas, %s delay, %d rows", r, delay, n),
+					name:  fmt.Sprintf("%s, %s delay, %s", counted(r, "replica"), delay, counted(int(n), "row")),
 					setup: rig.Setup{Replicas: r, Rows: n, Proxy: true},
 					load: func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
 						s.DelayCommits(delay)

@@ -19,6 +19,7 @@ type Throughput struct {
 	Rate     float64 // successes a second
 	P50, P99 time.Duration
 	Errors   int
+	Shed     int // those of Errors known to be OVERLOADED; ghz reports no reasons
 }
 
 // Ghz runs the scenario reserve.json against the sale's first server.
