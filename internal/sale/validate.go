@@ -13,7 +13,7 @@ const (
 	maxCapacity   = 2_000_000_000
 	maxDays       = 3660
 
-	defaultShardCount = 16
+	defaultShardCount = 16 // from the sweep in docs/performance.md
 	defaultHoldTTL    = 10 * time.Minute
 	defaultMaxHoldTTL = time.Hour
 
