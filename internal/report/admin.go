@@ -10,7 +10,7 @@ import (
 
 // Changes lists what a call changed in an event, or in a dry run would have.
 func Changes(eventID string, changes []string, dryRun bool) string {
-	switch n := count(int64(len(changes)), "change"); {
+	switch n := Count(int64(len(changes)), "change"); {
 	case len(changes) == 0:
 		return fmt.Sprintf("No changes to %s.\n", eventID)
 	case dryRun:
@@ -22,7 +22,7 @@ func Changes(eventID string, changes []string, dryRun bool) string {
 
 // Deleted shows the answer to a deletion.
 func Deleted(eventID string, response *stockshardv1.DeleteEventResponse) string {
-	return fmt.Sprintf("Deleted %s and %s.\n", eventID, count(response.GetDeletedReservations(), "reservation"))
+	return fmt.Sprintf("Deleted %s and %s.\n", eventID, Count(response.GetDeletedReservations(), "reservation"))
 }
 
 // History lists administrative changes, one a line.

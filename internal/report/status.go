@@ -61,8 +61,8 @@ func summary(stock *stockshardv1.Stock) string {
 		fallbacks += row.GetFallbacks()
 	}
 	return fmt.Sprintf("%s: %d left in %s; %s, %s, %s\nAdvised shard count: %d (%s)\n",
-		stock.GetResourceId(), remaining, count(int64(len(stock.GetRows())), "row"),
-		count(takes, "take"), count(conflicts, "conflict"), count(fallbacks, "fallback"),
+		stock.GetResourceId(), remaining, Count(int64(len(stock.GetRows())), "row"),
+		Count(takes, "take"), Count(conflicts, "conflict"), Count(fallbacks, "fallback"),
 		stock.GetAdvisedShardCount(), stock.GetAdvice()) + hotShare(stock.GetHotShare())
 }
 

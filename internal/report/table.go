@@ -57,7 +57,8 @@ func short(value fmt.Stringer, prefix string) string {
 	return strings.TrimPrefix(value.String(), prefix)
 }
 
-func count(n int64, noun string) string {
+// Count puts n before a noun, which takes an s unless n is 1.
+func Count(n int64, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stockshard/stockshard/benchmarks/internal/results"
 	"github.com/stockshard/stockshard/benchmarks/internal/rig"
 	"github.com/stockshard/stockshard/benchmarks/internal/rival"
+	"github.com/stockshard/stockshard/internal/report"
 )
 
 func init() {
@@ -30,8 +31,8 @@ func callers(ctx context.Context, b *bench) error {
 		resident      []float64
 	)
 	for _, n := range levels {
-		ours[n] = &entry{name: counted(n, "caller") + ": " + us, load: b.holds(n)}
-		guarded[n] = &entry{name: counted(n, "caller") + ": guarded", setup: rivalSetup, load: b.holds(n)}
+		ours[n] = &entry{name: report.Count(int64(n), "caller") + ": " + us, load: b.holds(n)}
+		guarded[n] = &entry{name: report.Count(int64(n), "caller") + ": guarded", setup: rivalSetup, load: b.holds(n)}
 		entries = append(entries, ours[n], guarded[n])
 	}
 	ours[3000].load = b.watchingMemory(b.holds(3000), &resident)

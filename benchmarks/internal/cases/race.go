@@ -3,7 +3,6 @@ package cases
 import (
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/stockshard/stockshard/benchmarks/internal/driver"
 	"github.com/stockshard/stockshard/benchmarks/internal/results"
@@ -103,12 +102,4 @@ func (b *bench) tune(ctx context.Context, design *rival.Design) (rig.Setup, erro
 	}
 	b.tuned[design.Name] = setup
 	return setup, nil
-}
-
-// counted puts a number before a noun, for an entry's name.
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stockshard/stockshard/benchmarks/internal/results"
 	"github.com/stockshard/stockshard/benchmarks/internal/rig"
+	"github.com/stockshard/stockshard/internal/report"
 )
 
 func init() {
@@ -31,7 +32,7 @@ func rows(ctx context.Context, b *bench) error {
 		for _, delay := range delays {
 			for _, n := range counts {
 				e := &entry{
-					name:  fmt.Sprintf("%s, %s delay, %s", counted(r, "replica"), delay, counted(int(n), "row")),
+					name:  fmt.Sprintf("%s, %s delay, %s", report.Count(int64(r), "replica"), delay, report.Count(n, "row")),
 					setup: rig.Setup{Replicas: r, Rows: n, Proxy: true},
 					load: func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
 						s.DelayCommits(delay)
