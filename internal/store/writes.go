@@ -83,7 +83,8 @@ func (sc *script) writeAllowances(eventID string, changes []sale.AllowanceChange
 		s.sql(")")
 	}
 	if !slices.ContainsFunc(changes, func(c sale.AllowanceChange) bool { return c.Units <= 0 }) {
-		// The same for takes alone. A small batch costs MySQL more in parsing than in rows.
+		// With no give-back, the clause below comes to this. Shorter is faster, as a
+		// small batch costs MySQL more in parsing than in rows.
 		s.sql(" ON DUPLICATE KEY UPDATE cap = VALUES(cap), used = used + VALUES(used)")
 		return
 	}
