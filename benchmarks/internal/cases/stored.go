@@ -45,6 +45,7 @@ func stored(ctx context.Context, b *bench) error {
 func (b *bench) filledSale(ctx context.Context, n int, then func(*rig.Sale) error) error {
 	return b.sale(ctx, rig.Setup{}, func(s *rig.Sale) error {
 		const callers, step = 1000, 200_000
+		var failed driver.Samples
 		for done := 0; done < n; {
 			b.progress("storing %d reservations: %d so far", n, done)
 			calls := driver.Total(ctx, callers, min(step, n-done), s.Hold)
@@ -53,6 +54,10 @@ func (b *bench) filledSale(ctx context.Context, n int, then func(*rig.Sale) erro
 				return fmt.Errorf("no more orders could be stored: %s", calls.Outcomes())
 			}
 			done += placed
+			failed = append(failed, calls.Except(driver.OK)...)
+		}
+		if len(failed) > 0 {
+			b.note("Storing %d reservations from %d callers also met: %s.", n, callers, failed.Outcomes())
 		}
 		return then(s)
 	})
