@@ -14,6 +14,7 @@ type queue struct {
 	retries []*Batch // open, and ready for another attempt
 	open    int      // batches that are running, pausing or in retries
 	running int
+	hung    int  // of those running, the ones past stalledAfter
 	listed  bool // in the scheduler's ready list
 
 	// lastSize is the size of the newest batch.
@@ -42,8 +43,9 @@ func (q *queue) wantsWriter() bool {
 		return true
 	}
 	// A further batch starts once it would be as large as the last. Under load that keeps
-	// batches large, and a lone call never waits for another lone call.
-	return !q.allClaimed && len(q.calls) >= q.lastSize
+	// batches large, and a lone call never waits for another lone call. Nor does any
+	// call wait for company if only hung batches are open.
+	return !q.allClaimed && (len(q.calls) >= q.lastSize || q.hung == q.open)
 }
 
 // next returns the batch to attempt, or nil if there turns out to be none.

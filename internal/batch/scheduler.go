@@ -133,25 +133,33 @@ func (s *Scheduler) start(q *queue) {
 		s.open.Add(1)
 	}
 	go func() {
-		stall := time.AfterFunc(stalledAfter, func() { s.overtake(q) })
+		var hung, ended bool // under s.mu
+		stall := time.AfterFunc(stalledAfter, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if !ended {
+				hung = true
+				s.overtake(q)
+			}
+		})
 		verdict := s.attempt(b)
 		stall.Stop()
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		if ended = true; hung {
+			q.hung--
+		}
 		s.count(q, blocked, -1)
 		s.finish(q, b, verdict)
 	}()
 }
 
-// overtake lets q's waiting calls start a batch, however few they are.
+// overtake lets q's calls pass an attempt that has hung, however few they are.
 func (s *Scheduler) overtake(q *queue) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if q.running > 0 {
-		q.lastSize = 0
-		s.list(q)
-		s.serveReady()
-	}
+	q.hung++
+	q.lastSize = 0
+	s.list(q)
+	s.serveReady()
 }
 
 func (s *Scheduler) count(q *queue, blocked bool, n int) {

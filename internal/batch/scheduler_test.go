@@ -52,6 +52,29 @@ func TestALoneCallOvertakesABatchThatHangs(t *testing.T) {
 	})
 }
 
+func TestCallsGoOnOvertakingABatchThatHangs(t *testing.T) {
+	withRig(t, 20, func(t *testing.T, r *rig) {
+		r.orders(numbered("", maxOpenBatches+3)...)
+		for range maxOpenBatches {
+			r.endOldest(Done)
+		}
+		hung := []string{"3", "4", "5"}
+		r.orders("a", "b")
+		time.Sleep(stalledAfter)
+		r.orders("c")
+		require.Equal(t, [][]string{hung, {"a", "b"}}, r.batches(), "calls still gather behind a batch that moves")
+		r.end(r.attempts()[1], Done)
+		assert.Equal(t, [][]string{hung, {"c"}}, r.batches())
+
+		r.orders("d", "e", "f")
+		r.endOldest(Done)
+		r.endOldest(Done)
+		r.endOldest(Done)
+		r.orders("g")
+		assert.Equal(t, [][]string{{"e", "f"}}, r.batches(), "they gather again once it has ended")
+	})
+}
+
 func TestBatchesAndQueuesAreBounded(t *testing.T) {
 	withRig(t, 4, func(t *testing.T, r *rig) {
 		r.orders("a", "b")
