@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -80,6 +81,54 @@ func TestGuardOfTheTicketLimit(t *testing.T) {
 		), order.id)
 	}
 	s.wantSeats(7, 0, 3)
+}
+
+// A batch that also gives back writes its allowances with another clause.
+func TestGuardOfATicketLimitThatHasChanged(t *testing.T) {
+	t.Parallel()
+	const settings = "tickets: [{ticket_id: seat, capacity: 10, shard_count: 1, per_user_limit: %d}]"
+	for _, c := range []struct {
+		name          string
+		before, after int
+		rival         int64
+		want          string
+	}{
+		{"set", 0, 3, 1, "USER_LIMIT"},
+		{"lowered", 9, 3, 1, "USER_LIMIT"},
+		{"raised", 1, 3, 0, "OK"},
+		{"lifted", 1, 0, 0, "OK"},
+	} {
+		for _, givesBack := range []bool{false, true} {
+			t.Run(fmt.Sprint(c.name, ",givesBack=", givesBack), func(t *testing.T) {
+				t.Parallel()
+				s := openShop(t, fmt.Sprintf(settings, c.before))
+				require.Equal(t, "OK", s.a.Buy("show", "earlier", "user-new", seat(1)))
+				require.Equal(t, "OK", s.a.Hold("show", "overdue", "user-overdue", seat(1)))
+				s.a.Apply("event_id: show\n" + fmt.Sprintf(settings, c.after))
+				w := s.wiretap()
+				w.stopSweeps()
+				release := s.dam(w)
+				if givesBack {
+					s.Proxy.Advance(pastTheHold)
+					repeat := seatOrder("overdue", 1)
+					repeat.SellAtOnce = false
+					s.enqueue(t.Context(), repeat)
+				}
+				order := s.enqueue(t.Context(), seatOrder("new", 2))
+
+				write := w.trap(1, isBatchWrite, dbtest.Forward)
+				release()
+				held := arrival(t, write.sprung)
+				require.Contains(t, held, "'new'")
+				require.Equal(t, givesBack, strings.Contains(held, "'overdue'"), held)
+				if c.rival > 0 {
+					require.Equal(t, "OK", s.b.Buy("show", "rival", "user-new", seat(c.rival)))
+				}
+				write.release()
+				assert.Equal(t, c.want, arrival(t, order))
+			})
+		}
+	}
 }
 
 func TestGuardOfTheEventLimitAcrossTickets(t *testing.T) {
