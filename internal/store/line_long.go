@@ -2,6 +2,8 @@ package store
 
 import (
 	"encoding/hex"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 )
@@ -20,38 +22,46 @@ const (
 )
 
 // longStrands only shapes queries: their answers are the same whatever it holds.
-type longStrands struct{ byEvent sync.Map }
+type longStrands struct {
+	mu      sync.Mutex
+	byEvent map[string]longEntry
+}
 
 type longEntry struct {
 	strands []string
-	seen    time.Time
+	asked   time.Time // when the read that found them began
 }
 
 func (l *longStrands) of(eventID string) []string {
-	if entry, ok := l.byEvent.Load(eventID); ok {
-		return entry.(*longEntry).strands
-	}
-	return nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.byEvent[eventID].strands
 }
 
-func (l *longStrands) set(eventID string, strands []string) {
-	if len(strands) == 0 {
-		l.byEvent.Delete(eventID)
+// set records what a read found, unless one that began later has already ended.
+// The slow read may have seen the line before it grew.
+func (l *longStrands) set(eventID string, strands []string, asked time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byEvent[eventID].asked.After(asked) {
 		return
 	}
-	l.byEvent.Store(eventID, &longEntry{strands[:min(len(strands), maxLongStrands)], time.Now()})
+	if len(strands) == 0 {
+		delete(l.byEvent, eventID)
+		return
+	}
+	if l.byEvent == nil {
+		l.byEvent = make(map[string]longEntry)
+	}
+	l.byEvent[eventID] = longEntry{strands[:min(len(strands), maxLongStrands)], asked}
 }
 
 // events lists those with a long strand, and forgets any that nothing reads.
-func (l *longStrands) events() (ids []string) {
-	for id, entry := range l.byEvent.Range {
-		if time.Since(entry.(*longEntry).seen) > longMemory {
-			l.byEvent.Delete(id)
-		} else {
-			ids = append(ids, id.(string))
-		}
-	}
-	return ids
+func (l *longStrands) events() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.byEvent, func(_ string, e longEntry) bool { return time.Since(e.asked) > longMemory })
+	return slices.Collect(maps.Keys(l.byEvent))
 }
 
 // isLongStrand reports whether the row is of a strand that is long, or was and has not emptied.

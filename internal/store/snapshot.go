@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"math/rand/v2"
+	"time"
 
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/shard"
@@ -115,6 +116,7 @@ func unionColumns(q sale.Query) int {
 }
 
 func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query, long *longStrands) (*sale.Snapshot, error) {
+	asked := time.Now()
 	rows, err := p.db.QueryContext(ctx, snapshotSQL(eventID, q, long.of(eventID)...))
 	if err != nil {
 		return nil, err
@@ -144,10 +146,13 @@ func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query, long *
 			nowLong = append(nowLong, string(r.id))
 		}
 	}
-	if q.Line {
-		long.set(eventID, nowLong)
+	if err := rows.Err(); err != nil {
+		return nil, err
 	}
-	return snapshot, rows.Err()
+	if q.Line {
+		long.set(eventID, nowLong, asked)
+	}
+	return snapshot, nil
 }
 
 func (r *unionRow) addTo(s *sale.Snapshot) {
