@@ -3,6 +3,7 @@ package dbtest
 import (
 	"context"
 	"net"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -36,8 +37,9 @@ type Proxy struct {
 
 	mu       sync.Mutex
 	hook     func(query string) Action
-	clock    time.Time     // zero for the server's own
-	thawed   chan struct{} // nil unless frozen
+	overlook *regexp.Regexp // nil if the hook sees every COMMIT
+	clock    time.Time      // zero for the server's own
+	thawed   chan struct{}  // nil unless frozen
 	sessions map[*session]struct{}
 }
 
@@ -100,6 +102,14 @@ func (p *Proxy) Intercept(hook func(query string) Action) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.hook = hook
+}
+
+// OverlookCommits forwards, unseen by the hook, the COMMIT of each transaction that has
+// sent a query that matches. A hook can't tell one COMMIT from another by its text.
+func (p *Proxy) OverlookCommits(after *regexp.Regexp) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.overlook = after
 }
 
 // SetClock stops the database's clock at now, to the microsecond, for every
@@ -173,12 +183,18 @@ func (p *Proxy) accept() {
 	}
 }
 
-func (p *Proxy) decide(query []byte) Action {
+func (p *Proxy) decide(s *session, query []byte) Action {
 	p.queries.Add(1)
 	p.mu.Lock()
-	hook := p.hook
+	hook, overlook := p.hook, p.overlook
 	p.mu.Unlock()
-	if hook == nil {
+	unseen := s.overlooked && string(query) == "COMMIT"
+	if string(query) == "COMMIT" || string(query) == "ROLLBACK" {
+		s.overlooked = false
+	} else if overlook != nil && overlook.Match(query) {
+		s.overlooked = true
+	}
+	if hook == nil || unseen {
 		return Forward
 	}
 	return hook(string(query))

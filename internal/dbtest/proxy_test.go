@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -132,6 +133,23 @@ func TestDropQuery(t *testing.T) {
 
 	p.Intercept(nil)
 	run(t, db, "COMMIT")
+}
+
+func TestOverlookCommits(t *testing.T) {
+	for _, end := range []string{"COMMIT", "ROLLBACK"} {
+		t.Run(end, func(t *testing.T) {
+			p, db, _ := newShop(t)
+			p.OverlookCommits(regexp.MustCompile("FOR UPDATE"))
+			p.Intercept(on("COMMIT", DropQuery))
+			for _, statement := range []string{"BEGIN", sales + " FOR UPDATE", "INSERT INTO sales VALUES (1)", end} {
+				run(t, db, statement)
+			}
+
+			run(t, db, "BEGIN; INSERT INTO sales VALUES (2)")
+			_, err := db.ExecContext(t.Context(), "COMMIT")
+			require.ErrorIs(t, err, mysql.ErrInvalidConn, "the hook sees the next transaction's")
+		})
+	}
 }
 
 func TestHeldQueryOutlivesItsSender(t *testing.T) {

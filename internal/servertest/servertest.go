@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,10 @@ type Cluster struct {
 	t *testing.T
 }
 
+// feedLock begins the feed's upkeep. That runs on a timer, so its COMMIT could
+// take the place of one that a test is waiting for.
+var feedLock = regexp.MustCompile("FROM `feeds` .* FOR UPDATE")
+
 // New returns a cluster with no replica yet.
 func New(t *testing.T) *Cluster {
 	t.Helper()
@@ -43,6 +48,7 @@ func New(t *testing.T) *Cluster {
 	_, _, err := store.Migrate(t.Context(), dsn)
 	require.NoError(t, err)
 	c := &Cluster{DSN: dsn, DB: dbtest.Open(t, dsn), Proxy: dbtest.NewProxy(t, dsn), t: t}
+	c.Proxy.OverlookCommits(feedLock)
 	t.Cleanup(c.auditAll)
 	return c
 }
