@@ -98,6 +98,7 @@ func (p *Proxy) Queries() int64 { return p.queries.Load() }
 // Intercept has hook decide the fate of each text query from now on; nil
 // removes it. Connections call it concurrently. While it blocks, the query is
 // in flight: it is still delivered if its sender has given up by then.
+// [Proxy.OverlookCommits] keeps some queries from it.
 func (p *Proxy) Intercept(hook func(query string) Action) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

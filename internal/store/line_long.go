@@ -38,8 +38,8 @@ func (l *longStrands) of(eventID string) []string {
 	return l.byEvent[eventID].strands
 }
 
-// set records what a read found, unless one that began later has already ended.
-// The slow read may have seen the line before it grew.
+// set records what a read found, unless strands from a read that began later are on
+// record. The slow read may have seen the line before it grew.
 func (l *longStrands) set(eventID string, strands []string, asked time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
