@@ -99,7 +99,7 @@ linters:
         internal-is-below-grpc:
           files:
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/*test/**"
+            - "!${base-path}/internal/test/**"
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard/server
@@ -115,8 +115,8 @@ linters:
           files:
             - $all
             - "!${base-path}/internal/store/**"
-            - "!${base-path}/internal/localdb/**"
-            - "!${base-path}/internal/*test/**"
+            - "!${base-path}/internal/cli/localdb/**"
+            - "!${base-path}/internal/test/**"
             - "!${base-path}/benchmarks/**"
             - "!$test"
           deny:

@@ -22,25 +22,25 @@ run: build ## Serve a sample sale on a private MySQL
 
 test: ## Run the tests on a private MySQL, or on STOCKSHARD_TEST_DSN
 	$(if $(RACE),,@echo "Testing without the race detector, which needs cgo and a C compiler.")
-	go run ./internal/dbtest/withdb $(if $(RACE),env CGO_ENABLED=1) go test $(RACE) -count=1 -parallel=$(PARALLEL) $(PKGS)
+	go run ./internal/test/dbtest/withdb $(if $(RACE),env CGO_ENABLED=1) go test $(RACE) -count=1 -parallel=$(PARALLEL) $(PKGS)
 
 test-browser: ## Test the live page in Chromium, from PATH or STOCKSHARD_CHROMIUM
 	go test -tags browser -count=1 -run '^TestBrowser' ./internal/live
 
 test-faults: build ## Check three replicas under faults, for about a minute
-	go run ./internal/faulttest/soak --short $(ARGS)
+	go run ./internal/test/fault/soak --short $(ARGS)
 
 soak: build ## The same until 1,000,000 operations and 200 faults; ARGS=--help lists flags
-	go run ./internal/faulttest/soak $(ARGS)
+	go run ./internal/test/fault/soak $(ARGS)
 
 test-shipping: ## Test go install, make dist and the Node.js example; needs git and npm
-	go test -tags shipping -count=1 -timeout=20m ./internal/shiptest
+	go test -tags shipping -count=1 -timeout=20m ./internal/test/shipping
 
 test-matrix: ## Run test and test-faults on each supported database, or on those in DBS
-	go run ./internal/dbtest/matrix $(DBS)
+	go run ./internal/test/dbtest/matrix $(DBS)
 
 test-vitess: bin/vtcombo ## Run the behaviour tests through Vitess, on two shards
-	go run ./internal/dbtest/withvitess $(ARGS)
+	go run ./internal/test/dbtest/withvitess $(ARGS)
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	@tools/fuzz.sh

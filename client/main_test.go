@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/stockshard/stockshard/client"
-	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )

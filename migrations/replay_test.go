@@ -20,8 +20,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 	"github.com/stockshard/stockshard/server"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 

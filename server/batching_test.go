@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
 const seatsForTwoEach = "tickets: [{ticket_id: seat, capacity: 100, per_user_limit: 2}]"

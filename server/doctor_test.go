@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
-	"github.com/stockshard/stockshard/internal/localdb"
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/cli/localdb"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )

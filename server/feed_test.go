@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )

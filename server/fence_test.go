@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 )
 
 func TestAPurchaseInFlightObeysAChangeThatOvertakesIt(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	st "github.com/stockshard/stockshard/internal/servertest"
+	st "github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stockshard/stockshard/internal/access"
 	"github.com/stockshard/stockshard/internal/admission"
-	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
-	"github.com/stockshard/stockshard/internal/localdb"
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/cli/localdb"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 	"github.com/stockshard/stockshard/server"
 )
 

@@ -17,7 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/stockshard/stockshard/internal/metrics"
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )

@@ -25,7 +25,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/stockshard/stockshard/internal/servertest"
+	"github.com/stockshard/stockshard/internal/test/servertest"
 )
 
 // These tests set variables, so none runs in parallel.

@@ -8,7 +8,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-image=internal/shiptest/baseline/testdata/proto.binpb
+image=internal/test/shipping/baseline/testdata/proto.binpb
 
 check() {
 	bin/buf breaking --against "$image" || {
@@ -18,8 +18,8 @@ check() {
 }
 
 record() {
-	go run ./internal/dbtest/withdb go test -count=1 -run '^TestReleased' \
-		./cmd/stockshard ./internal/shiptest/baseline ./migrations -record="$1"
+	go run ./internal/test/dbtest/withdb go test -count=1 -run '^TestReleased' \
+		./cmd/stockshard ./internal/test/shipping/baseline ./migrations -record="$1"
 	bin/buf build --exclude-source-info --output "$image"
 }
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stockshard/stockshard/internal/certtest"
-	"github.com/stockshard/stockshard/internal/dbtest"
+	"github.com/stockshard/stockshard/internal/test/certtest"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
 func TestServeAndCallWithCredentials(t *testing.T) {

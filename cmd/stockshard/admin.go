@@ -11,8 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/stockshard/stockshard/client"
-	"github.com/stockshard/stockshard/internal/eventfile"
-	"github.com/stockshard/stockshard/internal/report"
+	"github.com/stockshard/stockshard/internal/cli/eventfile"
+	"github.com/stockshard/stockshard/internal/cli/report"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/stockshard/stockshard/internal/report"
+	"github.com/stockshard/stockshard/internal/cli/report"
 	"github.com/stockshard/stockshard/internal/store"
 	"github.com/stockshard/stockshard/migrations"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"

@@ -15,8 +15,8 @@ import (
 
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/examples/events"
-	"github.com/stockshard/stockshard/internal/eventfile"
-	"github.com/stockshard/stockshard/internal/localdb"
+	"github.com/stockshard/stockshard/internal/cli/eventfile"
+	"github.com/stockshard/stockshard/internal/cli/localdb"
 	"github.com/stockshard/stockshard/internal/store"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stockshard/stockshard/client"
-	"github.com/stockshard/stockshard/internal/report"
+	"github.com/stockshard/stockshard/internal/cli/report"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 

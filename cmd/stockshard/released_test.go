@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/stockshard/stockshard/internal/shiptest/baseline"
+	"github.com/stockshard/stockshard/internal/test/shipping/baseline"
 )
 
 func TestReleasedCommands(t *testing.T) {

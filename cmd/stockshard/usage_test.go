@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
 // The shipping tests cover the builds that do have a version.

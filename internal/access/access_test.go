@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/certtest"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/test/certtest"
 )
 
 const (

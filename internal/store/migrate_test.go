@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
 var newestVersion = len(allMigrations())

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stockshard/stockshard/benchmarks/internal/results"
 	"github.com/stockshard/stockshard/benchmarks/internal/rig"
-	"github.com/stockshard/stockshard/internal/report"
+	"github.com/stockshard/stockshard/internal/cli/report"
 )
 
 func init() {

@@ -13,7 +13,7 @@ import (
 
 	_ "github.com/go-sql-driver/mysql" // for sql.Open
 
-	"github.com/stockshard/stockshard/internal/localdb"
+	"github.com/stockshard/stockshard/internal/cli/localdb"
 )
 
 // Options say where a rig finds its programs, and where it keeps its files.

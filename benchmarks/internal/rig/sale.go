@@ -12,9 +12,9 @@ import (
 
 	"github.com/stockshard/stockshard/benchmarks/ghz"
 	"github.com/stockshard/stockshard/benchmarks/internal/rival"
-	"github.com/stockshard/stockshard/internal/dbtest"
-	"github.com/stockshard/stockshard/internal/eventfile"
-	"github.com/stockshard/stockshard/internal/localdb"
+	"github.com/stockshard/stockshard/internal/cli/eventfile"
+	"github.com/stockshard/stockshard/internal/cli/localdb"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stockshard/stockshard/internal/dbtest"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
 // A purchase is about 300 bytes of SQL, so these prices allow about 3,000 a second.

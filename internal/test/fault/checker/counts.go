@@ -1,0 +1,153 @@
+package checker
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/test/fault/history"
+)
+
+// A counter is a gauge of the event, or of one user.
+type counter struct {
+	gauge
+	user string
+}
+
+func (g gauge) counter(user string) counter {
+	if g.perUser() {
+		return counter{g, user}
+	}
+	return counter{gauge: g}
+}
+
+// A series is units by time. Once summed, each step has the total up to it.
+type series []step
+
+type step struct {
+	at    time.Duration
+	units int64
+}
+
+func (s series) sum() {
+	slices.SortFunc(s, func(a, b step) int { return cmp.Compare(a.at, b.at) })
+	for i := 1; i < len(s); i++ {
+		s[i].units += s[i-1].units
+	}
+}
+
+// by returns the total at t.
+func (s series) by(t time.Duration) int64 {
+	if n := sort.Search(len(s), func(i int) bool { return s[i].at > t }); n > 0 {
+		return s[n-1].units
+	}
+	return 0
+}
+
+// A flow is what went into a counter and out of it, at both ends of each change's window.
+type flow struct{ maybeTaken, surelyTaken, maybeGiven, surelyGiven series }
+
+func (f flow) atLeast(t time.Duration) int64 { return f.surelyTaken.by(t) - f.maybeGiven.by(t) }
+
+func (f flow) atMost(w window) int64 { return f.maybeTaken.by(w.to) - f.surelyGiven.by(w.from-1) }
+
+func (c *check) flows() map[counter]flow {
+	flows := make(map[counter]flow)
+	for _, o := range c.orders {
+		var taken time.Duration
+		for n := 1; n < len(o.changes); n++ {
+			change := o.changes[n]
+			delta := change.Kept().Minus(o.changes[n-1].Kept())
+			for g := range gauges {
+				units, key := g.of(delta), g.counter(change.User)
+				if units == 0 {
+					continue
+				}
+				f := flows[key]
+				if units > 0 {
+					taken = change.to
+					f.maybeTaken = append(f.maybeTaken, step{change.from, units})
+					f.surelyTaken = append(f.surelyTaken, step{change.to, units})
+				} else {
+					// Units that are not yet counted as taken must not offset another order's.
+					f.maybeGiven = append(f.maybeGiven, step{max(change.from, taken), -units})
+					f.surelyGiven = append(f.surelyGiven, step{change.to, -units})
+				}
+				flows[key] = f
+			}
+		}
+	}
+	for _, f := range flows {
+		for _, s := range []series{f.maybeTaken, f.surelyTaken, f.maybeGiven, f.surelyGiven} {
+			s.sum()
+		}
+	}
+	return flows
+}
+
+// checkCounts flags what is wrong however the changes fell within their windows. It
+// takes a history of any length.
+func (c *check) checkCounts() {
+	flows := c.flows()
+	for key, f := range flows {
+		c.checkBound(key, f)
+	}
+	c.checkPauses()
+	for _, r := range c.refusals {
+		if !c.during(r.window, func(s history.Settings) bool { return r.possible(s, flows) }) {
+			c.fail(FalseRefusal, "%s of %s for %s got %s, which was never so %s", r.order.id, r.items, r.user, r.reason, r.window)
+		}
+	}
+	c.checkSoldOut(flows)
+}
+
+func (c *check) checkBound(key counter, f flow) {
+	for _, take := range f.surelyTaken {
+		rule, w := Oversold, window{take.at, take.at}
+		if key.perUser() {
+			rule, w.from = OverLimit, 0 // a limit that is lowered takes nothing away
+		}
+		if n := f.atLeast(take.at); !c.during(w, func(s history.Settings) bool { return n <= key.bound(s) }) {
+			c.fail(rule, "%d %s were taken at %s %s", n, key.gauge, take.at, key.user)
+			return
+		}
+	}
+}
+
+func (c *check) checkPauses() {
+	for _, o := range c.orders {
+		for n := 1; n < len(o.changes); n++ {
+			change := o.changes[n]
+			if isNewSale(o.changes[n-1].Version, change.Version) && !c.during(change.window, func(s history.Settings) bool { return !s.Paused }) {
+				c.fail(SoldInPause, "%s, %s", change.Version, change.window)
+			}
+		}
+	}
+}
+
+// isNewSale reports whether a change is one that a pause stops.
+func isNewSale(old, next history.Version) bool {
+	return (old.State == history.Missing || old.State == history.Queued) && next.Kept() != history.Basket{}
+}
+
+func (r refusal) possible(s history.Settings, flows map[counter]flow) bool {
+	for g := range gauges {
+		if want := g.of(r.items); want > 0 && g.refusal() == r.reason && flows[g.counter(r.user)].atMost(r.window)+want > g.bound(s) {
+			return true
+		}
+	}
+	return r.reason == history.SalePaused && s.Paused
+}
+
+func (c *check) checkSoldOut(flows map[counter]flow) {
+	final, end := c.settings[len(c.settings)-1].Settings, window{never, never}
+	for t := range history.Ticket(history.Tickets) {
+		one := refusal{window: end, reason: history.SoldOut}
+		if one.items[t] = 1; !one.possible(final, flows) {
+			c.fail(Unsold, "the sale ended with a %s to sell", t)
+			return
+		}
+	}
+	c.Feats[SellOut]++
+}

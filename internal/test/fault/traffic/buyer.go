@@ -1,0 +1,167 @@
+package traffic
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/test/fault/history"
+)
+
+const (
+	// A buyer may walk away from a short hold, but sees a long one through.
+	shortHold = 200 * time.Millisecond
+	longHold  = time.Minute
+)
+
+// buy takes one order through its life. Whatever an answer is, the buyer goes on: it is
+// for the checker to say whether it was right.
+func (c *caller) buy(ctx context.Context, id string) {
+	order := history.Request{RPC: history.Reserve, Order: id, User: c.user(id), Items: c.basket(), Confirm: c.oneIn(3)}
+	lapses := !order.Confirm && c.oneIn(3*c.calm)
+	if lapses {
+		order.HoldTTL = c.within(shortHold)
+	} else if !order.Confirm {
+		order.HoldTTL = longHold
+	}
+	if c.rand.IntN(100) < c.percentQueued {
+		if order.RPC = history.Submit; !order.Confirm && c.oneIn(2) {
+			order.WaitTTL = c.within(shortHold)
+		}
+	}
+
+	v := c.place(ctx, order)
+	for v.State == history.Queued && sleep(ctx, c.within(shortHold)) {
+		if c.oneIn(5) {
+			c.do(ctx, history.Request{RPC: history.Cancel, Order: id})
+		}
+		v = c.do(ctx, history.Request{RPC: history.GetReservation, Order: id}).Reply
+	}
+	switch {
+	case v.State != history.Held && v.State != history.Expired:
+	case lapses:
+		v = c.dawdle(ctx, id, order.HoldTTL)
+	default:
+		v = c.pay(ctx, id)
+	}
+	if v.State == history.Confirmed && c.oneIn(3) {
+		c.giveBack(ctx, v)
+	}
+	if c.oneIn(6) {
+		c.stray(ctx, order)
+	}
+}
+
+// user returns one of a few regulars, who soon reach their limits, or else a newcomer.
+func (c *caller) user(order string) string {
+	const regulars = 4
+	if c.oneIn(c.calm) {
+		return fmt.Sprint("regular-", c.upTo(regulars))
+	}
+	return "buyer-" + order
+}
+
+func (c *caller) basket() (b history.Basket) {
+	for range c.upTo(2) {
+		b[c.rand.IntN(history.Tickets)] += c.upTo(2)
+	}
+	return b
+}
+
+// place makes an order, at times beside its twin, a rival for its id, or its cancellation.
+func (c *caller) place(ctx context.Context, order history.Request) history.Version {
+	other := order
+	switch c.rand.IntN(20 * c.calm) {
+	case 0, 1:
+	case 2:
+		other = history.Request{RPC: history.Cancel, Order: order.Order, AllowMissing: true}
+	case 3:
+		other.User += "-rival"
+	default:
+		return c.do(ctx, order).Reply
+	}
+	return c.race(ctx, order, other)
+}
+
+// pay ends a hold one way or the other.
+func (c *caller) pay(ctx context.Context, id string) history.Version {
+	confirm := history.Request{RPC: history.Confirm, Order: id, Reacquire: c.oneIn(4)}
+	cancel := history.Request{RPC: history.Cancel, Order: id, AllowMissing: c.oneIn(2)}
+	if c.oneIn(4) {
+		c.do(ctx, history.Request{RPC: history.Extend, Order: id, HoldTTL: longHold})
+	}
+	switch {
+	case c.oneIn(6 * c.calm):
+		return c.race(ctx, confirm, cancel)
+	case c.oneIn(3):
+		return c.do(ctx, cancel).Reply
+	default:
+		return c.do(ctx, confirm).Reply
+	}
+}
+
+// dawdle comes back to a hold at about the time that it expires, or not at all.
+func (c *caller) dawdle(ctx context.Context, id string, ttl time.Duration) history.Version {
+	if c.oneIn(4) {
+		return history.Version{}
+	}
+	sleep(ctx, c.within(2*ttl))
+	confirm := history.Request{RPC: history.Confirm, Order: id, Reacquire: !c.oneIn(3)}
+	switch c.rand.IntN(4) {
+	case 0:
+		return c.race(ctx, confirm, history.Request{RPC: history.Extend, Order: id, HoldTTL: c.within(shortHold)})
+	case 1:
+		return c.race(ctx, confirm, confirm)
+	default:
+		return c.do(ctx, confirm).Reply
+	}
+}
+
+// giveBack returns some or all of a sale, at times beside a twin or another return.
+func (c *caller) giveBack(ctx context.Context, v history.Version) {
+	first := history.Request{RPC: history.ReturnTickets, Order: v.Order, ReturnID: "first"}
+	for t, n := range v.Items {
+		first.Items[t] = c.rand.Int64N(n + 1)
+	}
+	second := first
+	switch c.rand.IntN(4 * c.calm) {
+	case 0:
+	case 1:
+		second.ReturnID = "second"
+	default:
+		c.do(ctx, first)
+		return
+	}
+	c.race(ctx, first, second)
+}
+
+// stray makes a call that the order's state may well rule out.
+func (c *caller) stray(ctx context.Context, order history.Request) {
+	if order.RPC == history.Submit || order.HoldTTL == longHold {
+		// If it was refused, a repeat could be a new order that nobody sees through.
+		order.RPC = history.GetReservation
+	}
+	requests := []history.Request{
+		order,
+		{RPC: history.GetReservation, Order: order.Order},
+		{RPC: history.Confirm, Order: order.Order},
+		{RPC: history.Cancel, Order: order.Order},
+		{RPC: history.Extend, Order: order.Order, HoldTTL: shortHold},
+		{RPC: history.ReturnTickets, Order: order.Order, ReturnID: "stray"},
+	}
+	c.do(ctx, requests[c.rand.IntN(len(requests))])
+}
+
+// race makes two requests at once, and returns the later version that they saw.
+func (c *caller) race(ctx context.Context, a, b history.Request) history.Version {
+	var wg sync.WaitGroup
+	var theirs history.Version
+	rival := c.fork()
+	wg.Go(func() { theirs = rival.do(ctx, b).Reply })
+	ours := c.do(ctx, a).Reply
+	if wg.Wait(); theirs.Number > ours.Number {
+		return theirs
+	}
+	return ours
+}

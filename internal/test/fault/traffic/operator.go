@@ -1,0 +1,144 @@
+package traffic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/test/fault/history"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// An operator is the one caller who changes an event.
+type operator struct {
+	*caller
+	settings history.Settings
+}
+
+// meddle keeps changing the event until done is closed.
+func (o *operator) meddle(ctx context.Context, done <-chan struct{}) {
+	actions := []func(context.Context){o.reshard, o.reshard, o.reshard, o.reshard, o.resize, o.resize, o.pauseBriefly, o.audit, o.limitRate}
+	for sleep(ctx, o.within(o.meddleEvery)) && !isClosed(done) {
+		actions[o.rand.IntN(len(actions))](ctx)
+	}
+}
+
+func (o *operator) apply(ctx context.Context, s history.Settings) {
+	call, _ := o.repeat(ctx, history.Request{RPC: history.ApplyEvent, Settings: s}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		_, err := via.Admin().ApplyEvent(ctx, &pb.ApplyEventRequest{Event: eventOf(o.id, s)})
+		return err
+	}, false)
+	if call.Outcome == history.OK {
+		o.settings = s
+	}
+}
+
+// resize moves the capacities up or down, and draws new limits.
+func (o *operator) resize(ctx context.Context) {
+	s := o.settings
+	for _, capacity := range []*int64{&s.Seats, &s.Venue, &s.Shirts} {
+		step := 1 + o.stock/20
+		*capacity = max(1, *capacity-step+o.rand.Int64N(2*step+2))
+	}
+	s.SeatsPerUser, s.TicketsPerUser = o.limits()
+	o.apply(ctx, s)
+}
+
+func (o *operator) limits() (seats, tickets int64) {
+	if seats = 1 + o.upTo(3); o.oneIn(3) {
+		return seats, 0
+	}
+	return seats, 2 + o.upTo(3)
+}
+
+func (o *operator) reshard(ctx context.Context) {
+	request := &pb.SetShardCountRequest{
+		EventId: o.id, TicketId: []string{venue, history.Seat.String(), history.Shirt.String()}[o.rand.IntN(3)], ShardCount: o.upTo(o.mostRows),
+	}
+	o.must(ctx, history.Request{RPC: history.SetShardCount}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		_, err := via.Admin().SetShardCount(ctx, request)
+		return err
+	})
+}
+
+func (o *operator) pauseBriefly(ctx context.Context) {
+	o.setPaused(ctx, true)
+	o.setPaused(ctx, false)
+}
+
+func (o *operator) setPaused(ctx context.Context, paused bool) {
+	o.settings.Paused = paused
+	o.must(ctx, history.Request{RPC: history.SetPaused, Settings: o.settings}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		_, err := via.Admin().SetPaused(ctx, &pb.SetPausedRequest{EventId: o.id, Paused: paused})
+		return err
+	})
+}
+
+// audit must find nothing to repair, even in mid-sale.
+func (c *caller) audit(ctx context.Context) {
+	c.must(ctx, history.Request{RPC: history.Audit}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		report, err := via.Admin().Audit(ctx, &pb.AuditRequest{EventId: c.id, Repair: true})
+		if err == nil && (!report.GetOk() || len(report.GetRepairs()) > 0) {
+			c.fail(fmt.Errorf("the audit found %q, and repaired %q", report.GetProblems(), report.GetRepairs()))
+		}
+		return err
+	})
+}
+
+// limitRate sets a rate limit too high to refuse anyone, and removes it.
+func (o *operator) limitRate(ctx context.Context) {
+	expect := func(listed bool) {
+		o.must(ctx, history.Request{RPC: history.ListRateLimits}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+			list, err := via.Admin().ListRateLimits(ctx, &pb.ListRateLimitsRequest{})
+			if err == nil && slices.ContainsFunc(list.GetLimits(), func(l *pb.RateLimit) bool { return l.GetLimitId() == o.id }) != listed {
+				o.fail(errors.New("an acknowledged change of its rate limit is not in force"))
+			}
+			return err
+		})
+	}
+	o.must(ctx, history.Request{RPC: history.SetRateLimit}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		_, err := via.Admin().SetRateLimit(ctx, &pb.SetRateLimitRequest{Limit: &pb.RateLimit{LimitId: o.id, Calls: 1e9}})
+		return err
+	})
+	expect(true)
+	o.must(ctx, history.Request{RPC: history.RemoveRateLimit}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		_, err := via.Admin().RemoveRateLimit(ctx, &pb.RemoveRateLimitRequest{LimitId: o.id})
+		return err
+	})
+	expect(false)
+}
+
+func (o *operator) deleteEvent(ctx context.Context) {
+	o.setPaused(ctx, true)
+	o.must(ctx, history.Request{RPC: history.DeleteEvent}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		_, err := via.Admin().DeleteEvent(ctx, &pb.DeleteEventRequest{EventId: o.id})
+		if errors.Is(err, client.ErrEventNotFound) {
+			return nil // a lost attempt did it, as the final list of events will show
+		}
+		return err
+	})
+}
+
+// sellOut buys all that is left, in ever smaller orders, until a single unit is refused.
+func (o *operator) sellOut(ctx context.Context) {
+	s := o.settings
+	s.SeatsPerUser, s.TicketsPerUser = 0, 0
+	o.apply(ctx, s)
+	n := 0
+	for _, t := range o.rand.Perm(history.Tickets) {
+		for quantity := max(1, o.stock/2); quantity > 0 && ctx.Err() == nil; {
+			n++
+			order := history.Request{RPC: history.Reserve, Order: fmt.Sprint("last-", n), User: "last", Confirm: true}
+			order.Items[t] = quantity
+			call, doubt := o.repeat(ctx, order, o.sendOrder, false)
+			if call.Outcome == history.OK {
+				continue
+			}
+			if quantity /= 2; doubt {
+				o.do(ctx, history.Request{RPC: history.Cancel, Order: order.Order, AllowMissing: true})
+			}
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package traffic
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/test/fault/history"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+const venue = "venue"
+
+// sendOrder is the sendFunc of every request about an order.
+func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.Call) (err error) {
+	var reply interface{ GetReservation() *pb.Reservation }
+	switch event, id := s.id, call.Order; call.RPC {
+	case history.Reserve:
+		reply, err = via.Reserve(ctx, &pb.ReserveRequest{
+			EventId: event, ReservationId: id, UserId: call.User, Items: itemsOf(call.Items), Confirm: call.Confirm, HoldTtl: ttlOf(call.HoldTTL),
+		})
+	case history.Submit:
+		reply, err = via.Submit(ctx, &pb.SubmitRequest{
+			EventId: event, ReservationId: id, UserId: call.User, Items: itemsOf(call.Items), Confirm: call.Confirm, HoldTtl: ttlOf(call.HoldTTL),
+			WaitTtl: ttlOf(call.WaitTTL),
+		})
+	case history.Confirm:
+		reply, err = via.Confirm(ctx, &pb.ConfirmRequest{EventId: event, ReservationId: id, Reacquire: call.Reacquire})
+	case history.Cancel:
+		reply, err = via.Cancel(ctx, &pb.CancelRequest{EventId: event, ReservationId: id, AllowMissing: call.AllowMissing})
+	case history.Extend:
+		reply, err = via.Extend(ctx, &pb.ExtendRequest{EventId: event, ReservationId: id, HoldTtl: ttlOf(call.HoldTTL)})
+	case history.ReturnTickets:
+		var response *pb.ReturnTicketsResponse
+		response, err = via.ReturnTickets(ctx, &pb.ReturnTicketsRequest{
+			EventId: event, ReservationId: id, ReturnId: call.ReturnID, Items: itemsOf(call.Items), All: call.Items == history.Basket{},
+		})
+		reply, call.PutBack = response, basketOf(response.GetReturnedItems(), (*pb.Item).GetQuantity)
+	default:
+		reply, err = via.GetReservation(ctx, &pb.GetReservationRequest{EventId: event, ReservationId: id})
+	}
+	if err != nil {
+		return err
+	}
+	call.Reply = versionOf(reply.GetReservation())
+	if repeatable, ok := reply.(interface{ GetReplayed() bool }); ok {
+		call.Replayed = repeatable.GetReplayed()
+	}
+	return nil
+}
+
+// eventOf leaves the shard counts and the pause as they are.
+func eventOf(id string, s history.Settings) *pb.Event {
+	return &pb.Event{
+		EventId: id, PerUserLimit: s.TicketsPerUser, MaxQueuedPerUser: 1000,
+		Pools: []*pb.Pool{{PoolId: venue, Capacity: &s.Venue}},
+		Tickets: []*pb.Ticket{
+			{TicketId: history.Seat.String(), Capacity: &s.Seats, PerUserLimit: s.SeatsPerUser, Draws: []*pb.Draw{{PoolId: venue, Units: 1}}},
+			{TicketId: history.Box.String(), Draws: []*pb.Draw{{PoolId: venue, Units: history.BoxPlaces}}},
+			{TicketId: history.Shirt.String(), Capacity: &s.Shirts, ExemptFromEventLimit: true},
+		},
+	}
+}
+
+func ttlOf(d time.Duration) *durationpb.Duration {
+	if d == 0 {
+		return nil
+	}
+	return durationpb.New(d)
+}
+
+func itemsOf(b history.Basket) (items []*pb.Item) {
+	for t, n := range b {
+		if n > 0 {
+			items = append(items, &pb.Item{TicketId: history.Ticket(t).String(), Quantity: n})
+		}
+	}
+	return items
+}
+
+func basketOf[Item interface{ GetTicketId() string }](items []Item, count func(Item) int64) (b history.Basket) {
+	for _, item := range items {
+		for t := range b {
+			if item.GetTicketId() == history.Ticket(t).String() {
+				b[t] += count(item)
+			}
+		}
+	}
+	return b
+}
+
+func versionOf(r *pb.Reservation) history.Version {
+	v := history.Version{
+		Order: r.GetReservationId(), Number: r.GetVersion(), User: r.GetUserId(),
+		State:    history.State(strings.TrimPrefix(r.GetState().String(), "RESERVATION_STATE_")),
+		Items:    basketOf(r.GetItems(), (*pb.ReservationItem).GetQuantity),
+		Returned: basketOf(r.GetItems(), (*pb.ReservationItem).GetReturned),
+		Updated:  r.GetUpdateTime().AsTime().UnixMicro(),
+		Expires:  r.GetExpireTime().AsTime().UnixMicro(),
+	}
+	if v.State == history.Rejected {
+		v.Reason = history.Outcome(r.GetReason().String())
+	}
+	return v
+}
