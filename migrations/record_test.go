@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -26,7 +26,7 @@ import (
 func record(t *testing.T, dir, sum string) {
 	t.Helper()
 	dsn := dbtest.New(t)
-	_, _, err := store.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), dsn)
 	require.NoError(t, err)
 
 	// Redis has no part in the fixture, but for the rows that it causes.

@@ -12,6 +12,7 @@ import (
 	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -176,15 +177,15 @@ func (s *adminService) DeleteEvent(ctx context.Context, req *pb.DeleteEventReque
 	return &pb.DeleteEventResponse{DeletedReservations: deleted}, err
 }
 
-var checkResults = map[store.CheckResult]pb.CheckResult{
-	store.CheckOK:      pb.CheckResult_CHECK_RESULT_OK,
-	store.CheckWarning: pb.CheckResult_CHECK_RESULT_WARNING,
-	store.CheckFailure: pb.CheckResult_CHECK_RESULT_FAILURE,
+var checkResults = map[schema.CheckResult]pb.CheckResult{
+	schema.CheckOK:      pb.CheckResult_CHECK_RESULT_OK,
+	schema.CheckWarning: pb.CheckResult_CHECK_RESULT_WARNING,
+	schema.CheckFailure: pb.CheckResult_CHECK_RESULT_FAILURE,
 }
 
 func (s *adminService) CheckDatabase(ctx context.Context, _ *pb.CheckDatabaseRequest) (*pb.CheckDatabaseResponse, error) {
 	checks, err := s.store.Diagnose(ctx)
-	return &pb.CheckDatabaseResponse{Checks: convertAll(checks, func(c store.Check) *pb.DatabaseCheck {
+	return &pb.CheckDatabaseResponse{Checks: convertAll(checks, func(c schema.Check) *pb.DatabaseCheck {
 		return &pb.DatabaseCheck{Name: c.Name, Result: checkResults[c.Result], Found: c.Found, Advice: c.Advice}
 	})}, err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/cli/localdb"
-	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -27,7 +27,7 @@ func TestDoctor(t *testing.T) {
 		assert.NoError(t, mysqld.Stop())
 	})
 	rootDSN := mysqld.DSN("sale")
-	_, _, err = store.Migrate(t.Context(), rootDSN)
+	_, _, err = schema.Migrate(t.Context(), rootDSN)
 	require.NoError(t, err)
 	root := dbtest.Open(t, rootDSN)
 	exec := func(t *testing.T, statement string) {
@@ -123,13 +123,13 @@ type findings struct {
 
 func diagnosis(t *testing.T, dsn string) findings {
 	t.Helper()
-	checks, err := store.Diagnose(t.Context(), dsn)
+	checks, err := schema.Diagnose(t.Context(), dsn)
 	require.NoError(t, err)
 	f := findings{found: make(map[string]string)}
 	for _, c := range checks {
-		if f.found[c.Name] = c.Found; c.Result != store.CheckOK {
+		if f.found[c.Name] = c.Found; c.Result != schema.CheckOK {
 			assert.NotEmpty(t, c.Advice, c.Name)
-			f.faults = append(f.faults, c.Name+map[store.CheckResult]string{store.CheckWarning: ": warning", store.CheckFailure: ": failure"}[c.Result])
+			f.faults = append(f.faults, c.Name+map[schema.CheckResult]string{schema.CheckWarning: ": warning", schema.CheckFailure: ": failure"}[c.Result])
 		}
 	}
 	return f

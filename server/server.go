@@ -27,6 +27,7 @@ import (
 	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -128,7 +129,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		}
 	}
 
-	if s.store, err = store.Open(ctx, cfg.DSN, cmp.Or(cfg.MaxConnections, store.DefaultConnections), s.log); err != nil {
+	if s.store, err = store.Open(ctx, cfg.DSN, cmp.Or(cfg.MaxConnections, connect.DefaultConnections), s.log); err != nil {
 		return nil, err
 	}
 	undo = append(undo, s.store.Close)

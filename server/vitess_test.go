@@ -17,6 +17,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/cli/localdb"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -201,7 +202,7 @@ func TestVitessReadsMoreRowsThanATabletReturnsAtOnce(t *testing.T) {
 func TestVitessIsCheckedBeforeItIsUsed(t *testing.T) {
 	c, ctx := servertest.New(t), t.Context()
 	refused := func(t require.TestingT, dsn, want string) {
-		_, _, err := store.Migrate(ctx, dsn)
+		_, _, err := schema.Migrate(ctx, dsn)
 		require.ErrorContains(t, err, want)
 		_, err = store.Open(ctx, dsn, store.MinConnections, slog.New(slog.DiscardHandler))
 		require.ErrorContains(t, err, want)
@@ -214,11 +215,11 @@ func TestVitessIsCheckedBeforeItIsUsed(t *testing.T) {
 	require.ErrorContains(t, err, "run vtgate with --enable-system-settings")
 
 	healthy := func(t *assert.CollectT) {
-		checks, err := store.Diagnose(ctx, c.DSN)
+		checks, err := schema.Diagnose(ctx, c.DSN)
 		require.NoError(t, err)
 		found := make(map[string]string)
 		for _, check := range checks {
-			assert.Equal(t, store.CheckOK, check.Result, check)
+			assert.Equal(t, schema.CheckOK, check.Result, check)
 			found[check.Name] = check.Found
 		}
 		assert.Subset(t, found, map[string]string{"vschema": "by event, over 2 shards", "sync_binlog": "1", "schema": "version 1"})
@@ -231,7 +232,7 @@ func TestVitessIsCheckedBeforeItIsUsed(t *testing.T) {
 	exec("DELETE FROM schema_versions")
 	_, err = store.Open(ctx, c.DSN, store.MinConnections, slog.New(slog.DiscardHandler))
 	require.ErrorContains(t, err, "run `stockshard migrate`")
-	migrations := servertest.Rush(3, func(int) string { return fmt.Sprint(store.Migrate(ctx, c.DSN)) })
+	migrations := servertest.Rush(3, func(int) string { return fmt.Sprint(schema.Migrate(ctx, c.DSN)) })
 	require.Equal(t, map[string]int{"0 1 <nil>": 1, "1 1 <nil>": 2}, migrations)
 
 	exec("ALTER VSCHEMA ON stock ADD VINDEX second (resource_id) USING xxhash")

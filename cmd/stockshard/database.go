@@ -10,7 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/stockshard/stockshard/internal/cli/report"
-	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/migrations"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -33,12 +33,12 @@ func (c *migrateCmd) Run(ctx context.Context, out output) error {
 		return out.printValue(migrations.VSchema, json.RawMessage(migrations.VSchema))
 	}
 	if c.Print {
-		return out.printValue(store.MigrationSQL(), map[string]string{"sql": store.MigrationSQL()})
+		return out.printValue(schema.SQL(), map[string]string{"sql": schema.SQL()})
 	}
 	if c.DSN == "" {
 		return errNoDSN
 	}
-	from, to, err := store.Migrate(ctx, c.DSN)
+	from, to, err := schema.Migrate(ctx, c.DSN)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func checkThroughServer(ctx context.Context, r *remote) (*stockshardv1.CheckData
 }
 
 func checkDirectly(ctx context.Context, dsn string) (*stockshardv1.CheckDatabaseResponse, error) {
-	checks, err := store.Diagnose(ctx, dsn)
+	checks, err := schema.Diagnose(ctx, dsn)
 	if err != nil {
 		return nil, err
 	}

@@ -8,14 +8,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
 // The shipping tests cover the builds that do have a version.
 func TestVersionOfAnUnstampedBuild(t *testing.T) {
 	t.Parallel()
-	_, schema, err := store.Migrate(t.Context(), dbtest.New(t))
+	_, schema, err := schema.Migrate(t.Context(), dbtest.New(t))
 	require.NoError(t, err)
 	platform := runtime.GOOS + "/" + runtime.GOARCH
 	sh := newShell(t).with("STOCKSHARD_SERVER=" + deadAddr(t))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
@@ -35,7 +36,7 @@ func newFixture(t *testing.T, doubts int) *fixture {
 	t.Helper()
 	t.Parallel()
 	dsn := dbtest.New(t)
-	_, _, err := store.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), dsn)
 	require.NoError(t, err)
 	open := func(dsn string) *store.Store {
 		s, err := store.Open(t.Context(), dsn, store.MinConnections, slog.New(slog.DiscardHandler))

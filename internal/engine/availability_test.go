@@ -17,6 +17,7 @@ import (
 	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
@@ -26,7 +27,7 @@ func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
 func startWithEvent(t *testing.T) (*Engine, *dbtest.Proxy) {
 	t.Helper()
 	dsn, log := dbtest.New(t), slog.New(slog.DiscardHandler)
-	_, _, err := store.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), dsn)
 	require.NoError(t, err)
 	proxy := dbtest.NewProxy(t, dsn)
 	s, err := store.Open(t.Context(), proxy.DSN(), store.MinConnections, log)

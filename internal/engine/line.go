@@ -27,9 +27,7 @@ func (e *Engine) readTurn(ctx context.Context, event *sale.Event, b *batch.Batch
 	if b.Lane != sale.Serves || b.Attempt()%2 == 0 {
 		return nil, nil
 	}
-	query := sale.StockQuery(event)
-	query.Line = true
-	snapshot, err := e.store.Read(ctx, event.ID, query)
+	snapshot, err := e.store.ReadQueue(ctx, event)
 	if err != nil {
 		return nil, err
 	}

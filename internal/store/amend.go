@@ -12,6 +12,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // An amendment is a change to one event.
@@ -25,7 +26,7 @@ type amendment struct {
 }
 
 func (s *Store) amend(ctx context.Context, a amendment) (d *sale.Draft, err error) {
-	err = s.retry(ctx, func(tx *gorm.DB) (err error) {
+	err = s.retry(ctx, tag.Edit, func(tx *gorm.DB) (err error) {
 		d, err = a.run(tx)
 		return err
 	})
@@ -33,10 +34,10 @@ func (s *Store) amend(ctx context.Context, a amendment) (d *sale.Draft, err erro
 }
 
 // retry runs an administrative transaction, again if it met a lock or a conflict.
-func (s *Store) retry(ctx context.Context, fn func(tx *gorm.DB) error) error {
+func (s *Store) retry(ctx context.Context, t tag.Tag, fn func(tx *gorm.DB) error) error {
 	const attempts, pause = 8, 20 * time.Millisecond
 	for attempt := 1; ; attempt++ {
-		err := s.admin.transact(ctx, fn)
+		err := s.admin.transact(ctx, t, fn)
 		if !errors.Is(err, ErrConflict) && !errors.Is(err, ErrLocked) {
 			return err
 		}
@@ -52,21 +53,24 @@ func (s *Store) retry(ctx context.Context, fn func(tx *gorm.DB) error) error {
 	}
 }
 
-func forUpdate(tx *gorm.DB) *gorm.DB {
-	return tx.Clauses(clause.Locking{Strength: clause.LockingStrengthUpdate}).Session(&gorm.Session{})
+// forUpdate makes the next reads of a transaction lock their rows, under a tag of their own.
+func forUpdate(tx *gorm.DB, t tag.Tag) *gorm.DB {
+	return as(tx, t).Clauses(clause.Locking{Strength: clause.LockingStrengthUpdate}).Session(&gorm.Session{})
 }
 
+func withoutLock(tx *gorm.DB, _ tag.Tag) *gorm.DB { return tx }
+
 func (a *amendment) run(tx *gorm.DB) (*sale.Draft, error) {
-	d, stock, err := a.draft(tx, forUpdate(tx))
+	d, stock, err := a.draft(tx, forUpdate)
 	if err != nil || !d.Changed() {
 		return d, err
 	}
 	return d, a.store(tx, d, stock)
 }
 
-// draft reads the event and its stock through from, which may lock, and edits them.
-func (a *amendment) draft(tx, from *gorm.DB) (*sale.Draft, map[string][]stockRow, error) {
-	r, err := readRecord(from, a.eventID)
+// draft reads the event and its stock, and edits them. lock is forUpdate or withoutLock.
+func (a *amendment) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*sale.Draft, map[string][]stockRow, error) {
+	r, err := readRecord(lock(tx, tag.EditLockEvent), a.eventID)
 	if err == nil && a.first != nil {
 		err = a.first(tx, &r)
 	}
@@ -75,7 +79,7 @@ func (a *amendment) draft(tx, from *gorm.DB) (*sale.Draft, map[string][]stockRow
 	}
 	var stock map[string][]stockRow
 	if r.Revision != 0 { // rows that appear now belong to a rival creation, which wins
-		if stock, err = readStock(from, a.eventID); err != nil {
+		if stock, err = readStock(lock(tx, tag.EditLockStock), a.eventID); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -99,18 +103,18 @@ func (a *amendment) draft(tx, from *gorm.DB) (*sale.Draft, map[string][]stockRow
 }
 
 func (a *amendment) store(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRow) error {
-	if err := storeRecord(tx, d); err != nil {
+	if err := storeRecord(as(tx, tag.EditWriteEvent), d); err != nil {
 		return err
 	}
-	if err := storeStock(tx, d, stock); err != nil {
+	if err := storeStock(as(tx, tag.EditWriteStock), d, stock); err != nil {
 		return err
 	}
-	var sc script
+	sc := script{tag: tag.EditLedger}
 	sc.writeLedger(d.ID, d.Now, d.Ledger)
 	if err := sc.exec(tx); err != nil || len(d.Changes) == 0 {
 		return err
 	}
-	return tx.Create(&historyRow{
+	return as(tx, tag.EditHistory).Create(&historyRow{
 		EventID: d.ID, Revision: d.Revision, ChangeTime: d.Now,
 		Actor: a.actor, Action: a.action, Changes: strings.Join(d.Changes, "\n"),
 	}).Error
@@ -150,6 +154,6 @@ func (sc *script) exec(tx *gorm.DB) error {
 		return nil
 	}
 	// Past gorm's own parser, which would take a "?" in an id for a placeholder.
-	_, err := tx.Statement.ConnPool.ExecContext(tx.Statement.Context, sc.String())
+	_, err := tx.Statement.ConnPool.ExecContext(sc.tag.On(tx.Statement.Context), sc.String())
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // A Routing says how a batch chooses its stock rows.
@@ -28,7 +29,7 @@ const (
 // Nothing was locked while deciding, so the database guards each write, and a
 // guard that trips is an [ErrConflict].
 func (s *Store) Commit(ctx context.Context, e *sale.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing) (fellBack bool, err error) {
-	conn, err := s.write.db.Conn(ctx)
+	conn, err := s.write.DB.Conn(ctx)
 	if err != nil {
 		return false, classify(err)
 	}
@@ -40,7 +41,7 @@ func (s *Store) Commit(ctx context.Context, e *sale.Event, snapshot *sale.Snapsh
 		_ = conn.Close() // fails only if rollBack has closed it
 	}()
 
-	sc := &script{statement: statement{text: make([]byte, 0, 1024+600*len(w.Reservations))}}
+	sc := &script{tag: tag.PurchaseWrite, statement: statement{text: make([]byte, 0, 1024+600*len(w.Reservations))}}
 	sc.begin()
 	sc.writeReservations(e.ID, w.Reservations)
 	sc.writeReturns(e.ID, w.Returns)
@@ -68,14 +69,14 @@ func (s *Store) Commit(ctx context.Context, e *sale.Event, snapshot *sale.Snapsh
 		return false, err
 	}
 	// COMMIT goes alone, because it must wait for the row counts to be checked.
-	_, err = conn.ExecContext(ctx, "COMMIT")
+	_, err = conn.ExecContext(tag.Purchase.Commit().On(ctx), "COMMIT")
 	committed = err == nil
 	return router.fellBack, commitError(err)
 }
 
 // rollBack ends any transaction on conn. Most errors leave one open, with its locks.
 func rollBack(ctx context.Context, conn *sql.Conn) {
-	if _, err := conn.ExecContext(ctx, "ROLLBACK"); err != nil {
+	if _, err := conn.ExecContext(tag.Purchase.Rollback().On(ctx), "ROLLBACK"); err != nil {
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // closes the socket
 	}
 }
@@ -84,6 +85,7 @@ func rollBack(ctx context.Context, conn *sql.Conn) {
 // first that fails.
 type script struct {
 	statement
+	tag      tag.Tag
 	expected []expectation
 }
 
@@ -96,7 +98,7 @@ type expectation struct {
 
 func (sc *script) next(e expectation) *statement {
 	if len(sc.expected) > 0 {
-		sc.sql(";")
+		sc.sql(";").sql(fragment(sc.tag.Prefix(""))) // The connection tags only the first.
 	}
 	sc.expected = append(sc.expected, e)
 	return &sc.statement
@@ -112,7 +114,7 @@ func (sc *script) run(ctx context.Context, conn *sql.Conn) error {
 	var affected []int64
 	// database/sql would show the count of the last statement only.
 	err := conn.Raw(func(raw any) error {
-		result, err := raw.(driver.ExecerContext).ExecContext(ctx, sc.String(), nil)
+		result, err := raw.(driver.ExecerContext).ExecContext(sc.tag.On(ctx), sc.String(), nil)
 		if err == nil {
 			affected = result.(mysql.Result).AllRowsAffected()
 		}

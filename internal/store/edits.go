@@ -7,6 +7,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // Amend edits an event while its row and its stock are locked, and stores the
@@ -29,8 +30,8 @@ func (s *Store) Apply(ctx context.Context, want *sale.Declaration, actor string,
 	}}
 	// A rehearsal without locks keeps refusals and repeats from pausing the sale.
 	var rehearsal *sale.Draft
-	err := s.retry(ctx, func(tx *gorm.DB) (err error) {
-		if rehearsal, _, err = a.draft(tx, tx); err != nil && rehearsal != nil {
+	err := s.retry(ctx, tag.EditPreview, func(tx *gorm.DB) (err error) {
+		if rehearsal, _, err = a.draft(tx, withoutLock); err != nil && rehearsal != nil {
 			return unlessChanged(tx, &rehearsal.Record, err)
 		}
 		return err
@@ -75,7 +76,7 @@ func (s *Store) Release(ctx context.Context, eventID string) (d *sale.Draft, err
 		d.ReleaseDue()
 		return nil
 	}}
-	err = s.write.transact(ctx, func(tx *gorm.DB) (err error) {
+	err = s.write.transact(ctx, tag.Edit, func(tx *gorm.DB) (err error) {
 		d, err = a.run(tx)
 		return err
 	})
@@ -95,10 +96,10 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift sale.Dr
 			if changed = r.Revision != drift.Revision; changed {
 				return nil
 			}
-			if err := repairFeed(tx, r, drift.Feed); err != nil {
+			if err := repairFeed(as(tx, tag.EditRepair), r, drift.Feed); err != nil {
 				return err
 			}
-			var sc script
+			sc := script{tag: tag.EditRepair}
 			sc.writeLine(eventID, drift.Joined, drift.Left)
 			sc.writeAllowances(eventID, drift.Allowances)
 			return sc.exec(tx)

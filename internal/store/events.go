@@ -9,11 +9,12 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // Event reads an event, even one that is being deleted.
 func (s *Store) Event(ctx context.Context, id string) (*sale.Event, error) {
-	e, err := existingEvent(s.watch.orm.WithContext(ctx), id)
+	e, err := existingEvent(s.watch.as(ctx, tag.CatalogLoad), id)
 	return e, classify(err)
 }
 
@@ -40,7 +41,7 @@ func existingEvent(tx *gorm.DB, id string) (*sale.Event, error) {
 // Events lists events whose ids come after the given one.
 func (s *Store) Events(ctx context.Context, after string, limit int) ([]sale.Record, error) {
 	var rows []eventRow
-	if err := namingColumns(s.admin.orm.WithContext(ctx)).Where("event_id > ?", after).Order("event_id").Limit(limit).Find(&rows).Error; err != nil {
+	if err := namingColumns(s.admin.as(ctx, tag.EventList)).Where("event_id > ?", after).Order("event_id").Limit(limit).Find(&rows).Error; err != nil {
 		return nil, classify(err)
 	}
 	records := make([]sale.Record, len(rows))
@@ -63,26 +64,26 @@ type EventHead struct {
 // EventHeads lists events from a revision on, by id after the given one.
 func (s *Store) EventHeads(ctx context.Context, fromRevision int64, after string, limit int) ([]EventHead, error) {
 	var heads []EventHead
-	err := s.watch.orm.WithContext(ctx).Model(&eventRow{}).
+	err := s.watch.as(ctx, tag.CatalogList).Model(&eventRow{}).
 		Where("revision >= ? AND event_id > ?", fromRevision, after).Order("event_id").Limit(limit).Find(&heads).Error
 	return heads, classify(err)
 }
 
 // HotEvents lists the events that Redis may hold orders for.
 func (s *Store) HotEvents(ctx context.Context) (ids []string, err error) {
-	err = s.watch.orm.WithContext(ctx).Raw("SELECT " + fromLiveShards + "event_id FROM events WHERE was_hot = 1 AND NOT deleting").Scan(&ids).Error
+	err = s.watch.as(ctx, tag.HotFind).Raw("SELECT " + fromLiveShards + "event_id FROM events WHERE was_hot = 1 AND NOT deleting").Scan(&ids).Error
 	return ids, classify(err)
 }
 
 // Now reads the database's clock.
 func (s *Store) Now(ctx context.Context) (time.Time, error) {
-	now, err := clock(s.watch.orm.WithContext(ctx))
+	now, err := clock(s.watch.as(ctx, tag.Clock))
 	return now, classify(err)
 }
 
 // EventWithStock reads an event and its stock rows, by resource, as of one revision.
 func (s *Store) EventWithStock(ctx context.Context, id string) (e *sale.Event, stats map[string][]sale.RowStats, err error) {
-	err = s.retry(ctx, func(tx *gorm.DB) error {
+	err = s.retry(ctx, tag.EventGet, func(tx *gorm.DB) error {
 		if e, err = existingEvent(tx, id); err != nil {
 			return err
 		}
@@ -138,7 +139,7 @@ func summarize(r *sale.Record, stock map[string][]stockRow) map[string]sale.Stoc
 // History lists an event's administrative changes after a revision.
 func (s *Store) History(ctx context.Context, eventID string, after int64, limit int) ([]sale.HistoryEntry, error) {
 	var rows []historyRow
-	err := s.admin.orm.WithContext(ctx).Where("event_id = ? AND revision > ?", eventID, after).Order("revision").Limit(limit).Find(&rows).Error
+	err := s.admin.as(ctx, tag.EventHistory).Where("event_id = ? AND revision > ?", eventID, after).Order("revision").Limit(limit).Find(&rows).Error
 	entries := make([]sale.HistoryEntry, len(rows))
 	for i, r := range rows {
 		entries[i] = sale.HistoryEntry{

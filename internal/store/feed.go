@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // A batch adds one unnumbered row to the feed, so purchases share no counter. Rows
@@ -61,7 +62,7 @@ func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, mo
 		FeedHead
 		Pending bool
 	}
-	err = s.feed.orm.WithContext(ctx).Raw("SELECT *, EXISTS (SELECT 1 FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL) "+
+	err = s.feed.as(ctx, tag.FeedPeek).Raw("SELECT *, EXISTS (SELECT 1 FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL) "+
 		"AS pending FROM feeds WHERE event_id = ?", eventID, eventID).Scan(&peek).Error
 	switch {
 	case err != nil:
@@ -72,8 +73,8 @@ func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, mo
 		return peek[0].FeedHead, false, nil
 	}
 
-	err = s.feed.transact(ctx, func(tx *gorm.DB) error {
-		if head, err = readFeedHead(forUpdate(tx), eventID); err != nil {
+	err = s.feed.transact(ctx, tag.FeedNumber, func(tx *gorm.DB) error {
+		if head, err = readFeedHead(forUpdate(tx, tag.FeedNumber), eventID); err != nil {
 			return err
 		}
 		// A reservation's earlier change committed first and has the earlier stamp, so
@@ -92,7 +93,7 @@ func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, mo
 		q.sql(" END").whereChanges(eventID, rows)
 		// A number without its row would be a gap for good. Just after crash recovery,
 		// MySQL 8.4.2 can pass over a row here that it has shown to the read above.
-		result, err := tx.Statement.ConnPool.ExecContext(ctx, q.String())
+		result, err := tx.Statement.ConnPool.ExecContext(tx.Statement.Context, q.String())
 		if err != nil {
 			return err
 		}
@@ -123,18 +124,18 @@ type ChangeSet struct {
 
 // Changes reads a few numbered change sets from seq on, for one reader of the feed.
 func (s *Store) Changes(ctx context.Context, eventID string, seq int64) ([]ChangeSet, error) {
-	return s.read.changes(ctx, eventID, seq)
+	return readChanges(s.read.as(ctx, tag.FeedRead), eventID, seq)
 }
 
 // TailChanges is [Store.Changes] for the one reader that all watchers share.
 func (s *Store) TailChanges(ctx context.Context, eventID string, seq int64) ([]ChangeSet, error) {
-	return s.feed.changes(ctx, eventID, seq)
+	return readChanges(s.feed.as(ctx, tag.FeedTail), eventID, seq)
 }
 
-func (p pool) changes(ctx context.Context, eventID string, seq int64) ([]ChangeSet, error) {
+func readChanges(tx *gorm.DB, eventID string, seq int64) ([]ChangeSet, error) {
 	const limit = 32 // each may be a full batch
 	var rows []changeRow
-	err := p.orm.WithContext(ctx).Raw("SELECT stamp, seq, reservations FROM changes FORCE INDEX (by_seq) "+
+	err := tx.Raw("SELECT stamp, seq, reservations FROM changes FORCE INDEX (by_seq) "+
 		"WHERE event_id = ? AND seq >= ? ORDER BY seq LIMIT ?", eventID, seq, limit).Scan(&rows).Error
 	if err != nil {
 		return nil, classify(err)
@@ -152,7 +153,7 @@ func (p pool) changes(ctx context.Context, eventID string, seq int64) ([]ChangeS
 // TailReservations reads the current state of reservations that are newly watched.
 func (s *Store) TailReservations(ctx context.Context, eventID string, ids []string) ([]*sale.Reservation, error) {
 	var rows []reservationRow
-	err := s.feed.orm.WithContext(ctx).Table("reservations FORCE INDEX (PRIMARY)").Select("*").
+	err := s.feed.as(ctx, tag.FeedWatched).Table("reservations FORCE INDEX (PRIMARY)").Select("*").
 		Where("event_id = ? AND reservation_id IN ?", eventID, ids).Find(&rows).Error
 	return reservations(rows), classify(err)
 }
@@ -160,7 +161,7 @@ func (s *Store) TailReservations(ctx context.Context, eventID string, ids []stri
 // FeedsOlderThan lists the events that have changes from before cutoff. It looks at
 // one change of each, whatever the optimizer believes about the table.
 func (s *Store) FeedsOlderThan(ctx context.Context, cutoff time.Time) (ids []string, err error) {
-	err = s.feed.orm.WithContext(ctx).Raw("SELECT "+fromLiveShards+"event_id FROM feeds WHERE (SELECT stamp FROM changes FORCE INDEX (PRIMARY) "+
+	err = s.feed.as(ctx, tag.FeedFindOld).Raw("SELECT "+fromLiveShards+"event_id FROM feeds WHERE (SELECT stamp FROM changes FORCE INDEX (PRIMARY) "+
 		"WHERE changes.event_id = feeds.event_id ORDER BY changes.event_id, stamp LIMIT 1) < ?", cutoff).Scan(&ids).Error
 	return ids, classify(err)
 }
@@ -168,8 +169,8 @@ func (s *Store) FeedsOlderThan(ctx context.Context, cutoff time.Time) (ids []str
 // TrimFeed drops a page of an event's first changes, if they are from before cutoff.
 // It reports whether more may be due.
 func (s *Store) TrimFeed(ctx context.Context, eventID string, cutoff time.Time) (more bool, err error) {
-	err = s.feed.transact(ctx, func(tx *gorm.DB) error {
-		head, err := readFeedHead(forUpdate(tx), eventID)
+	err = s.feed.transact(ctx, tag.FeedTrim, func(tx *gorm.DB) error {
+		head, err := readFeedHead(forUpdate(tx, tag.FeedTrim), eventID)
 		if err != nil {
 			return err
 		}
@@ -183,7 +184,7 @@ func (s *Store) TrimFeed(ctx context.Context, eventID string, cutoff time.Time) 
 		if more = n == feedPage; err != nil || n == 0 {
 			return err
 		}
-		var sc script
+		sc := script{tag: tag.FeedTrim}
 		sc.next(expectation{}).sql("DELETE changes FROM changes FORCE INDEX (PRIMARY)").whereChanges(eventID, rows[:n])
 		sc.next(expectation{}).sql("UPDATE feeds SET trimmed_seq = ").int(rows[n-1].Seq).sql(" WHERE event_id = ").str(eventID)
 		return sc.exec(tx)

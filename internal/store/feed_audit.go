@@ -7,6 +7,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 func summarizeFeed(tx *gorm.DB, eventID string) (sum sale.FeedSummary, err error) {
@@ -42,7 +43,7 @@ func repairFeed(tx *gorm.DB, r *sale.Record, drift sale.FeedDrift) error {
 	if !drift.Wrong {
 		return nil
 	}
-	head, err := readFeedHead(forUpdate(tx), r.ID)
+	head, err := readFeedHead(forUpdate(tx, tag.EditRepair), r.ID)
 	if sale.ReasonOf(err) == sale.EventNotFound {
 		head = FeedHead{EventID: r.ID, Epoch: r.Revision + 1} // which no earlier head can have had
 		err = tx.Create(&head).Error

@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 func (sc *script) writeLine(eventID string, joined, left []sale.Spot) {
@@ -40,7 +41,7 @@ func checkFence(ctx context.Context, conn *sql.Conn, e *sale.Event, w *sale.Writ
 		return nil
 	}
 	var current bool
-	err := conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM events WHERE event_id = ? AND fence = ?", e.ID, e.Fence).Scan(&current)
+	err := conn.QueryRowContext(tag.PurchaseCheckFence.On(ctx), "SELECT COUNT(*) FROM events WHERE event_id = ? AND fence = ?", e.ID, e.Fence).Scan(&current)
 	if err == nil && !current {
 		return ErrConflict
 	}
@@ -62,7 +63,7 @@ func (s *Store) ReadTurn(ctx context.Context, eventID string, plan []sale.Strand
 			"WHERE r.state = 'QUEUED' AND q.event_id = ").str(eventID).sql(" AND q.strand = ").str(string(read.Strand)).
 			sql(" ORDER BY q.position, q.reservation_id LIMIT ").int(int64(read.Limit)).sql(")")
 	}
-	rows, err := s.write.db.QueryContext(ctx, q.String())
+	rows, err := s.write.DB.QueryContext(tag.QueueFront.On(ctx), q.String())
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -96,7 +97,7 @@ func readLine(tx *gorm.DB, eventID string) (line []sale.Spot, err error) {
 // EventsWithLine lists, in order, the events that have queued orders or lately had many.
 func (s *Store) EventsWithLine(ctx context.Context) (ids []string, err error) {
 	known := s.long.events()
-	tx := s.watch.orm.WithContext(ctx).Table("queue FORCE INDEX (PRIMARY)").Select(fromLiveShards + "DISTINCT event_id")
+	tx := s.watch.as(ctx, tag.QueueFind).Table("queue FORCE INDEX (PRIMARY)").Select(fromLiveShards + "DISTINCT event_id")
 	if len(known) > 0 {
 		tx = tx.Where("event_id NOT IN ?", known)
 	}
@@ -108,7 +109,7 @@ func (s *Store) EventsWithLine(ctx context.Context) (ids []string, err error) {
 
 // Places reads where everyone in an event's line stands.
 func (s *Store) Places(ctx context.Context, e *sale.Event) (*sale.Places, error) {
-	rows, err := s.read.db.QueryContext(ctx, "SELECT strand, position FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ? ORDER BY strand, position", e.ID)
+	rows, err := s.read.DB.QueryContext(tag.QueuePlaces.On(ctx), "SELECT strand, position FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ? ORDER BY strand, position", e.ID)
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -126,7 +127,7 @@ func (s *Store) Places(ctx context.Context, e *sale.Event) (*sale.Places, error)
 	}
 	var now time.Time
 	if e.Shuffle { // nothing else about a place depends on the time
-		now, err = eventClock(s.read.orm.WithContext(ctx), e.ID)
+		now, err = eventClock(s.read.as(ctx, tag.QueuePlaces), e.ID)
 	}
 	return sale.NewPlaces(e, now, positions), classify(err)
 }

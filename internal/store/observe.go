@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // PoolStats describe the connections of one kind of work.
@@ -20,12 +21,12 @@ type PoolStats struct {
 func (s *Store) PoolStats() []PoolStats {
 	var stats []PoolStats
 	for _, p := range s.pools() {
-		db := p.db.Stats()
+		db := p.DB.Stats()
 		if p == s.read {
 			db.WaitCount += s.readers.waits.Load()
 			db.WaitDuration += time.Duration(s.readers.waited.Load())
 		}
-		stats = append(stats, PoolStats{Name: p.name, Size: db.MaxOpenConnections, InUse: db.InUse, Waits: db.WaitCount, Waited: db.WaitDuration})
+		stats = append(stats, PoolStats{Name: p.Name, Size: db.MaxOpenConnections, InUse: db.InUse, Waits: db.WaitCount, Waited: db.WaitDuration})
 	}
 	return stats
 }
@@ -36,14 +37,14 @@ func (s *Store) PoolStats() []PoolStats {
 // LatestEvents lists the events that changed last, newest first.
 func (s *Store) LatestEvents(ctx context.Context, limit int) ([]EventHead, error) {
 	var heads []EventHead
-	err := s.read.orm.WithContext(ctx).Model(&eventRow{}).Where("NOT deleting").Order("revision DESC").Limit(limit).Find(&heads).Error
+	err := s.read.as(ctx, tag.LiveEvents).Model(&eventRow{}).Where("NOT deleting").Order("revision DESC").Limit(limit).Find(&heads).Error
 	return heads, classify(err)
 }
 
 // EventsByID reads events. It passes over any that is gone or damaged.
 func (s *Store) EventsByID(ctx context.Context, ids []string) ([]*sale.Event, error) {
 	var rows []eventRow
-	if err := s.read.orm.WithContext(ctx).Where("event_id IN ?", ids).Find(&rows).Error; err != nil {
+	if err := s.read.as(ctx, tag.LiveSettings).Where("event_id IN ?", ids).Find(&rows).Error; err != nil {
 		return nil, classify(err)
 	}
 	events := make([]*sale.Event, 0, len(rows))
@@ -57,7 +58,7 @@ func (s *Store) EventsByID(ctx context.Context, ids []string) ([]*sale.Event, er
 
 // StockTotals returns what is left, by event and resource, and the database's clock.
 func (s *Store) StockTotals(ctx context.Context, eventIDs []string) (totals map[string]map[string]int64, now time.Time, err error) {
-	tx := s.read.orm.WithContext(ctx)
+	tx := s.read.as(ctx, tag.LiveStock)
 	var rows []stockRow
 	if len(eventIDs) > 0 {
 		err = tx.Table("stock FORCE INDEX (PRIMARY)").Select("event_id, resource_id, SUM(remaining) AS remaining").
@@ -79,7 +80,7 @@ func (s *Store) StockTotals(ctx context.Context, eventIDs []string) (totals map[
 
 // StockRows returns what is left in each of an event's rows, by resource.
 func (s *Store) StockRows(ctx context.Context, eventID string) (remaining map[string][]int64, shares map[string]*int64, _ error) {
-	stock, err := readStock(s.read.orm.WithContext(ctx), eventID)
+	stock, err := readStock(s.read.as(ctx, tag.LiveRows), eventID)
 	remaining, shares = make(map[string][]int64, len(stock)), make(map[string]*int64)
 	for id, rows := range stock {
 		rows, share := splitShare(rows)

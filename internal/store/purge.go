@@ -6,6 +6,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // Purge removes the rows of an event that is marked as being deleted, in short
@@ -14,13 +15,13 @@ import (
 func (s *Store) Purge(ctx context.Context, r *sale.Record, pace Pacer) (reservations int64, err error) {
 	for _, table := range []string{"reservations", "allowances", "ticket_returns", "queue", "changes", "feeds", "ledger", "stock", "events"} {
 		for deleted := int64(scanPage); deleted == scanPage; {
-			err := s.retry(ctx, func(tx *gorm.DB) error {
+			err := s.retry(ctx, tag.Purge, func(tx *gorm.DB) error {
 				// If a rival purge has finished, the id may be a new event's by now.
-				current, err := readRecord(forUpdate(tx), r.ID)
+				current, err := readRecord(forUpdate(tx, tag.PurgeLockEvent), r.ID)
 				if deleted = 0; err != nil || current.Revision != r.Revision {
 					return err
 				}
-				result := tx.Exec("DELETE FROM "+table+" WHERE event_id = ? LIMIT ?", r.ID, scanPage)
+				result := as(tx, tag.PurgePage).Exec("DELETE FROM "+table+" WHERE event_id = ? LIMIT ?", r.ID, scanPage)
 				deleted = result.RowsAffected
 				return result.Error
 			})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/ratelimit"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 type rateLimitRow struct {
@@ -53,19 +54,19 @@ func findRateLimits(query *gorm.DB) ([]ratelimit.Record, error) {
 
 // RateLimits lists the limits in force by id, in one query.
 func (s *Store) RateLimits(ctx context.Context) ([]ratelimit.Record, error) {
-	return findRateLimits(s.watch.orm.WithContext(ctx).Where("removed = 0").Order("limit_id"))
+	return findRateLimits(s.watch.as(ctx, tag.RateLimitList).Where("removed = 0").Order("limit_id"))
 }
 
 // RemovedRateLimits lists the limits that were removed last, newest first.
 func (s *Store) RemovedRateLimits(ctx context.Context) ([]ratelimit.Record, error) {
-	return findRateLimits(s.admin.orm.WithContext(ctx).Where("removed = 1").Order("update_time DESC, limit_id").Limit(ratelimit.MaxLimits))
+	return findRateLimits(s.admin.as(ctx, tag.RateLimitList).Where("removed = 1").Order("update_time DESC, limit_id").Limit(ratelimit.MaxLimits))
 }
 
 // SetRateLimit creates or replaces a limit.
 func (s *Store) SetRateLimit(ctx context.Context, l ratelimit.Limit, actor string) (*ratelimit.Record, error) {
 	// No lock spans the limits, so calls that race may pass the bound by a few.
 	var others int64
-	if err := s.admin.orm.WithContext(ctx).Model(&rateLimitRow{}).Where("removed = 0 AND limit_id <> ?", l.ID).Count(&others).Error; err != nil {
+	if err := s.admin.as(ctx, tag.RateLimitEdit).Model(&rateLimitRow{}).Where("removed = 0 AND limit_id <> ?", l.ID).Count(&others).Error; err != nil {
 		return nil, classify(err)
 	}
 	if others >= ratelimit.MaxLimits {
@@ -95,7 +96,7 @@ func (s *Store) RemoveRateLimit(ctx context.Context, id, actor string) (*ratelim
 // changeRateLimit makes a change, and returns the limit as that left it.
 func (s *Store) changeRateLimit(ctx context.Context, id string, change func(*gorm.DB) *gorm.DB) (*ratelimit.Record, error) {
 	var records []ratelimit.Record
-	err := s.retry(ctx, func(tx *gorm.DB) (err error) {
+	err := s.retry(ctx, tag.RateLimitEdit, func(tx *gorm.DB) (err error) {
 		if err = change(tx).Error; err == nil {
 			records, err = findRateLimits(tx.Where("limit_id = ?", id))
 		}

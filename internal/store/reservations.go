@@ -6,12 +6,13 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // Reservation reads one reservation.
 func (s *Store) Reservation(ctx context.Context, eventID, id string) (*sale.Reservation, error) {
 	var rows []reservationRow
-	if err := s.read.orm.WithContext(ctx).Where("event_id = ? AND reservation_id = ?", eventID, id).Find(&rows).Error; err != nil {
+	if err := s.read.as(ctx, tag.ReservationGet).Where("event_id = ? AND reservation_id = ?", eventID, id).Find(&rows).Error; err != nil {
 		return nil, classify(err)
 	}
 	if len(rows) == 0 {
@@ -23,7 +24,7 @@ func (s *Store) Reservation(ctx context.Context, eventID, id string) (*sale.Rese
 // Reservations lists the reservations whose ids come after the given one: a user's,
 // or the whole event's if user is empty.
 func (s *Store) Reservations(ctx context.Context, eventID, user, after string, limit int) ([]*sale.Reservation, error) {
-	list, err := listReservations(s.read.orm.WithContext(ctx), eventID, user, after, limit)
+	list, err := listReservations(s.read.as(ctx, tag.ReservationList), eventID, user, after, limit)
 	return list, classify(err)
 }
 
@@ -41,7 +42,7 @@ func listReservations(tx *gorm.DB, eventID, user, after string, limit int) ([]*s
 // Overdue nominates up to limit holds for expiry, oldest first, by event. It passes
 // over the events in skip.
 func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[string][]string, error) {
-	tx := s.watch.orm.WithContext(ctx).Table("reservations FORCE INDEX (by_deadline)").
+	tx := s.watch.as(ctx, tag.ExpiryFind).Table("reservations FORCE INDEX (by_deadline)").
 		Select(fromLiveShards+"event_id, reservation_id, deadline").Where("state = ? AND deadline <= UTC_TIMESTAMP(6)", sale.Held)
 	if len(skip) > 0 {
 		tx = tx.Where("event_id NOT IN ?", skip)

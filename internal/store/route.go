@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/shard"
 )
 
@@ -39,7 +40,7 @@ func (r *router) lock(ctx context.Context, conn *sql.Conn, changes []sale.StockC
 	for i, c := range changes {
 		s.comma(i).str(c.Resource)
 	}
-	rows, err := conn.QueryContext(ctx, s.sql(") ORDER BY resource_id, row_no FOR UPDATE").String())
+	rows, err := conn.QueryContext(tag.PurchaseLockStock.On(ctx), s.sql(") ORDER BY resource_id, row_no FOR UPDATE").String())
 	if err != nil {
 		return err
 	}

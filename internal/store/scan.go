@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // scanPage is how many rows a long job reads or deletes at a time.
@@ -20,12 +21,12 @@ type Pacer func(context.Context) error
 // Export passes every reservation of one snapshot to emit, a page at a time.
 func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit func([]*sale.Reservation) error) error {
 	var emitErr error // is no fault of the database
-	err := s.scan.transact(ctx, func(tx *gorm.DB) error {
+	err := s.scan.transact(ctx, tag.Export, func(tx *gorm.DB) error {
 		if _, err := liveEvent(tx, eventID); err != nil {
 			return err
 		}
 		for after := ""; ; {
-			page, err := listReservations(tx, eventID, "", after, scanPage)
+			page, err := listReservations(as(tx, tag.ExportPage), eventID, "", after, scanPage)
 			if err != nil || len(page) == 0 {
 				return err
 			}
@@ -46,7 +47,7 @@ func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit fun
 
 // Audit recounts an event in one snapshot. It locks nothing.
 func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report sale.Report, err error) {
-	err = s.scan.transact(ctx, func(tx *gorm.DB) error {
+	err = s.scan.transact(ctx, tag.Audit, func(tx *gorm.DB) error {
 		e, err := liveEvent(tx, eventID)
 		if err != nil {
 			return err
@@ -117,7 +118,7 @@ func (r *recount) run(ctx context.Context) error {
 	var last reservationRow
 	for {
 		var page []reservationRow
-		err := r.tx.Table("reservations FORCE INDEX (by_user)").Select("*").
+		err := as(r.tx, tag.AuditReservations).Table("reservations FORCE INDEX (by_user)").Select("*").
 			Where("event_id = ? AND (user_id > ? OR user_id = ? AND reservation_id > ?)", r.eventID, last.UserID, last.UserID, last.ReservationID).
 			Order("user_id, reservation_id").Limit(scanPage).Find(&page).Error
 		if err != nil {
@@ -177,7 +178,7 @@ func (r *recount) countAllowances(wanted func(user string) bool) error {
 }
 
 func (r *recount) readAllowances() error {
-	tx := r.tx.Table("allowances FORCE INDEX (PRIMARY)").Select("*").Where("event_id = ?", r.eventID)
+	tx := as(r.tx, tag.AuditAllowances).Table("allowances FORCE INDEX (PRIMARY)").Select("*").Where("event_id = ?", r.eventID)
 	if a := r.lastAllowance; a != nil {
 		tx = tx.Where("user_id > ? OR user_id = ? AND (scope > ? OR scope = ? AND period > ?)", a.UserID, a.UserID, a.Scope, a.Scope, a.Period)
 	}

@@ -7,24 +7,33 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/shard"
 )
 
 // Read answers a batch's query.
 func (s *Store) Read(ctx context.Context, eventID string, q sale.Query) (*sale.Snapshot, error) {
-	snapshot, err := s.write.snapshot(ctx, eventID, q, &s.long)
+	snapshot, err := s.write.snapshot(tag.PurchaseRead.On(ctx), eventID, q, &s.long)
+	return snapshot, classify(err)
+}
+
+// ReadQueue reads an event's stock and the extent of its queue, to plan which orders to serve.
+func (s *Store) ReadQueue(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
+	q := sale.StockQuery(e)
+	q.Line = true
+	snapshot, err := s.write.snapshot(tag.QueuePlan.On(ctx), e.ID, q, &s.long)
 	return snapshot, classify(err)
 }
 
 // ReadStock reads the stock of every resource of an event, for a reader.
 func (s *Store) ReadStock(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
-	snapshot, err := s.read.snapshot(ctx, e.ID, sale.StockQuery(e), &s.long)
+	snapshot, err := s.read.snapshot(tag.AvailabilityRead.On(ctx), e.ID, sale.StockQuery(e), &s.long)
 	return snapshot, classify(err)
 }
 
 // ReadShares is ReadStock for a calibration, which must not wait behind readers.
 func (s *Store) ReadShares(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
-	snapshot, err := s.watch.snapshot(ctx, e.ID, sale.StockQuery(e), &s.long)
+	snapshot, err := s.watch.snapshot(tag.HotShares.On(ctx), e.ID, sale.StockQuery(e), &s.long)
 	return snapshot, classify(err)
 }
 
@@ -117,7 +126,7 @@ func unionColumns(q sale.Query) int {
 
 func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query, long *longStrands) (*sale.Snapshot, error) {
 	asked := time.Now()
-	rows, err := p.db.QueryContext(ctx, snapshotSQL(eventID, q, long.of(eventID)...))
+	rows, err := p.DB.QueryContext(ctx, snapshotSQL(eventID, q, long.of(eventID)...))
 	if err != nil {
 		return nil, err
 	}

@@ -7,25 +7,25 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/store/connect"
+	"github.com/stockshard/stockshard/internal/store/schema"
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // MinConnections is the least that gives every kind of work a connection.
 const MinConnections = 14
 
-// DefaultConnections lets four replicas share a server with MySQL's default limit.
-const DefaultConnections = 32
-
 // A Store is a migrated database. Each kind of work has connections of its own, so
 // that none can starve another.
 type Store struct {
-	database database
+	database connect.Database
 
 	write pool // batches
 	read  pool // callers' look-ups
@@ -38,19 +38,20 @@ type Store struct {
 	long    longStrands
 }
 
-// A pool is one set of connections, seen through gorm and directly.
-type pool struct {
-	name string
-	orm  *gorm.DB
-	db   *sql.DB
-}
+type pool struct{ connect.Pool }
+
+// as returns a gorm session whose statements carry a tag.
+func (p pool) as(ctx context.Context, t tag.Tag) *gorm.DB { return p.ORM.WithContext(t.On(ctx)) }
+
+// as gives the next statements of a transaction a tag of their own.
+func as(tx *gorm.DB, t tag.Tag) *gorm.DB { return tx.WithContext(t.On(tx.Statement.Context)) }
 
 // Open connects, and refuses a server or schema that can't keep the guarantees.
 func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*Store, error) {
 	if connections < MinConnections {
 		return nil, fmt.Errorf("%d database connections are too few; allow at least %d", connections, MinConnections)
 	}
-	d, err := identify(ctx, dsn)
+	d, err := connect.Identify(ctx, dsn)
 	if err != nil {
 		return nil, err
 	}
@@ -61,20 +62,20 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 		pool    *pool
 		name    string
 		size    int
-		session string
+		session connect.Session
 	}{
-		{&s.write, "write", connections - readers - admins - scanners - feeders - watchers, shortSession},
-		{&s.read, "read", readers, shortSession},
-		{&s.admin, "admin", admins, shortSession},
-		{&s.scan, "scan", scanners, scanSession},
-		{&s.feed, "feed", feeders, shortSession},
-		{&s.watch, "watch", watchers, shortSession},
+		{&s.write, "write", connections - readers - admins - scanners - feeders - watchers, connect.Short},
+		{&s.read, "read", readers, connect.Short},
+		{&s.admin, "admin", admins, connect.Short},
+		{&s.scan, "scan", scanners, connect.Scan},
+		{&s.feed, "feed", feeders, connect.Short},
+		{&s.watch, "watch", watchers, connect.Short},
 	} {
-		if *p.pool, err = d.openPool(p.name, p.size, p.session); err != nil {
+		if p.pool.Pool, err = d.OpenPool(p.name, p.size, p.session); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	if err := s.checkAtStart(ctx, log); err != nil {
+	if err := schema.CheckAtStart(ctx, d, s.admin.DB, log); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -86,30 +87,40 @@ func (s *Store) pools() []pool { return []pool{s.write, s.read, s.admin, s.scan,
 func (s *Store) Close() error {
 	var errs []error
 	for _, p := range s.pools() {
-		if p.db != nil {
-			errs = append(errs, p.db.Close())
+		if p.DB != nil {
+			errs = append(errs, p.DB.Close())
 		}
 	}
 	return errors.Join(errs...)
 }
 
 // Writers returns how many batches can run at once.
-func (s *Store) Writers() int { return s.write.db.Stats().MaxOpenConnections }
+func (s *Store) Writers() int { return s.write.Size() }
 
 // Ping reports whether the database answers and takes writes.
 func (s *Store) Ping(ctx context.Context) error {
-	if s.database.vitess {
+	if s.database.Vitess {
 		// Only vtgate: a replica that is cut off from one shard still serves the others.
-		return classify(s.watch.db.PingContext(ctx))
+		return classify(s.watch.DB.PingContext(ctx))
 	}
 	var readOnly string
-	if err := s.watch.db.QueryRowContext(ctx, "SELECT @@global.read_only").Scan(&readOnly); err != nil {
+	if err := s.watch.DB.QueryRowContext(tag.Health.On(ctx), "SELECT @@global.read_only").Scan(&readOnly); err != nil {
 		return classify(err)
 	}
-	if isOn(readOnly) {
+	if connect.IsOn(readOnly) {
 		return fmt.Errorf("%w: it is read-only", errUnavailable)
 	}
 	return nil
+}
+
+// Diagnose checks the store's own database.
+func (s *Store) Diagnose(ctx context.Context) ([]schema.Check, error) {
+	connections := 0
+	for _, p := range s.pools() {
+		connections += p.Size()
+	}
+	checks, err := schema.DiagnoseOpen(ctx, s.database, s.admin.DB, connections)
+	return checks, classify(err)
 }
 
 // clock reads the database's clock. On Vitess that is vtgate's, which decides nothing.
@@ -127,8 +138,8 @@ func eventClock(tx *gorm.DB, eventID string) (now time.Time, err error) {
 
 // transact runs fn in a transaction. It exists because gorm's own runner doesn't
 // say whether it was the COMMIT that failed.
-func (p pool) transact(ctx context.Context, fn func(tx *gorm.DB) error) error {
-	tx := p.orm.WithContext(ctx).Begin()
+func (p pool) transact(ctx context.Context, t tag.Tag, fn func(tx *gorm.DB) error) error {
+	tx := p.as(ctx, t).Begin()
 	if tx.Error != nil {
 		return classify(tx.Error)
 	}

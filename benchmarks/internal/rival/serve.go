@@ -18,6 +18,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -47,7 +48,7 @@ func refusal(code codes.Code, reason sale.Reason, message string) error {
 // it logs "serving" with its address once it is ready.
 func (d *Design) Serve(ctx context.Context, listener net.Listener, cfg Config, log *slog.Logger) error {
 	defer listener.Close()
-	books, err := store.Open(ctx, cfg.DSN, store.DefaultConnections, log)
+	books, err := store.Open(ctx, cfg.DSN, connect.DefaultConnections, log)
 	if err != nil {
 		return err
 	}

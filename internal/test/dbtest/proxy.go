@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // An Action is what a Proxy does with a query.
@@ -186,6 +188,8 @@ func (p *Proxy) accept() {
 
 func (p *Proxy) decide(s *session, query []byte) Action {
 	p.queries.Add(1)
+	_, text := tag.Cut(string(query))
+	query = []byte(text)
 	p.mu.Lock()
 	hook, overlook := p.hook, p.overlook
 	p.mu.Unlock()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/cli/eventfile"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
@@ -45,7 +46,7 @@ var feedLock = regexp.MustCompile("FROM `feeds` .* FOR UPDATE")
 func New(t *testing.T) *Cluster {
 	t.Helper()
 	dsn := dbtest.New(t)
-	_, _, err := store.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), dsn)
 	require.NoError(t, err)
 	c := &Cluster{DSN: dsn, DB: dbtest.Open(t, dsn), Proxy: dbtest.NewProxy(t, dsn), t: t}
 	c.Proxy.OverlookCommits(feedLock)

@@ -1,4 +1,4 @@
-package store
+package schema
 
 import (
 	"context"
@@ -9,49 +9,32 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/migrations"
 )
 
-// shards returns each shard of a keyspace, as a database.
-func (d database) shards(ctx context.Context, db *sql.DB) ([]database, error) {
-	rows, err := show(ctx, db, "VITESS_SHARDS")
-	if err != nil {
-		return nil, err
+// checkShards runs checkOne on the MySQL behind each shard, and keeps the worst of each finding.
+func checkShards(ctx context.Context, d connect.Database, db *sql.DB, checkOne func(*sql.DB) ([]Check, error)) (worst []Check, err error) {
+	if !d.Vitess {
+		return checkOne(db)
 	}
-	var shards []database
-	for _, row := range rows {
-		if keyspace, shard, _ := strings.Cut(row[0], "/"); keyspace == d.cfg.DBName {
-			shards = append(shards, d.named(keyspace+":"+shard))
-		}
-	}
-	if len(shards) == 0 { // as for KEYSPACE:SHARD, which would put every event on that one
-		return nil, fmt.Errorf("the Vitess at %s serves no keyspace %q: create it, and end the DSN with its name alone", d.cfg.Addr, d.cfg.DBName)
-	}
-	return shards, nil
-}
-
-// checkShards runs check on the MySQL behind each shard, and keeps the worst of each finding.
-func (d database) checkShards(ctx context.Context, db *sql.DB, check func(*sql.DB) ([]Check, error)) (worst []Check, err error) {
-	if !d.vitess {
-		return check(db)
-	}
-	shards, err := d.shards(ctx, db)
+	shards, err := d.Shards(ctx, db)
 	if err != nil {
 		return nil, err
 	}
 	for _, shard := range shards {
-		db, err := shard.open(baseSession)
+		db, err := shard.Open(connect.Basic)
 		if err != nil {
 			return nil, err
 		}
-		checks, err := check(db)
+		checks, err := checkOne(db)
 		db.Close()
 		if err != nil {
-			return nil, fmt.Errorf("shard %s: %w", shard.cfg.DBName, err)
+			return nil, fmt.Errorf("shard %s: %w", shard.Name(), err)
 		}
 		for _, c := range checks {
 			if c.Result != CheckOK {
-				c.Found += " on " + shard.cfg.DBName
+				c.Found += " on " + shard.Name()
 			}
 			if i := slices.IndexFunc(worst, func(w Check) bool { return w.Name == c.Name }); i < 0 {
 				worst = append(worst, c)
@@ -84,8 +67,8 @@ func wantedShardKeys() (map[string]shardKey, error) {
 
 // checkVSchema checks that each event's rows share a shard. If they didn't, vtgate would
 // put a snapshot together from several instants.
-func (d database) checkVSchema(ctx context.Context, db *sql.DB) (Check, error) {
-	shards, err := d.shards(ctx, db)
+func checkVSchema(ctx context.Context, d connect.Database, db *sql.DB) (Check, error) {
+	shards, err := d.Shards(ctx, db)
 	if err != nil {
 		return Check{}, err
 	}
@@ -95,8 +78,8 @@ func (d database) checkVSchema(ctx context.Context, db *sql.DB) (Check, error) {
 	}
 	var wrong []string
 	for _, table := range slices.Sorted(maps.Keys(want)) {
-		rows, err := show(ctx, db, "VSCHEMA VINDEXES ON "+table) // columns, name, type
-		if err != nil && errorNumber(err) != erNoSuchTable {
+		rows, err := connect.Show(ctx, db, "VSCHEMA VINDEXES ON "+table) // columns, name, type
+		if err != nil && connect.ErrorNumber(err) != connect.NoSuchTable {
 			return Check{}, err
 		}
 		if len(rows) != 1 || (shardKey{rows[0][0], rows[0][2]}) != want[table] {
@@ -110,12 +93,12 @@ func (d database) checkVSchema(ctx context.Context, db *sql.DB) (Check, error) {
 	return grade("vschema", found, len(wrong) == 0, CheckFailure, "apply the one that `stockshard migrate --print-vschema` prints").required(), nil
 }
 
-// checkVtgate checks what a keyspace needs beside its shards' settings. db has a shortSession.
-func (d database) checkVtgate(ctx context.Context, db *sql.DB) ([]Check, error) {
-	if !d.vitess {
+// checkVtgate checks what a keyspace needs beside its shards' settings. db has a Short session.
+func checkVtgate(ctx context.Context, d connect.Database, db *sql.DB) ([]Check, error) {
+	if !d.Vitess {
 		return nil, nil
 	}
-	vschema, err := d.checkVSchema(ctx, db)
+	vschema, err := checkVSchema(ctx, d, db)
 	if err != nil {
 		return nil, err
 	}

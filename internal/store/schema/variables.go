@@ -1,4 +1,4 @@
-package store
+package schema
 
 import (
 	"context"
@@ -7,13 +7,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/stockshard/stockshard/internal/store/connect"
 )
 
 // variables are the server's global settings, by name.
 type variables map[string]string
 
 func readVariables(ctx context.Context, db *sql.DB) (variables, error) {
-	rows, err := show(ctx, db, "GLOBAL VARIABLES")
+	rows, err := connect.Show(ctx, db, "GLOBAL VARIABLES")
 	if err != nil {
 		return nil, fmt.Errorf("read the database's settings: %w", err)
 	}
@@ -23,36 +25,6 @@ func readVariables(ctx context.Context, db *sql.DB) (variables, error) {
 	}
 	return vars, nil
 }
-
-// show returns the rows of a SHOW statement, with NULL as empty text.
-func show(ctx context.Context, db *sql.DB, what string) (table [][]string, err error) {
-	rows, err := db.QueryContext(ctx, "SHOW "+what)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	cells := make([]any, len(columns))
-	for i := range cells {
-		cells[i] = new(sql.NullString)
-	}
-	for rows.Next() {
-		if err := rows.Scan(cells...); err != nil {
-			return nil, err
-		}
-		row := make([]string, len(cells))
-		for i, cell := range cells {
-			row[i] = cell.(*sql.NullString).String
-		}
-		table = append(table, row)
-	}
-	return table, rows.Err()
-}
-
-func isOn(value string) bool { return value != "" && value != "0" && value != "OFF" }
 
 func (v variables) int(name string) int64 {
 	n, _ := strconv.ParseInt(v[name], 10, 64) // an absent setting reads as 0
@@ -64,12 +36,12 @@ func (v variables) grade(name string, ok bool, otherwise CheckResult, advice str
 }
 
 func (v variables) logsStatements() bool {
-	return isOn(v["log_bin"]) && v["binlog_format"] == "STATEMENT"
+	return connect.IsOn(v["log_bin"]) && v["binlog_format"] == "STATEMENT"
 }
 
 // checkSafety checks what the guarantees rest on.
 func (v variables) checkSafety() []Check {
-	binlog := isOn(v["log_bin"])
+	binlog := connect.IsOn(v["log_bin"])
 	checks := []Check{
 		v.grade("version", supported(v["version"]), CheckFailure,
 			"use MySQL 8.0.16 or later, or MariaDB 10.11 or later: limits rest on CHECK constraints").required(),
@@ -81,13 +53,13 @@ func (v variables) checkSafety() []Check {
 			"turn it on: replicas and point-in-time recovery need it"),
 		v.grade("sync_binlog", !binlog || v.int("sync_binlog") == 1, CheckFailure,
 			"set it to 1, or a crash can lose acknowledged orders"),
-		v.grade("innodb_doublewrite", isOn(v["innodb_doublewrite"]), CheckWarning,
+		v.grade("innodb_doublewrite", connect.IsOn(v["innodb_doublewrite"]), CheckWarning,
 			"turn it on, unless the storage writes pages atomically"),
-		v.grade("read_only", !isOn(v["read_only"]), CheckFailure,
+		v.grade("read_only", !connect.IsOn(v["read_only"]), CheckFailure,
 			"point the DSN at the primary"),
 	}
 	if _, ok := v["check_constraint_checks"]; ok { // MariaDB only
-		checks = append(checks, v.grade("check_constraint_checks", isOn(v["check_constraint_checks"]), CheckFailure,
+		checks = append(checks, v.grade("check_constraint_checks", connect.IsOn(v["check_constraint_checks"]), CheckFailure,
 			"turn it on: limits rest on CHECK constraints").required())
 	}
 	return checks
@@ -121,7 +93,7 @@ func (v variables) checkCapacity(dataBytes int64, connections int) []Check {
 			fmt.Sprintf("raise it to %d per replica plus %d, counting replicas that overlap in a restart", connections, spareConnections)),
 		grade("max_allowed_packet", fmt.Sprintf("%d MiB", v.int("max_allowed_packet")/mib), v.int("max_allowed_packet") >= 16*mib, CheckWarning,
 			"raise it to 16 MiB, which the largest batches need"),
-		v.grade("innodb_deadlock_detect", isOn(v["innodb_deadlock_detect"]), CheckWarning,
+		v.grade("innodb_deadlock_detect", connect.IsOn(v["innodb_deadlock_detect"]), CheckWarning,
 			"turn it on, or a rare deadlock stalls a batch for a second"),
 	}
 }

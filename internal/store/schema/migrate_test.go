@@ -1,8 +1,10 @@
-package store
+package schema
 
 import (
 	"database/sql"
 	"fmt"
+	"log/slog"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,8 +14,22 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
+
+func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
+
+// checkAtStart judges a database as a replica does when it starts.
+func checkAtStart(t *testing.T, dsn string) error {
+	t.Helper()
+	d, err := connect.Identify(t.Context(), dsn)
+	require.NoError(t, err)
+	db, err := d.Open(connect.Short)
+	require.NoError(t, err)
+	defer db.Close()
+	return CheckAtStart(t.Context(), d, db, slog.New(slog.DiscardHandler))
+}
 
 var newestVersion = len(allMigrations())
 
@@ -42,7 +58,7 @@ func runScript(t *testing.T, dsn string, statements ...string) {
 	}
 }
 
-func printedStatements() []string { return strings.Split(strings.TrimSpace(MigrationSQL()), ";\n") }
+func printedStatements() []string { return strings.Split(strings.TrimSpace(SQL()), ";\n") }
 
 func queryStrings(t *testing.T, db *sql.DB, query string) (values []string) {
 	t.Helper()
@@ -116,7 +132,7 @@ func TestAMigrationResumesAfterAnyStatement(t *testing.T) {
 			t.Parallel()
 			dsn := dbtest.New(t)
 			runScript(t, dsn, statements[:done]...)
-			_, err := openStore(t, dsn)
+			err := checkAtStart(t, dsn)
 			require.ErrorContains(t, err, fmt.Sprintf("needs version %d: run `stockshard migrate`", newestVersion))
 
 			_, to, err := Migrate(t.Context(), dsn)
@@ -152,15 +168,15 @@ func TestThePrintedSQLGivesTheSameSchema(t *testing.T) {
 	requireMigration(t, dsn, newestVersion, newestVersion)
 }
 
-func TestOpenNamesTheFixForAMissingSchema(t *testing.T) {
+func TestAStartNamesTheFixForAMissingSchema(t *testing.T) {
 	t.Parallel()
-	_, err := openStore(t, droppedDatabase(t))
+	err := checkAtStart(t, droppedDatabase(t))
 	assert.Regexp(t, "does not exist .* run `stockshard migrate`", err)
-	_, err = openStore(t, dbtest.New(t))
+	err = checkAtStart(t, dbtest.New(t))
 	assert.Regexp(t, "schema is missing.* run `stockshard migrate`", err)
 }
 
-func TestOpenAcceptsANewerSchemaOnlyIfItIsCompatible(t *testing.T) {
+func TestAStartAcceptsANewerSchemaOnlyIfItIsCompatible(t *testing.T) {
 	t.Parallel()
 	dsn := migrated(t)
 	record := func(version, oldestServer int) {
@@ -168,12 +184,12 @@ func TestOpenAcceptsANewerSchemaOnlyIfItIsCompatible(t *testing.T) {
 	}
 
 	record(newestVersion+1, newestVersion)
-	_, err := openStore(t, dsn)
+	err := checkAtStart(t, dsn)
 	require.NoError(t, err)
 	requireMigration(t, dsn, newestVersion+1, newestVersion+1)
 
 	record(newestVersion+2, newestVersion+1)
-	_, err = openStore(t, dsn)
+	err = checkAtStart(t, dsn)
 	assert.Regexp(t, fmt.Sprintf("schema is version %d.* upgrade stockshard", newestVersion+2), err)
 }
 

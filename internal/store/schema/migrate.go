@@ -1,4 +1,5 @@
-package store
+// Package schema migrates a database, and checks that its schema and settings can keep the guarantees.
+package schema
 
 import (
 	"context"
@@ -8,6 +9,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/migrations"
 )
 
@@ -24,8 +27,8 @@ func allMigrations() []migration {
 	return all
 }
 
-// MigrationSQL returns every migration as one script, for a DBA to review and run.
-func MigrationSQL() string {
+// SQL returns every migration as one script, for a DBA to review and run.
+func SQL() string {
 	var script strings.Builder
 	for _, m := range allMigrations() {
 		fmt.Fprintf(&script, "-- %s\n\n%s\n", m.name, m.sql)
@@ -36,18 +39,18 @@ func MigrationSQL() string {
 // Migrate creates the database if need be, brings its schema up to date, and returns
 // the versions before and after. Concurrent runs take turns.
 func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
-	d, err := identify(ctx, dsn)
+	ctx = tag.Migrate.On(ctx)
+	d, err := connect.Identify(ctx, dsn)
 	if err != nil {
 		return 0, 0, err
 	}
-	cfg := d.cfg
-	db, err := d.open(baseSession)
+	db, err := d.Open(connect.Basic)
 	if err != nil {
 		return 0, 0, err
 	}
 	defer db.Close()
-	if d.vitess {
-		vschema, err := d.checkVSchema(ctx, db)
+	if d.Vitess {
+		vschema, err := checkVSchema(ctx, d, db)
 		if err != nil {
 			return 0, 0, err
 		}
@@ -56,14 +59,14 @@ func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
 		}
 	}
 	conn, err := db.Conn(ctx)
-	if errorNumber(err) == erBadDB {
-		if err := d.create(ctx); err != nil {
-			return 0, 0, fmt.Errorf("create database %q at %s: %w", cfg.DBName, cfg.Addr, err)
+	if connect.ErrorNumber(err) == connect.BadDatabase {
+		if err := create(ctx, d); err != nil {
+			return 0, 0, fmt.Errorf("create database %q at %s: %w", d.Name(), d.Addr(), err)
 		}
 		conn, err = db.Conn(ctx)
 	}
 	if err != nil {
-		return 0, 0, connectError(cfg, err)
+		return 0, 0, d.Explain(err)
 	}
 	defer conn.Close()
 
@@ -88,31 +91,31 @@ func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
 	return found.version, to, nil
 }
 
-func (d database) create(ctx context.Context) error {
-	db, err := d.named("").open(baseSession)
+func create(ctx context.Context, d connect.Database) error {
+	db, err := d.Named("").Open(connect.Basic)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	_, err = db.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.ReplaceAll(d.cfg.DBName, "`", "``")+"`")
+	_, err = db.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.ReplaceAll(d.Name(), "`", "``")+"`")
 	return err
 }
 
 const schemaQuery = "SELECT version, oldest_server FROM schema_versions ORDER BY version DESC LIMIT 1"
 
-type schema struct{ version, oldestServer int }
+type storedVersion struct{ version, oldestServer int }
 
 // readSchema returns version 0 for a database that has not been migrated.
-func readSchema(row *sql.Row) (s schema, err error) {
+func readSchema(row *sql.Row) (s storedVersion, err error) {
 	err = row.Scan(&s.version, &s.oldestServer)
-	if err == nil || errors.Is(err, sql.ErrNoRows) || errorNumber(err) == erNoSuchTable {
+	if err == nil || errors.Is(err, sql.ErrNoRows) || connect.ErrorNumber(err) == connect.NoSuchTable {
 		return s, nil
 	}
 	return s, fmt.Errorf("read the schema's version: %w", err)
 }
 
 // fault says what to do if this build can't run on the schema.
-func (s schema) fault() string {
+func (s storedVersion) fault() string {
 	switch known := len(allMigrations()); {
 	case s.version < known:
 		return fmt.Sprintf("this build needs version %d: run `stockshard migrate` with the same DSN", known)

@@ -1,0 +1,57 @@
+package connect
+
+import (
+	"errors"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// A Number identifies an error of MySQL or MariaDB.
+type Number uint16
+
+// The errors that the store acts on.
+const (
+	BadDatabase      Number = 1049
+	DuplicateKey     Number = 1062
+	TableDenied      Number = 1142
+	NoSuchTable      Number = 1146
+	UnknownVariable  Number = 1193
+	LockWaitTimeout  Number = 1205
+	Deadlock         Number = 1213
+	UnsignedOverflow Number = 1690
+	CheckMySQL       Number = 3819
+	CheckMariaDB     Number = 4025
+)
+
+// transient holds the errors by which a server says that it can't serve just now.
+var transient = map[Number]bool{
+	1040: true, // too many connections
+	1045: true, // access denied, as during a change of password
+	1053: true, // shutting down
+	1105: true, // Vitess has no healthy tablet
+	1203: true, // too many connections for this user; Vitess is overloaded
+	1226: true, // the user's resource limit
+	1290: true, // read-only
+	1317: true, // query killed; Vitess aborted the transaction
+	1792: true, // read-only transaction
+	1836: true, // read-only mode
+	1927: true, // connection killed (MariaDB)
+	2002: true, // a Vitess tablet can't reach MySQL by its socket
+	2003: true, // or over TCP
+	2006: true, // or found it gone
+	2013: true, // or lost it in mid-query
+	3024: true, // statement timeout
+	4031: true, // closed for inactivity
+}
+
+// ErrorNumber returns the number of the server's error in err's chain, or 0 if there is none.
+func ErrorNumber(err error) Number {
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return Number(e.Number)
+	}
+	return 0
+}
+
+// Transient reports whether a later try may succeed. That includes 0, which means that the
+// server gave no answer.
+func (n Number) Transient() bool { return n == 0 || transient[n] }

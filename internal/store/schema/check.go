@@ -1,0 +1,40 @@
+package schema
+
+import "fmt"
+
+// A CheckResult grades one aspect of the database.
+type CheckResult uint8
+
+// The results.
+const (
+	CheckOK      CheckResult = iota + 1
+	CheckWarning             // the service runs, but slower or less safely than it could
+	CheckFailure             // it can't run, or can lose acknowledged orders
+)
+
+// A Check is one finding about the database.
+type Check struct {
+	Name   string
+	Result CheckResult
+	Found  string
+	Advice string // empty if the result is OK
+
+	fatal bool // a failure of it keeps the service from starting
+}
+
+// grade returns a check that is OK if ok, and otherwise has the given result.
+func grade(name, found string, ok bool, otherwise CheckResult, advice string) Check {
+	if ok {
+		return Check{Name: name, Result: CheckOK, Found: found}
+	}
+	return Check{Name: name, Result: otherwise, Found: found, Advice: advice}
+}
+
+func (c Check) required() Check {
+	c.fatal = c.Result == CheckFailure
+	return c
+}
+
+func (c Check) refusal() error {
+	return fmt.Errorf("the database's %s is %s; %s", c.Name, c.Found, c.Advice)
+}

@@ -1,0 +1,106 @@
+package schema
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/stockshard/stockshard/internal/store/connect"
+	"github.com/stockshard/stockshard/internal/store/tag"
+)
+
+// Diagnose checks a database's settings, schema and grants. It changes nothing.
+func Diagnose(ctx context.Context, dsn string) ([]Check, error) {
+	d, err := connect.Identify(ctx, dsn)
+	if err != nil {
+		return nil, err
+	}
+	db, err := d.Open(connect.Short)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	if err := db.PingContext(ctx); err != nil {
+		return nil, d.Explain(err)
+	}
+	return DiagnoseOpen(ctx, d, db, connect.DefaultConnections)
+}
+
+// CheckAtStart refuses a database that can't keep the guarantees, and logs a warning for
+// each setting that could lose acknowledged orders.
+func CheckAtStart(ctx context.Context, d connect.Database, db *sql.DB, log *slog.Logger) error {
+	ctx = tag.Doctor.On(ctx)
+	if err := db.PingContext(ctx); err != nil {
+		return d.Explain(err)
+	}
+	checks, err := check(ctx, d, db, func(_ *sql.DB, vars variables) ([]Check, error) { return vars.checkSafety(), nil })
+	if err != nil {
+		return err
+	}
+	for _, c := range checks {
+		if c.fatal {
+			return c.refusal()
+		}
+		if c.Result == CheckFailure {
+			log.Warn("the database is not safe for a real sale", "setting", c.Name, "found", c.Found, "advice", c.Advice)
+		}
+	}
+	return nil
+}
+
+// check judges the settings of each MySQL server by settings, and then the schema.
+func check(ctx context.Context, d connect.Database, db *sql.DB, settings func(*sql.DB, variables) ([]Check, error)) ([]Check, error) {
+	checks, err := checkShards(ctx, d, db, func(db *sql.DB) ([]Check, error) {
+		vars, err := readVariables(ctx, db)
+		if err != nil {
+			return nil, err
+		}
+		return settings(db, vars)
+	})
+	if err != nil {
+		return nil, err
+	}
+	vtgate, err := checkVtgate(ctx, d, db)
+	if checks = append(checks, vtgate...); err != nil || slices.ContainsFunc(vtgate, func(c Check) bool { return c.fatal }) {
+		return checks, err // it may not find the tables
+	}
+	schemaCheck, err := checkSchema(ctx, db)
+	return append(checks, schemaCheck), err
+}
+
+// DiagnoseOpen is [Diagnose] for a replica that has so many connections, db among them.
+func DiagnoseOpen(ctx context.Context, d connect.Database, db *sql.DB, connections int) ([]Check, error) {
+	ctx = tag.Doctor.On(ctx)
+	var writable bool
+	checks, err := check(ctx, d, db, func(db *sql.DB, vars variables) ([]Check, error) {
+		writable = !connect.IsOn(vars["read_only"]) && !vars.logsStatements()
+		var dataBytes int64
+		err := db.QueryRowContext(ctx, "SELECT COALESCE(SUM(data_length + index_length), 0) "+
+			"FROM information_schema.tables WHERE table_schema = DATABASE()").Scan(&dataBytes)
+		return append(vars.checkSafety(), vars.checkCapacity(dataBytes, connections)...), err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case d.Vitess: // the tablets hold MySQL's connections and grants
+		return slices.DeleteFunc(checks, func(c Check) bool { return c.Name == "max_connections" }), nil
+	case !writable || checks[len(checks)-1].Result != CheckOK:
+		return checks, nil // grants are probed by writes to the schema's tables
+	}
+	grants, err := checkGrants(ctx, db)
+	return append(checks, grants...), err
+}
+
+func checkSchema(ctx context.Context, db *sql.DB) (Check, error) {
+	found, err := readSchema(db.QueryRowContext(ctx, schemaQuery))
+	if connect.ErrorNumber(err) == connect.TableDenied {
+		return grade("schema", "unreadable", false, CheckFailure, "grant SELECT on schema_versions to this user").required(), nil
+	}
+	text := fmt.Sprintf("version %d", found.version)
+	if found.version == 0 {
+		text = "missing"
+	}
+	return grade("schema", text, found.fault() == "", CheckFailure, found.fault()).required(), err
+}
