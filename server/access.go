@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"github.com/stockshard/stockshard/internal/access"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 func (cfg Config) files() access.Files {
@@ -82,7 +82,7 @@ func (s *Server) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.S
 	wrapped := middleware.WrapServerStream(stream)
 	wrapped.WrappedContext = context.WithValue(ctx, identityKey{}, id)
 	err = handler(srv, wrapped)
-	if revoked := context.Cause(ctx); sale.ReasonOf(revoked) != "" {
+	if revoked := context.Cause(ctx); reason.Of(revoked) != "" {
 		return revoked
 	}
 	return err

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc/peer"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 const actorHeader = "stockshard-actor-bin"
@@ -22,7 +22,7 @@ func actorOf(ctx context.Context) string {
 	if service := authenticatedName(ctx); service != "" {
 		origin = service + " at " + origin
 	}
-	if name := header(ctx, actorHeader); sale.CheckKey("", name) == nil {
+	if name := header(ctx, actorHeader); reason.CheckKey("", name) == nil {
 		return fmt.Sprintf("%s (%s)", name, origin)
 	}
 	return origin

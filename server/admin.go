@@ -8,8 +8,11 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/stockshard/stockshard/internal/audit"
 	"github.com/stockshard/stockshard/internal/engine"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/hot"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 	"github.com/stockshard/stockshard/internal/store/schema"
@@ -24,7 +27,7 @@ type adminService struct {
 }
 
 func checkEventID(req interface{ GetEventId() string }) error {
-	return sale.CheckName("event_id", req.GetEventId())
+	return reason.CheckName("event_id", req.GetEventId())
 }
 
 func (s *adminService) ApplyEvent(ctx context.Context, req *pb.ApplyEventRequest) (*pb.ApplyEventResponse, error) {
@@ -43,26 +46,26 @@ func (s *adminService) GetEvent(ctx context.Context, req *pb.GetEventRequest) (*
 	if err := checkEventID(req); err != nil {
 		return nil, err
 	}
-	event, stock, err := s.engine.Event(ctx, req.GetEventId())
+	ev, stock, err := s.engine.Event(ctx, req.GetEventId())
 	if err != nil {
 		return nil, err
 	}
-	resp := &pb.GetEventResponse{Event: eventToProto(&event.Record)}
-	counts := s.engine.HotCounts(ctx, event.ID)
-	for id := range event.Resources() {
+	resp := &pb.GetEventResponse{Event: eventToProto(&ev.Record)}
+	counts := s.engine.HotCounts(ctx, ev.ID)
+	for id := range ev.Resources() {
 		resp.Stock = append(resp.Stock, stockToProto(id, stock[id], counts.Of(id)))
 	}
 	return resp, nil
 }
 
-func stockToProto(id string, rows []sale.RowStats, count hot.Count) *pb.Stock {
+func stockToProto(id string, rows []event.RowStats, count hot.Count) *pb.Stock {
 	stock := &pb.Stock{ResourceId: id}
-	if last := len(rows) - 1; last >= 0 && rows[last].No == sale.ShareRow {
+	if last := len(rows) - 1; last >= 0 && rows[last].No == event.ShareRow {
 		stock.HotShare, rows = &pb.HotShare{Remaining: rows[last].Remaining, Redis: hotCountToProto(count)}, rows[:last]
 	}
-	advised, advice := sale.AdviseShards(rows)
+	advised, advice := event.AdviseShards(rows)
 	stock.AdvisedShardCount, stock.Advice = int64(advised), advice
-	stock.Rows = convertAll(rows, func(r sale.RowStats) *pb.StockRow {
+	stock.Rows = convertAll(rows, func(r event.RowStats) *pb.StockRow {
 		return &pb.StockRow{Row: int64(r.No), Remaining: r.Remaining, Takes: r.Takes, Conflicts: r.Conflicts, Fallbacks: r.Fallbacks}
 	})
 	return stock
@@ -78,13 +81,13 @@ func (s *adminService) ListEvents(ctx context.Context, req *pb.ListEventsRequest
 		return nil, err
 	}
 	resp := &pb.ListEventsResponse{}
-	resp.Events, resp.NextPageToken = fill(page, records, func(r sale.Record) (*pb.Event, string) { return eventToProto(&r), r.ID })
+	resp.Events, resp.NextPageToken = fill(page, records, func(r event.Record) (*pb.Event, string) { return eventToProto(&r), r.ID })
 	return resp, nil
 }
 
 func (s *adminService) SetShardCount(ctx context.Context, req *pb.SetShardCountRequest) (*pb.SetShardCountResponse, error) {
 	if err := cmp.Or(
-		checkEventID(req), sale.CheckName("ticket_id", req.GetTicketId()), sale.CheckShardCount("shard_count", req.GetShardCount()),
+		checkEventID(req), reason.CheckName("ticket_id", req.GetTicketId()), event.CheckShardCount("shard_count", req.GetShardCount()),
 	); err != nil {
 		return nil, err
 	}
@@ -107,7 +110,7 @@ func (s *adminService) SetPaused(ctx context.Context, req *pb.SetPausedRequest) 
 }
 
 func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.AuditResponse, error) {
-	var report sale.Report
+	var report audit.Report
 	var repairs []string
 	err := checkEventID(req)
 	switch {
@@ -123,13 +126,13 @@ func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.Aud
 	counts := s.engine.HotCounts(ctx, req.GetEventId())
 	return &pb.AuditResponse{
 		Ok: len(report.Problems) == 0, Problems: report.Problems, Repairs: repairs,
-		Tickets: convertAll(report.Tickets, func(b sale.Balance) *pb.TicketAudit {
+		Tickets: convertAll(report.Tickets, func(b audit.Balance) *pb.TicketAudit {
 			return &pb.TicketAudit{
 				TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, HotShare: b.Share,
 				Redis: hotCountToProto(counts.Of(b.ID)),
 			}
 		}),
-		Pools: convertAll(report.Pools, func(b sale.Balance) *pb.PoolAudit {
+		Pools: convertAll(report.Pools, func(b audit.Balance) *pb.PoolAudit {
 			return &pb.PoolAudit{PoolId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed}
 		}),
 	}, nil
@@ -146,7 +149,7 @@ func (s *adminService) ListHistory(ctx context.Context, req *pb.ListHistoryReque
 		return nil, err
 	}
 	resp := &pb.ListHistoryResponse{}
-	resp.Entries, resp.NextPageToken = fill(page, entries, func(e sale.HistoryEntry) (*pb.HistoryEntry, string) {
+	resp.Entries, resp.NextPageToken = fill(page, entries, func(e event.HistoryEntry) (*pb.HistoryEntry, string) {
 		action := pb.AdminAction(pb.AdminAction_value["ADMIN_ACTION_"+string(e.Action)])
 		return &pb.HistoryEntry{Time: timeToProto(e.Time), Actor: e.Actor, Action: action, Changes: e.Changes}, strconv.FormatInt(e.Revision, 10)
 	})

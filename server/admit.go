@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/stockshard/stockshard/internal/admission"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // gradeTrailer tells a caller how its call was treated. It is a trailer because gRPC
@@ -57,7 +57,7 @@ func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServer
 	if err != nil {
 		s.mark(ctx, class, refused)
 		if s.telemetry.tracing {
-			annotate(ctx, event, refused, sale.Overloaded)
+			annotate(ctx, event, refused, reason.Overloaded)
 		}
 		return nil, err
 	}
@@ -68,13 +68,13 @@ func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServer
 		ctx = context.WithValue(ctx, staleKey{}, isStale)
 	}
 	resp, err := handler(ctx, req)
-	reason := sale.ReasonOf(err)
-	took := s.budget.Leave(pass, err == nil || answeredByDatabase(reason))
+	why := reason.Of(err)
+	took := s.budget.Leave(pass, err == nil || answeredByDatabase(why))
 	s.metrics.CallDuration.WithLabelValues(shortName(info.FullMethod)).Observe(took.Seconds())
 
 	g := served
 	switch {
-	case reason == sale.Overloaded:
+	case why == reason.Overloaded:
 		g = refused
 	case isStale != nil && *isStale:
 		g = stale
@@ -83,16 +83,16 @@ func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServer
 	}
 	s.mark(ctx, class, g)
 	if s.telemetry.tracing {
-		annotate(ctx, event, g, reason)
+		annotate(ctx, event, g, why)
 	}
 	return resp, err
 }
 
 // answeredByDatabase tells refusals that waited their turn from errors that say
 // nothing of the queue: those that never joined it, and those that gave up.
-func answeredByDatabase(reason sale.Reason) bool {
-	switch reason {
-	case "", sale.InvalidField, sale.EventNotFound, sale.Overloaded, sale.DatabaseUnavailable, sale.Internal:
+func answeredByDatabase(r reason.Reason) bool {
+	switch r {
+	case "", reason.InvalidField, reason.EventNotFound, reason.Overloaded, reason.DatabaseUnavailable, reason.Internal:
 		return false
 	default:
 		return true

@@ -7,6 +7,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -22,12 +24,12 @@ var (
 		sale.Cancelled: pb.ReservationState_RESERVATION_STATE_CANCELLED,
 		sale.Rejected:  pb.ReservationState_RESERVATION_STATE_REJECTED,
 	}
-	saleStates = map[sale.Status]pb.SaleState{
-		sale.NotStarted: pb.SaleState_SALE_STATE_NOT_STARTED,
-		sale.OnSale:     pb.SaleState_SALE_STATE_ON_SALE,
-		sale.NoneLeft:   pb.SaleState_SALE_STATE_SOLD_OUT,
-		sale.Paused:     pb.SaleState_SALE_STATE_PAUSED,
-		sale.Ended:      pb.SaleState_SALE_STATE_ENDED,
+	saleStates = map[event.Status]pb.SaleState{
+		event.NotStarted: pb.SaleState_SALE_STATE_NOT_STARTED,
+		event.OnSale:     pb.SaleState_SALE_STATE_ON_SALE,
+		event.NoneLeft:   pb.SaleState_SALE_STATE_SOLD_OUT,
+		event.Paused:     pb.SaleState_SALE_STATE_PAUSED,
+		event.Ended:      pb.SaleState_SALE_STATE_ENDED,
 	}
 )
 
@@ -68,7 +70,7 @@ func orderFromProto(req orderRequest) (*sale.Reserve, error) {
 	items, itemsErr := basketFromProto(req.GetItems())
 	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())
 	order := &sale.Reserve{ID: req.GetReservationId(), User: req.GetUserId(), Items: items, SellAtOnce: req.GetConfirm(), HoldTTL: ttl}
-	return order, cmp.Or(sale.CheckKey("user_id", order.User), itemsErr, ttlErr)
+	return order, cmp.Or(reason.CheckKey("user_id", order.User), itemsErr, ttlErr)
 }
 
 func basketFromProto(items []*pb.Item) (sale.Basket, error) {
@@ -81,7 +83,7 @@ func basketToProto(b sale.Basket) []*pb.Item {
 	return convertAll(b, func(i sale.Item) *pb.Item { return &pb.Item{TicketId: i.Ticket, Quantity: i.Quantity} })
 }
 
-func availabilityToProto(a sale.Availability) *pb.TicketAvailability {
+func availabilityToProto(a event.Availability) *pb.TicketAvailability {
 	return &pb.TicketAvailability{
 		TicketId: a.Ticket, Available: a.Available, SaleState: saleStates[a.State], NextReleaseTime: timeToProto(a.NextRelease),
 	}
@@ -100,7 +102,7 @@ func timeFromProto(field string, t *timestamppb.Timestamp) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	if !t.IsValid() || t.GetSeconds() < 0 {
-		return time.Time{}, sale.Invalid(field, "is not a time between the years 1970 and 9999")
+		return time.Time{}, reason.Invalid(field, "is not a time between the years 1970 and 9999")
 	}
 	return t.AsTime().Truncate(time.Microsecond), nil
 }
@@ -111,7 +113,7 @@ func ttlFromProto(field string, d *durationpb.Duration) (time.Duration, error) {
 		return 0, nil
 	}
 	if !d.IsValid() {
-		return 0, sale.Invalid(field, "is not a valid duration")
+		return 0, reason.Invalid(field, "is not a valid duration")
 	}
-	return d.AsDuration(), sale.CheckTTL(field, d.AsDuration())
+	return d.AsDuration(), event.CheckTTL(field, d.AsDuration())
 }

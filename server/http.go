@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/access"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // serveHTTP serves on a listener that was opened for the configured address.
@@ -46,7 +46,7 @@ func (s *Server) requireReader(next http.Handler) http.Handler {
 		if err != nil { // every role includes reader, so this is never a denial
 			w.Header().Add("WWW-Authenticate", `Basic realm="stockshard: any user name, and a token as the password"`)
 			w.Header().Add("WWW-Authenticate", `Bearer realm="stockshard"`)
-			http.Error(w, string(sale.ReasonOf(err))+": "+err.Error(), http.StatusUnauthorized)
+			http.Error(w, string(reason.Of(err))+": "+err.Error(), http.StatusUnauthorized)
 			return
 		}
 		defer stop()

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -22,7 +22,7 @@ func (s *Server) interceptors() []grpc.ServerOption {
 	// The default handler would send the stack to the caller.
 	onPanic := recovery.WithRecoveryHandlerContext(func(ctx context.Context, p any) error {
 		s.log.ErrorContext(ctx, "panic", "value", p, "stack", string(debug.Stack()))
-		return sale.ErrInternal
+		return reason.ErrInternal
 	})
 	unary := []grpc.UnaryServerInterceptor{s.reportUnary}
 	stream := []grpc.StreamServerInterceptor{s.reportStream}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/ratelimit"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -26,14 +26,14 @@ func allowingOneCall() *Server {
 func TestOnlyAnOverloadedCallIsRefunded(t *testing.T) {
 	t.Parallel()
 	s := allowingOneCall()
-	endingIn := func(reason sale.Reason) sale.Reason {
+	endingIn := func(why reason.Reason) reason.Reason {
 		_, err := s.limitUnary(t.Context(), nil, &grpc.UnaryServerInfo{FullMethod: pb.StockService_Reserve_FullMethodName},
-			func(context.Context, any) (any, error) { return nil, &sale.Error{Reason: reason} })
-		return sale.ReasonOf(err)
+			func(context.Context, any) (any, error) { return nil, &reason.Error{Reason: why} })
+		return reason.Of(err)
 	}
-	assert.Equal(t, sale.Overloaded, endingIn(sale.Overloaded))
-	assert.Equal(t, sale.SoldOut, endingIn(sale.SoldOut))
-	assert.Equal(t, sale.RateLimited, endingIn(sale.SoldOut))
+	assert.Equal(t, reason.Overloaded, endingIn(reason.Overloaded))
+	assert.Equal(t, reason.SoldOut, endingIn(reason.SoldOut))
+	assert.Equal(t, reason.RateLimited, endingIn(reason.SoldOut))
 }
 
 func TestOpeningAStreamIsRateLimited(t *testing.T) {
@@ -45,6 +45,6 @@ func TestOpeningAStreamIsRateLimited(t *testing.T) {
 	}
 	const watch = "/stockshard.v1.StockService/WatchChanges"
 	require.NoError(t, open(watch))
-	assert.Equal(t, sale.RateLimited, sale.ReasonOf(open(watch)))
+	assert.Equal(t, reason.RateLimited, reason.Of(open(watch)))
 	require.NoError(t, open(pb.AdminService_ExportReservations_FullMethodName))
 }

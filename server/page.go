@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 const (
@@ -36,7 +36,7 @@ type page struct {
 func newPage(req pageRequest, listing ...string) (page, error) {
 	p := page{listing: strings.Join(listing, "\x00"), size: int(min(cmp.Or(req.GetPageSize(), defaultPageSize), maxPageSize))}
 	if req.GetPageSize() < 0 {
-		return p, sale.Invalid("page_size", "is %d; it can't be negative", req.GetPageSize())
+		return p, reason.Invalid("page_size", "is %d; it can't be negative", req.GetPageSize())
 	}
 	if req.GetPageToken() == "" {
 		return p, nil
@@ -44,11 +44,11 @@ func newPage(req pageRequest, listing ...string) (page, error) {
 	raw, err := base64.RawURLEncoding.DecodeString(req.GetPageToken())
 	if err == nil && len(raw) > checksumSize {
 		p.after = string(raw[checksumSize:])
-		if bytes.Equal(raw[:checksumSize], p.checksum(p.after)) && sale.CheckKey("", p.after) == nil {
+		if bytes.Equal(raw[:checksumSize], p.checksum(p.after)) && reason.CheckKey("", p.after) == nil {
 			return p, nil
 		}
 	}
-	return p, sale.Invalid("page_token", "is not a next_page_token of this listing; keep the other fields the same from page to page")
+	return p, reason.Invalid("page_token", "is not a next_page_token of this listing; keep the other fields the same from page to page")
 }
 
 // checksum catches a token that was cut, or belongs to another listing.

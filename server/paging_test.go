@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/test/servertest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
@@ -106,16 +106,16 @@ func FuzzPageToken(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, input string) {
 		if after, err := start(input, "mine"); err != nil {
-			assert.Equal(t, sale.InvalidField, sale.ReasonOf(err))
+			assert.Equal(t, reason.InvalidField, reason.Of(err))
 		} else if input != "" {
-			require.NoError(t, sale.CheckKey("key", after))
+			require.NoError(t, reason.CheckKey("key", after))
 		}
 
 		token := server.PageToken(input, "mine")
 		_, err := start(token, "theirs")
 		require.Error(t, err)
 		after, err := start(token, "mine")
-		if sale.CheckKey("key", input) != nil {
+		if reason.CheckKey("key", input) != nil {
 			require.Error(t, err)
 			return
 		}

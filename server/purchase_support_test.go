@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/testing/protocmp"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/servertest"
@@ -233,8 +234,8 @@ func (s *shop) enqueue(ctx context.Context, command sale.Command) <-chan string 
 		switch {
 		case result.Replayed:
 			return "REPLAYED"
-		case sale.ReasonOf(err) != "":
-			return string(sale.ReasonOf(err))
+		case reason.Of(err) != "":
+			return string(reason.Of(err))
 		}
 		return servertest.Reason(err)
 	})

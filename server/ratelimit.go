@@ -13,7 +13,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/ratelimit"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
@@ -133,7 +133,7 @@ func (s *Server) limitUnary(ctx context.Context, req any, info *grpc.UnaryServer
 	}
 	resp, err := handler(ctx, req)
 	// A caller who is told to come back must be able to.
-	if sale.ReasonOf(err) == sale.Overloaded {
+	if reason.Of(err) == reason.Overloaded {
 		s.limiter.counts.Refund(grant)
 	}
 	return resp, err

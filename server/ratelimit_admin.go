@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stockshard/stockshard/internal/ratelimit"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -38,7 +38,7 @@ func (s *adminService) SetRateLimit(ctx context.Context, req *pb.SetRateLimitReq
 }
 
 func (s *adminService) RemoveRateLimit(ctx context.Context, req *pb.RemoveRateLimitRequest) (*pb.RemoveRateLimitResponse, error) {
-	if err := sale.CheckName("limit_id", req.GetLimitId()); err != nil {
+	if err := reason.CheckName("limit_id", req.GetLimitId()); err != nil {
 		return nil, err
 	}
 	record, err := s.store.RemoveRateLimit(ctx, req.GetLimitId(), actorOf(ctx))
@@ -51,7 +51,7 @@ func (s *adminService) RemoveRateLimit(ctx context.Context, req *pb.RemoveRateLi
 
 func limitFromProto(p *pb.RateLimit) (ratelimit.Limit, error) {
 	if p == nil {
-		return ratelimit.Limit{}, sale.Invalid("limit", "is required")
+		return ratelimit.Limit{}, reason.Invalid("limit", "is required")
 	}
 	limit := ratelimit.Limit{
 		ID: p.GetLimitId(), Methods: p.GetMethods(), Service: p.GetService(), User: p.GetUserId(),
@@ -66,9 +66,9 @@ func checkLimitedMethods(methods []string) error {
 	for i, method := range methods {
 		switch field := fmt.Sprintf("limit.methods[%d]", i); {
 		case method == shortName(pb.StockService_Confirm_FullMethodName):
-			return sale.Invalid(field, "names Confirm, which is never rate limited: that buyer has paid")
+			return reason.Invalid(field, "names Confirm, which is never rate limited: that buyer has paid")
 		case !slices.Contains(limited, method):
-			return sale.Invalid(field, "is %.64q; the methods that can be limited are %s", method, strings.Join(limited, ", "))
+			return reason.Invalid(field, "is %.64q; the methods that can be limited are %s", method, strings.Join(limited, ", "))
 		}
 	}
 	return nil

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/servertest"
@@ -96,8 +97,8 @@ func serveFault(t *testing.T, fault func(id string) error) func(id string, opts 
 
 func TestEveryReasonHasTheContractsCode(t *testing.T) {
 	t.Parallel()
-	call := serveFault(t, func(reason string) error {
-		return fmt.Errorf("%w: %w", sale.Errorf(sale.Reason(reason), "for the caller"), errors.New("for the log"))
+	call := serveFault(t, func(name string) error {
+		return fmt.Errorf("%w: %w", reason.Errorf(reason.Reason(name), "for the caller"), errors.New("for the log"))
 	})
 	for code, reasons := range contractCodes {
 		for _, reason := range reasons {
@@ -152,7 +153,7 @@ func TestAPanicInAWriterFailsOnlyItsBatch(t *testing.T) {
 	s.a = s.Replica(func(cfg *server.Config) { cfg.Logger = slog.New(slog.DiscardHandler) })
 	for range 30 { // more than there are writers to lose
 		_, err := s.a.Server.Do(t.Context(), "show", hollowCommand{})
-		require.ErrorIs(t, err, sale.ErrInternal)
+		require.ErrorIs(t, err, reason.ErrInternal)
 	}
 	assert.Equal(t, "OK", s.buySeats(s.a, "order", 1))
 }

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 const (
@@ -26,25 +26,25 @@ const (
 	defaultWait     = 250 * time.Millisecond
 )
 
-func codeOf(reason sale.Reason) codes.Code {
-	switch reason {
-	case sale.Unauthenticated:
+func codeOf(r reason.Reason) codes.Code {
+	switch r {
+	case reason.Unauthenticated:
 		return codes.Unauthenticated
-	case sale.PermissionDenied:
+	case reason.PermissionDenied:
 		return codes.PermissionDenied
-	case sale.Overloaded, sale.RateLimited, sale.QueueFull:
+	case reason.Overloaded, reason.RateLimited, reason.QueueFull:
 		return codes.ResourceExhausted
-	case sale.InvalidField:
+	case reason.InvalidField:
 		return codes.InvalidArgument
-	case sale.EventNotFound, sale.TicketNotFound, sale.ReservationNotFound:
+	case reason.EventNotFound, reason.TicketNotFound, reason.ReservationNotFound:
 		return codes.NotFound
-	case sale.IDReused:
+	case reason.IDReused:
 		return codes.AlreadyExists
-	case sale.StaleEtag:
+	case reason.StaleEtag:
 		return codes.Aborted
-	case sale.DatabaseUnavailable:
+	case reason.DatabaseUnavailable:
 		return codes.Unavailable
-	case sale.Internal:
+	case reason.Internal:
 		return codes.Internal
 	default:
 		return codes.FailedPrecondition
@@ -57,16 +57,16 @@ type outcome string
 const outcomeOK outcome = "OK"
 
 // toStatus is the one place where errors become what callers see. Only the message
-// of a [sale.Error] gets out, never its cause.
+// of a [reason.Error] gets out, never its cause.
 func (s *Server) toStatus(ctx context.Context, method string, err error) (outcome, error) {
 	if err == nil {
 		return outcomeOK, nil
 	}
-	known, ok := errors.AsType[*sale.Error](err)
+	known, ok := errors.AsType[*reason.Error](err)
 	if !ok {
-		known = sale.ErrInternal
+		known = reason.ErrInternal
 	}
-	if known.Reason == sale.Internal || known.Reason == sale.DatabaseUnavailable {
+	if known.Reason == reason.Internal || known.Reason == reason.DatabaseUnavailable {
 		if ctx.Err() != nil { // the caller left, and that is what failed the call
 			err = status.FromContextError(ctx.Err()).Err()
 		}
@@ -80,7 +80,7 @@ func (s *Server) toStatus(ctx context.Context, method string, err error) (outcom
 
 	code := codeOf(known.Reason)
 	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Domain: errorDomain, Reason: string(known.Reason), Metadata: known.Metadata}}
-	if known.Reason == sale.InvalidField {
+	if known.Reason == reason.InvalidField {
 		details = append(details, &errdetails.BadRequest{
 			FieldViolations: []*errdetails.BadRequest_FieldViolation{{Field: known.Field, Description: known.Message}},
 		})

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/stockshard/stockshard/internal/engine"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -22,7 +23,7 @@ type reservationRequest interface {
 }
 
 func checkIDs(req reservationRequest) error {
-	return cmp.Or(sale.CheckName("event_id", req.GetEventId()), sale.CheckKey("reservation_id", req.GetReservationId()))
+	return cmp.Or(reason.CheckName("event_id", req.GetEventId()), reason.CheckKey("reservation_id", req.GetReservationId()))
 }
 
 // do runs a command, unless its request has a fault.
@@ -64,13 +65,13 @@ func (s *stockService) ReturnTickets(ctx context.Context, req *pb.ReturnTicketsR
 	var itemsErr error
 	switch named := len(req.GetItems()) > 0; {
 	case named && req.GetAll():
-		itemsErr = sale.Invalid("items", "must be empty when all is set")
+		itemsErr = reason.Invalid("items", "must be empty when all is set")
 	case named:
 		command.Items, itemsErr = basketFromProto(req.GetItems())
 	case !req.GetAll():
-		itemsErr = sale.Invalid("items", "is empty; name what to return, or set all")
+		itemsErr = reason.Invalid("items", "is empty; name what to return, or set all")
 	}
-	r, result, err := s.do(ctx, req, command, sale.CheckKey("return_id", command.ID), itemsErr)
+	r, result, err := s.do(ctx, req, command, reason.CheckKey("return_id", command.ID), itemsErr)
 	return &pb.ReturnTicketsResponse{Reservation: r, ReturnedItems: basketToProto(result.Returned), Replayed: result.Replayed}, err
 }
 
@@ -88,7 +89,7 @@ func (s *stockService) GetReservation(ctx context.Context, req *pb.GetReservatio
 func (s *stockService) ListReservations(ctx context.Context, req *pb.ListReservationsRequest) (*pb.ListReservationsResponse, error) {
 	event, user := req.GetEventId(), req.GetUserId()
 	page, pageErr := newPage(req, "reservations", event, user)
-	if err := cmp.Or(sale.CheckName("event_id", event), sale.CheckKey("user_id", cmp.Or(user, "any")), pageErr); err != nil {
+	if err := cmp.Or(reason.CheckName("event_id", event), reason.CheckKey("user_id", cmp.Or(user, "any")), pageErr); err != nil {
 		return nil, err
 	}
 	list, err := s.engine.Reservations(ctx, event, user, page.after, page.fetch())
@@ -103,7 +104,7 @@ func (s *stockService) ListReservations(ctx context.Context, req *pb.ListReserva
 }
 
 func (s *stockService) GetAvailability(ctx context.Context, req *pb.GetAvailabilityRequest) (*pb.GetAvailabilityResponse, error) {
-	if err := sale.CheckName("event_id", req.GetEventId()); err != nil {
+	if err := reason.CheckName("event_id", req.GetEventId()); err != nil {
 		return nil, err
 	}
 	a, err := s.engine.Availability(ctx, req.GetEventId())

@@ -22,7 +22,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/stats"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 const (
@@ -152,16 +152,16 @@ func traceCalls(traces trace.TracerProvider) grpc.ServerOption {
 }
 
 // annotate adds to a call's span what gRPC doesn't know. Buyers' ids stay out of it.
-func annotate(ctx context.Context, event string, g grade, reason sale.Reason) {
+func annotate(ctx context.Context, event string, g grade, why reason.Reason) {
 	span := trace.SpanFromContext(ctx)
 	if !span.IsRecording() {
 		return
 	}
 	span.SetAttributes(attribute.String("stockshard.admission", string(g)))
-	if sale.CheckName("event_id", event) == nil {
+	if reason.CheckName("event_id", event) == nil {
 		span.SetAttributes(attribute.String("stockshard.event_id", event))
 	}
-	if reason != "" {
-		span.SetAttributes(attribute.String("stockshard.reason", string(reason)))
+	if why != "" {
+		span.SetAttributes(attribute.String("stockshard.reason", string(why)))
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/test/certtest"
 )
 
@@ -49,7 +49,7 @@ func verified(cert, ca *certtest.Cert) *tls.ConnectionState {
 func who(g *Guard, proof Proof) string {
 	id, err := g.Authorize(proof, Reader)
 	if err != nil {
-		return string(sale.ReasonOf(err))
+		return string(reason.Of(err))
 	}
 	return id.Name + " " + id.Role.String()
 }
@@ -147,7 +147,7 @@ func TestCallWithoutARoleIsRefusedToAnAdmin(t *testing.T) {
 	t.Parallel()
 	g, _ := load(t, Files{Tokens: certtest.File(t, "ops admin "+oldToken)})
 	_, err := g.Authorize(Proof{Token: oldToken}, 0)
-	assert.Equal(t, sale.PermissionDenied, sale.ReasonOf(err))
+	assert.Equal(t, reason.PermissionDenied, reason.Of(err))
 }
 
 func TestRolesOfCertificates(t *testing.T) {
@@ -220,12 +220,12 @@ func TestRevocationEndsWatchedCalls(t *testing.T) {
 	revoked, demoted, kept := watch(oldToken, Reader), watch(newToken, Caller), watch(newToken, Reader)
 
 	rewrite(t, g, path, "b reader "+newToken) // a known token needs no line break
-	assert.Equal(t, sale.Unauthenticated, sale.ReasonOf(context.Cause(revoked)))
-	assert.Equal(t, sale.PermissionDenied, sale.ReasonOf(context.Cause(demoted)))
+	assert.Equal(t, reason.Unauthenticated, reason.Of(context.Cause(revoked)))
+	assert.Equal(t, reason.PermissionDenied, reason.Of(context.Cause(demoted)))
 	require.NoError(t, kept.Err())
 
 	rewrite(t, g, path, "# b reader "+newToken+"\n")
-	assert.Equal(t, sale.Unauthenticated, sale.ReasonOf(context.Cause(kept)), "the last token can be revoked too")
+	assert.Equal(t, reason.Unauthenticated, reason.Of(context.Cause(kept)), "the last token can be revoked too")
 }
 
 func TestCertificatesReloadWhole(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // decodePEM refuses a damaged or unfinished block, which the standard library
@@ -91,7 +91,7 @@ func namesOf(cert *x509.Certificate) []string {
 // nameOf returns a certificate's first name that is fit to record.
 func nameOf(cert *x509.Certificate) string {
 	names := namesOf(cert)
-	if i := slices.IndexFunc(names, func(name string) bool { return sale.CheckKey("", name) == nil }); i >= 0 {
+	if i := slices.IndexFunc(names, func(name string) bool { return reason.CheckKey("", name) == nil }); i >= 0 {
 		return names[i]
 	}
 	fingerprint := sha256.Sum256(cert.Raw)

@@ -8,17 +8,17 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 var (
-	errNoToken = sale.Errorf(sale.Unauthenticated,
+	errNoToken = reason.Errorf(reason.Unauthenticated,
 		`this call needs a token, sent as "authorization: Bearer TOKEN"`)
-	errBadToken = sale.Errorf(sale.Unauthenticated,
+	errBadToken = reason.Errorf(reason.Unauthenticated,
 		"the token is not in the server's tokens file: it is mistyped, or was revoked")
-	errUntrusted = sale.Errorf(sale.Unauthenticated,
+	errUntrusted = reason.Errorf(reason.Unauthenticated,
 		"this connection has no client certificate from an authority that the server still trusts: connect again with one")
-	errNoRole = sale.Errorf(sale.PermissionDenied, "no role may make this call")
+	errNoRole = reason.Errorf(reason.PermissionDenied, "no role may make this call")
 )
 
 // A Guard checks calls against the credentials in force. It is safe for concurrent use.
@@ -70,7 +70,7 @@ func (g *Guard) Authorize(proof Proof, need Role) (Identity, error) {
 	case need == 0:
 		return Identity{}, errNoRole
 	case id.Role < need:
-		denied := sale.Errorf(sale.PermissionDenied, "service %q has the role %s, and this call needs %s", id.Name, id.Role, need)
+		denied := reason.Errorf(reason.PermissionDenied, "service %q has the role %s, and this call needs %s", id.Name, id.Role, need)
 		denied.Metadata = map[string]string{"service": id.Name, "role": id.Role.String(), "needed_role": need.String()}
 		return Identity{}, denied
 	}
@@ -99,7 +99,7 @@ func (g *Guard) identify(proof Proof) (Identity, error) {
 		if id, ok := r.byCertNames(namesOf(cert)); ok {
 			return id, nil
 		}
-		return Identity{}, sale.Errorf(sale.Unauthenticated,
+		return Identity{}, reason.Errorf(reason.Unauthenticated,
 			"the certificate of %q has no role: send a token, or give it a cert: line in the server's tokens file", nameOf(cert))
 	default:
 		return Identity{}, errNoToken

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 const (
@@ -81,7 +81,7 @@ func parseEntry(fields []string) (e entry, err error) {
 	}
 	e.Identity = Identity{Name: fields[0], Role: rolesByName[fields[1]]}
 	switch {
-	case sale.CheckName("", e.Name) != nil:
+	case reason.CheckName("", e.Name) != nil:
 		return e, errors.New("the service's name must be 1-64 letters, digits, '.', '_' or '-', and start with a letter or digit")
 	case e.Role == 0:
 		return e, errors.New("the role, in the second column, must be reader, caller or admin")

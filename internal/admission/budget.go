@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // A Class is a kind of call.
@@ -55,8 +55,8 @@ const (
 )
 
 // ErrOverloaded is the refusal of a call that is shed.
-var ErrOverloaded = &sale.Error{
-	Reason:  sale.Overloaded,
+var ErrOverloaded = &reason.Error{
+	Reason:  reason.Overloaded,
 	Message: "the service is overloaded, and this call did nothing; try again after the wait",
 	Wait:    250 * time.Millisecond,
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 func same(int) string { return "e" }
@@ -97,9 +97,9 @@ func TestEachClassLeavesRoomForThoseAboveIt(t *testing.T) {
 	assert.True(t, w.admits(Control, "e"))
 
 	_, err := w.Enter(Finish, "e")
-	var refusal *sale.Error
+	var refusal *reason.Error
 	require.ErrorAs(t, err, &refusal)
-	assert.Equal(t, sale.Overloaded, refusal.Reason)
+	assert.Equal(t, reason.Overloaded, refusal.Reason)
 	assert.Positive(t, refusal.Wait)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -119,5 +120,5 @@ func requireOverloaded(t *testing.T, c *Call) {
 	t.Helper()
 	require.NotEmpty(t, c.answer)
 	_, err := c.Wait()
-	require.Equal(t, sale.Overloaded, sale.ReasonOf(err))
+	require.Equal(t, reason.Overloaded, reason.Of(err))
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -25,8 +26,8 @@ const (
 )
 
 var (
-	errFull  = sale.Errorf(sale.Overloaded, "too many calls are waiting for this event, and this one did nothing; try again")
-	errStuck = sale.Errorf(sale.Overloaded, "the event's rows are locked or heavily contended, and this call did nothing; try again")
+	errFull  = reason.Errorf(reason.Overloaded, "too many calls are waiting for this event, and this one did nothing; try again")
+	errStuck = reason.Errorf(reason.Overloaded, "the event's rows are locked or heavily contended, and this call did nothing; try again")
 )
 
 // A Scheduler runs batches on a fixed number of writers. No call waits for a batch

@@ -12,8 +12,9 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/flight"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
@@ -31,13 +32,13 @@ const (
 	doubtsPerSecond, doubtsAtOnce = 2, 50
 )
 
-var errOutOfDate = sale.Errorf(sale.DatabaseUnavailable, "the database is unavailable, so the event could not be looked up; repeat the call with the same id")
+var errOutOfDate = reason.Errorf(reason.DatabaseUnavailable, "the database is unavailable, so the event could not be looked up; repeat the call with the same id")
 
 // A Catalog is safe for concurrent use.
 type Catalog struct {
 	store   *store.Store
-	events  *otter.Cache[string, *sale.Event]
-	loads   flight.Group[*sale.Event]
+	events  *otter.Cache[string, *event.Event]
+	loads   flight.Group[*event.Event]
 	loaders chan struct{}
 	// doubts lets a few unlisted ids through to the database, so that an event just
 	// created on another replica is normally found at once.
@@ -51,9 +52,9 @@ type Catalog struct {
 func New(s *store.Store) *Catalog {
 	return &Catalog{
 		store: s,
-		events: otter.Must(&otter.Options[string, *sale.Event]{
+		events: otter.Must(&otter.Options[string, *event.Event]{
 			MaximumWeight: maxTickets,
-			Weigher:       func(_ string, e *sale.Event) uint32 { return uint32(1 + len(e.Tickets) + len(e.Pools)) },
+			Weigher:       func(_ string, e *event.Event) uint32 { return uint32(1 + len(e.Tickets) + len(e.Pools)) },
 		}),
 		loaders: make(chan struct{}, maxLoaders),
 		doubts:  rate.NewLimiter(doubtsPerSecond, doubtsAtOnce),
@@ -62,17 +63,17 @@ func New(s *store.Store) *Catalog {
 }
 
 // Get returns an event that can be sold from.
-func (c *Catalog) Get(ctx context.Context, id string) (*sale.Event, error) {
+func (c *Catalog) Get(ctx context.Context, id string) (*event.Event, error) {
 	if e, ok := c.events.GetIfPresent(id); ok && !e.Deleting {
 		return e, nil
 	}
 	// Not under Reload's key, since those who reload must never share a guess.
-	return c.await(ctx, "?"+id, id, func(ctx context.Context) (*sale.Event, error) { return c.find(ctx, id) })
+	return c.await(ctx, "?"+id, id, func(ctx context.Context) (*event.Event, error) { return c.find(ctx, id) })
 }
 
 // find is load for an id that any caller may have made up. A crowd that asks for one
 // new event spends one doubt between them.
-func (c *Catalog) find(ctx context.Context, id string) (*sale.Event, error) {
+func (c *Catalog) find(ctx context.Context, id string) (*event.Event, error) {
 	c.mu.RLock()
 	e, cached := c.events.GetIfPresent(id)
 	_, listed := c.index.ids[id]
@@ -92,25 +93,25 @@ func (c *Catalog) find(ctx context.Context, id string) (*sale.Event, error) {
 }
 
 // Reload is Get past the cache. Concurrent callers share one query.
-func (c *Catalog) Reload(ctx context.Context, id string) (*sale.Event, error) {
-	return c.await(ctx, id, id, func(ctx context.Context) (*sale.Event, error) { return c.load(ctx, id) })
+func (c *Catalog) Reload(ctx context.Context, id string) (*event.Event, error) {
+	return c.await(ctx, id, id, func(ctx context.Context) (*event.Event, error) { return c.load(ctx, id) })
 }
 
 // await shares one run of load, which returns nil if the event doesn't exist.
-func (c *Catalog) await(ctx context.Context, key, id string, load func(context.Context) (*sale.Event, error)) (*sale.Event, error) {
-	e, err := c.loads.Start(key, func() (*sale.Event, error) {
+func (c *Catalog) await(ctx context.Context, key, id string, load func(context.Context) (*event.Event, error)) (*event.Event, error) {
+	e, err := c.loads.Start(key, func() (*event.Event, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
 		defer cancel()
 		return load(ctx)
 	}).Wait(ctx)
 	if err == nil && (e == nil || e.Deleting) {
-		return nil, sale.NoSuchEvent(id)
+		return nil, reason.NoSuchEvent(id)
 	}
 	return e, err
 }
 
 // load reads an event into the cache. It returns nil if there is none.
-func (c *Catalog) load(ctx context.Context, id string) (*sale.Event, error) {
+func (c *Catalog) load(ctx context.Context, id string) (*event.Event, error) {
 	select {
 	case c.loaders <- struct{}{}:
 		defer func() { <-c.loaders }()
@@ -119,7 +120,7 @@ func (c *Catalog) load(ctx context.Context, id string) (*sale.Event, error) {
 	}
 	before, _ := c.events.GetIfPresent(id)
 	e, err := c.store.Event(ctx, id)
-	if err != nil && sale.ReasonOf(err) != sale.EventNotFound {
+	if err != nil && reason.Of(err) != reason.EventNotFound {
 		return nil, err
 	}
 	c.mu.Lock()
@@ -140,7 +141,7 @@ func (c *Catalog) load(ctx context.Context, id string) (*sale.Event, error) {
 
 // Put caches an event that was just read or written. It returns the newest
 // revision known, since a slow read may arrive after a later write.
-func (c *Catalog) Put(e *sale.Event) *sale.Event {
+func (c *Catalog) Put(e *event.Event) *event.Event {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old, ok := c.events.GetIfPresent(e.ID); ok && old.Revision > e.Revision {
@@ -150,7 +151,7 @@ func (c *Catalog) Put(e *sale.Event) *sale.Event {
 	return e
 }
 
-func (c *Catalog) set(e *sale.Event) {
+func (c *Catalog) set(e *event.Event) {
 	c.events.Set(e.ID, e)
 	c.index.ids[e.ID] = struct{}{} // a full cache may not keep it
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/time/rate"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
@@ -50,17 +51,17 @@ func newFixture(t *testing.T, doubts int) *fixture {
 	return f
 }
 
-func (f *fixture) apply(id string, capacity int64, start time.Time) *sale.Event {
+func (f *fixture) apply(id string, capacity int64, start time.Time) *event.Event {
 	f.t.Helper()
-	d, err := f.other.Apply(f.t.Context(), &sale.Declaration{ID: id, Settings: sale.Settings{
-		Tickets: []sale.Ticket{{ID: "t", Capacity: &capacity}}, Window: sale.Window{SaleStart: start}, Paused: true,
+	d, err := f.other.Apply(f.t.Context(), &event.Declaration{ID: id, Settings: event.Settings{
+		Tickets: []event.Ticket{{ID: "t", Capacity: &capacity}}, Window: event.Window{SaleStart: start}, Paused: true,
 	}}, "test", false)
 	require.NoError(f.t, err)
-	return sale.NewEvent(d.Record)
+	return event.NewEvent(d.Record)
 }
 
 // refresh also keeps the list trusted, however slowly the test runs.
-func (f *fixture) refresh() []*sale.Event {
+func (f *fixture) refresh() []*event.Event {
 	f.t.Helper()
 	_, upcoming, err := f.Refresh(f.t.Context())
 	require.NoError(f.t, err)
@@ -75,9 +76,9 @@ func (f *fixture) capacity(id string) int64 {
 	return *e.Tickets[0].Capacity
 }
 
-func (f *fixture) reason(id string) sale.Reason {
+func (f *fixture) reason(id string) reason.Reason {
 	_, err := f.Get(f.t.Context(), id)
-	return sale.ReasonOf(err)
+	return reason.Of(err)
 }
 
 func isLoad(query string) bool { return strings.Contains(query, "FROM `events` WHERE event_id = ") }
@@ -125,17 +126,17 @@ func TestCrowdSharesOneLoadAndOneDoubt(t *testing.T) {
 
 func TestUnknownIDsCostOnlyTheDoubts(t *testing.T) {
 	const doubts = 5
-	for name, want := range map[string]sale.Reason{"current list": sale.EventNotFound, "outdated list": sale.DatabaseUnavailable} {
+	for name, want := range map[string]reason.Reason{"current list": reason.EventNotFound, "outdated list": reason.DatabaseUnavailable} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, doubts)
 			f.refresh()
-			if want == sale.DatabaseUnavailable {
+			if want == reason.DatabaseUnavailable {
 				f.index.readAt = time.Now().Add(-trustFor)
 			}
 			loads, release := f.holdLoads()
 			release()
 			for i := range doubts {
-				require.Equal(t, sale.EventNotFound, f.reason("doubted"+strconv.Itoa(i)))
+				require.Equal(t, reason.EventNotFound, f.reason("doubted"+strconv.Itoa(i)))
 			}
 			for i := range 2000 {
 				require.Equal(t, want, f.reason(strconv.Itoa(i)))
@@ -165,7 +166,7 @@ func TestRefreshFollowsAnotherReplica(t *testing.T) {
 	f := newFixture(t, 0)
 	f.refresh()
 	f.apply("e", 1, time.Time{})
-	require.Equal(t, sale.EventNotFound, f.reason("e"))
+	require.Equal(t, reason.EventNotFound, f.reason("e"))
 	f.refresh()
 	assert.EqualValues(t, 1, f.capacity("e"), "created")
 
@@ -173,10 +174,10 @@ func TestRefreshFollowsAnotherReplica(t *testing.T) {
 	f.refresh()
 	assert.EqualValues(t, 2, f.capacity("e"), "changed")
 
-	d, err := f.other.Amend(t.Context(), "e", "test", sale.ActionDelete, (*sale.Draft).BeginDelete)
+	d, err := f.other.Amend(t.Context(), "e", "test", event.ActionDelete, (*event.Draft).BeginDelete)
 	require.NoError(t, err)
 	f.refresh()
-	assert.Equal(t, sale.EventNotFound, f.reason("e"), "being deleted")
+	assert.Equal(t, reason.EventNotFound, f.reason("e"), "being deleted")
 
 	_, err = f.other.Purge(t.Context(), &d.Record, func(context.Context) error { return nil })
 	require.NoError(t, err)
@@ -188,14 +189,14 @@ func TestRefreshFollowsAnotherReplica(t *testing.T) {
 func TestFullListingDropsAnEventWhoseDeletionWasMissed(t *testing.T) {
 	f := newFixture(t, 0)
 	f.Put(f.apply("e", 1, time.Time{}))
-	d, err := f.other.Amend(t.Context(), "e", "test", sale.ActionDelete, (*sale.Draft).BeginDelete)
+	d, err := f.other.Amend(t.Context(), "e", "test", event.ActionDelete, (*event.Draft).BeginDelete)
 	require.NoError(t, err)
 	_, err = f.other.Purge(t.Context(), &d.Record, func(context.Context) error { return nil })
 	require.NoError(t, err)
 
 	f.proxy.Advance(fullInterval)
 	f.refresh()
-	assert.Equal(t, sale.EventNotFound, f.reason("e"))
+	assert.Equal(t, reason.EventNotFound, f.reason("e"))
 }
 
 func TestOlderRevisionDoesNotReplaceANewer(t *testing.T) {
@@ -213,7 +214,7 @@ func TestReadThatFindsNothingKeepsAnEventCreatedSince(t *testing.T) {
 	created.ID = "e" // so the database still says what it would have before the creation
 	f.proxy.Intercept(func(query string) dbtest.Action {
 		if isLoad(query) {
-			f.Put(sale.NewEvent(created))
+			f.Put(event.NewEvent(created))
 		}
 		return dbtest.Forward
 	})
@@ -241,7 +242,7 @@ func TestUpcomingEventSurvivesAFailedLoad(t *testing.T) {
 		return dbtest.Forward
 	})
 	_, _, err := f.Refresh(t.Context())
-	require.Equal(t, sale.DatabaseUnavailable, sale.ReasonOf(err))
+	require.Equal(t, reason.DatabaseUnavailable, reason.Of(err))
 
 	f.proxy.Intercept(nil)
 	require.Eventually(t, func() bool { return f.reason("soon") == "" }, time.Minute, 10*time.Millisecond)

@@ -6,7 +6,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
@@ -31,7 +32,7 @@ type index struct {
 // Refresh picks up what other replicas have changed. It returns the database's
 // clock, and the events that have a sale start or release ahead or just behind.
 // Only one goroutine may call it.
-func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*sale.Event, err error) {
+func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*event.Event, err error) {
 	started := time.Now()
 	if now, err = c.store.Now(ctx); err != nil {
 		return now, nil, err
@@ -48,8 +49,8 @@ func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*sale.
 	c.update(heads, now, started, full)
 
 	var errs []error
-	keep := func(e *sale.Event, err error) *sale.Event {
-		if sale.ReasonOf(err) != sale.EventNotFound {
+	keep := func(e *event.Event, err error) *event.Event {
+		if reason.Of(err) != reason.EventNotFound {
 			errs = append(errs, err)
 		}
 		return e
@@ -66,7 +67,7 @@ func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*sale.
 		e, err := c.Get(ctx, id)
 		if keep(e, err) != nil {
 			upcoming = append(upcoming, e)
-		} else if sale.ReasonOf(err) != sale.DatabaseUnavailable && ctx.Err() == nil {
+		} else if reason.Of(err) != reason.DatabaseUnavailable && ctx.Err() == nil {
 			delete(c.index.upcoming, id) // until it is next listed
 		}
 	}

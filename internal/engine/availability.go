@@ -8,9 +8,10 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/flight"
 	"github.com/stockshard/stockshard/internal/hot"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 
 // Availability is what was left of an event's tickets at one instant.
 type Availability struct {
-	Tickets  []sale.Availability
+	Tickets  []event.Availability
 	ReadTime time.Time // by the database's clock
 
 	fence    int64
@@ -51,95 +52,95 @@ func newAvailabilityCache() *availabilityCache {
 // Availability answers from a cache that is refreshed behind its readers' backs.
 // However many ask, an event costs a few queries a second.
 func (e *Engine) Availability(ctx context.Context, eventID string) (*Availability, error) {
-	event, err := e.catalog.Get(ctx, eventID)
+	ev, err := e.catalog.Get(ctx, eventID)
 	if err != nil {
 		return nil, err
 	}
-	cached, age := e.cachedAvailability(event)
+	cached, age := e.cachedAvailability(ev)
 	switch {
 	case age < refreshAfter:
 		return cached, nil
 	case age >= usableFor:
-		return e.loadAvailability(event).Wait(ctx)
+		return e.loadAvailability(ev).Wait(ctx)
 	case e.budget.Pressed():
 		if age > pressedRefreshAfter {
-			e.loadAvailability(event)
+			e.loadAvailability(ev)
 		}
 		return cached, nil
 	case age < freshFor:
-		e.loadAvailability(event)
+		e.loadAvailability(ev)
 		return cached, nil
 	}
-	loaded, err := e.loadAvailability(event).WaitFor(ctx, patience)
-	if err != nil && sale.ReasonOf(err) != sale.EventNotFound {
+	loaded, err := e.loadAvailability(ev).WaitFor(ctx, patience)
+	if err != nil && reason.Of(err) != reason.EventNotFound {
 		return cached, nil
 	}
 	return loaded, err
 }
 
 // cachedAvailability counts figures from before a change of settings as too old to use.
-func (e *Engine) cachedAvailability(event *sale.Event) (a *Availability, age time.Duration) {
-	a, ok := e.availability.entries.GetIfPresent(event.ID)
-	if !ok || a.fence < event.Fence {
+func (e *Engine) cachedAvailability(ev *event.Event) (a *Availability, age time.Duration) {
+	a, ok := e.availability.entries.GetIfPresent(ev.ID)
+	if !ok || a.fence < ev.Fence {
 		return nil, usableFor
 	}
 	return a, time.Since(a.loadedAt)
 }
 
 // loadAvailability starts a load, or joins one that is running for the same settings.
-func (e *Engine) loadAvailability(event *sale.Event) *flight.Load[*Availability] {
-	return e.availability.loads.Start(event.ID+"@"+strconv.FormatInt(event.Fence, 10), func() (a *Availability, err error) {
+func (e *Engine) loadAvailability(ev *event.Event) *flight.Load[*Availability] {
+	return e.availability.loads.Start(ev.ID+"@"+strconv.FormatInt(ev.Fence, 10), func() (a *Availability, err error) {
 		err = e.guarded(func(ctx context.Context) (err error) {
-			a, err = e.readAvailability(ctx, event)
+			a, err = e.readAvailability(ctx, ev)
 			return err
 		})
 		if err == nil {
-			e.availability.entries.Set(event.ID, a)
+			e.availability.entries.Set(ev.ID, a)
 		}
 		return a, err
 	})
 }
 
-func (e *Engine) readAvailability(ctx context.Context, event *sale.Event) (*Availability, error) {
+func (e *Engine) readAvailability(ctx context.Context, ev *event.Event) (*Availability, error) {
 	if e.redis != nil {
-		if shared, age, ok := e.redis.Availability(ctx, event); ok {
-			return newAvailability(event, shared, time.Now().Add(-age)), nil
+		if shared, age, ok := e.redis.Availability(ctx, ev); ok {
+			return newAvailability(ev, shared, time.Now().Add(-age)), nil
 		}
 	}
 	const attempts = 10
 	for range attempts {
 		started := time.Now()
-		snapshot, err := e.store.ReadStock(ctx, event)
+		snapshot, err := e.store.ReadStock(ctx, ev)
 		if err != nil {
 			return nil, err
 		}
-		if snapshot.Fence == event.Fence {
+		if snapshot.Fence == ev.Fence {
 			read := hot.Availability{Stock: snapshot.Totals(), ReadTime: snapshot.Now}
 			if e.redis != nil && time.Since(started) < refreshAfter {
-				e.redis.ShareAvailability(ctx, event, read)
+				e.redis.ShareAvailability(ctx, ev, read)
 			}
-			return newAvailability(event, read, started), nil
+			return newAvailability(ev, read, started), nil
 		}
-		if event, err = e.catalog.Reload(ctx, event.ID); err != nil {
+		if ev, err = e.catalog.Reload(ctx, ev.ID); err != nil {
 			return nil, err
 		}
 	}
-	return nil, sale.Errorf(sale.Overloaded, "the event's settings keep changing; try again")
+	return nil, reason.Errorf(reason.Overloaded, "the event's settings keep changing; try again")
 }
 
-func newAvailability(event *sale.Event, read hot.Availability, loadedAt time.Time) *Availability {
-	return &Availability{Tickets: event.Availability(read.Stock, read.ReadTime), ReadTime: read.ReadTime, fence: event.Fence, loadedAt: loadedAt}
+func newAvailability(ev *event.Event, read hot.Availability, loadedAt time.Time) *Availability {
+	return &Availability{Tickets: ev.Availability(read.Stock, read.ReadTime), ReadTime: read.ReadTime, fence: ev.Fence, loadedAt: loadedAt}
 }
 
 // refresh follows other replicas' changes, and gets ready for sales that are about
 // to open. Buyers don't depend on it: a batch performs any release that is due.
 func (e *Engine) refresh(ctx context.Context) error {
 	now, upcoming, err := e.catalog.Refresh(ctx)
-	for _, event := range upcoming {
-		if event.ReleaseDue(now) {
-			e.releaseSoon(event.ID)
-		} else if event.OpensBetween(now.Add(-time.Second), now.Add(warmAhead)) {
-			e.loadAvailability(event)
+	for _, ev := range upcoming {
+		if ev.ReleaseDue(now) {
+			e.releaseSoon(ev.ID)
+		} else if ev.OpensBetween(now.Add(-time.Second), now.Add(warmAhead)) {
+			e.loadAvailability(ev)
 		}
 	}
 	return err

@@ -14,8 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/metrics"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
@@ -38,8 +39,8 @@ func startWithEvent(t *testing.T) (*Engine, *dbtest.Proxy) {
 	})
 	require.NoError(t, err)
 	t.Cleanup(e.Close)
-	tickets := []sale.Ticket{{ID: "t", Capacity: new(int64(10))}}
-	_, err = e.Apply(t.Context(), &sale.Declaration{ID: "e", Settings: sale.Settings{Tickets: tickets}}, "test", false)
+	tickets := []event.Ticket{{ID: "t", Capacity: new(int64(10))}}
+	_, err = e.Apply(t.Context(), &event.Declaration{ID: "e", Settings: event.Settings{Tickets: tickets}}, "test", false)
 	require.NoError(t, err)
 	return e, proxy
 }
@@ -88,7 +89,7 @@ func TestAvailabilityThatFailsFastIsNotLoadedForEachReader(t *testing.T) {
 	start := time.Now()
 	for range 2000 {
 		_, err := e.Availability(t.Context(), "e")
-		require.Equal(t, sale.DatabaseUnavailable, sale.ReasonOf(err))
+		require.Equal(t, reason.DatabaseUnavailable, reason.Of(err))
 	}
 	assert.LessOrEqual(t, float64(loads.Load()), 1+10*time.Since(start).Seconds())
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/stockshard/stockshard/internal/feed"
 	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/metrics"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
@@ -72,7 +72,7 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 	e.redis, e.lander = cfg.Redis, newLander(e)
 	e.scheduler = batch.NewScheduler(s.Writers(), e.attempt)
 	e.life, e.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := e.refresh(ctx); sale.ReasonOf(err) == sale.DatabaseUnavailable {
+	if err := e.refresh(ctx); reason.Of(err) == reason.DatabaseUnavailable {
 		e.stop()
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (e *Engine) every(interval time.Duration, wake <-chan struct{}, what string
 // step runs one round of background work, and logs its failure.
 func (e *Engine) step(what string, work func(context.Context) error) error {
 	err := e.guarded(work)
-	if err != nil && sale.ReasonOf(err) != sale.EventNotFound {
+	if err != nil && reason.Of(err) != reason.EventNotFound {
 		e.complain("could not "+what, err)
 	}
 	return err
@@ -137,7 +137,7 @@ func (e *Engine) guarded(work func(context.Context) error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			e.log.Error("panic", "value", p, "stack", string(debug.Stack()))
-			err = sale.ErrInternal
+			err = reason.ErrInternal
 		}
 	}()
 	return work(ctx)

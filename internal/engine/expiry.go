@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -45,11 +46,11 @@ func (s *sweeper) sweep(ctx context.Context) error {
 		found += len(ids)
 	}
 	backlog := found == sweepPage
-	for event, ids := range due {
-		s.setBusy(event, true)
+	for ev, ids := range due {
+		s.setBusy(ev, true)
 		s.engine.background.Go(func() {
-			s.expire(event, ids)
-			s.setBusy(event, false)
+			s.expire(ev, ids)
+			s.setBusy(ev, false)
 			if backlog {
 				nudge(s.wake)
 			}
@@ -58,23 +59,23 @@ func (s *sweeper) sweep(ctx context.Context) error {
 	return nil
 }
 
-func (s *sweeper) setBusy(event string, busy bool) {
+func (s *sweeper) setBusy(ev string, busy bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if busy {
-		s.busy[event] = true
+		s.busy[ev] = true
 	} else {
-		delete(s.busy, event)
+		delete(s.busy, ev)
 	}
 }
 
-func (s *sweeper) expire(event string, ids []string) {
+func (s *sweeper) expire(ev string, ids []string) {
 	e := s.engine
 	commands := make([]sale.Command, len(ids))
 	for i, id := range ids {
 		commands[i] = sale.Expire{ID: id}
 	}
-	calls := e.scheduler.SubmitAll(e.life, event, commands...)
+	calls := e.scheduler.SubmitAll(e.life, ev, commands...)
 	var failure error
 	for _, call := range calls {
 		_, err := call.Wait()
@@ -83,8 +84,8 @@ func (s *sweeper) expire(event string, ids []string) {
 	if failure == nil {
 		return
 	}
-	if sale.ReasonOf(failure) != sale.EventNotFound {
-		e.complain("could not expire holds", failure, "event", event)
+	if reason.Of(failure) != reason.EventNotFound {
+		e.complain("could not expire holds", failure, "event", ev)
 	}
 	select {
 	case <-time.After(sweepRest):

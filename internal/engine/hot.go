@@ -4,8 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/feed"
 	"github.com/stockshard/stockshard/internal/hot"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -21,12 +23,12 @@ const (
 
 // Submit stores an order in the line, unless Redis accepts it first.
 func (e *Engine) Submit(ctx context.Context, eventID string, c *sale.Submit) (sale.Result, error) {
-	event, err := e.catalog.Get(ctx, eventID)
+	ev, err := e.catalog.Get(ctx, eventID)
 	if err != nil {
 		return sale.Result{}, err
 	}
-	if e.mayBeAccepted(event) {
-		if result, done, err := e.offer(ctx, event, c); done {
+	if e.mayBeAccepted(ev) {
+		if result, done, err := e.offer(ctx, ev, c); done {
 			return result, err
 		}
 	}
@@ -34,22 +36,22 @@ func (e *Engine) Submit(ctx context.Context, eventID string, c *sale.Submit) (sa
 }
 
 // offer tries Redis, and reports whether that has settled the call.
-func (e *Engine) offer(ctx context.Context, event *sale.Event, c *sale.Submit) (result sale.Result, done bool, err error) {
+func (e *Engine) offer(ctx context.Context, ev *event.Event, c *sale.Submit) (result sale.Result, done bool, err error) {
 	now := e.catalog.Now()
-	if limit, ok := event.Acceptable(c, now); ok {
+	if limit, ok := sale.Acceptable(ev, c, now); ok {
 		order := hot.NewOrder(c, now)
-		verdict := e.redis.Offer(event, order, limit)
+		verdict := e.redis.Offer(ev, order, limit)
 		e.metrics.HotOffers.WithLabelValues(verdict.String()).Inc()
 		switch verdict {
 		case hot.Accepted:
-			e.lander.wake(event.ID)
+			e.lander.wake(ev.ID)
 			return sale.Result{Reservation: order.Reservation()}, true, nil
 		case hot.Declined:
 			return result, false, nil
 		case hot.Seen:
 		}
 	}
-	logged := e.redis.Find(event, c.ID).Logged
+	logged := e.redis.Find(ev, c.ID).Logged
 	if logged == nil {
 		return result, false, nil
 	}
@@ -57,13 +59,13 @@ func (e *Engine) offer(ctx context.Context, event *sale.Event, c *sale.Submit) (
 		return sale.Result{Reservation: r, Replayed: true}, true, nil
 	}
 	// The first order with the id lands now, so that MySQL can refuse the second.
-	_, err = e.scheduler.Submit(ctx, event.ID, landing(event, logged)).Wait()
+	_, err = e.scheduler.Submit(ctx, ev.ID, landing(ev, logged)).Wait()
 	return result, !decided(err), err
 }
 
 // doAccepted carries on with a command that MySQL found no reservation for.
-func (e *Engine) doAccepted(ctx context.Context, event *sale.Event, c sale.Command, notFound error) (sale.Result, error) {
-	trace := e.redis.Find(event, c.Reservation())
+func (e *Engine) doAccepted(ctx context.Context, ev *event.Event, c sale.Command, notFound error) (sale.Result, error) {
+	trace := e.redis.Find(ev, c.Reservation())
 	logged := trace.Logged
 	cancel, isCancel := c.(sale.Cancel)
 	switch {
@@ -74,19 +76,19 @@ func (e *Engine) doAccepted(ctx context.Context, event *sale.Event, c sale.Comma
 	case !trace.Seen:
 		return sale.Result{}, notFound
 	}
-	return e.scheduler.Submit(ctx, event.ID, c).Wait() // if only seen, it has landed since
+	return e.scheduler.Submit(ctx, ev.ID, c).Wait() // if only seen, it has landed since
 }
 
 // readAccepted reads a reservation that may be in Redis only. MySQL comes first, since
 // a landed order lingers in the log, but a stalled MySQL is not waited for.
-func (e *Engine) readAccepted(ctx context.Context, event *sale.Event, id string) (*sale.Reservation, error) {
-	logged := e.redis.Find(event, id).Logged
+func (e *Engine) readAccepted(ctx context.Context, ev *event.Event, id string) (*sale.Reservation, error) {
+	logged := e.redis.Find(ev, id).Logged
 	if logged == nil {
-		return e.storedReservation(ctx, event.ID, id) // an order leaves the log after it has landed
+		return e.storedReservation(ctx, ev.ID, id) // an order leaves the log after it has landed
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if r, err := e.storedReservation(ctx, event.ID, id); err == nil {
+	if r, err := e.storedReservation(ctx, ev.ID, id); err == nil {
 		return r, nil
 	}
 	return logged.Reservation(), nil
@@ -94,12 +96,12 @@ func (e *Engine) readAccepted(ctx context.Context, event *sale.Event, id string)
 
 // watchAccepted emits an order that only Redis knows, and returns its first state in
 // MySQL. It returns nil if Redis doesn't know the order.
-func (e *Engine) watchAccepted(ctx context.Context, event *sale.Event, id string, watch *feed.Watch, emit func(*sale.Reservation, int64) error) (*sale.Reservation, error) {
-	if !e.mayBeAccepted(event) {
+func (e *Engine) watchAccepted(ctx context.Context, ev *event.Event, id string, watch *feed.Watch, emit func(*sale.Reservation, int64) error) (*sale.Reservation, error) {
+	if !e.mayBeAccepted(ev) {
 		return nil, nil
 	}
 	// An order that has left the log may have landed after the watch first looked.
-	first, answered := e.redis.Find(event, id), time.Now()
+	first, answered := e.redis.Find(ev, id), time.Now()
 	if !first.Seen {
 		return nil, nil
 	}
@@ -107,7 +109,7 @@ func (e *Engine) watchAccepted(ctx context.Context, event *sale.Event, id string
 	for shown, pause := first.Logged == nil, patience; ; pause = lostCheckInterval {
 		r, err := watch.Next(ctx, time.After(pause))
 		switch {
-		case r != nil, ctx.Err() != nil, sale.ReasonOf(err) == sale.EventNotFound:
+		case r != nil, ctx.Err() != nil, reason.Of(err) == reason.EventNotFound:
 			return r, err
 		case !shown:
 			shown = true
@@ -115,14 +117,14 @@ func (e *Engine) watchAccepted(ctx context.Context, event *sale.Event, id string
 				return nil, err
 			}
 		case err == nil:
-			trace := e.redis.Find(event, id)
+			trace := e.redis.Find(ev, id)
 			if trace.Answered {
 				answered = time.Now()
 			}
 			if trace.Logged != nil || (!trace.Answered && time.Since(answered) < lostAfter) {
 				continue
 			}
-			if _, err := e.store.Reservation(ctx, event.ID, id); err != nil {
+			if _, err := e.store.Reservation(ctx, ev.ID, id); err != nil {
 				return nil, err // if it is not found, Redis has lost it
 			}
 		}
@@ -130,27 +132,27 @@ func (e *Engine) watchAccepted(ctx context.Context, event *sale.Event, id string
 }
 
 // mayBeAccepted reports whether an event can have orders that only Redis knows.
-func (e *Engine) mayBeAccepted(event *sale.Event) bool { return e.redis != nil && event.WasHot }
+func (e *Engine) mayBeAccepted(ev *event.Event) bool { return e.redis != nil && ev.WasHot }
 
 // HotCounts reads what Redis holds for an event. It is nil if Redis can't say.
 func (e *Engine) HotCounts(ctx context.Context, eventID string) hot.Counts {
 	if e.redis == nil {
 		return nil
 	}
-	event, err := e.catalog.Get(ctx, eventID)
-	if err != nil || !event.WasHot {
+	ev, err := e.catalog.Get(ctx, eventID)
+	if err != nil || !ev.WasHot {
 		return nil
 	}
-	counts, _ := e.redis.Counts(ctx, event) // status must work while Redis is down
+	counts, _ := e.redis.Counts(ctx, ev) // status must work while Redis is down
 	return counts
 }
 
 // heat readies Redis for an event that was just applied, so that its first order can be
 // accepted. If that fails, the event's worker tries again.
 func (e *Engine) heat(ctx context.Context, eventID string) {
-	event, err := e.catalog.Get(ctx, eventID)
-	if err == nil && e.mayBeAccepted(event) {
-		err = e.calibrate(ctx, event, false)
+	ev, err := e.catalog.Get(ctx, eventID)
+	if err == nil && e.mayBeAccepted(ev) {
+		err = e.calibrate(ctx, ev, false)
 		e.lander.wake(eventID)
 	}
 	if err != nil {

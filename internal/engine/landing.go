@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/hot"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -95,7 +97,7 @@ func (w *logWorker) loop(wake <-chan struct{}) {
 			pause, err = w.round(ctx)
 			return err
 		})
-		if sale.ReasonOf(err) == sale.EventNotFound {
+		if reason.Of(err) == reason.EventNotFound {
 			return
 		}
 		if pause > 0 || err != nil {
@@ -110,35 +112,35 @@ func (w *logWorker) loop(wake <-chan struct{}) {
 // round lands the head of the log, and returns how long to pause.
 func (w *logWorker) round(ctx context.Context) (time.Duration, error) {
 	e := w.engine
-	event, err := e.catalog.Get(ctx, w.eventID)
+	ev, err := e.catalog.Get(ctx, w.eventID)
 	if err != nil {
 		return 0, err
 	}
-	idle, selling := coldLogInterval, event.HasHot() && !event.Ended(e.catalog.Now())
+	idle, selling := coldLogInterval, ev.HasHot() && !ev.Ended(e.catalog.Now())
 	if selling {
 		idle = idleLogInterval
 	}
-	claim, err := e.redis.Claim(ctx, event, w.name)
+	claim, err := e.redis.Claim(ctx, ev, w.name)
 	if err != nil {
 		w.calibratedAt = time.Time{} // the counts may have changed in any way
-		return idle, w.coolIfDown(ctx, event)
+		return idle, w.coolIfDown(ctx, ev)
 	}
 	w.failingSince = time.Time{}
 	if claim == nil {
 		return idle, nil
 	}
 
-	landed, landErr := w.land(ctx, event, claim.Orders)
+	landed, landErr := w.land(ctx, ev, claim.Orders)
 	// A failure of Redis is the breaker's to report, and the orders only land again.
-	if e.redis.Ack(ctx, event, claim, landed) != nil || landErr != nil {
+	if e.redis.Ack(ctx, ev, claim, landed) != nil || landErr != nil {
 		return idle, landErr
 	}
 	// Nothing is between the log and MySQL now, so their sum is right.
-	if !claim.Calibrated || event.Revision != w.calibrated || (selling && time.Since(w.calibratedAt) > calibrateInterval) {
-		if err := e.calibrate(ctx, event, claim.Calibrated && event.Revision == w.calibrated); err != nil {
+	if !claim.Calibrated || ev.Revision != w.calibrated || (selling && time.Since(w.calibratedAt) > calibrateInterval) {
+		if err := e.calibrate(ctx, ev, claim.Calibrated && ev.Revision == w.calibrated); err != nil {
 			return idle, err
 		}
-		w.calibrated, w.calibratedAt = event.Revision, time.Now()
+		w.calibrated, w.calibratedAt = ev.Revision, time.Now()
 	}
 	switch {
 	case len(landed) > 0:
@@ -150,10 +152,10 @@ func (w *logWorker) round(ctx context.Context) (time.Duration, error) {
 	return idle, nil
 }
 
-func (w *logWorker) land(ctx context.Context, event *sale.Event, orders []*hot.Order) (landed []hot.Landing, failure error) {
+func (w *logWorker) land(ctx context.Context, ev *event.Event, orders []*hot.Order) (landed []hot.Landing, failure error) {
 	commands := make([]sale.Command, len(orders))
 	for i, order := range orders {
-		commands[i] = landing(event, order)
+		commands[i] = landing(ev, order)
 	}
 	calls := w.engine.scheduler.SubmitAll(ctx, w.eventID, commands...)
 	for i, call := range calls {
@@ -171,21 +173,21 @@ func (w *logWorker) land(ctx context.Context, event *sale.Event, orders []*hot.O
 // onDamaged reports whether an order failed because its id is that of a damaged
 // reservation. It would fail for ever, and hold up the log.
 func (w *logWorker) onDamaged(ctx context.Context, order *hot.Order, err error) bool {
-	if sale.ReasonOf(err) != sale.Internal {
+	if reason.Of(err) != reason.Internal {
 		return false
 	}
 	_, err = w.engine.store.Reservation(ctx, w.eventID, order.ID)
 	return err == nil
 }
 
-func landing(event *sale.Event, o *hot.Order) sale.Command {
-	return &sale.Land{Reserve: o.Submit().Reserve, WaitTTL: o.WaitTTL, Epoch: event.Epoch}
+func landing(ev *event.Event, o *hot.Order) sale.Command {
+	return &sale.Land{Reserve: o.Submit().Reserve, WaitTTL: o.WaitTTL, Epoch: ev.Epoch}
 }
 
 // decided reports whether MySQL has had its say on a command, for better or worse.
 func decided(err error) bool {
-	switch sale.ReasonOf(err) {
-	case "", sale.Overloaded, sale.DatabaseUnavailable, sale.Internal, sale.EventNotFound:
+	switch reason.Of(err) {
+	case "", reason.Overloaded, reason.DatabaseUnavailable, reason.Internal, reason.EventNotFound:
 		return err == nil
 	default:
 		return true
@@ -195,8 +197,8 @@ func decided(err error) bool {
 // coolIfDown is the breaker's second stage. The first, passing over Redis, is at once.
 // It goes by this event's claims, as a Redis can fail those and still answer other
 // calls: one that is read-only, or a cluster that has lost a node.
-func (w *logWorker) coolIfDown(ctx context.Context, event *sale.Event) error {
-	if !event.HasHot() {
+func (w *logWorker) coolIfDown(ctx context.Context, ev *event.Event) error {
+	if !ev.HasHot() {
 		w.failingSince = time.Time{}
 		return nil
 	}
@@ -204,42 +206,42 @@ func (w *logWorker) coolIfDown(ctx context.Context, event *sale.Event) error {
 		return nil
 	}
 	why := fmt.Sprintf("Redis failed for %s", coolAfter)
-	d, err := w.engine.amend(ctx, event.ID, "stockshard", sale.ActionBreaker, func(d *sale.Draft) error { return d.Cool(why) })
+	d, err := w.engine.amend(ctx, ev.ID, "stockshard", event.ActionBreaker, func(d *event.Draft) error { return d.UnmarkHot(why) })
 	if err == nil && d.Changed() {
 		w.failingSince = time.Time{} // a mark that is applied again gets its own time
-		w.engine.log.Warn("turned the event's hot marks off; apply them again once Redis is well", "event", event.ID, "why", why)
+		w.engine.log.Warn("turned the event's hot marks off; apply them again once Redis is well", "event", ev.ID, "why", why)
 	}
 	return err
 }
 
 // calibrate cuts any missing share, and resets Redis's counts from MySQL and the log. A
 // difference is drift if the counts were expected to be right.
-func (e *Engine) calibrate(ctx context.Context, event *sale.Event, expected bool) error {
-	snapshot, err := e.store.ReadShares(ctx, event)
+func (e *Engine) calibrate(ctx context.Context, ev *event.Event, expected bool) error {
+	snapshot, err := e.store.ReadShares(ctx, ev)
 	if err != nil {
 		return err
 	}
-	shares, complete := event.Shares(snapshot)
-	expected = expected && complete && snapshot.Fence == event.Fence
-	if !complete && snapshot.Fence == event.Fence {
-		d, err := e.amend(ctx, event.ID, "stockshard", sale.ActionShare, (*sale.Draft).OpenShares)
+	shares, complete := sale.Shares(ev, snapshot)
+	expected = expected && complete && snapshot.Fence == ev.Fence
+	if !complete && snapshot.Fence == ev.Fence {
+		d, err := e.amend(ctx, ev.ID, "stockshard", event.ActionShare, (*event.Draft).OpenShares)
 		if err != nil {
 			return err
 		}
-		event = sale.NewEvent(d.Record)
-		if snapshot, err = e.store.ReadShares(ctx, event); err != nil {
+		ev = event.NewEvent(d.Record)
+		if snapshot, err = e.store.ReadShares(ctx, ev); err != nil {
 			return err
 		}
-		shares, _ = event.Shares(snapshot)
+		shares, _ = sale.Shares(ev, snapshot)
 	}
-	drifts, err := e.redis.Calibrate(ctx, event, shares, expected)
+	drifts, err := e.redis.Calibrate(ctx, ev, shares, expected)
 	if err != nil {
 		return nil //nolint:nilerr // the breaker reports it, and the next round tries again
 	}
 	for i, drift := range drifts[:min(len(drifts), len(shares))] {
 		if drift != 0 && expected {
 			e.metrics.HotDrift.Add(float64(max(drift, -drift)))
-			e.log.Info("corrected Redis's count", "event", event.ID, "ticket", shares[i].Ticket, "drift", drift)
+			e.log.Info("corrected Redis's count", "event", ev.ID, "ticket", shares[i].Ticket, "drift", drift)
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/batch"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -20,24 +21,24 @@ const (
 
 // readTurn nominates the queued orders that a batch serves before its own. It returns
 // nil if the batch is to do without.
-func (e *Engine) readTurn(ctx context.Context, event *sale.Event, b *batch.Batch) (*sale.Turn, error) {
+func (e *Engine) readTurn(ctx context.Context, ev *event.Event, b *batch.Batch) (*sale.Turn, error) {
 	// Replicas that serve one line conflict. The loser's own calls then try alone, in
 	// case the winner has served all who were ahead of them. That also ends the batch,
 	// so a drain that keeps losing can't shut out the calls behind it.
 	if b.Lane != sale.Serves || b.Attempt()%2 == 0 {
 		return nil, nil
 	}
-	snapshot, err := e.store.ReadQueue(ctx, event)
+	snapshot, err := e.store.ReadQueue(ctx, ev)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.checkCurrent(ctx, event, snapshot, b.Lane); err != nil {
+	if err := e.checkCurrent(ctx, ev, snapshot, b.Lane); err != nil {
 		return nil, err
 	}
 	if len(snapshot.Line) == 0 {
 		return &sale.Turn{}, nil
 	}
-	return e.store.ReadTurn(ctx, event.ID, sale.PlanTurn(event, snapshot))
+	return e.store.ReadTurn(ctx, ev.ID, sale.PlanTurn(ev, snapshot))
 }
 
 func hasCaller(c sale.Command) bool { return c != sale.Drain{} }

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/stockshard/stockshard/internal/batch"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
@@ -75,7 +76,7 @@ func endSpan(span trace.Span, err error) {
 	case errors.Is(err, errSettingsChanged), errors.Is(err, errStreakEnded), errors.Is(err, store.ErrConflict), errors.Is(err, store.ErrLocked):
 		span.SetAttributes(attribute.Bool("stockshard.batch.retried", true))
 	default:
-		span.SetStatus(codes.Error, string(cmp.Or(sale.ReasonOf(err), sale.Internal)))
+		span.SetStatus(codes.Error, string(cmp.Or(reason.Of(err), reason.Internal)))
 	}
 	span.End()
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/batch"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
@@ -17,13 +19,13 @@ var errSettingsChanged = errors.New("the event changed since it was cached")
 
 // Do carries out a command, and returns once its effect has committed.
 func (e *Engine) Do(ctx context.Context, eventID string, command sale.Command) (sale.Result, error) {
-	event, err := e.catalog.Get(ctx, eventID)
+	ev, err := e.catalog.Get(ctx, eventID)
 	if err != nil {
 		return sale.Result{}, err
 	}
 	result, err := e.scheduler.Submit(ctx, eventID, command).Wait()
-	if e.mayBeAccepted(event) && sale.ReasonOf(err) == sale.ReservationNotFound {
-		return e.doAccepted(ctx, event, command, err)
+	if e.mayBeAccepted(ev) && reason.Of(err) == reason.ReservationNotFound {
+		return e.doAccepted(ctx, ev, command, err)
 	}
 	return result, err
 }
@@ -50,7 +52,7 @@ func (e *Engine) attempt(b *batch.Batch) batch.Verdict {
 		// Another row may be free, so don't insist on all of them.
 		b.Contended, verdict, cause = false, batch.Blocked, "lock"
 	default:
-		if sale.ReasonOf(err) != sale.EventNotFound {
+		if reason.Of(err) != reason.EventNotFound {
 			e.complain("a batch failed", err, "event", b.Event, "calls", len(b.Calls))
 		}
 		b.Fail(err)
@@ -78,11 +80,11 @@ func (e *Engine) shedLate(b *batch.Batch) {
 
 // run is the purchase path: read, decide, write, answer.
 func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
-	event, err := e.catalog.Get(ctx, b.Event)
+	ev, err := e.catalog.Get(ctx, b.Event)
 	if err != nil {
 		return err
 	}
-	turn, err := e.readTurn(ctx, event, b)
+	turn, err := e.readTurn(ctx, ev, b)
 	if err != nil {
 		return err
 	}
@@ -94,21 +96,21 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 			return nil
 		}
 	}
-	query, streak := sale.QueryFor(event, commands), e.streaks.of(event.ID)
-	blind := b.Attempt() == 1 && streak.Load() >= longStreak && sale.GuardsSuffice(event, commands)
+	query, streak := sale.QueryFor(ev, commands), e.streaks.of(ev.ID)
+	blind := b.Attempt() == 1 && streak.Load() >= longStreak && sale.GuardsSuffice(ev, commands)
 	if blind {
 		query.Reservations, query.Users = nil, nil
 	}
-	snapshot, err := e.read(ctx, event, query)
+	snapshot, err := e.read(ctx, ev, query)
 	if err != nil {
 		return err
 	}
-	if err := e.checkCurrent(ctx, event, snapshot, b.Lane); err != nil {
+	if err := e.checkCurrent(ctx, ev, snapshot, b.Lane); err != nil {
 		return err
 	}
 
 	snapshot.Turn = turn
-	outcomes, writes := sale.Decide(event, snapshot, commands)
+	outcomes, writes := sale.Decide(ev, snapshot, commands)
 	outcomes = outcomes[len(commands)-len(b.Calls):] // those in line learn theirs from the feed
 	clean := len(writes.Reservations) == len(commands) && len(snapshot.Reservations) == 0
 	if b.Lane == sale.Takes && !clean {
@@ -130,7 +132,7 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 	if b.Contended {
 		routing = store.Locking
 	}
-	fellBack, err := e.store.Commit(ctx, event, snapshot, &writes, routing)
+	fellBack, err := e.store.Commit(ctx, ev, snapshot, &writes, routing)
 	if err != nil {
 		if blind { // a repeat or a refusal needs no write, so it must not fail with one
 			streak.Store(0)
@@ -141,8 +143,8 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 		streak.Add(1)
 	}
 	e.observeCommit(&writes, fellBack)
-	e.feed.Written(event.ID, writes.Reservations)
-	e.drainer.committed(event.ID, &writes)
+	e.feed.Written(ev.ID, writes.Reservations)
+	e.drainer.committed(ev.ID, &writes)
 	for i, outcome := range outcomes {
 		b.Calls[i].Settle(outcome)
 	}
@@ -151,14 +153,14 @@ func (e *Engine) run(ctx context.Context, b *batch.Batch) error {
 
 // checkCurrent makes sure that event is the one in force at the snapshot. If not,
 // it brings the cache, or the event, up to date for the next attempt.
-func (e *Engine) checkCurrent(ctx context.Context, event *sale.Event, snapshot *sale.Snapshot, lane sale.Lane) error {
+func (e *Engine) checkCurrent(ctx context.Context, ev *event.Event, snapshot *sale.Snapshot, lane sale.Lane) error {
 	switch {
-	case snapshot.Fence != event.Fence:
-		if _, err := e.catalog.Reload(ctx, event.ID); err != nil {
+	case snapshot.Fence != ev.Fence:
+		if _, err := e.catalog.Reload(ctx, ev.ID); err != nil {
 			return err
 		}
-	case lane.MovesStock() && event.ReleaseDue(snapshot.Now):
-		d, err := e.store.Release(ctx, event.ID)
+	case lane.MovesStock() && ev.ReleaseDue(snapshot.Now):
+		d, err := e.store.Release(ctx, ev.ID)
 		if err != nil {
 			return err
 		}

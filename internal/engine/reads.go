@@ -4,17 +4,19 @@ import (
 	"context"
 
 	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
 // Reservation reads one reservation from the database.
 func (e *Engine) Reservation(ctx context.Context, eventID, id string) (*sale.Reservation, error) {
-	event, err := e.catalog.Get(ctx, eventID)
+	ev, err := e.catalog.Get(ctx, eventID)
 	if err != nil {
 		return nil, err
 	}
-	if e.mayBeAccepted(event) {
-		return e.readAccepted(ctx, event, id)
+	if e.mayBeAccepted(ev) {
+		return e.readAccepted(ctx, ev, id)
 	}
 	return e.storedReservation(ctx, eventID, id)
 }
@@ -45,12 +47,12 @@ func (e *Engine) Reservations(ctx context.Context, eventID, user, after string, 
 }
 
 // Events lists events after the given id.
-func (e *Engine) Events(ctx context.Context, after string, limit int) ([]sale.Record, error) {
+func (e *Engine) Events(ctx context.Context, after string, limit int) ([]event.Record, error) {
 	return e.store.Events(ctx, after, limit)
 }
 
 // Event reads an event and its stock rows, after any release that is due.
-func (e *Engine) Event(ctx context.Context, id string) (*sale.Event, map[string][]sale.RowStats, error) {
+func (e *Engine) Event(ctx context.Context, id string) (*event.Event, map[string][]event.RowStats, error) {
 	if err := e.releaseDue(ctx, id); err != nil {
 		return nil, nil, err
 	}
@@ -58,10 +60,10 @@ func (e *Engine) Event(ctx context.Context, id string) (*sale.Event, map[string]
 }
 
 // History lists an event's administrative changes after a revision.
-func (e *Engine) History(ctx context.Context, eventID string, after int64, limit int) ([]sale.HistoryEntry, error) {
+func (e *Engine) History(ctx context.Context, eventID string, after int64, limit int) ([]event.HistoryEntry, error) {
 	entries, err := e.store.History(ctx, eventID, after, limit)
 	if err == nil && len(entries) == 0 && after == 0 {
-		return nil, sale.NoSuchEvent(eventID) // even creating one leaves a line
+		return nil, reason.NoSuchEvent(eventID) // even creating one leaves a line
 	}
 	return entries, err
 }

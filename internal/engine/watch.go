@@ -17,7 +17,7 @@ const placeInterval = 500 * time.Millisecond
 // Watch passes a reservation's state to emit, then each change, and each new place in
 // line. It returns once the reservation can change no more.
 func (e *Engine) Watch(ctx context.Context, eventID, id string, emit func(r *sale.Reservation, place int64) error) error {
-	event, err := e.catalog.Get(ctx, eventID)
+	ev, err := e.catalog.Get(ctx, eventID)
 	if err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func (e *Engine) Watch(ctx context.Context, eventID, id string, emit func(r *sal
 	}
 	defer watch.Close()
 
-	current, err := e.watchAccepted(ctx, event, id, watch, emit)
+	current, err := e.watchAccepted(ctx, ev, id, watch, emit)
 	if err != nil {
 		return err
 	}
@@ -113,9 +113,9 @@ func (e *Engine) Place(ctx context.Context, eventID string, r *sale.Reservation)
 func (e *Engine) loadPlaces(eventID string) (entry placeEntry, err error) {
 	started := time.Now()
 	err = e.guarded(func(ctx context.Context) error {
-		event, err := e.catalog.Get(ctx, eventID)
+		ev, err := e.catalog.Get(ctx, eventID)
 		if err == nil {
-			entry.places, err = e.store.Places(ctx, event)
+			entry.places, err = e.store.Places(ctx, ev)
 		}
 		return err
 	})

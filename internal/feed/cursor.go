@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // A Cursor is the next change to read. Callers store its text, which is therefore a
@@ -34,7 +34,7 @@ func ParseCursor(eventID, text string) (c Cursor, err error) {
 		raw = raw[max(0, size):]
 	}
 	if c.epoch < 1 || c.seq < 1 || c.index < 0 || c.Text(eventID) != text {
-		return Cursor{}, sale.Invalid("cursor", "is not a cursor from the feed of event %q", eventID)
+		return Cursor{}, reason.Invalid("cursor", "is not a cursor from the feed of event %q", eventID)
 	}
 	return c, nil
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
@@ -24,7 +25,7 @@ const (
 	maxReaders  = 500 // each makes queries of its own
 )
 
-var errTooMany = &sale.Error{Reason: sale.Overloaded, Message: "this replica has too many open streams; try again, or poll", Wait: time.Second}
+var errTooMany = &reason.Error{Reason: reason.Overloaded, Message: "this replica has too many open streams; try again, or poll", Wait: time.Second}
 
 // A Runner runs a step of background work with a time limit, and logs its failure.
 type Runner func(what string, step func(context.Context) error) error
@@ -107,7 +108,7 @@ func (h *Hub) Trim(ctx context.Context, retention time.Duration) error {
 }
 
 func unlessGone(err error) error {
-	if sale.ReasonOf(err) == sale.EventNotFound {
+	if reason.Of(err) == reason.EventNotFound {
 		return nil
 	}
 	return err

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // Callers have stored cursors, so these must be read for ever.
@@ -25,10 +25,10 @@ func TestFeedCursorGolden(t *testing.T) {
 		assert.Equal(t, want, got)
 
 		_, err = ParseCursor("Concert", text)
-		assert.Equal(t, sale.InvalidField, sale.ReasonOf(err), "another event's")
+		assert.Equal(t, reason.InvalidField, reason.Of(err), "another event's")
 		for i := range len(text) {
 			_, err = ParseCursor("concert", text[:i]+string(text[i]^1)+text[i+1:])
-			assert.Equal(t, sale.InvalidField, sale.ReasonOf(err), "a typo at %d of %s", i, text)
+			assert.Equal(t, reason.InvalidField, reason.Of(err), "a typo at %d of %s", i, text)
 		}
 	}
 }
@@ -44,7 +44,7 @@ func FuzzFeedCursorText(f *testing.F) {
 		c, err := ParseCursor(event, text)
 		switch {
 		case err != nil:
-			require.Equal(t, sale.InvalidField, sale.ReasonOf(err))
+			require.Equal(t, reason.InvalidField, reason.Of(err))
 			require.Zero(t, c)
 		case text == "":
 			require.Zero(t, c)
@@ -64,7 +64,7 @@ func FuzzFeedCursorNumbers(f *testing.F) {
 		want := Cursor{epoch, seq, index}
 		got, err := ParseCursor(event, want.Text(event))
 		if epoch < 1 || seq < 1 || index < 0 {
-			require.Equal(t, sale.InvalidField, sale.ReasonOf(err))
+			require.Equal(t, reason.InvalidField, reason.Of(err))
 			return
 		}
 		require.NoError(t, err)

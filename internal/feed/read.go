@@ -3,11 +3,12 @@ package feed
 import (
 	"context"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
-var errExpired = sale.Errorf(sale.CursorExpired, "the change feed no longer has the changes after this cursor; "+
+var errExpired = reason.Errorf(reason.CursorExpired, "the change feed no longer has the changes after this cursor; "+
 	"catch up with ListReservations, and read again with no cursor")
 
 // Read passes an event's changes to emit, from a cursor on, until ctx ends. The zero
@@ -23,7 +24,7 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 	// A look that was under way when we joined may be behind a cursor from another
 	// replica, so only the second can tell that a cursor is beyond the end.
 	for looks, seen := 0, t.current(); ; looks++ {
-		if sale.ReasonOf(seen.err) == sale.EventNotFound {
+		if reason.Of(seen.err) == reason.EventNotFound {
 			return seen.err
 		}
 		select {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
@@ -75,7 +76,7 @@ func (t *tail) loop() {
 		before := t.current().head
 		head := before
 		err := t.hub.run("follow changes", func(ctx context.Context) error { return t.look(ctx, &head) })
-		gone := sale.ReasonOf(err) == sale.EventNotFound
+		gone := reason.Of(err) == reason.EventNotFound
 		if gone {
 			t.hub.retire(t, true)
 		}
@@ -105,7 +106,7 @@ func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
 	case err != nil && !errors.Is(err, store.ErrLocked): // what is numbered already can still be read
 		return err
 	case head.Epoch != 0 && head.Epoch != latest.Epoch:
-		return sale.NoSuchEvent(t.eventID) // it was deleted, and its id used again
+		return reason.NoSuchEvent(t.eventID) // it was deleted, and its id used again
 	case more:
 		t.nudge()
 	}
@@ -222,7 +223,7 @@ func (t *tail) publish(head store.FeedHead, err error) {
 	for w := range t.fresh {
 		w.push(update{err: err})
 	}
-	if sale.ReasonOf(err) == sale.EventNotFound {
+	if reason.Of(err) == reason.EventNotFound {
 		for _, watchers := range t.watchers {
 			for _, w := range watchers {
 				w.push(update{err: err})

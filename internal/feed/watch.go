@@ -6,13 +6,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
 // backlog is how many changes a watcher may fall behind before its stream is ended.
 const backlog = 1024
 
-var errBehind = &sale.Error{Reason: sale.Overloaded, Message: "this stream fell too far behind its reservation; watch it again"}
+var errBehind = &reason.Error{Reason: reason.Overloaded, Message: "this stream fell too far behind its reservation; watch it again"}
 
 type watcher struct {
 	id   string
@@ -72,7 +73,7 @@ func (h *Hub) Watch(eventID, id string) (*Watch, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.fresh[w] = struct{}{}
-	if sale.ReasonOf(t.state.err) == sale.EventNotFound {
+	if reason.Of(t.state.err) == reason.EventNotFound {
 		w.push(update{err: t.state.err}) // the tail has ended
 	}
 	t.nudge()
@@ -89,7 +90,7 @@ func (w *Watch) Next(ctx context.Context, tick <-chan time.Time) (*sale.Reservat
 			case u.err != nil:
 				return nil, u.err
 			case u.reservation == nil:
-				return nil, sale.NoSuchReservation(w.watcher.id)
+				return nil, reason.NoSuchReservation(w.watcher.id)
 			case u.early && u.reservation.Version != w.version+1:
 			case u.reservation.Version > w.version: // the first state may be ahead of the tail
 				w.version = u.reservation.Version

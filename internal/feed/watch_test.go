@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -23,7 +24,7 @@ func TestWatchThatFallsBehindEndsAndSkipsNothing(t *testing.T) {
 		require.Equal(t, version+1, r.Version)
 	}
 	_, err := w.Next(t.Context(), nil)
-	assert.Equal(t, sale.Overloaded, sale.ReasonOf(err))
+	assert.Equal(t, reason.Overloaded, reason.Of(err))
 }
 
 func TestOwnCommitIsShownEarlyOnlyInItsTurn(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
 )
 
 // A Verdict is Redis's answer to an order.
@@ -30,11 +30,11 @@ type offer struct {
 // Offer asks Redis to take an order from a user who may have up to limit, or any
 // number if it is 0. An order whose answer is lost is Declined, and may be in the log
 // all the same. MySQL's primary key makes the two one.
-func (r *Redis) Offer(e *sale.Event, o *Order, limit int64) Verdict {
+func (r *Redis) Offer(e *event.Event, o *Order, limit int64) Verdict {
 	return r.offers.ask(e, offer{o, limit})
 }
 
-func (r *Redis) sendOffers(e *sale.Event, offers []offer) (verdicts []Verdict) {
+func (r *Redis) sendOffers(e *event.Event, offers []offer) (verdicts []Verdict) {
 	args := append(make([]any, 0, 1+6*len(offers)), e.QueueBound())
 	for _, o := range offers {
 		entry, _ := json.Marshal(o.Order) // strings and numbers can't fail
@@ -61,9 +61,9 @@ type Trace struct {
 }
 
 // Find looks up a reservation id.
-func (r *Redis) Find(e *sale.Event, id string) Trace { return r.finds.ask(e, id) }
+func (r *Redis) Find(e *event.Event, id string) Trace { return r.finds.ask(e, id) }
 
-func (r *Redis) sendFinds(e *sale.Event, ids []string) (traces []Trace) {
+func (r *Redis) sendFinds(e *event.Event, ids []string) (traces []Trace) {
 	_ = r.call(context.Background(), func(ctx context.Context) error {
 		entries, err := findScript.Run(ctx, r.client, keys(e), ids).Slice()
 		for i, entry := range entries {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
 )
 
 // availabilityLife keeps figures that pass through Redis under a second old.
@@ -23,18 +23,18 @@ type Availability struct {
 
 // credible reports whether figures may come from Redis. Only MySQL says that a ticket
 // has run out.
-func (a Availability) credible(e *sale.Event) bool {
-	gone := func(t sale.Availability) bool { return t.Available <= 0 }
+func (a Availability) credible(e *event.Event) bool {
+	gone := func(t event.Availability) bool { return t.Available <= 0 }
 	return !a.ReadTime.IsZero() && !slices.ContainsFunc(e.Availability(a.Stock, a.ReadTime), gone)
 }
 
 // The fence is in the key, so a change of settings leaves older figures behind.
-func availabilityKey(e *sale.Event) string {
+func availabilityKey(e *event.Event) string {
 	return keyPrefix(e) + "availability:" + strconv.FormatInt(e.Fence, 36)
 }
 
 // Availability returns recent figures and their age, if Redis has some.
-func (r *Redis) Availability(ctx context.Context, e *sale.Event) (a Availability, age time.Duration, ok bool) {
+func (r *Redis) Availability(ctx context.Context, e *event.Event) (a Availability, age time.Duration, ok bool) {
 	var text *redis.StringCmd
 	var life *redis.DurationCmd
 	err := r.call(ctx, func(ctx context.Context) error {
@@ -51,7 +51,7 @@ func (r *Redis) Availability(ctx context.Context, e *sale.Event) (a Availability
 }
 
 // ShareAvailability offers figures to the other replicas, if Redis is up.
-func (r *Redis) ShareAvailability(ctx context.Context, e *sale.Event, a Availability) {
+func (r *Redis) ShareAvailability(ctx context.Context, e *event.Event, a Availability) {
 	text, _ := json.Marshal(a) // numbers and a time of the database's can't fail
 	_ = r.call(ctx, func(ctx context.Context) error {
 		return r.client.Set(ctx, availabilityKey(e), text, availabilityLife).Err()

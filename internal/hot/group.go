@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
 )
 
 const (
@@ -14,7 +14,7 @@ const (
 )
 
 // A grouper groups requests by event.
-type grouper[Q, A any] = keyedGrouper[*sale.Event, Q, A]
+type grouper[Q, A any] = keyedGrouper[*event.Event, Q, A]
 
 // A keyedGrouper sends callers' requests in groups, one key at a time, for the same
 // reason that purchases commit in groups. A crowd thus needs only a few connections.

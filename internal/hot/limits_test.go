@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/ratelimit"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
@@ -77,7 +77,7 @@ func TestLimitsRefillAndRefund(t *testing.T) {
 	assert.Equal(t, 3, r.allowed(600, c))
 
 	_, err := r.Take([]ratelimit.Claim{hourlyClaim("b", "", 6, 3), c})
-	var refusal *sale.Error
+	var refusal *reason.Error
 	require.ErrorAs(t, err, &refusal)
 	assert.Equal(t, "a", refusal.Metadata["limit_id"])
 	assert.InDelta(t, 10, refusal.Wait.Minutes(), 1)

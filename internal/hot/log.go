@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -29,7 +30,7 @@ type Claim struct {
 
 // Claim reads the oldest logged orders for a worker. They stay in the log until they
 // are acknowledged. It returns nil if another worker has the lease.
-func (r *Redis) Claim(ctx context.Context, e *sale.Event, worker string) (c *Claim, err error) {
+func (r *Redis) Claim(ctx context.Context, e *event.Event, worker string) (c *Claim, err error) {
 	err = r.call(ctx, func(ctx context.Context) error {
 		reply, err := claimScript.Run(ctx, r.client, keys(e), worker, lease.Milliseconds(), claimSize).StringSlice()
 		if err != nil || len(reply) == 0 {
@@ -55,7 +56,7 @@ type Landing struct {
 }
 
 // Ack takes the orders of a claim that have landed out of the log.
-func (r *Redis) Ack(ctx context.Context, e *sale.Event, c *Claim, landed []Landing) error {
+func (r *Redis) Ack(ctx context.Context, e *event.Event, c *Claim, landed []Landing) error {
 	var args []any
 	for _, l := range landed {
 		args = append(args, l.ID, l.Ticket, l.User, l.Quantity, l.TookStock)
@@ -72,7 +73,7 @@ func (r *Redis) Ack(ctx context.Context, e *sale.Event, c *Claim, landed []Landi
 // Calibrate resets the counts from each hot ticket's share in MySQL. It returns by how
 // much each was too high, or too low if negative. If they were expected to be right,
 // [Count.LastDrift] keeps that.
-func (r *Redis) Calibrate(ctx context.Context, e *sale.Event, shares []sale.Share, expected bool) (drifts []int64, err error) {
+func (r *Redis) Calibrate(ctx context.Context, e *event.Event, shares []sale.Share, expected bool) (drifts []int64, err error) {
 	args := []any{keyLife.Milliseconds(), expected}
 	for _, share := range shares {
 		args = append(args, share.Ticket, share.Units)
@@ -96,7 +97,7 @@ type Count struct {
 }
 
 // Counts reads an event's counts.
-func (r *Redis) Counts(ctx context.Context, e *sale.Event) (counts Counts, err error) {
+func (r *Redis) Counts(ctx context.Context, e *event.Event) (counts Counts, err error) {
 	err = r.call(ctx, func(ctx context.Context) (err error) {
 		counts, err = r.client.HGetAll(ctx, keys(e)[countsKey]).Result()
 		return err
@@ -114,6 +115,6 @@ func (c Counts) Of(ticket string) Count {
 }
 
 // Forget drops all that Redis holds for an event.
-func (r *Redis) Forget(ctx context.Context, e *sale.Event) error {
+func (r *Redis) Forget(ctx context.Context, e *event.Event) error {
 	return r.call(ctx, func(ctx context.Context) error { return r.client.Unlink(ctx, keys(e)...).Err() })
 }

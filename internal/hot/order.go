@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -63,14 +64,14 @@ func parseOrder(id, text string) *Order {
 // The hash tag puts them on one node of a cluster, and no caller's text is in it but
 // the event's id, which has no braces. The epoch keeps a deleted event's orders from
 // landing in a new one with its id.
-func keys(e *sale.Event) []string {
+func keys(e *event.Event) []string {
 	prefix := keyPrefix(e)
 	return []string{prefix + "counts", prefix + "log", prefix + "orders", prefix + "users", prefix + "lease"}
 }
 
 const countsKey = 0
 
-func keyPrefix(e *sale.Event) string {
+func keyPrefix(e *event.Event) string {
 	return "stockshard:{" + e.ID + ":" + strconv.FormatInt(e.Epoch, 36) + "}:"
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/metrics"
-	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
@@ -62,7 +62,7 @@ type View struct {
 	replica func() Replica
 
 	overview *cache[*overview]
-	settings map[string]*sale.Event // only the overview's load touches it
+	settings map[string]*event.Event // only the overview's load touches it
 	rows     *otter.Cache[string, *cache[[]byte]]
 	rowReads *rate.Limiter
 
@@ -73,7 +73,7 @@ type View struct {
 // New returns a view of a database, and of the replica that the function describes.
 func New(s *store.Store, replica func() Replica) *View {
 	v := &View{
-		store: s, replica: replica, settings: make(map[string]*sale.Event),
+		store: s, replica: replica, settings: make(map[string]*event.Event),
 		rows:     otter.Must(&otter.Options[string, *cache[[]byte]]{MaximumSize: maxWatchedEvents}),
 		rowReads: rate.NewLimiter(rowReadsPerSecond, rowReadsPerSecond),
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/metrics"
-	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
@@ -23,7 +23,7 @@ const (
 
 // An overview is the stock of the latest events at one instant.
 type overview struct {
-	events   map[string]*sale.Event
+	events   map[string]*event.Event
 	stock    []metrics.Stock
 	partial  bool
 	readTime time.Time
@@ -48,7 +48,7 @@ func (v *View) readOverview(ctx context.Context) (*overview, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &overview{events: make(map[string]*sale.Event, len(events)), partial: partial}
+	o := &overview{events: make(map[string]*event.Event, len(events)), partial: partial}
 	ids := make([]string, len(events))
 	for i, e := range events {
 		ids[i], o.events[e.ID] = e.ID, e
@@ -80,7 +80,7 @@ func (v *View) readOverview(ctx context.Context) (*overview, error) {
 }
 
 // latestEvents reads the settings of only those events that have changed.
-func (v *View) latestEvents(ctx context.Context) (events []*sale.Event, partial bool, err error) {
+func (v *View) latestEvents(ctx context.Context) (events []*event.Event, partial bool, err error) {
 	heads, err := v.store.LatestEvents(ctx, maxEvents+1)
 	if err != nil {
 		return nil, false, err
@@ -128,18 +128,18 @@ func (v *View) updateSettings(ctx context.Context, heads []store.EventHead) erro
 }
 
 // stateOf returns the state of the event's most open ticket.
-func stateOf(e *sale.Event, stock map[string]int64, now time.Time) sale.Status {
+func stateOf(e *event.Event, stock map[string]int64, now time.Time) event.Status {
 	tickets := e.Availability(stock, now)
-	for _, state := range []sale.Status{sale.OnSale, sale.Paused, sale.NotStarted, sale.NoneLeft} {
-		if slices.ContainsFunc(tickets, func(a sale.Availability) bool { return a.State == state }) {
+	for _, state := range []event.Status{event.OnSale, event.Paused, event.NotStarted, event.NoneLeft} {
+		if slices.ContainsFunc(tickets, func(a event.Availability) bool { return a.State == state }) {
 			return state
 		}
 	}
-	return sale.Ended
+	return event.Ended
 }
 
 // capacities has nil for a ticket that is released daily.
-func capacities(e *sale.Event) map[string]*int64 {
+func capacities(e *event.Event) map[string]*int64 {
 	fixed := make(map[string]*int64, len(e.Tickets)+len(e.Pools))
 	for _, t := range e.Tickets {
 		fixed[t.ID] = t.Capacity
@@ -181,7 +181,7 @@ func (v *View) readRows(ctx context.Context, eventID string) ([]byte, error) {
 	return json.Marshal(rowsJSON{ReadTime: o.readTime, Resources: resources})
 }
 
-func (v *View) listedEvent(ctx context.Context, id string) (*overview, *sale.Event, error) {
+func (v *View) listedEvent(ctx context.Context, id string) (*overview, *event.Event, error) {
 	o, err := v.overview.get(ctx, v.life)
 	switch {
 	case err != nil:

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // MaxLimits bounds the work of a call, and of reading the limits.
@@ -73,10 +73,10 @@ func (l Limit) Check() error {
 		if key == "" {
 			return nil
 		}
-		return sale.CheckKey(field, key)
+		return reason.CheckKey(field, key)
 	}
 	return cmp.Or(
-		sale.CheckName("limit.limit_id", l.ID),
+		reason.CheckName("limit.limit_id", l.ID),
 		optionalKey("limit.service", l.Service),
 		optionalKey("limit.user_id", l.User),
 		checkRange("limit.calls", l.Calls, 1, maxCalls),
@@ -88,7 +88,7 @@ func (l Limit) Check() error {
 
 func checkRange[T ~int64](field string, value, least, most T) error {
 	if value < least || value > most {
-		return sale.Invalid(field, "is %v; it must be from %v to %v", value, least, most)
+		return reason.Invalid(field, "is %v; it must be from %v to %v", value, least, most)
 	}
 	return nil
 }
@@ -157,8 +157,8 @@ const minWait = 100 * time.Millisecond
 
 // Refuse returns the error for a claim that can't be met for so long.
 func (c Claim) Refuse(wait time.Duration) error {
-	return &sale.Error{
-		Reason:   sale.RateLimited,
+	return &reason.Error{
+		Reason:   reason.RateLimited,
 		Message:  fmt.Sprintf("the rate limit %q was reached, and this call did nothing; try again after the wait", c.Limit),
 		Metadata: map[string]string{"limit_id": c.Limit},
 		Wait:     max(wait, minWait),

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // rig is a limiter on a clock that the test moves.
@@ -43,11 +43,11 @@ func (r *rig) offer(user string, n int, span time.Duration) (passed int) {
 	return passed
 }
 
-func refusal(t *testing.T, err error) *sale.Error {
+func refusal(t *testing.T, err error) *reason.Error {
 	t.Helper()
-	var e *sale.Error
+	var e *reason.Error
 	require.ErrorAs(t, err, &e)
-	require.Equal(t, sale.RateLimited, e.Reason)
+	require.Equal(t, reason.RateLimited, e.Reason)
 	return e
 }
 

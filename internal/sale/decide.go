@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // A Command asks for a change to one reservation.
@@ -18,7 +21,7 @@ type Command interface {
 	Lane() Lane
 
 	// reads adds to q what the command needs beside its reservation.
-	reads(e *Event, q *Query)
+	reads(e *event.Event, q *Query)
 	// decide is given the reservation as stored, or nil. It is never overdue, and
 	// no earlier command of the batch has changed it.
 	decide(d *decider, r *Reservation) Outcome
@@ -62,7 +65,7 @@ type Result struct {
 
 // Decide judges a batch of commands, in order, against a snapshot that answers
 // [QueryFor]. The event must have the snapshot's fence and no release due.
-func Decide(e *Event, s *Snapshot, commands []Command) ([]Outcome, Writes) {
+func Decide(e *event.Event, s *Snapshot, commands []Command) ([]Outcome, Writes) {
 	d := &decider{
 		event:    e,
 		Snapshot: s,
@@ -79,13 +82,13 @@ func Decide(e *Event, s *Snapshot, commands []Command) ([]Outcome, Writes) {
 		r.UpdateTime = d.writes.Stamp
 	}
 	slices.SortFunc(d.writes.Reservations, func(a, b *Reservation) int { return strings.Compare(a.ID, b.ID) })
-	slices.SortFunc(d.writes.Returns, func(a, b *Return) int { return a.compare(b.ReturnKey) })
+	slices.SortFunc(d.writes.Returns, func(a, b *Return) int { return a.Compare(b.ReturnKey) })
 	d.tally.addTo(&d.writes)
 	return outcomes, d.writes
 }
 
 type decider struct {
-	event *Event
+	event *event.Event
 	*Snapshot
 	changed map[string]bool // by reservation
 	tally   *tally
@@ -102,8 +105,8 @@ func (d *decider) decide(c Command) Outcome {
 		// One change per batch keeps versions consecutive, which the write relies on.
 		return Outcome{Next: c, AfterCommit: true}
 	case r == nil:
-	case !d.event.sound(r):
-		return refuse(Errorf(Internal, "reservation %q is damaged in the database; run an audit", r.ID))
+	case !Sound(d.event, r):
+		return refuse(reason.Errorf(reason.Internal, "reservation %q is damaged in the database; run an audit", r.ID))
 	case r.overdue(d.Now) && !c.Lane().MovesStock():
 		return Outcome{Next: expireFirst{c}}
 	case r.overdue(d.Now):
@@ -138,10 +141,10 @@ func (d *decider) sell(r Reservation) Outcome {
 
 // place judges a new order, direct or queued, and holds or sells it.
 func (d *decider) place(order *Reservation, position int64) Outcome {
-	if err := d.event.checkTickets(order.Items); err != nil {
+	if err := checkTickets(d.event, order.Items); err != nil {
 		return refuse(err)
 	}
-	if err := cmp.Or(d.event.checkOpen(order.Items, d.Now), d.event.checkOrderSize(order.Items)); err != nil {
+	if err := cmp.Or(checkOpen(d.event, order.Items, d.Now), checkOrderSize(d.event, order.Items)); err != nil {
 		return refuse(err)
 	}
 	items, outcome := d.take(order.User, order.Items, position)
@@ -155,7 +158,7 @@ func (d *decider) place(order *Reservation, position int64) Outcome {
 	if order.State == Queued {
 		order.HoldStart = d.Now
 	}
-	order.State, order.Deadline = Held, d.event.holdUntil(d.Now, d.Now, order.HoldTTL)
+	order.State, order.Deadline = Held, d.event.HoldUntil(d.Now, d.Now, order.HoldTTL)
 	return d.save(order)
 }
 
@@ -179,17 +182,24 @@ func (d *decider) take(user string, items Basket, position int64) (Basket, Outco
 	return nil, Outcome{Next: d.current, AfterCommit: !d.writes.Empty()}
 }
 
-func refuse(err *Error) Outcome { return Outcome{Err: err} }
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func refuse(err *reason.Error) Outcome { return Outcome{Err: err} }
 
 func unchanged(r *Reservation) Outcome { return Outcome{Result: Result{Reservation: r}} }
 
-// sound reports whether a stored reservation can be acted on. Only an edit by hand
+// Sound reports whether a stored reservation can be acted on. Only an edit by hand
 // makes one that can't, and it must not fail the rest of its batch.
-func (e *Event) sound(r *Reservation) bool {
+func Sound(e *event.Event, r *Reservation) bool {
 	return !r.Unreadable && !slices.ContainsFunc(r.Items, func(item Item) bool {
-		if e.tickets[item.Ticket] == nil && (CheckName("", item.Ticket) != nil || (r.live() && item.kept() > 0)) {
+		if e.Ticket(item.Ticket) == nil && (reason.CheckName("", item.Ticket) != nil || (r.Live() && item.Kept() > 0)) {
 			return true
 		}
-		return item.Quantity < 1 || item.Returned < 0 || item.kept() < 0
+		return item.Quantity < 1 || item.Returned < 0 || item.Kept() < 0
 	})
 }

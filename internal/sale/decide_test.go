@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -18,21 +20,21 @@ import (
 type trial struct {
 	world *world
 	model *model
-	seen  map[sale.Reason]int
+	seen  map[reason.Reason]int
 }
 
 func TestRulesAgreeWithTheModel(t *testing.T) {
-	seen := make(map[sale.Reason]int)
+	seen := make(map[reason.Reason]int)
 	rapid.Check(t, func(t *rapid.T) {
 		start := firstRelease.Add(-time.Duration(rapid.IntRange(0, 1).Draw(t, "early")) * time.Hour)
 		tr := trial{newWorld(t, start), &model{now: start, orders: make(map[string]*order)}, seen}
 		tr.apply(t)
 		t.Repeat(map[string]func(*rapid.T){"": tr.compare, "apply": tr.apply, "wait": tr.wait, "call": tr.call, "call more": tr.call})
 	})
-	assert.Subset(t, slices.Collect(maps.Keys(seen)), []sale.Reason{
-		done, replayed, sale.TicketNotFound, sale.ReservationNotFound, sale.IDReused, sale.NotConfirmed, sale.HoldExpired,
-		sale.AlreadyConfirmed, sale.AlreadyCancelled, sale.ReturnExceedsSold, sale.SaleNotStarted, sale.SaleEnded, sale.SalePaused,
-		sale.OrderLimit, sale.UserLimit, sale.SoldOut, sale.CapacityBelowTaken, sale.TicketHasSales,
+	assert.Subset(t, slices.Collect(maps.Keys(seen)), []reason.Reason{
+		done, replayed, reason.TicketNotFound, reason.ReservationNotFound, reason.IDReused, reason.NotConfirmed, reason.HoldExpired,
+		reason.AlreadyConfirmed, reason.AlreadyCancelled, reason.ReturnExceedsSold, reason.SaleNotStarted, reason.SaleEnded, reason.SalePaused,
+		reason.OrderLimit, reason.UserLimit, reason.SoldOut, reason.CapacityBelowTaken, reason.TicketHasSales,
 	}, "the trials reach every answer")
 }
 
@@ -42,23 +44,23 @@ func pick[T any](t *rapid.T, label string, from ...T) T {
 
 func rarely(t *rapid.T, label string) bool { return rapid.IntRange(0, 7).Draw(t, label) == 5 }
 
-func drawSettings(t *rapid.T) sale.Settings {
+func drawSettings(t *rapid.T) event.Settings {
 	limit := func(label string) int64 { return pick[int64](t, label, 0, 0, 4, 2) }
 	capacity := func(label string) *int64 { return new(pick[int64](t, label, 6, 12, 3, 0)) }
-	s := sale.Settings{
-		Pools:        []sale.Pool{{ID: poolID, Capacity: 2 * *capacity("pool")}},
+	s := event.Settings{
+		Pools:        []event.Pool{{ID: poolID, Capacity: 2 * *capacity("pool")}},
 		PerUserLimit: limit("event limit"), Paused: rarely(t, "paused"),
 		HoldTTL: 10 * time.Minute, MaxHoldTTL: pick(t, "max hold", 30*time.Hour, 15*time.Minute),
 	}
 	if rarely(t, "ends") {
 		s.SaleEnd = firstRelease.AddDate(0, 0, 2)
 	}
-	for _, ticket := range []sale.Ticket{
+	for _, ticket := range []event.Ticket{
 		{ID: "own", Capacity: capacity("own")},
-		{ID: "single", Draws: []sale.Draw{{Pool: poolID, Units: 1}}},
-		{ID: "double", Draws: []sale.Draw{{Pool: poolID, Units: 2}}, Capacity: pick(t, "capped", capacity("double"), nil)},
-		{ID: dailyID, Draws: []sale.Draw{{Pool: poolID, Units: 1}}, Daily: &sale.DailyRelease{
-			FirstDay: 20270301, Days: releaseDays, Time: 10 * 3600, Zone: sale.Zone{Location: time.UTC},
+		{ID: "single", Draws: []event.Draw{{Pool: poolID, Units: 1}}},
+		{ID: "double", Draws: []event.Draw{{Pool: poolID, Units: 2}}, Capacity: pick(t, "capped", capacity("double"), nil)},
+		{ID: dailyID, Draws: []event.Draw{{Pool: poolID, Units: 1}}, Daily: &event.DailyRelease{
+			FirstDay: 20270301, Days: releaseDays, Time: 10 * 3600, Zone: event.Zone{Location: time.UTC},
 			Quantity: pick[int64](t, "quantity", 5, 2), CarryOver: rapid.Bool().Draw(t, "carry"), PerUserLimit: limit("daily limit"),
 		}},
 	} {
@@ -110,8 +112,8 @@ func (tr trial) drawCommand(t *rapid.T) sale.Command {
 func (tr trial) apply(t *rapid.T) {
 	settings := drawSettings(t)
 	_, err := tr.world.apply(settings)
-	require.Equal(t, tr.model.apply(settings), sale.ReasonOf(err), "%v", err)
-	tr.seen[sale.ReasonOf(err)]++
+	require.Equal(t, tr.model.apply(settings), reason.Of(err), "%v", err)
+	tr.seen[reason.Of(err)]++
 	if err == nil {
 		again, err := tr.world.apply(settings)
 		require.NoError(t, err)
@@ -121,10 +123,10 @@ func (tr trial) apply(t *rapid.T) {
 
 func (tr trial) wait(t *rapid.T) {
 	now := tr.world.now.Add(pick(t, "wait", 10*time.Minute, time.Minute, time.Hour, 24*time.Hour))
-	forecast := sale.NewEvent(tr.world.record).Availability(tr.world.stock, now)
+	forecast := event.NewEvent(tr.world.record).Availability(tr.world.stock, now)
 	tr.world.moveTo(now)
 	tr.model.moveTo(now)
-	require.Equal(t, sale.NewEvent(tr.world.record).Availability(tr.world.stock, now), forecast, "a read counts the releases that are due")
+	require.Equal(t, event.NewEvent(tr.world.record).Availability(tr.world.stock, now), forecast, "a read counts the releases that are due")
 }
 
 // A call is a command as it was made, and what it has since become.
@@ -176,7 +178,7 @@ func (tr trial) overdue(o *order) bool {
 
 func (tr trial) check(t *rapid.T, c sale.Command, got sale.Outcome) {
 	require.False(t, tr.overdue(tr.model.orders[c.Reservation()]), "%#v was answered before its hold's expiry", c)
-	answer := sale.ReasonOf(got.Err)
+	answer := reason.Of(got.Err)
 	if got.Replayed {
 		answer = replayed
 	}
@@ -197,7 +199,7 @@ func (tr trial) compare(t *rapid.T) {
 	for _, got := range append(report.Tickets, report.Pools...) {
 		require.Equal(t, tr.model.balance(got.ID), got)
 	}
-	for _, got := range sale.NewEvent(tr.world.record).Availability(tr.world.stock, tr.world.now) {
+	for _, got := range event.NewEvent(tr.world.record).Availability(tr.world.stock, tr.world.now) {
 		want := tr.model.balance(got.Ticket).Available
 		for _, draw := range find(tr.model.Settings, got.Ticket).Draws {
 			want = min(want, tr.model.balance(poolID).Available/draw.Units)

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/shard"
 )
@@ -22,7 +24,7 @@ func TestRouteWithShare(t *testing.T) {
 		ordinary, share := shard.Total(rows), int64(0)
 		if rapid.Bool().Draw(t, "hot") {
 			share = rapid.Int64Range(0, 40).Draw(t, "share")
-			rows = append(rows, shard.Row{No: sale.ShareRow, Units: share})
+			rows = append(rows, shard.Row{No: event.ShareRow, Units: share})
 		}
 		left := make(map[int]int64)
 		for _, row := range rows {
@@ -45,7 +47,7 @@ func TestRouteWithShare(t *testing.T) {
 			assert.GreaterOrEqual(t, left[part.No], int64(0))
 			assert.True(t, i == 0 || parts[i-1].No < part.No, "rows are locked in order")
 		}
-		fromShare := share - left[sale.ShareRow]
+		fromShare := share - left[event.ShareRow]
 		assert.GreaterOrEqual(t, fromShare, min(accepted, units, share), "accepted orders take from the share first")
 		if fromShare > accepted {
 			assert.Equal(t, ordinary, units-fromShare, "others take from it only once the rows are empty")
@@ -55,9 +57,9 @@ func TestRouteWithShare(t *testing.T) {
 
 func TestLandInAnotherEpoch(t *testing.T) {
 	t.Parallel()
-	event := sale.NewEvent(sale.Record{Epoch: 2})
+	e := event.NewEvent(event.Record{Epoch: 2})
 	order := &sale.Land{Reserve: sale.Reserve{ID: "o", User: "u", Items: sale.Basket{{Ticket: "t", Quantity: 1}}}, Epoch: 1}
-	outcomes, writes := sale.Decide(event, &sale.Snapshot{}, []sale.Command{order})
-	assert.Equal(t, sale.EventNotFound, sale.ReasonOf(outcomes[0].Err))
+	outcomes, writes := sale.Decide(e, &sale.Snapshot{}, []sale.Command{order})
+	assert.Equal(t, reason.EventNotFound, reason.Of(outcomes[0].Err))
 	assert.True(t, writes.Empty())
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
 )
 
 // The line holds an event's queued orders, by position. It is stored as strands: one
@@ -45,7 +47,7 @@ type Spot struct {
 	Reservation string
 }
 
-func (s Spot) compare(other Spot) int {
+func (s Spot) Compare(other Spot) int {
 	return cmp.Or(cmp.Compare(s.Position, other.Position), strings.Compare(s.Reservation, other.Reservation))
 }
 
@@ -77,22 +79,22 @@ func (s *Snapshot) end() int64 {
 }
 
 // onSale reports whether nothing but stock keeps a strand waiting.
-func (e *Event) onSale(items Basket, now time.Time) bool {
-	return e.checkTickets(items) == nil && e.checkOpen(items, now) == nil
+func onSale(e *event.Event, items Basket, now time.Time) bool {
+	return checkTickets(e, items) == nil && checkOpen(e, items, now) == nil
 }
 
 // A demand is the units that a basket takes from each resource. That of the NoWait
 // strand is nil, as its orders may want anything.
 type demand map[string]int64
 
-func (e *Event) demand(items Basket) demand {
+func demandOf(e *event.Event, items Basket) demand {
 	if len(items) == 0 {
 		return nil
 	}
 	d := make(demand, len(items))
 	for _, item := range items {
-		if t := e.tickets[item.Ticket]; t != nil {
-			for id, units := range t.resources {
+		if t := e.Ticket(item.Ticket); t != nil {
+			for id, units := range t.Resources {
 				d[id] += units * item.Quantity
 			}
 		}
@@ -135,14 +137,14 @@ type StrandRead struct {
 
 // PlanTurn says which strands can be acted on, given a snapshot with the line and
 // all stock.
-func PlanTurn(e *Event, s *Snapshot) []StrandRead {
+func PlanTurn(e *event.Event, s *Snapshot) []StrandRead {
 	stock := s.Totals()
 	var plan []StrandRead
 	for strand := range s.Line {
 		n, items := int64(maxNominees), strand.basket()
-		if strand != NoWait && !e.hopeless(items, s.Now) {
-			n = min(n, e.demand(items).times(func(id string) int64 { return stock[id] }))
-			if n == 0 || !e.onSale(items, s.Now) {
+		if strand != NoWait && !hopeless(e, items, s.Now) {
+			n = min(n, demandOf(e, items).times(func(id string) int64 { return stock[id] }))
+			if n == 0 || !onSale(e, items, s.Now) {
 				continue
 			}
 		}
@@ -161,10 +163,10 @@ func PlanTurn(e *Event, s *Snapshot) []StrandRead {
 }
 
 // hopeless reports whether waiting for items has become pointless.
-func (e *Event) hopeless(items Basket, now time.Time) bool {
+func hopeless(e *event.Event, items Basket, now time.Time) bool {
 	return slices.ContainsFunc(items, func(item Item) bool {
-		t := e.tickets[item.Ticket]
-		return t == nil || reached(e.saleEnd(t), now)
+		t := e.Ticket(item.Ticket)
+		return t == nil || e.ClosedAt(t, now)
 	})
 }
 
@@ -192,7 +194,7 @@ func NewTurn(plan []StrandRead, found, overdue []Nominee) *Turn {
 	for _, read := range plan {
 		turn.unread[read.Strand], left[read.Strand] = math.MaxInt64, read.Limit-1
 	}
-	byPosition := func(a, b Nominee) int { return a.compare(b.Spot) }
+	byPosition := func(a, b Nominee) int { return a.Compare(b.Spot) }
 	var chosen []Nominee
 	for _, n := range slices.SortedFunc(slices.Values(found), byPosition) {
 		if left[n.Strand]--; left[n.Strand] >= 0 && len(chosen) < maxNominees {
@@ -216,7 +218,7 @@ type rival struct {
 }
 
 // rivals returns the strands with orders that the batch has not been shown.
-func rivals(e *Event, s *Snapshot) []rival {
+func rivals(e *event.Event, s *Snapshot) []rival {
 	var list []rival
 	for strand, span := range s.Line {
 		from := span.First
@@ -224,8 +226,8 @@ func rivals(e *Event, s *Snapshot) []rival {
 			// Orders that joined since the turn was read came after the batch's calls.
 			from = max(from, s.Turn.unread[strand])
 		}
-		if items := strand.basket(); strand == NoWait || e.onSale(items, s.Now) {
-			list = append(list, rival{e.demand(items), from})
+		if items := strand.basket(); strand == NoWait || onSale(e, items, s.Now) {
+			list = append(list, rival{demandOf(e, items), from})
 		}
 	}
 	return list
@@ -237,7 +239,7 @@ func (d *decider) behind(items Basket, position int64) bool {
 	if len(d.rivals) == 0 {
 		return false
 	}
-	order := d.event.demand(items)
+	order := demandOf(d.event, items)
 	return slices.ContainsFunc(d.rivals, func(r rival) bool {
 		return r.from < position && r.demand.competes(order) && r.demand.times(d.tally.leftOrUnknown) > 0
 	})
@@ -245,7 +247,7 @@ func (d *decider) behind(items Basket, position int64) bool {
 
 // Places estimates where orders stand, from one reading of the line.
 type Places struct {
-	event   *Event
+	event   *event.Event
 	now     time.Time
 	strands []strandPlaces
 }
@@ -256,10 +258,10 @@ type strandPlaces struct {
 }
 
 // NewPlaces takes each strand's positions in order.
-func NewPlaces(e *Event, now time.Time, positions map[Strand][]int64) *Places {
+func NewPlaces(e *event.Event, now time.Time, positions map[Strand][]int64) *Places {
 	p := &Places{event: e, now: now}
 	for strand, list := range positions {
-		p.strands = append(p.strands, strandPlaces{e.demand(strand.basket()), list})
+		p.strands = append(p.strands, strandPlaces{demandOf(e, strand.basket()), list})
 	}
 	return p
 }
@@ -279,7 +281,7 @@ func (p *Places) Of(r *Reservation) int64 {
 	if r.State != Queued {
 		return 0
 	}
-	hidden, order := p.event.shuffles(r.Items, p.now), p.event.demand(r.Items)
+	hidden, order := shuffles(p.event, r.Items, p.now), demandOf(p.event, r.Items)
 	var ahead int64
 	for _, strand := range p.strands {
 		if !strand.demand.competes(order) {

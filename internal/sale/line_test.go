@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/shard"
 )
 
@@ -18,7 +19,7 @@ var lineNow = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 
 // A lineWorld stands in for the store, on a frozen clock.
 type lineWorld struct {
-	event  *Event
+	event  *event.Event
 	stock  map[string]int64
 	orders map[string]*Reservation
 	line   map[Spot]bool
@@ -28,12 +29,12 @@ type lineWorld struct {
 func newLineWorld() *lineWorld {
 	none := int64(0)
 	return &lineWorld{
-		event: NewEvent(Record{ID: "e", Settings: Settings{
-			HoldTTL: time.Hour, MaxHoldTTL: time.Hour, Pools: []Pool{{ID: "pool", ShardCount: 1}},
-			Tickets: []Ticket{
+		event: event.NewEvent(event.Record{ID: "e", Settings: event.Settings{
+			HoldTTL: time.Hour, MaxHoldTTL: time.Hour, Pools: []event.Pool{{ID: "pool", ShardCount: 1}},
+			Tickets: []event.Ticket{
 				{ID: "a", Capacity: &none, ShardCount: 1},
-				{ID: "b", Capacity: &none, ShardCount: 1, Draws: []Draw{{"pool", 1}}},
-				{ID: "c", Draws: []Draw{{"pool", 2}}},
+				{ID: "b", Capacity: &none, ShardCount: 1, Draws: []event.Draw{{Pool: "pool", Units: 1}}},
+				{ID: "c", Draws: []event.Draw{{Pool: "pool", Units: 2}}},
 			},
 		}}),
 		stock: map[string]int64{}, orders: map[string]*Reservation{}, line: map[Spot]bool{},
@@ -80,7 +81,7 @@ func (w *lineWorld) read(q Query) *Snapshot {
 	return s
 }
 
-func (w *lineWorld) spots() []Spot { return slices.SortedFunc(maps.Keys(w.line), Spot.compare) }
+func (w *lineWorld) spots() []Spot { return slices.SortedFunc(maps.Keys(w.line), Spot.Compare) }
 
 // turn reads a turn. trim may shorten its plan, as tighter bounds would.
 func (w *lineWorld) turn(trim func([]StrandRead) []StrandRead) *Turn {

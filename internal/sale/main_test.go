@@ -1,20 +1,10 @@
 package sale_test
 
 import (
-	"flag"
 	"os"
 	"testing"
-	"time"
+
+	"github.com/stockshard/stockshard/internal/test/proptest"
 )
 
-func TestMain(m *testing.M) {
-	// No rule may depend on the host's zone, so the tests run in an odd one.
-	time.Local = time.FixedZone("odd", (13*60+45)*60)
-	// The properties are repeatable. The command line overrides these flags.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "200", "rapid.steps": "60", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { os.Exit(proptest.Main(m)) }

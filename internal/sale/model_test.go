@@ -6,13 +6,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/audit"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
 // The model sells one order at a time, straight from the contract. It shares no code
 // with the rules, and keeps no stock or allowances: it counts orders when it needs them.
 type model struct {
-	sale.Settings
+	event.Settings
 	now    time.Time
 	orders map[string]*order
 	daily  dailyState
@@ -47,8 +50,8 @@ type order struct {
 
 // The model's answers that are no refusal.
 const (
-	done     sale.Reason = ""
-	replayed sale.Reason = "replayed"
+	done     reason.Reason = ""
+	replayed reason.Reason = "replayed"
 )
 
 func linesOf(b sale.Basket) lines {
@@ -59,8 +62,8 @@ func linesOf(b sale.Basket) lines {
 	return l
 }
 
-func find(s sale.Settings, id string) *sale.Ticket {
-	if i := slices.IndexFunc(s.Tickets, func(t sale.Ticket) bool { return t.ID == id }); i >= 0 {
+func find(s event.Settings, id string) *event.Ticket {
+	if i := slices.IndexFunc(s.Tickets, func(t event.Ticket) bool { return t.ID == id }); i >= 0 {
 		return &s.Tickets[i]
 	}
 	return nil
@@ -85,8 +88,8 @@ func (m *model) taken(resource string, match func(*order) bool) (n int64) {
 	return n
 }
 
-func (m *model) balance(id string) sale.Balance {
-	b := sale.Balance{ID: id, Held: m.taken(id, func(o *order) bool { return o.state == sale.Held })}
+func (m *model) balance(id string) audit.Balance {
+	b := audit.Balance{ID: id, Held: m.taken(id, func(o *order) bool { return o.state == sale.Held })}
 	b.Sold = m.taken(id, nil) - b.Held
 	switch t := find(m.Settings, id); {
 	case id == poolID:
@@ -117,13 +120,13 @@ func (m *model) moveTo(now time.Time) {
 	}
 }
 
-func (m *model) apply(next sale.Settings) sale.Reason {
+func (m *model) apply(next event.Settings) reason.Reason {
 	if next.Pools[0].Capacity < m.taken(poolID, nil) ||
-		slices.ContainsFunc(next.Tickets, func(t sale.Ticket) bool { return t.Capacity != nil && *t.Capacity < m.taken(t.ID, nil) }) {
-		return sale.CapacityBelowTaken
+		slices.ContainsFunc(next.Tickets, func(t event.Ticket) bool { return t.Capacity != nil && *t.Capacity < m.taken(t.ID, nil) }) {
+		return reason.CapacityBelowTaken
 	}
-	if slices.ContainsFunc(m.Tickets, func(t sale.Ticket) bool { return find(next, t.ID) == nil && m.taken(t.ID, nil) > 0 }) {
-		return sale.TicketHasSales
+	if slices.ContainsFunc(m.Tickets, func(t event.Ticket) bool { return find(next, t.ID) == nil && m.taken(t.ID, nil) > 0 }) {
+		return reason.TicketHasSales
 	}
 	if m.Settings = next; find(next, dailyID) == nil {
 		m.daily = dailyState{}
@@ -132,7 +135,7 @@ func (m *model) apply(next sale.Settings) sale.Reason {
 	return done
 }
 
-func (m *model) do(command sale.Command) sale.Reason {
+func (m *model) do(command sale.Command) reason.Reason {
 	o := m.orders[command.Reservation()]
 	switch c := command.(type) {
 	case *sale.Reserve:
@@ -148,11 +151,11 @@ func (m *model) do(command sale.Command) sale.Reason {
 		}
 	}
 	if o == nil {
-		return sale.ReservationNotFound
+		return reason.ReservationNotFound
 	}
-	refusal := map[sale.State]sale.Reason{
-		sale.Expired: sale.HoldExpired, sale.Cancelled: sale.AlreadyCancelled,
-		sale.Confirmed: sale.AlreadyConfirmed, sale.Returned: sale.AlreadyConfirmed,
+	refusal := map[sale.State]reason.Reason{
+		sale.Expired: reason.HoldExpired, sale.Cancelled: reason.AlreadyCancelled,
+		sale.Confirmed: reason.AlreadyConfirmed, sale.Returned: reason.AlreadyConfirmed,
 	}[o.state]
 	switch c := command.(type) {
 	case sale.Confirm:
@@ -164,11 +167,11 @@ func (m *model) do(command sale.Command) sale.Reason {
 		if refusal == done {
 			o.state = sale.Confirmed
 		}
-		if refusal == sale.AlreadyConfirmed {
+		if refusal == reason.AlreadyConfirmed {
 			return done
 		}
 	case sale.Cancel:
-		if refusal != sale.AlreadyConfirmed {
+		if refusal != reason.AlreadyConfirmed {
 			m.end(o, sale.Cancelled)
 			return done
 		}
@@ -184,34 +187,34 @@ func (m *model) holdUntil(o *order, ttl time.Duration) time.Time {
 	return m.now.Add(min(cmp.Or(ttl, m.HoldTTL), m.MaxHoldTTL-m.now.Sub(o.start)))
 }
 
-func (m *model) unknown(l lines) sale.Reason {
+func (m *model) unknown(l lines) reason.Reason {
 	for id := range l {
 		if find(m.Settings, id) == nil {
-			return sale.TicketNotFound
+			return reason.TicketNotFound
 		}
 	}
 	return done
 }
 
-func (m *model) reserve(o *order, c *sale.Reserve) sale.Reason {
+func (m *model) reserve(o *order, c *sale.Reserve) reason.Reason {
 	asked := linesOf(c.Items)
 	switch {
 	case o != nil && o.user == c.User && o.atOnce == c.SellAtOnce && maps.Equal(o.asked, asked):
 		return replayed
 	case m.unknown(asked) != done:
-		return sale.TicketNotFound
+		return reason.TicketNotFound
 	case o != nil && o.user == "":
-		return sale.AlreadyCancelled
+		return reason.AlreadyCancelled
 	case o != nil:
-		return sale.IDReused
+		return reason.IDReused
 	case asked[dailyID] > 0 && m.daily.day == 0:
-		return sale.SaleNotStarted
+		return reason.SaleNotStarted
 	case !m.SaleEnd.IsZero() && !m.now.Before(m.SaleEnd):
-		return sale.SaleEnded
+		return reason.SaleEnded
 	case m.Paused:
-		return sale.SalePaused
-	case slices.ContainsFunc(m.Tickets, func(t sale.Ticket) bool { return over(asked[t.ID], 0, t.MaxPerOrder) }):
-		return sale.OrderLimit
+		return reason.SalePaused
+	case slices.ContainsFunc(m.Tickets, func(t event.Ticket) bool { return over(asked[t.ID], 0, t.MaxPerOrder) }):
+		return reason.OrderLimit
 	}
 	if refusal := m.room(c.User, asked); refusal != done {
 		return refusal
@@ -229,24 +232,24 @@ func (m *model) reserve(o *order, c *sale.Reserve) sale.Reason {
 
 func over(asked, has, limit int64) bool { return asked > 0 && limit > 0 && asked+has > limit }
 
-func (m *model) room(user string, asked lines) sale.Reason {
+func (m *model) room(user string, asked lines) reason.Reason {
 	var allAsked, allHas int64
 	for _, t := range m.Tickets {
 		has := m.taken(t.ID, func(o *order) bool { return o.user == user })
 		today := m.taken(t.ID, func(o *order) bool { return o.user == user && o.day == m.daily.day })
 		if over(asked[t.ID], has, t.PerUserLimit) || (t.Daily != nil && over(asked[t.ID], today, t.Daily.PerUserLimit)) {
-			return sale.UserLimit
+			return reason.UserLimit
 		}
 		if !t.Exempt {
 			allAsked, allHas = allAsked+asked[t.ID], allHas+has
 		}
 	}
 	if over(allAsked, allHas, m.PerUserLimit) {
-		return sale.UserLimit
+		return reason.UserLimit
 	}
 	for _, id := range append(slices.Collect(maps.Keys(asked)), poolID) {
 		if m.units(asked, id) > m.balance(id).Available {
-			return sale.SoldOut
+			return reason.SoldOut
 		}
 	}
 	return done
@@ -265,25 +268,25 @@ func (m *model) lapse(o *order, back lines) {
 	}
 }
 
-func (m *model) giveBack(o *order, id string, asked lines) sale.Reason {
+func (m *model) giveBack(o *order, id string, asked lines) reason.Reason {
 	earlier, seen := cmp.Or(o, &order{}).returns[id]
 	switch {
 	case seen && maps.Equal(earlier, asked):
 		return replayed
 	case m.unknown(asked) != done:
-		return sale.TicketNotFound
+		return reason.TicketNotFound
 	case o == nil:
-		return sale.ReservationNotFound
+		return reason.ReservationNotFound
 	case seen:
-		return sale.IDReused
+		return reason.IDReused
 	case o.state == sale.Returned:
-		return sale.ReturnExceedsSold
+		return reason.ReturnExceedsSold
 	case o.state != sale.Confirmed:
-		return sale.NotConfirmed
+		return reason.NotConfirmed
 	}
 	for ticket, n := range asked {
 		if n > o.kept[ticket] {
-			return sale.ReturnExceedsSold
+			return reason.ReturnExceedsSold
 		}
 	}
 	if o.returns[id] = asked; len(asked) == 0 {

@@ -1,27 +1,19 @@
 package sale
 
 import (
-	"cmp"
 	"math"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 const (
-	defaultMaxQueued        = 100_000
-	defaultMaxQueuedPerUser = 20
-	maxQueueDepth           = 1_000_000
-	maxWaitTTL              = 366 * 24 * time.Hour
+	maxWaitTTL = 366 * 24 * time.Hour
 
 	// Positions are microseconds since 1970. Shuffled ones are drawn from below all those.
 	shuffledPositions = 1 << 48
 )
-
-// QueueSettings shape an event's line. A zero bound means the default.
-type QueueSettings struct {
-	MaxQueued        int64 `json:"max_queued,omitempty"`
-	MaxQueuedPerUser int64 `json:"max_queued_per_user,omitempty"`
-	Shuffle          bool  `json:"shuffle_before_opening,omitempty"`
-}
 
 // QueueScope is the scope of the allowance that counts a user's queued orders.
 const QueueScope = "~queue"
@@ -30,9 +22,9 @@ const QueueScope = "~queue"
 func CheckWaitTTL(ttl time.Duration, sellAtOnce bool) error {
 	switch {
 	case ttl > maxWaitTTL:
-		return Invalid("wait_ttl", "is %s; the most is 366 days", showDuration(ttl))
+		return reason.Invalid("wait_ttl", "is %s; the most is 366 days", event.FormatDuration(ttl))
 	case ttl > 0 && sellAtOnce:
-		return Invalid("wait_ttl", "can't be used with confirm: a waiter is offered a hold, to confirm once the buyer has paid")
+		return reason.Invalid("wait_ttl", "can't be used with confirm: a waiter is offered a hold, to confirm once the buyer has paid")
 	}
 	return nil
 }
@@ -45,7 +37,7 @@ type Submit struct {
 
 func (*Submit) Lane() Lane { return Queues }
 
-func (c *Submit) reads(_ *Event, q *Query) {
+func (c *Submit) reads(_ *event.Event, q *Query) {
 	q.Users, q.Line, q.Depth = append(q.Users, c.User), true, true
 }
 
@@ -53,7 +45,7 @@ func (c *Submit) decide(d *decider, r *Reservation) Outcome {
 	if r != nil {
 		return c.repeat(d.event, r)
 	}
-	if err := d.event.checkTickets(c.Items); err != nil {
+	if err := checkTickets(d.event, c.Items); err != nil {
 		return refuse(err)
 	}
 	if d.checkRoom(c.User, withBatch) != nil {
@@ -67,41 +59,35 @@ func (c *Submit) decide(d *decider, r *Reservation) Outcome {
 	if c.WaitTTL > 0 && d.worthWaiting(c.User, c.Items) {
 		order.Deadline = d.Now.Add(c.WaitTTL).Truncate(time.Microsecond)
 	}
-	if c.WaitTTL > 0 && d.event.shuffles(c.Items, d.Now) {
+	if c.WaitTTL > 0 && shuffles(d.event, c.Items, d.Now) {
 		order.Position = 1 + d.Rand.Int64N(shuffledPositions)
 	} else {
 		order.Position = max(d.end(), d.Now.UnixMicro()) + int64(len(d.writes.Joined))
 	}
 	outcome := d.save(order)
 	d.writes.Joined = append(d.writes.Joined, order.Spot())
-	d.tally.claim(claim{AllowanceKey: queueKey(c.User), taken: 1, limit: d.event.maxQueuedPerUser()})
+	d.tally.claim(claim{AllowanceKey: QueueAllowance(c.User), taken: 1, limit: d.event.UserQueueBound()})
 	return outcome
 }
 
-func queueKey(user string) AllowanceKey { return AllowanceKey{User: user, Scope: QueueScope} }
-
-// QueueBound returns how many orders may be in line.
-func (q QueueSettings) QueueBound() int64 { return cmp.Or(q.MaxQueued, defaultMaxQueued) }
-
-func (q QueueSettings) maxQueuedPerUser() int64 {
-	return cmp.Or(q.MaxQueuedPerUser, defaultMaxQueuedPerUser)
-}
+// QueueAllowance names the count of a user's queued orders.
+func QueueAllowance(user string) AllowanceKey { return AllowanceKey{User: user, Scope: QueueScope} }
 
 // checkRoom says why the line can't take another of user's orders. Nothing guards
 // the event's bound, which would take a hot row, so concurrent batches can pass it.
-func (d *decider) checkRoom(user string, v view) *Error {
+func (d *decider) checkRoom(user string, v view) *reason.Error {
 	depth := d.Depth
 	if v == withBatch {
 		depth += int64(len(d.writes.Joined))
 	}
-	var err *Error
+	var err *reason.Error
 	mine := d.tally.used(user, v, func(k AllowanceKey) bool { return k.Scope == QueueScope })
-	if limit := d.event.maxQueuedPerUser(); mine >= limit {
-		err = Errorf(QueueFull, "this user has reached the limit of %d in line; wait for an order, or cancel one", limit).
-			with("scope", "user").withCount("limit", limit)
+	if limit := d.event.UserQueueBound(); mine >= limit {
+		err = reason.Errorf(reason.QueueFull, "this user has reached the limit of %d in line; wait for an order, or cancel one", limit).
+			With("scope", "user").WithCount("limit", limit)
 	} else if limit := d.event.QueueBound(); depth >= limit {
-		err = Errorf(QueueFull, "the event's line is full at %d orders; try again later", limit).
-			with("scope", "event").withCount("limit", limit)
+		err = reason.Errorf(reason.QueueFull, "the event's line is full at %d orders; try again later", limit).
+			With("scope", "event").WithCount("limit", limit)
 	} else {
 		return nil
 	}
@@ -112,35 +98,35 @@ func (d *decider) checkRoom(user string, v view) *Error {
 // worthWaiting reports whether only stock or the opening is in an order's way. If
 // not, it gets its refusal at its first turn rather than when stock comes.
 func (d *decider) worthWaiting(user string, items Basket) bool {
-	if err := d.event.checkOpen(items, d.Now); err != nil && err.Reason != SaleNotStarted {
+	if err := checkOpen(d.event, items, d.Now); err != nil && err.Reason != reason.SaleNotStarted {
 		return false
 	}
 	// A release that is due starts the daily limits afresh.
-	return d.event.checkOrderSize(items) == nil && (d.event.ReleaseDue(d.Now) || d.tally.checkLimits(user, items, snapshotOnly) == nil)
+	return checkOrderSize(d.event, items) == nil && (d.event.ReleaseDue(d.Now) || d.tally.checkLimits(user, items, snapshotOnly) == nil)
 }
 
 // shuffles reports whether an order sent now gets a random position.
-func (e *Event) shuffles(items Basket, now time.Time) bool {
-	if !e.Shuffle || e.checkTickets(items) != nil {
+func shuffles(e *event.Event, items Basket, now time.Time) bool {
+	if !e.Shuffle || checkTickets(e, items) != nil {
 		return false
 	}
-	err := e.checkOpen(items, now)
-	return err != nil && err.Reason == SaleNotStarted
+	err := checkOpen(e, items, now)
+	return err != nil && err.Reason == reason.SaleNotStarted
 }
 
 // leave takes a queued order out of the line.
 func (d *decider) leave(r *Reservation) {
 	d.writes.Left = append(d.writes.Left, r.Spot())
-	d.tally.claim(claim{AllowanceKey: queueKey(r.User), given: 1})
+	d.tally.claim(claim{AllowanceKey: QueueAllowance(r.User), given: 1})
 }
 
 // serve gives a queued order its turn, under the same rules as a [Reserve].
 type serve struct{ Nominee }
 
-func (c serve) Reservation() string      { return c.Spot.Reservation }
-func (c serve) Buyer() string            { return c.User }
-func (serve) Lane() Lane                 { return Serves }
-func (c serve) reads(e *Event, q *Query) { q.addTake(e, c.User, c.Items) }
+func (c serve) Reservation() string            { return c.Spot.Reservation }
+func (c serve) Buyer() string                  { return c.User }
+func (serve) Lane() Lane                       { return Serves }
+func (c serve) reads(e *event.Event, q *Query) { q.addTake(e, c.User, c.Items) }
 
 func (c serve) decide(d *decider, r *Reservation) Outcome {
 	if r == nil || r.State != Queued || r.User != c.User || !r.Items.sameOrder(c.Items) {
@@ -149,16 +135,16 @@ func (c serve) decide(d *decider, r *Reservation) Outcome {
 	order := *r
 	order.Deadline = d.Now // unless it gets a hold
 	outcome := d.place(&order, r.Position)
-	refusal, _ := outcome.Err.(*Error) //nolint:errorlint // the rules never wrap
+	refusal, _ := outcome.Err.(*reason.Error) //nolint:errorlint // the rules never wrap
 	switch {
 	case outcome.Next != nil:
 		if d.tally.check(r.User, r.Items, withBatch) == nil {
 			// It only awaits an earlier order's turn, and later ones must await its own.
-			d.rivals = append(d.rivals, rival{d.event.demand(r.Items), r.Position})
+			d.rivals = append(d.rivals, rival{demandOf(d.event, r.Items), r.Position})
 		}
 		return unchanged(r)
 	case refusal == nil:
-	case r.Waits() && !reached(r.Deadline, d.Now) && refusal.Reason.passes() && !d.event.hopeless(r.Items, d.Now):
+	case r.Waits() && d.Now.Before(r.Deadline) && temporary(refusal.Reason) && !hopeless(d.event, r.Items, d.Now):
 		return unchanged(r)
 	default:
 		order.State, order.Reason = Rejected, refusal.Reason
@@ -168,16 +154,18 @@ func (c serve) decide(d *decider, r *Reservation) Outcome {
 	return outcome
 }
 
-// passes reports whether a refusal is one that a waiter sits out.
-func (r Reason) passes() bool { return r == SoldOut || r == SaleNotStarted || r == SalePaused }
+// temporary reports whether a refusal is one that a waiter sits out.
+func temporary(r reason.Reason) bool {
+	return r == reason.SoldOut || r == reason.SaleNotStarted || r == reason.SalePaused
+}
 
 // Drain asks for the line to be served, until a turn changes nothing.
 type Drain struct{}
 
-func (Drain) Reservation() string  { return "" }
-func (Drain) Buyer() string        { return "" }
-func (Drain) Lane() Lane           { return Serves }
-func (Drain) reads(*Event, *Query) {}
+func (Drain) Reservation() string        { return "" }
+func (Drain) Buyer() string              { return "" }
+func (Drain) Lane() Lane                 { return Serves }
+func (Drain) reads(*event.Event, *Query) {}
 
 func (c Drain) decide(d *decider, _ *Reservation) Outcome {
 	if d.Turn == nil || !d.writes.Empty() {

@@ -8,72 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
 )
 
 // schedule returns an event with one daily ticket of 10 a day.
-func schedule(t require.TestingT, zone, firstDay, at string, days int64, carryOver bool) sale.Settings {
-	r := &sale.DailyRelease{Days: days, Quantity: 10, CarryOver: carryOver}
-	var dayOK, timeOK bool
-	r.FirstDay, dayOK = sale.ParseDay(firstDay)
-	r.Time, timeOK = sale.ParseTimeOfDay(at)
-	require.True(t, dayOK && timeOK)
+func schedule(t require.TestingT, zone string, firstDay event.Day, at time.Duration, days int64, carryOver bool) event.Settings {
+	r := &event.DailyRelease{FirstDay: firstDay, Time: event.TimeOfDay(at.Seconds()), Days: days, Quantity: 10, CarryOver: carryOver}
 	require.NoError(t, r.Zone.UnmarshalText([]byte(zone)))
-	return sale.Settings{Tickets: []sale.Ticket{{ID: dailyID, Daily: r}}}
-}
-
-func releaseInstant(t require.TestingT, zone, day, at string) time.Time {
-	s := schedule(t, zone, day, at, 1, false)
-	return s.LastOpening()
-}
-
-func TestReleaseInstants(t *testing.T) {
-	for _, c := range []struct{ name, zone, day, at, want string }{
-		{"before a change", "America/Chicago", "2027-03-13", "15:00", "2027-03-13 21:00:00"},
-		{"after a change", "America/Chicago", "2027-03-14", "15:00", "2027-03-14 20:00:00"},
-		{"in a gap", "America/Chicago", "2027-03-14", "02:30", "2027-03-14 08:00:00"},
-		{"in a repeated hour", "America/Chicago", "2027-11-07", "01:30", "2027-11-07 06:30:00"},
-		{"just after a repeated hour", "America/Chicago", "2027-11-07", "02:00", "2027-11-07 08:00:00"},
-		{"in a gap of half an hour", "Australia/Lord_Howe", "2027-10-03", "02:15", "2027-10-02 15:30:00"},
-		{"in a repeated half hour", "Australia/Lord_Howe", "2027-04-04", "01:45", "2027-04-03 14:45:00"},
-		{"at a midnight that is skipped", "America/Sao_Paulo", "2018-11-04", "00:00", "2018-11-04 03:00:00"},
-		{"on a day that is skipped", "Pacific/Apia", "2011-12-30", "12:00", "2011-12-30 10:00:00"},
-		{"furthest east", "Pacific/Kiritimati", "2027-01-01", "00:00", "2026-12-31 10:00:00"},
-		{"furthest west", "Etc/GMT+12", "2027-12-31", "23:59:59", "2028-01-01 11:59:59"},
-		{"on a leap day", "Asia/Kathmandu", "2028-02-29", "10:00", "2028-02-29 04:15:00"},
-		{"at a leap year's end", "America/Chicago", "2040-12-31", "23:30", "2041-01-01 05:30:00"},
-		{"after a leap year's end", "Europe/Berlin", "2041-01-01", "00:30", "2040-12-31 23:30:00"},
-		{"in a far summer", "Europe/Berlin", "9000-07-01", "12:00", "9000-07-01 10:00:00"},
-	} {
-		assert.Equal(t, c.want, releaseInstant(t, c.zone, c.day, c.at).Format(time.DateTime), c.name)
-	}
-}
-
-func TestAReleaseComesWhenTheWallClockFirstReachesIt(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		name := pick(t, "zone", "America/Chicago", "Australia/Lord_Howe", "America/Santiago", "America/Havana", "Europe/Dublin",
-			"Africa/Casablanca", "Antarctica/Troll", "Pacific/Apia", "Pacific/Chatham", "America/Nuuk", "Asia/Shanghai")
-		zone, err := time.LoadLocation(name)
-		require.NoError(t, err)
-		year := rapid.OneOf(rapid.IntRange(2008, 2044), rapid.IntRange(2045, 8999)).Draw(t, "year")
-		at := time.Duration(rapid.IntRange(0, 95).Draw(t, "quarter hours")) * 15 * time.Minute
-		offset := func(at time.Time) time.Duration {
-			_, seconds := at.In(zone).Zone()
-			return time.Duration(seconds) * time.Second
-		}
-
-		for day := time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() == year; day = day.AddDate(0, 0, 1) {
-			if n := day.YearDay(); n > 1 && n < 365 && offset(day.AddDate(0, 0, -1)) == offset(day.AddDate(0, 0, 2)) {
-				continue // far from a clock change and from the year's ends
-			}
-			wall := day.Add(at)
-			want := wall.Add(-15 * time.Hour)
-			for want.Add(offset(want)).Before(wall) {
-				want = want.Add(15 * time.Minute)
-			}
-			require.Equal(t, want, releaseInstant(t, name, wall.Format(time.DateOnly), wall.Format("15:04")))
-		}
-	})
+	return event.Settings{Tickets: []event.Ticket{{ID: dailyID, Daily: r}}}
 }
 
 func TestEachDayIsReleasedOnceHoweverTheClockMoves(t *testing.T) {
@@ -82,19 +24,20 @@ func TestEachDayIsReleasedOnceHoweverTheClockMoves(t *testing.T) {
 		w, carryOver := newWorld(t, start), rapid.Bool().Draw(t, "carry")
 		for _, hours := range rapid.SliceOfN(rapid.IntRange(-30, 50), 1, 20).Draw(t, "hours") {
 			zone := pick(t, "zone", "America/Chicago", "Pacific/Kiritimati", "Etc/GMT+12")
-			_, err := w.apply(schedule(t, zone, "2027-11-05", pick(t, "time", "01:30", "00:00", "23:59"), 5, carryOver))
+			at := pick(t, "time", 90*time.Minute, 0, 24*time.Hour-time.Minute)
+			_, err := w.apply(schedule(t, zone, 20271105, at, 5, carryOver))
 			require.NoError(t, err)
 			w.moveTo(w.now.Add(time.Duration(hours) * time.Hour))
 		}
 		w.moveTo(start.AddDate(1, 0, 0))
 
-		var days []sale.Day
+		var days []event.Day
 		for _, e := range w.ledger {
-			if e.Kind == sale.ReleaseEntry {
+			if e.Kind == event.ReleaseEntry {
 				days = append(days, e.Period)
 			}
 		}
-		assert.Equal(t, []sale.Day{20271105, 20271106, 20271107, 20271108, 20271109}, days)
+		assert.Equal(t, []event.Day{20271105, 20271106, 20271107, 20271108, 20271109}, days)
 		assert.Equal(t, map[bool]int64{true: 50}[carryOver], w.stock[dailyID])
 		assert.Empty(t, w.audit().Problems)
 	})
@@ -103,38 +46,29 @@ func TestEachDayIsReleasedOnceHoweverTheClockMoves(t *testing.T) {
 func TestAnEditReleasesNothingForDaysGoneBy(t *testing.T) {
 	march := func(day, hour int) time.Time { return time.Date(2027, 3, day, hour, 0, 0, 0, time.UTC) }
 	w := newWorld(t, march(1, 12))
-	edit := func(firstDay, at string, days int64) []string {
+	edit := func(firstDay event.Day, at time.Duration, days int64) []string {
 		d, err := w.apply(schedule(t, "UTC", firstDay, at, days, true))
 		require.NoError(t, err)
 		return d.Changes
 	}
-	edit("2027-03-01", "10:00", 2)
+	edit(20270301, 10*time.Hour, 2)
 	w.moveTo(march(6, 12))
 	require.EqualValues(t, 20, w.stock[dailyID])
 
-	changes := edit("2027-02-20", "10:00", 19)
+	changes := edit(20270220, 10*time.Hour, 19)
 	assert.EqualValues(t, 20, w.stock[dailyID])
 	assert.Contains(t, changes, "ticket daily: no release from 2027-03-03 to 2027-03-06, which is in the past")
-	assert.Equal(t, march(7, 10), sale.NewEvent(w.record).Availability(w.stock, w.now)[0].NextRelease)
-	assert.Empty(t, edit("2027-02-20", "10:00", 19))
+	assert.Equal(t, march(7, 10), event.NewEvent(w.record).Availability(w.stock, w.now)[0].NextRelease)
+	assert.Empty(t, edit(20270220, 10*time.Hour, 19))
 
-	edit("2027-02-20", "13:00", 19)
+	edit(20270220, 13*time.Hour, 19)
 	w.moveTo(march(6, 13))
 	assert.EqualValues(t, 30, w.stock[dailyID], "a later hour brings today back")
 
 	w.moveTo(march(7, 12))
-	edit("2027-02-20", "09:00", 19)
+	edit(20270220, 9*time.Hour, 19)
 	assert.EqualValues(t, 40, w.stock[dailyID], "an earlier hour doesn't lose a release that was still to come")
 	w.moveTo(march(30, 0))
 	assert.EqualValues(t, 70, w.stock[dailyID])
 	assert.Empty(t, w.audit().Problems)
-}
-
-func TestZonesMeanTheSameOnEveryHost(t *testing.T) {
-	for _, name := range []string{"UTC", "Etc/GMT-14", "America/Port-au-Prince", "America/Argentina/La_Rioja", "EST5EDT"} {
-		require.NoError(t, new(sale.Zone).UnmarshalText([]byte(name)))
-	}
-	for _, name := range []string{"", "Local", "localtime", "posixrules", "right/UTC", "posix/Asia/Tokyo", "./UTC", "Asia//Tokyo", "asia/tokyo", "+08:00"} {
-		assert.Error(t, new(sale.Zone).UnmarshalText([]byte(name)), name)
-	}
 }

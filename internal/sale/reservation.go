@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // A State is where a reservation stands.
@@ -37,14 +40,14 @@ type Reservation struct {
 	Position  int64
 	HoldTTL   time.Duration // that it asked for
 	HoldStart time.Time
-	Reason    Reason // why it was rejected
+	Reason    reason.Reason // why it was rejected
 
 	// Unreadable marks a stored row whose items could not be parsed.
 	Unreadable bool
 }
 
 func (r *Reservation) overdue(now time.Time) bool {
-	return r.State == Held && reached(r.Deadline, now)
+	return r.State == Held && !now.Before(r.Deadline)
 }
 
 // Final reports whether the reservation can never change again.
@@ -52,38 +55,39 @@ func (r *Reservation) Final() bool {
 	return r.State == Cancelled || r.State == Rejected || r.State == Returned
 }
 
-// live reports whether the reservation's unreturned tickets count as taken.
-func (r *Reservation) live() bool { return r.State == Held || r.State == Confirmed }
+// Live reports whether the reservation's unreturned tickets count as taken.
+func (r *Reservation) Live() bool { return r.State == Held || r.State == Confirmed }
 
 // refusal says why the reservation's state rules out treating it as a hold.
-func (r *Reservation) refusal() *Error {
-	var err *Error
+func (r *Reservation) refusal() *reason.Error {
+	var err *reason.Error
 	switch r.State {
 	case Expired:
-		err = Errorf(HoldExpired, "the hold of reservation %q expired at %s", r.ID, formatTime(r.Deadline))
+		err = reason.Errorf(reason.HoldExpired, "the hold of reservation %q expired at %s", r.ID, event.FormatTime(r.Deadline))
 	case Confirmed, Returned:
-		err = Errorf(AlreadyConfirmed, "reservation %q is already sold", r.ID)
+		err = reason.Errorf(reason.AlreadyConfirmed, "reservation %q is already sold", r.ID)
 	case Cancelled:
-		err = Errorf(AlreadyCancelled, "reservation %q was cancelled; order again with a new id", r.ID)
+		err = reason.Errorf(reason.AlreadyCancelled, "reservation %q was cancelled; order again with a new id", r.ID)
 	default:
-		err = Errorf(NotHeld, "reservation %q is %s and holds nothing", r.ID, r.State)
+		err = reason.Errorf(reason.NotHeld, "reservation %q is %s and holds nothing", r.ID, r.State)
 	}
-	return err.with("state", string(r.State))
+	return err.With("state", string(r.State))
 }
 
-func (r *Reservation) notConfirmed() *Error {
-	return Errorf(NotConfirmed, "reservation %q is %s; only a sale can be returned", r.ID, r.State).with("state", string(r.State))
+func (r *Reservation) notConfirmed() *reason.Error {
+	return reason.Errorf(reason.NotConfirmed, "reservation %q is %s; only a sale can be returned", r.ID, r.State).With("state", string(r.State))
 }
 
 // An Item is one line of a basket. Its JSON is a stored format.
 type Item struct {
-	Ticket   string `json:"ticket"`
-	Quantity int64  `json:"quantity"`
-	Returned int64  `json:"returned,omitempty"`
-	Period   Day    `json:"period,omitempty"` // the daily release that it was taken in
+	Ticket   string    `json:"ticket"`
+	Quantity int64     `json:"quantity"`
+	Returned int64     `json:"returned,omitempty"`
+	Period   event.Day `json:"period,omitempty"` // the daily release that it was taken in
 }
 
-func (i Item) kept() int64 { return i.Quantity - i.Returned }
+// Kept returns how many have not been returned.
+func (i Item) Kept() int64 { return i.Quantity - i.Returned }
 
 // A Basket has one line per ticket.
 type Basket []Item
@@ -96,29 +100,30 @@ const (
 // NewBasket checks a caller's lines, and sums those for the same ticket.
 func NewBasket(lines []Item) (Basket, error) {
 	if len(lines) < 1 || len(lines) > maxBasketLines {
-		return nil, Invalid("items", "has %d lines; give 1 to %d", len(lines), maxBasketLines)
+		return nil, reason.Invalid("items", "has %d lines; give 1 to %d", len(lines), maxBasketLines)
 	}
 	basket := make(Basket, 0, len(lines))
 	for n, line := range lines {
 		// Formatting the field's path is kept off the path of a good basket.
 		field := func(name string) string { return fmt.Sprintf("items[%d].%s", n, name) }
-		if CheckName("", line.Ticket) != nil {
-			return nil, CheckName(field("ticket_id"), line.Ticket)
+		if reason.CheckName("", line.Ticket) != nil {
+			return nil, reason.CheckName(field("ticket_id"), line.Ticket)
 		}
 		if line.Quantity < 1 || line.Quantity > maxQuantity {
-			return nil, Invalid(field("quantity"), "is %d; give 1 to %d", line.Quantity, maxQuantity)
+			return nil, reason.Invalid(field("quantity"), "is %d; give 1 to %d", line.Quantity, maxQuantity)
 		}
-		item := basket.find(line.Ticket)
+		item := basket.Find(line.Ticket)
 		if item == nil {
 			basket = append(basket, line)
 		} else if item.Quantity += line.Quantity; item.Quantity > maxQuantity {
-			return nil, Invalid(field("quantity"), "brings ticket %q to %d; the most is %d", line.Ticket, item.Quantity, maxQuantity)
+			return nil, reason.Invalid(field("quantity"), "brings ticket %q to %d; the most is %d", line.Ticket, item.Quantity, maxQuantity)
 		}
 	}
 	return basket, nil
 }
 
-func (b Basket) find(ticket string) *Item {
+// Find returns the line of a ticket, or nil.
+func (b Basket) Find(ticket string) *Item {
 	if i := slices.IndexFunc(b, func(item Item) bool { return item.Ticket == ticket }); i >= 0 {
 		return &b[i]
 	}
@@ -128,17 +133,17 @@ func (b Basket) find(ticket string) *Item {
 // sameOrder reports whether two baskets ask for the same tickets, in any order.
 func (b Basket) sameOrder(other Basket) bool {
 	return len(b) == len(other) && !slices.ContainsFunc(b, func(item Item) bool {
-		twin := other.find(item.Ticket)
+		twin := other.Find(item.Ticket)
 		return twin == nil || twin.Quantity != item.Quantity
 	})
 }
 
-// kept returns the tickets that have not been returned.
-func (b Basket) kept() Basket {
+// Kept returns the tickets that have not been returned.
+func (b Basket) Kept() Basket {
 	var kept Basket
 	for _, item := range b {
-		if item.kept() > 0 {
-			kept = append(kept, Item{Ticket: item.Ticket, Quantity: item.kept(), Period: item.Period})
+		if item.Kept() > 0 {
+			kept = append(kept, Item{Ticket: item.Ticket, Quantity: item.Kept(), Period: item.Period})
 		}
 	}
 	return kept

@@ -1,11 +1,11 @@
 package sale
 
 import (
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/shard"
 )
 
@@ -20,7 +20,7 @@ type Query struct {
 }
 
 // QueryFor returns what [Decide] needs to know to decide commands.
-func QueryFor(e *Event, commands []Command) Query {
+func QueryFor(e *event.Event, commands []Command) Query {
 	q := Query{Reservations: make([]string, len(commands))}
 	for i, c := range commands {
 		q.Reservations[i] = c.Reservation()
@@ -33,7 +33,7 @@ func QueryFor(e *Event, commands []Command) Query {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
-	slices.SortFunc(q.Returns, ReturnKey.compare)
+	slices.SortFunc(q.Returns, ReturnKey.Compare)
 	q.Returns = slices.Compact(q.Returns)
 	return q
 }
@@ -41,7 +41,7 @@ func QueryFor(e *Event, commands []Command) Query {
 // GuardsSuffice reports whether the database would refuse any of the commands that won
 // only because their reservations and allowances were not read. The guard of an event's
 // limit is set from what was read, so it doesn't.
-func GuardsSuffice(e *Event, commands []Command) bool {
+func GuardsSuffice(e *event.Event, commands []Command) bool {
 	return e.PerUserLimit == 0 && !slices.ContainsFunc(commands, func(c Command) bool {
 		_, isOrder := c.(*Reserve)
 		return !isOrder
@@ -49,14 +49,14 @@ func GuardsSuffice(e *Event, commands []Command) bool {
 }
 
 // StockQuery asks for all of an event's stock.
-func StockQuery(e *Event) Query { return Query{Resources: slices.Sorted(maps.Keys(e.shardCounts))} }
+func StockQuery(e *event.Event) Query { return Query{Resources: e.ResourceIDs()} }
 
 // addTake asks for what it takes to judge an order.
-func (q *Query) addTake(e *Event, user string, items Basket) {
+func (q *Query) addTake(e *event.Event, user string, items Basket) {
 	q.Users, q.Line = append(q.Users, user), true
 	for _, item := range items {
-		if t := e.tickets[item.Ticket]; t != nil {
-			for id := range t.resources {
+		if t := e.Ticket(item.Ticket); t != nil {
+			for id := range t.Resources {
 				if n := len(q.Resources); n == 0 || q.Resources[n-1] != id {
 					q.Resources = append(q.Resources, id)
 				}

@@ -4,12 +4,15 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // A tally tracks the stock and allowances that one batch takes and gives back.
 // What it gives back is not offered to its own orders: they see it next batch.
 type tally struct {
-	event      *Event
+	event      *event.Event
 	allowances map[string][]Allowance // as read
 	stock      map[string]int64       // as read
 
@@ -17,7 +20,7 @@ type tally struct {
 	net       map[string]int64 // by resource
 	fromShare map[string]int64 // by resource
 	claims    map[string][]claim
-	lapses    []Entry
+	lapses    []event.Entry
 }
 
 // A claim is the batch's effect on one allowance.
@@ -34,7 +37,7 @@ const (
 	withBatch    view = true
 )
 
-func newTally(e *Event, s *Snapshot, commands int) *tally {
+func newTally(e *event.Event, s *Snapshot, commands int) *tally {
 	return &tally{
 		event:      e,
 		allowances: s.Allowances,
@@ -47,18 +50,18 @@ func newTally(e *Event, s *Snapshot, commands int) *tally {
 }
 
 // check says why user can't take items, all of which must exist.
-func (t *tally) check(user string, items Basket, v view) *Error {
+func (t *tally) check(user string, items Basket, v view) *reason.Error {
 	if err := t.checkLimits(user, items, v); err != nil {
 		return err
 	}
 	return t.checkStock(items, v)
 }
 
-func (t *tally) checkLimits(user string, items Basket, v view) *Error {
+func (t *tally) checkLimits(user string, items Basket, v view) *reason.Error {
 	var counted int64
 	for _, item := range items {
-		ticket := t.event.tickets[item.Ticket]
-		for key, limit := range t.event.limits(user, ticket) {
+		ticket := t.event.Ticket(item.Ticket)
+		for key, limit := range limitsOf(t.event, user, ticket) {
 			if limit == 0 {
 				continue
 			}
@@ -67,9 +70,9 @@ func (t *tally) checkLimits(user string, items Basket, v view) *Error {
 				if key.Period != 0 {
 					per = "user and release"
 				}
-				return Errorf(UserLimit, "ticket %q is limited to %d per %s; this user has %d and asks for %d",
+				return reason.Errorf(reason.UserLimit, "ticket %q is limited to %d per %s; this user has %d and asks for %d",
 					ticket.ID, limit, per, used, item.Quantity).
-					with("ticket_id", ticket.ID).withCount("limit", limit).withCount("used", used)
+					With("ticket_id", ticket.ID).WithCount("limit", limit).WithCount("used", used)
 			}
 		}
 		if !ticket.Exempt {
@@ -77,15 +80,15 @@ func (t *tally) checkLimits(user string, items Basket, v view) *Error {
 		}
 	}
 	if limit := t.event.PerUserLimit; limit > 0 && counted > 0 {
-		if used := t.used(user, v, t.event.countsTowardLimit); used+counted > limit {
-			return Errorf(UserLimit, "the event is limited to %d tickets per user; this user has %d and asks for %d",
-				limit, used, counted).withCount("limit", limit).withCount("used", used)
+		if used := t.used(user, v, t.inEventLimit); used+counted > limit {
+			return reason.Errorf(reason.UserLimit, "the event is limited to %d tickets per user; this user has %d and asks for %d",
+				limit, used, counted).WithCount("limit", limit).WithCount("used", used)
 		}
 	}
 	return nil
 }
 
-func (t *tally) checkStock(items Basket, v view) *Error {
+func (t *tally) checkStock(items Basket, v view) *reason.Error {
 	// Lines of one basket may draw on the same pool.
 	wanted := make(map[string]int64)
 	left := func(id string) int64 {
@@ -95,16 +98,16 @@ func (t *tally) checkStock(items Basket, v view) *Error {
 		return t.stock[id] - wanted[id]
 	}
 	for _, item := range items {
-		ticket := t.event.tickets[item.Ticket]
-		if available, scarcest := ticket.available(left); available < item.Quantity {
-			err := Errorf(SoldOut, "ticket %q has %d left, and the order asks for %d", ticket.ID, available, item.Quantity).
-				with("ticket_id", ticket.ID).withCount("available", available)
+		ticket := t.event.Ticket(item.Ticket)
+		if available, scarcest := ticket.Available(left); available < item.Quantity {
+			err := reason.Errorf(reason.SoldOut, "ticket %q has %d left, and the order asks for %d", ticket.ID, available, item.Quantity).
+				With("ticket_id", ticket.ID).WithCount("available", available)
 			if scarcest != ticket.ID {
-				return err.with("pool_id", scarcest)
+				return err.With("pool_id", scarcest)
 			}
 			return err
 		}
-		for id, units := range ticket.resources {
+		for id, units := range ticket.Resources {
 			wanted[id] += units * item.Quantity
 		}
 	}
@@ -119,6 +122,12 @@ func (t *tally) leftOrUnknown(resource string) int64 {
 		return math.MaxInt64
 	}
 	return units - t.taken[resource]
+}
+
+// inEventLimit reports whether an allowance counts toward the event's limit.
+func (t *tally) inEventLimit(k AllowanceKey) bool {
+	ticket := t.event.Ticket(k.Scope)
+	return ticket != nil && !ticket.Exempt && k.Period == 0
 }
 
 // used sums the user's allowances that match.
@@ -142,19 +151,19 @@ func (t *tally) used(user string, v view, match func(AllowanceKey) bool) (used i
 func (t *tally) take(user string, items Basket) Basket {
 	taken := slices.Clone(items)
 	for i, item := range items {
-		ticket := t.event.tickets[item.Ticket]
+		ticket := t.event.Ticket(item.Ticket)
 		taken[i].Period = t.event.Releases[ticket.ID].Day
-		for id, units := range ticket.resources {
+		for id, units := range ticket.Resources {
 			t.taken[id] += units * item.Quantity
 			t.net[id] -= units * item.Quantity
 		}
-		for key, limit := range t.event.limits(user, ticket) {
+		for key, limit := range limitsOf(t.event, user, ticket) {
 			t.claim(claim{AllowanceKey: key, taken: item.Quantity, limit: limit})
 		}
 		if t.event.PerUserLimit > 0 && !ticket.Exempt {
 			key := AllowanceKey{User: user, Scope: EventScope}
 			count := t.used(user, snapshotOnly, func(k AllowanceKey) bool { return k == key })
-			room := t.event.PerUserLimit - t.used(user, snapshotOnly, t.event.countsTowardLimit)
+			room := t.event.PerUserLimit - t.used(user, snapshotOnly, t.inEventLimit)
 			t.claim(claim{AllowanceKey: key, taken: item.Quantity, limit: count + room})
 		}
 	}
@@ -171,15 +180,15 @@ func (t *tally) preferShare(items Basket) {
 // give records that items come back from user.
 func (t *tally) give(user string, items Basket) {
 	for _, item := range items {
-		ticket := t.event.tickets[item.Ticket]
-		for id, units := range ticket.resources {
-			if id == ticket.ID && t.event.closed(item) {
-				t.lapses = append(t.lapses, Entry{Resource: id, Kind: LapseEntry, Period: item.Period, Units: item.Quantity})
+		ticket := t.event.Ticket(item.Ticket)
+		for id, units := range ticket.Resources {
+			if id == ticket.ID && Lapses(t.event, item) {
+				t.lapses = append(t.lapses, event.Entry{Resource: id, Kind: event.LapseEntry, Period: item.Period, Units: item.Quantity})
 			} else {
 				t.net[id] += units * item.Quantity
 			}
 		}
-		for key := range item.allowances(user) {
+		for key := range item.Allowances(user) {
 			t.claim(claim{AllowanceKey: key, given: item.Quantity})
 		}
 	}
@@ -206,7 +215,7 @@ func (t *tally) addTo(w *Writes) {
 			}
 		}
 	}
-	slices.SortFunc(w.Allowances, func(a, b AllowanceChange) int { return a.compare(b.AllowanceKey) })
+	slices.SortFunc(w.Allowances, func(a, b AllowanceChange) int { return a.Compare(b.AllowanceKey) })
 	for _, id := range slices.Sorted(maps.Keys(t.net)) {
 		w.Stock = append(w.Stock, StockChange{Resource: id, Units: t.net[id], FromShare: t.fromShare[id]})
 	}

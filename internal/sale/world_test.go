@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/audit"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/shard"
 )
@@ -18,9 +20,9 @@ type world struct {
 	t   require.TestingT
 	now time.Time
 
-	record       sale.Record
+	record       event.Record
 	stock        map[string]int64
-	ledger       []sale.Entry
+	ledger       []event.Entry
 	allowances   map[sale.AllowanceKey]int64
 	reservations map[string]*sale.Reservation
 	returns      map[sale.ReturnKey]*sale.Return
@@ -28,15 +30,15 @@ type world struct {
 
 func newWorld(t require.TestingT, now time.Time) *world {
 	return &world{
-		t: t, now: now, record: sale.Record{ID: "e"},
+		t: t, now: now, record: event.Record{ID: "e"},
 		allowances:   make(map[sale.AllowanceKey]int64),
 		reservations: make(map[string]*sale.Reservation),
 		returns:      make(map[sale.ReturnKey]*sale.Return),
 	}
 }
 
-func (w *world) amend(edit func(*sale.Draft) error) (*sale.Draft, error) {
-	d := sale.NewDraft(w.record, w.stock, w.now)
+func (w *world) amend(edit func(*event.Draft) error) (*event.Draft, error) {
+	d := event.NewDraft(w.record, w.stock, w.now)
 	if err := edit(d); err != nil || !d.Changed() {
 		return d, err
 	}
@@ -45,11 +47,11 @@ func (w *world) amend(edit func(*sale.Draft) error) (*sale.Draft, error) {
 	return d, nil
 }
 
-func (w *world) apply(settings sale.Settings) (*sale.Draft, error) {
-	want := &sale.Declaration{ID: "e", Settings: settings}
+func (w *world) apply(settings event.Settings) (*event.Draft, error) {
+	want := &event.Declaration{ID: "e", Settings: settings}
 	require.NoError(w.t, want.Validate())
-	return w.amend(func(d *sale.Draft) error {
-		usage, redefined := make(sale.Usage), d.Redefined(want)
+	return w.amend(func(d *event.Draft) error {
+		usage, redefined := make(event.Usage), d.Redefined(want)
 		for key, used := range w.allowances {
 			if key.Period == 0 && slices.Contains(redefined, key.Scope) {
 				usage[key.Scope] += used
@@ -62,8 +64,8 @@ func (w *world) apply(settings sale.Settings) (*sale.Draft, error) {
 // moveTo sets the clock, and performs the releases that are then due.
 func (w *world) moveTo(now time.Time) {
 	w.now = now
-	due := sale.NewEvent(w.record).ReleaseDue(now)
-	d, _ := w.amend(func(d *sale.Draft) error {
+	due := event.NewEvent(w.record).ReleaseDue(now)
+	d, _ := w.amend(func(d *event.Draft) error {
 		d.ReleaseDue()
 		return nil
 	})
@@ -72,8 +74,8 @@ func (w *world) moveTo(now time.Time) {
 
 // batch decides and commits commands once.
 func (w *world) batch(commands ...sale.Command) ([]sale.Outcome, sale.Writes) {
-	event := sale.NewEvent(w.record)
-	outcomes, writes := sale.Decide(event, w.read(sale.QueryFor(event, commands)), commands)
+	e := event.NewEvent(w.record)
+	outcomes, writes := sale.Decide(e, w.read(sale.QueryFor(e, commands)), commands)
 	w.commit(writes)
 	return outcomes, writes
 }
@@ -127,9 +129,9 @@ func (w *world) commit(writes sale.Writes) {
 	w.ledger = append(w.ledger, writes.Ledger...)
 }
 
-func (w *world) audit() sale.Report {
-	event := sale.NewEvent(w.record)
-	auditor, users := sale.NewAuditor(event), make(map[string]bool)
+func (w *world) audit() audit.Report {
+	e := event.NewEvent(w.record)
+	auditor, users := audit.NewAuditor(e), make(map[string]bool)
 	for _, r := range w.reservations {
 		users[r.User] = true
 	}
@@ -146,10 +148,10 @@ func (w *world) audit() sale.Report {
 			}
 		}
 	}
-	books := sale.Books{Stock: make(map[string]sale.StockSummary), Ledger: w.ledger, Returns: int64(len(w.returns))}
+	books := audit.Books{Stock: make(map[string]audit.StockSummary), Ledger: w.ledger, Returns: int64(len(w.returns))}
 	books.Feed.Heads = 1
-	for id, rows := range event.Resources() {
-		books.Stock[id] = sale.StockSummary{Remaining: w.stock[id], Rows: rows}
+	for id, rows := range e.Resources() {
+		books.Stock[id] = audit.StockSummary{Remaining: w.stock[id], Rows: rows}
 	}
 	return auditor.Finish(books)
 }

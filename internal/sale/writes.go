@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
 )
 
 // Writes are what a batch commits, all or nothing. Each list is sorted by key,
@@ -15,7 +17,7 @@ type Writes struct {
 	Joined, Left []Spot // in no order: their reservations are locked already
 	Allowances   []AllowanceChange
 	Stock        []StockChange
-	Ledger       []Entry
+	Ledger       []event.Entry
 	// Stamp is the UpdateTime of all Reservations. It is later than any that they had
 	// before, whatever the clock does, so it orders each one's changes in the feed.
 	Stamp time.Time
@@ -44,8 +46,8 @@ const EventScope = "~event"
 // An AllowanceKey names one count of a user's tickets.
 type AllowanceKey struct {
 	User   string
-	Scope  string // a ticket, or EventScope
-	Period Day    // a daily release, or 0 for the whole event
+	Scope  string    // a ticket, or EventScope
+	Period event.Day // a daily release, or 0 for the whole event
 }
 
 // An Allowance counts the tickets that a user holds and owns.
@@ -62,32 +64,13 @@ type AllowanceChange struct {
 	Cap   int64 // 0 means none
 }
 
-func (k AllowanceKey) compare(other AllowanceKey) int {
+func (k AllowanceKey) Compare(other AllowanceKey) int {
 	if c := strings.Compare(k.User, other.User); c != 0 {
 		return c
 	}
 	return cmp.Or(strings.Compare(k.Scope, other.Scope), cmp.Compare(k.Period, other.Period))
 }
 
-func (k ReturnKey) compare(other ReturnKey) int {
+func (k ReturnKey) Compare(other ReturnKey) int {
 	return cmp.Or(strings.Compare(k.Reservation, other.Reservation), strings.Compare(k.ID, other.ID))
-}
-
-// An EntryKind says how units entered or left a sale.
-type EntryKind string
-
-// The kinds, spelled as they are stored.
-const (
-	CapacityEntry EntryKind = "CAPACITY"
-	ReleaseEntry  EntryKind = "RELEASE"
-	LapseEntry    EntryKind = "LAPSE"
-)
-
-// An Entry is a line of the ledger. A resource's released units are the sum of its
-// capacity and release entries.
-type Entry struct {
-	Resource string
-	Kind     EntryKind
-	Period   Day
-	Units    int64
 }

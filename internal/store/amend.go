@@ -11,7 +11,8 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -19,13 +20,13 @@ import (
 type amendment struct {
 	eventID string
 	actor   string
-	action  sale.Action
+	action  event.Action
 	// first, if set, runs once the event's row is locked, and before its stock is.
-	first func(tx *gorm.DB, r *sale.Record) error
-	edit  func(tx *gorm.DB, d *sale.Draft) error
+	first func(tx *gorm.DB, r *event.Record) error
+	edit  func(tx *gorm.DB, d *event.Draft) error
 }
 
-func (s *Store) amend(ctx context.Context, a amendment) (d *sale.Draft, err error) {
+func (s *Store) amend(ctx context.Context, a amendment) (d *event.Draft, err error) {
 	err = s.retry(ctx, tag.Edit, func(tx *gorm.DB) (err error) {
 		d, err = a.run(tx)
 		return err
@@ -42,7 +43,7 @@ func (s *Store) retry(ctx context.Context, t tag.Tag, fn func(tx *gorm.DB) error
 			return err
 		}
 		if attempt == attempts {
-			busy := sale.Errorf(sale.Overloaded, "the event's rows stayed locked by another transaction, and nothing was changed; try again")
+			busy := reason.Errorf(reason.Overloaded, "the event's rows stayed locked by another transaction, and nothing was changed; try again")
 			return fmt.Errorf("%w: %w", busy, err)
 		}
 		select {
@@ -60,7 +61,7 @@ func forUpdate(tx *gorm.DB, t tag.Tag) *gorm.DB {
 
 func withoutLock(tx *gorm.DB, _ tag.Tag) *gorm.DB { return tx }
 
-func (a *amendment) run(tx *gorm.DB) (*sale.Draft, error) {
+func (a *amendment) run(tx *gorm.DB) (*event.Draft, error) {
 	d, stock, err := a.draft(tx, forUpdate)
 	if err != nil || !d.Changed() {
 		return d, err
@@ -69,7 +70,7 @@ func (a *amendment) run(tx *gorm.DB) (*sale.Draft, error) {
 }
 
 // draft reads the event and its stock, and edits them. lock is forUpdate or withoutLock.
-func (a *amendment) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*sale.Draft, map[string][]stockRow, error) {
+func (a *amendment) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*event.Draft, map[string][]stockRow, error) {
 	r, err := readRecord(lock(tx, tag.EditLockEvent), a.eventID)
 	if err == nil && a.first != nil {
 		err = a.first(tx, &r)
@@ -91,7 +92,7 @@ func (a *amendment) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*
 	for id, sum := range summarize(&r, stock) {
 		totals[id] = sum.Remaining
 	}
-	d := sale.NewDraft(r, totals, now)
+	d := event.NewDraft(r, totals, now)
 	for id, rows := range stock {
 		if _, share := splitShare(rows); share != nil {
 			d.Shares[id] = share.Remaining
@@ -102,7 +103,7 @@ func (a *amendment) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*
 	return d, stock, err
 }
 
-func (a *amendment) store(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRow) error {
+func (a *amendment) store(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error {
 	if err := storeRecord(as(tx, tag.EditWriteEvent), d); err != nil {
 		return err
 	}
@@ -121,7 +122,7 @@ func (a *amendment) store(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRo
 }
 
 // storeRecord gives the draft its next revision, and writes the event's row.
-func storeRecord(tx *gorm.DB, d *sale.Draft) error {
+func storeRecord(tx *gorm.DB, d *event.Draft) error {
 	last, isNew := d.Revision, d.Revision == 0
 	if isNew {
 		d.Epoch = 1 + rand.Int64N(1<<48)

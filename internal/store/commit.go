@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
@@ -28,7 +29,7 @@ const (
 //
 // Nothing was locked while deciding, so the database guards each write, and a
 // guard that trips is an [ErrConflict].
-func (s *Store) Commit(ctx context.Context, e *sale.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing) (fellBack bool, err error) {
+func (s *Store) Commit(ctx context.Context, e *event.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing) (fellBack bool, err error) {
 	conn, err := s.write.DB.Conn(ctx)
 	if err != nil {
 		return false, classify(err)

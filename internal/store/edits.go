@@ -6,22 +6,23 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/audit"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // Amend edits an event while its row and its stock are locked, and stores the
 // result with a line of history. The edit may run more than once.
-func (s *Store) Amend(ctx context.Context, eventID, actor string, action sale.Action, edit func(*sale.Draft) error) (*sale.Draft, error) {
+func (s *Store) Amend(ctx context.Context, eventID, actor string, action event.Action, edit func(*event.Draft) error) (*event.Draft, error) {
 	return s.amend(ctx, amendment{
 		eventID: eventID, actor: actor, action: action,
-		edit: func(_ *gorm.DB, d *sale.Draft) error { return edit(d) },
+		edit: func(_ *gorm.DB, d *event.Draft) error { return edit(d) },
 	})
 }
 
 // Apply creates or updates an event. With dryRun it only says what would change.
-func (s *Store) Apply(ctx context.Context, want *sale.Declaration, actor string, dryRun bool) (*sale.Draft, error) {
-	a := amendment{eventID: want.ID, actor: actor, action: sale.ActionApply, edit: func(tx *gorm.DB, d *sale.Draft) error {
+func (s *Store) Apply(ctx context.Context, want *event.Declaration, actor string, dryRun bool) (*event.Draft, error) {
+	a := amendment{eventID: want.ID, actor: actor, action: event.ActionApply, edit: func(tx *gorm.DB, d *event.Draft) error {
 		usage, err := readUsage(tx, d.ID, d.Redefined(want))
 		if err != nil {
 			return err
@@ -29,7 +30,7 @@ func (s *Store) Apply(ctx context.Context, want *sale.Declaration, actor string,
 		return d.Apply(want, usage)
 	}}
 	// A rehearsal without locks keeps refusals and repeats from pausing the sale.
-	var rehearsal *sale.Draft
+	var rehearsal *event.Draft
 	err := s.retry(ctx, tag.EditPreview, func(tx *gorm.DB) (err error) {
 		if rehearsal, _, err = a.draft(tx, withoutLock); err != nil && rehearsal != nil {
 			return unlessChanged(tx, &rehearsal.Record, err)
@@ -44,7 +45,7 @@ func (s *Store) Apply(ctx context.Context, want *sale.Declaration, actor string,
 
 // unlessChanged returns result if the event is still at r's revision. Otherwise the
 // unlocked reads behind the result may have straddled a change.
-func unlessChanged(tx *gorm.DB, r *sale.Record, result error) error {
+func unlessChanged(tx *gorm.DB, r *event.Record, result error) error {
 	current, err := readRecord(tx, r.ID)
 	switch {
 	case err != nil:
@@ -55,8 +56,8 @@ func unlessChanged(tx *gorm.DB, r *sale.Record, result error) error {
 	return result
 }
 
-func readUsage(tx *gorm.DB, eventID string, tickets []string) (sale.Usage, error) {
-	usage := make(sale.Usage)
+func readUsage(tx *gorm.DB, eventID string, tickets []string) (event.Usage, error) {
+	usage := make(event.Usage)
 	if len(tickets) == 0 {
 		return usage, nil
 	}
@@ -71,8 +72,8 @@ func readUsage(tx *gorm.DB, eventID string, tickets []string) (sale.Usage, error
 
 // Release performs the event's daily releases that are due, for a batch. It makes
 // one attempt, on the connection that the batch is entitled to.
-func (s *Store) Release(ctx context.Context, eventID string) (d *sale.Draft, err error) {
-	a := amendment{eventID: eventID, edit: func(_ *gorm.DB, d *sale.Draft) error {
+func (s *Store) Release(ctx context.Context, eventID string) (d *event.Draft, err error) {
+	a := amendment{eventID: eventID, edit: func(_ *gorm.DB, d *event.Draft) error {
 		d.ReleaseDue()
 		return nil
 	}}
@@ -87,11 +88,11 @@ func (s *Store) Release(ctx context.Context, eventID string) (d *sale.Draft, err
 var ErrChanged = errors.New("the event changed after its audit")
 
 // Repair applies an audit's drift.
-func (s *Store) Repair(ctx context.Context, eventID, actor string, drift sale.Drift) (d *sale.Draft, err error) {
+func (s *Store) Repair(ctx context.Context, eventID, actor string, drift audit.Drift) (d *event.Draft, err error) {
 	changed := false
 	d, err = s.amend(ctx, amendment{
-		eventID: eventID, actor: actor, action: sale.ActionRepair,
-		first: func(tx *gorm.DB, r *sale.Record) error {
+		eventID: eventID, actor: actor, action: event.ActionRepair,
+		first: func(tx *gorm.DB, r *event.Record) error {
 			// Another repair would have corrected the same drift already.
 			if changed = r.Revision != drift.Revision; changed {
 				return nil
@@ -104,9 +105,9 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift sale.Dr
 			sc.writeAllowances(eventID, drift.Allowances)
 			return sc.exec(tx)
 		},
-		edit: func(_ *gorm.DB, d *sale.Draft) error {
+		edit: func(_ *gorm.DB, d *event.Draft) error {
 			if !changed {
-				d.Repair(drift)
+				drift.Repair(d)
 			}
 			return nil
 		},

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store/connect"
 )
 
@@ -19,13 +19,13 @@ var (
 )
 
 var (
-	errUnavailable = sale.Errorf(sale.DatabaseUnavailable, "the database is unavailable, and the outcome is unknown; repeat the call with the same id")
+	errUnavailable = reason.Errorf(reason.DatabaseUnavailable, "the database is unavailable, and the outcome is unknown; repeat the call with the same id")
 	errDamaged     = errors.New("stored data is damaged")
 )
 
 // classify wraps an error from before any COMMIT in what it means for the caller.
 func classify(err error) error {
-	if err == nil || sale.ReasonOf(err) != "" || errors.Is(err, ErrConflict) || errors.Is(err, errDamaged) {
+	if err == nil || reason.Of(err) != "" || errors.Is(err, ErrConflict) || errors.Is(err, errDamaged) {
 		return err
 	}
 	var meaning error

@@ -8,43 +8,45 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/audit"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // Event reads an event, even one that is being deleted.
-func (s *Store) Event(ctx context.Context, id string) (*sale.Event, error) {
+func (s *Store) Event(ctx context.Context, id string) (*event.Event, error) {
 	e, err := existingEvent(s.watch.as(ctx, tag.CatalogLoad), id)
 	return e, classify(err)
 }
 
 // readRecord returns a record at revision 0 if there is no such event.
-func readRecord(tx *gorm.DB, id string) (sale.Record, error) {
+func readRecord(tx *gorm.DB, id string) (event.Record, error) {
 	var rows []eventRow
 	if err := tx.Where("event_id = ?", id).Find(&rows).Error; err != nil || len(rows) == 0 {
-		return sale.Record{ID: id}, err
+		return event.Record{ID: id}, err
 	}
 	return rows[0].record()
 }
 
-func existingEvent(tx *gorm.DB, id string) (*sale.Event, error) {
+func existingEvent(tx *gorm.DB, id string) (*event.Event, error) {
 	r, err := readRecord(tx, id)
 	switch {
 	case err != nil:
 		return nil, err
 	case r.Revision == 0:
-		return nil, sale.NoSuchEvent(id)
+		return nil, reason.NoSuchEvent(id)
 	}
-	return sale.NewEvent(r), nil
+	return event.NewEvent(r), nil
 }
 
 // Events lists events whose ids come after the given one.
-func (s *Store) Events(ctx context.Context, after string, limit int) ([]sale.Record, error) {
+func (s *Store) Events(ctx context.Context, after string, limit int) ([]event.Record, error) {
 	var rows []eventRow
 	if err := namingColumns(s.admin.as(ctx, tag.EventList)).Where("event_id > ?", after).Order("event_id").Limit(limit).Find(&rows).Error; err != nil {
 		return nil, classify(err)
 	}
-	records := make([]sale.Record, len(rows))
+	records := make([]event.Record, len(rows))
 	for i := range rows {
 		var err error
 		if records[i], err = rows[i].record(); err != nil {
@@ -82,7 +84,7 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 }
 
 // EventWithStock reads an event and its stock rows, by resource, as of one revision.
-func (s *Store) EventWithStock(ctx context.Context, id string) (e *sale.Event, stats map[string][]sale.RowStats, err error) {
+func (s *Store) EventWithStock(ctx context.Context, id string) (e *event.Event, stats map[string][]event.RowStats, err error) {
 	err = s.retry(ctx, tag.EventGet, func(tx *gorm.DB) error {
 		if e, err = existingEvent(tx, id); err != nil {
 			return err
@@ -91,10 +93,10 @@ func (s *Store) EventWithStock(ctx context.Context, id string) (e *sale.Event, s
 		if err != nil {
 			return err
 		}
-		stats = make(map[string][]sale.RowStats, len(stock))
+		stats = make(map[string][]event.RowStats, len(stock))
 		for id, rows := range stock {
 			for _, r := range rows {
-				stats[id] = append(stats[id], sale.RowStats{
+				stats[id] = append(stats[id], event.RowStats{
 					No: r.RowNo, Remaining: r.Remaining, Takes: r.Takes, Conflicts: r.Conflicts, Fallbacks: r.Fallbacks,
 				})
 			}
@@ -114,14 +116,14 @@ func readStock(tx *gorm.DB, eventID string) (map[string][]stockRow, error) {
 	return stock, err
 }
 
-func summarize(r *sale.Record, stock map[string][]stockRow) map[string]sale.StockSummary {
-	summaries := make(map[string]sale.StockSummary, len(stock))
+func summarize(r *event.Record, stock map[string][]stockRow) map[string]audit.StockSummary {
+	summaries := make(map[string]audit.StockSummary, len(stock))
 	for id, rows := range stock {
-		var sum sale.StockSummary
-		isHot := slices.ContainsFunc(r.Tickets, func(t sale.Ticket) bool { return t.Hot && t.ID == id })
+		var sum audit.StockSummary
+		isHot := slices.ContainsFunc(r.Tickets, func(t event.Ticket) bool { return t.Hot && t.ID == id })
 		for i, row := range rows {
 			sum.Remaining += row.Remaining
-			isShare := isHot && row.RowNo == sale.ShareRow
+			isShare := isHot && row.RowNo == event.ShareRow
 			if isShare {
 				sum.Share = row.Remaining
 			} else {
@@ -137,12 +139,12 @@ func summarize(r *sale.Record, stock map[string][]stockRow) map[string]sale.Stoc
 }
 
 // History lists an event's administrative changes after a revision.
-func (s *Store) History(ctx context.Context, eventID string, after int64, limit int) ([]sale.HistoryEntry, error) {
+func (s *Store) History(ctx context.Context, eventID string, after int64, limit int) ([]event.HistoryEntry, error) {
 	var rows []historyRow
 	err := s.admin.as(ctx, tag.EventHistory).Where("event_id = ? AND revision > ?", eventID, after).Order("revision").Limit(limit).Find(&rows).Error
-	entries := make([]sale.HistoryEntry, len(rows))
+	entries := make([]event.HistoryEntry, len(rows))
 	for i, r := range rows {
-		entries[i] = sale.HistoryEntry{
+		entries[i] = event.HistoryEntry{
 			Revision: r.Revision, Time: r.ChangeTime, Actor: r.Actor, Action: r.Action, Changes: strings.Split(r.Changes, "\n"),
 		}
 	}

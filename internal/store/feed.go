@@ -9,6 +9,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
@@ -49,7 +50,7 @@ func readFeedHead(tx *gorm.DB, eventID string) (FeedHead, error) {
 		return FeedHead{}, err
 	}
 	if len(heads) == 0 {
-		return FeedHead{}, sale.NoSuchEvent(eventID)
+		return FeedHead{}, reason.NoSuchEvent(eventID)
 	}
 	return heads[0], nil
 }
@@ -68,7 +69,7 @@ func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, mo
 	case err != nil:
 		return head, false, classify(err)
 	case len(peek) == 0:
-		return head, false, sale.NoSuchEvent(eventID)
+		return head, false, reason.NoSuchEvent(eventID)
 	case !peek[0].Pending:
 		return peek[0].FeedHead, false, nil
 	}

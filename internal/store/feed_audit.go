@@ -6,16 +6,18 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/audit"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-func summarizeFeed(tx *gorm.DB, eventID string) (sum sale.FeedSummary, err error) {
+func summarizeFeed(tx *gorm.DB, eventID string) (sum audit.FeedSummary, err error) {
 	head, err := readFeedHead(tx, eventID)
 	switch {
 	case err == nil:
-		sum = sale.FeedSummary{Heads: 1, LastSeq: head.LastSeq, TrimmedSeq: head.TrimmedSeq}
-	case sale.ReasonOf(err) != sale.EventNotFound:
+		sum = audit.FeedSummary{Heads: 1, LastSeq: head.LastSeq, TrimmedSeq: head.TrimmedSeq}
+	case reason.Of(err) != reason.EventNotFound:
 		return sum, err
 	}
 	rows, err := tx.Raw("SELECT seq, reservations FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NOT NULL ORDER BY seq", eventID).Rows()
@@ -39,12 +41,12 @@ func summarizeFeed(tx *gorm.DB, eventID string) (sum sale.FeedSummary, err error
 
 // repairFeed drops the changes up to the last damage, and makes the head agree with
 // the rest. A reader that would have skipped a change then finds its cursor expired.
-func repairFeed(tx *gorm.DB, r *sale.Record, drift sale.FeedDrift) error {
+func repairFeed(tx *gorm.DB, r *event.Record, drift audit.FeedDrift) error {
 	if !drift.Wrong {
 		return nil
 	}
 	head, err := readFeedHead(forUpdate(tx, tag.EditRepair), r.ID)
-	if sale.ReasonOf(err) == sale.EventNotFound {
+	if reason.Of(err) == reason.EventNotFound {
 		head = FeedHead{EventID: r.ID, Epoch: r.Revision + 1} // which no earlier head can have had
 		err = tx.Create(&head).Error
 	}

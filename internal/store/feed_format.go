@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -51,7 +52,7 @@ func decodeChanges(stamp time.Time, data []byte) (list []*sale.Reservation, err 
 	in := &changeReader{data: data[1:]}
 	for len(in.data) > 0 {
 		r := &sale.Reservation{
-			ID: in.str(), User: in.str(), State: sale.State(in.str()), Reason: sale.Reason(in.str()), Version: in.int(),
+			ID: in.str(), User: in.str(), State: sale.State(in.str()), Reason: reason.Reason(in.str()), Version: in.int(),
 			CreateTime: in.time(stamp), Deadline: in.time(stamp), ConfirmTime: in.time(stamp), UpdateTime: stamp,
 		}
 		for n := in.int(); n > 0 && in.err == nil; n-- {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -29,7 +30,7 @@ var (
 			ID: "q", User: "bo", State: sale.Queued, Version: 1, UpdateTime: feedStamp,
 			CreateTime: feedStamp, Deadline: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC), Items: sale.Basket{{Ticket: "day", Quantity: 1}},
 		},
-		{ID: "r", State: sale.Rejected, Reason: sale.SoldOut, Version: 2, UpdateTime: feedStamp},
+		{ID: "r", State: sale.Rejected, Reason: reason.SoldOut, Version: 2, UpdateTime: feedStamp},
 	}
 )
 

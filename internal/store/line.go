@@ -9,6 +9,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
@@ -36,7 +37,7 @@ func (sc *script) writeLine(eventID string, joined, left []sale.Spot) {
 // checkFence guards a batch that adds reservations but moves no stock, so that none
 // outlives its event. The rows are written already: a purge that begins after this
 // check waits for them.
-func checkFence(ctx context.Context, conn *sql.Conn, e *sale.Event, w *sale.Writes) error {
+func checkFence(ctx context.Context, conn *sql.Conn, e *event.Event, w *sale.Writes) error {
 	if len(w.Stock) > 0 || !slices.ContainsFunc(w.Reservations, func(r *sale.Reservation) bool { return r.Version == 1 }) {
 		return nil
 	}
@@ -108,7 +109,7 @@ func (s *Store) EventsWithLine(ctx context.Context) (ids []string, err error) {
 }
 
 // Places reads where everyone in an event's line stands.
-func (s *Store) Places(ctx context.Context, e *sale.Event) (*sale.Places, error) {
+func (s *Store) Places(ctx context.Context, e *event.Event) (*sale.Places, error) {
 	rows, err := s.read.DB.QueryContext(tag.QueuePlaces.On(ctx), "SELECT strand, position FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ? ORDER BY strand, position", e.ID)
 	if err != nil {
 		return nil, classify(err)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -23,7 +25,7 @@ type eventRow struct {
 
 func (eventRow) TableName() string { return "events" }
 
-func newEventRow(r *sale.Record) (eventRow, error) {
+func newEventRow(r *event.Record) (eventRow, error) {
 	settings, err := json.Marshal(r.Settings)
 	if err != nil {
 		return eventRow{}, err
@@ -37,8 +39,8 @@ func newEventRow(r *sale.Record) (eventRow, error) {
 	}, err
 }
 
-func (row *eventRow) record() (sale.Record, error) {
-	r := sale.Record{ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Epoch: row.Epoch, Deleting: row.Deleting, WasHot: row.WasHot}
+func (row *eventRow) record() (event.Record, error) {
+	r := event.Record{ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Epoch: row.Epoch, Deleting: row.Deleting, WasHot: row.WasHot}
 	err := json.Unmarshal([]byte(row.Settings), &r.Settings)
 	if err == nil {
 		err = json.Unmarshal([]byte(row.Releases), &r.Releases)
@@ -48,7 +50,7 @@ func (row *eventRow) record() (sale.Record, error) {
 	}
 	if err != nil {
 		// Only the cause's text: a caller must not take this for a fault in its request.
-		damage := sale.Errorf(sale.Internal, "event %q is damaged in the database; correct its settings or releases there: %v", row.EventID, err)
+		damage := reason.Errorf(reason.Internal, "event %q is damaged in the database; correct its settings or releases there: %v", row.EventID, err)
 		return r, fmt.Errorf("%w: %w", errDamaged, damage)
 	}
 	return r, nil
@@ -91,7 +93,7 @@ func (row *reservationRow) reservation() *sale.Reservation {
 		ID: row.ReservationID, User: row.UserID, SellAtOnce: row.SellAtOnce, State: row.State, Version: row.Version,
 		CreateTime: row.CreateTime, UpdateTime: row.UpdateTime, Deadline: row.Deadline, ConfirmTime: row.ConfirmTime.Time,
 		Position: row.Position.Int64, HoldTTL: time.Duration(row.HoldTTL.Int64) * time.Microsecond,
-		HoldStart: row.HoldStart.Time, Reason: sale.Reason(row.Reason.String),
+		HoldStart: row.HoldStart.Time, Reason: reason.Reason(row.Reason.String),
 	}
 	if json.Unmarshal(row.Items, &r.Items) != nil {
 		r.Items, r.Unreadable = nil, true
@@ -125,7 +127,7 @@ func (s *statement) items(b sale.Basket) *statement {
 
 // name writes a ticket id inside a quoted string.
 func (s *statement) name(id string) *statement {
-	if err := sale.CheckName("ticket id", id); err != nil {
+	if err := reason.CheckName("ticket id", id); err != nil {
 		panic(err) // the rules write only valid baskets
 	}
 	return s.sql(fragment(id))
@@ -134,7 +136,7 @@ func (s *statement) name(id string) *statement {
 type allowanceRow struct {
 	UserID string
 	Scope  string
-	Period sale.Day
+	Period event.Day
 	Used   int64
 }
 
@@ -167,7 +169,7 @@ type historyRow struct {
 	Revision   int64
 	ChangeTime time.Time
 	Actor      string
-	Action     sale.Action
+	Action     event.Action
 	Changes    string
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -42,15 +42,15 @@ func (s *Store) LatestEvents(ctx context.Context, limit int) ([]EventHead, error
 }
 
 // EventsByID reads events. It passes over any that is gone or damaged.
-func (s *Store) EventsByID(ctx context.Context, ids []string) ([]*sale.Event, error) {
+func (s *Store) EventsByID(ctx context.Context, ids []string) ([]*event.Event, error) {
 	var rows []eventRow
 	if err := s.read.as(ctx, tag.LiveSettings).Where("event_id IN ?", ids).Find(&rows).Error; err != nil {
 		return nil, classify(err)
 	}
-	events := make([]*sale.Event, 0, len(rows))
+	events := make([]*event.Event, 0, len(rows))
 	for i := range rows {
 		if r, err := rows[i].record(); err == nil {
-			events = append(events, sale.NewEvent(r))
+			events = append(events, event.NewEvent(r))
 		}
 	}
 	return events, nil

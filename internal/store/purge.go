@@ -5,14 +5,14 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // Purge removes the rows of an event that is marked as being deleted, in short
 // transactions. The event's own row goes last, so an interrupted purge can be
 // repeated. It returns how many reservations it removed.
-func (s *Store) Purge(ctx context.Context, r *sale.Record, pace Pacer) (reservations int64, err error) {
+func (s *Store) Purge(ctx context.Context, r *event.Record, pace Pacer) (reservations int64, err error) {
 	for _, table := range []string{"reservations", "allowances", "ticket_returns", "queue", "changes", "feeds", "ledger", "stock", "events"} {
 		for deleted := int64(scanPage); deleted == scanPage; {
 			err := s.retry(ctx, tag.Purge, func(tx *gorm.DB) error {

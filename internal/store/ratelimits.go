@@ -9,7 +9,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/stockshard/stockshard/internal/ratelimit"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -70,7 +70,7 @@ func (s *Store) SetRateLimit(ctx context.Context, l ratelimit.Limit, actor strin
 		return nil, classify(err)
 	}
 	if others >= ratelimit.MaxLimits {
-		return nil, sale.Invalid("limit.limit_id", "%q would be one too many: there can be %d rate limits", l.ID, ratelimit.MaxLimits)
+		return nil, reason.Invalid("limit.limit_id", "%q would be one too many: there can be %d rate limits", l.ID, ratelimit.MaxLimits)
 	}
 	return s.changeRateLimit(ctx, l.ID, func(tx *gorm.DB) *gorm.DB {
 		row := map[string]any{

@@ -5,6 +5,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
@@ -16,7 +17,7 @@ func (s *Store) Reservation(ctx context.Context, eventID, id string) (*sale.Rese
 		return nil, classify(err)
 	}
 	if len(rows) == 0 {
-		return nil, sale.NoSuchReservation(id)
+		return nil, reason.NoSuchReservation(id)
 	}
 	return rows[0].reservation(), nil
 }

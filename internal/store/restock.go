@@ -7,13 +7,13 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/shard"
 )
 
 // storeStock brings the stock rows in line with a draft. All of them are locked, so it
 // can write their values outright.
-func storeStock(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRow) error {
+func storeStock(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error {
 	if d.Fenced && len(stock) > 0 {
 		if err := tx.Model(&stockRow{}).Where("event_id = ?", d.ID).Update("fence", d.Fence).Error; err != nil {
 			return err
@@ -24,7 +24,7 @@ func storeStock(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRow) error {
 		_, hasShare := d.Shares[id]
 		var surplus []int
 		for _, row := range stock[id] {
-			if row.RowNo < 0 || (row.RowNo >= counts[id] && (row.RowNo != sale.ShareRow || !hasShare)) {
+			if row.RowNo < 0 || (row.RowNo >= counts[id] && (row.RowNo != event.ShareRow || !hasShare)) {
 				surplus = append(surplus, row.RowNo)
 			}
 		}
@@ -49,7 +49,7 @@ func storeStock(tx *gorm.DB, d *sale.Draft, stock map[string][]stockRow) error {
 
 // changedRows returns the rows to write for a resource that is to have n ordinary ones.
 // It evens those out only if their total or their number has changed.
-func changedRows(d *sale.Draft, id string, n int, stored []stockRow) (rows []stockRow) {
+func changedRows(d *event.Draft, id string, n int, stored []stockRow) (rows []stockRow) {
 	old, oldShare := splitShare(stored)
 	write := func(part shard.Row, counters *stockRow) {
 		row := stockRow{EventID: d.ID, ResourceID: id, RowNo: part.No}
@@ -75,14 +75,14 @@ func changedRows(d *sale.Draft, id string, n int, stored []stockRow) (rows []sto
 		}
 	}
 	if hasShare && (oldShare == nil || oldShare.Remaining != share) {
-		write(shard.Row{No: sale.ShareRow, Units: share}, oldShare)
+		write(shard.Row{No: event.ShareRow, Units: share}, oldShare)
 	}
 	return rows
 }
 
 // splitShare parts a resource's rows into the ordinary ones and the share, if any.
 func splitShare(rows []stockRow) (ordinary []stockRow, share *stockRow) {
-	if i := slices.IndexFunc(rows, func(r stockRow) bool { return r.RowNo == sale.ShareRow }); i >= 0 {
+	if i := slices.IndexFunc(rows, func(r stockRow) bool { return r.RowNo == event.ShareRow }); i >= 0 {
 		return slices.Delete(slices.Clone(rows), i, i+1), &rows[i]
 	}
 	return rows, nil

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/shard"
@@ -14,7 +15,7 @@ import (
 
 // A router turns a batch's stock changes into writes to rows.
 type router struct {
-	event    *sale.Event
+	event    *event.Event
 	seen     map[string][]shard.Row // from the snapshot, or as locked
 	locked   bool
 	rng      *rand.Rand
@@ -86,7 +87,7 @@ func (r *router) write(sc *script, changes []sale.StockChange) error {
 // shard count: a row that is gone shows in the row count.
 func (r *router) credit(sc *script, c sale.StockChange, rows []shard.Row) {
 	no := r.rng.IntN(r.event.ShardCount(c.Resource))
-	if ordinary, _, _ := sale.SplitShare(rows); len(ordinary) > 0 {
+	if ordinary, _, _ := event.SplitShare(rows); len(ordinary) > 0 {
 		no = ordinary[r.rng.IntN(len(ordinary))].No
 	}
 	s := sc.next(expectation{1, ErrStockMoved}).sql("UPDATE stock FORCE INDEX (PRIMARY) SET remaining = remaining + ").int(c.Units)

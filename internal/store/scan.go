@@ -7,6 +7,9 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/stockshard/stockshard/internal/audit"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
@@ -46,7 +49,7 @@ func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit fun
 }
 
 // Audit recounts an event in one snapshot. It locks nothing.
-func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report sale.Report, err error) {
+func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report audit.Report, err error) {
 	err = s.scan.transact(ctx, tag.Audit, func(tx *gorm.DB) error {
 		e, err := liveEvent(tx, eventID)
 		if err != nil {
@@ -56,7 +59,7 @@ func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report s
 		if err != nil {
 			return err
 		}
-		r := recount{tx: tx, eventID: eventID, pace: pace, auditor: sale.NewAuditor(e), hasReturns: books.Returns > 0}
+		r := recount{tx: tx, eventID: eventID, pace: pace, auditor: audit.NewAuditor(e), hasReturns: books.Returns > 0}
 		line, err := readLine(tx, eventID)
 		if err != nil {
 			return err
@@ -68,14 +71,14 @@ func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report s
 		report = r.auditor.Finish(books)
 		return nil
 	})
-	if damage, ok := errors.AsType[*sale.Error](err); ok && errors.Is(err, errDamaged) {
-		return sale.Report{Problems: []string{damage.Message}}, nil
+	if damage, ok := errors.AsType[*reason.Error](err); ok && errors.Is(err, errDamaged) {
+		return audit.Report{Problems: []string{damage.Message}}, nil
 	}
 	return report, err
 }
 
 // liveEvent refuses an event that is being deleted, since some of its rows are gone.
-func liveEvent(tx *gorm.DB, id string) (*sale.Event, error) {
+func liveEvent(tx *gorm.DB, id string) (*event.Event, error) {
 	e, err := existingEvent(tx, id)
 	if err != nil {
 		return nil, err
@@ -83,7 +86,7 @@ func liveEvent(tx *gorm.DB, id string) (*sale.Event, error) {
 	return e, e.CheckLive()
 }
 
-func readBooks(tx *gorm.DB, e *sale.Event) (books sale.Books, err error) {
+func readBooks(tx *gorm.DB, e *event.Event) (books audit.Books, err error) {
 	stock, err := readStock(tx, e.ID)
 	if err != nil {
 		return books, err
@@ -106,7 +109,7 @@ type recount struct {
 	tx         *gorm.DB
 	eventID    string
 	pace       Pacer
-	auditor    *sale.Auditor
+	auditor    *audit.Auditor
 	hasReturns bool
 
 	allowances     []allowanceRow // read, and not yet counted

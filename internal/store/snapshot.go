@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/shard"
@@ -18,7 +19,7 @@ func (s *Store) Read(ctx context.Context, eventID string, q sale.Query) (*sale.S
 }
 
 // ReadQueue reads an event's stock and the extent of its queue, to plan which orders to serve.
-func (s *Store) ReadQueue(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
+func (s *Store) ReadQueue(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
 	q := sale.StockQuery(e)
 	q.Line = true
 	snapshot, err := s.write.snapshot(tag.QueuePlan.On(ctx), e.ID, q, &s.long)
@@ -26,13 +27,13 @@ func (s *Store) ReadQueue(ctx context.Context, e *sale.Event) (*sale.Snapshot, e
 }
 
 // ReadStock reads the stock of every resource of an event, for a reader.
-func (s *Store) ReadStock(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
+func (s *Store) ReadStock(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
 	snapshot, err := s.read.snapshot(tag.AvailabilityRead.On(ctx), e.ID, sale.StockQuery(e), &s.long)
 	return snapshot, classify(err)
 }
 
 // ReadShares is ReadStock for a calibration, which must not wait behind readers.
-func (s *Store) ReadShares(ctx context.Context, e *sale.Event) (*sale.Snapshot, error) {
+func (s *Store) ReadShares(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
 	snapshot, err := s.watch.snapshot(tag.HotShares.On(ctx), e.ID, sale.StockQuery(e), &s.long)
 	return snapshot, classify(err)
 }
@@ -172,7 +173,7 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 	case fromStock:
 		s.Stock[id] = append(s.Stock[id], shard.Row{No: int(r.extra), Units: r.count})
 	case fromAllowances:
-		row := allowanceRow{UserID: id, Scope: string(r.name), Period: sale.Day(r.extra), Used: r.count}
+		row := allowanceRow{UserID: id, Scope: string(r.name), Period: event.Day(r.extra), Used: r.count}
 		s.Allowances[id] = append(s.Allowances[id], row.allowance())
 	case fromReservations:
 		row := reservationRow{

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
@@ -84,22 +85,22 @@ func TestOptionsThatWouldBreakTheGuaranteesAreOverridden(t *testing.T) {
 	}
 
 	capacity := int64(4)
-	draft, err := s.Apply(t.Context(), &sale.Declaration{ID: "show", Settings: sale.Settings{
-		Tickets: []sale.Ticket{{ID: "seat", Capacity: &capacity, ShardCount: 2, PerUserLimit: 1}},
+	draft, err := s.Apply(t.Context(), &event.Declaration{ID: "show", Settings: event.Settings{
+		Tickets: []event.Ticket{{ID: "seat", Capacity: &capacity, ShardCount: 2, PerUserLimit: 1}},
 	}}, "test", false)
 	require.NoError(t, err)
-	event := sale.NewEvent(draft.Record)
+	e := event.NewEvent(draft.Record)
 	order := func(id string) []sale.Command {
 		return []sale.Command{&sale.Reserve{ID: id, User: "ann", Items: sale.Basket{{Ticket: "seat", Quantity: 1}}}}
 	}
-	snapshot, err := s.Read(t.Context(), "show", sale.QueryFor(event, order("first")))
+	snapshot, err := s.Read(t.Context(), "show", sale.QueryFor(e, order("first")))
 	require.NoError(t, err)
 	assert.Equal(t, shard.Split(4, 2), snapshot.Stock["seat"])
 	assert.WithinDuration(t, time.Now(), snapshot.Now, time.Hour)
 
 	commit := func(id string) error {
-		_, writes := sale.Decide(event, snapshot, order(id))
-		_, err := s.Commit(t.Context(), event, snapshot, &writes, Optimistic)
+		_, writes := sale.Decide(e, snapshot, order(id))
+		_, err := s.Commit(t.Context(), e, snapshot, &writes, Optimistic)
 		return err
 	}
 	require.NoError(t, commit("first"))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -92,7 +93,7 @@ func (sc *script) writeAllowances(eventID string, changes []sale.AllowanceChange
 		"used = IF(VALUES(used) > 0, used + VALUES(used), GREATEST(used - VALUES(cap), 0))")
 }
 
-func (sc *script) writeLedger(eventID string, now time.Time, entries []sale.Entry) {
+func (sc *script) writeLedger(eventID string, now time.Time, entries []event.Entry) {
 	if len(entries) == 0 {
 		return
 	}

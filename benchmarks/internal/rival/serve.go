@@ -16,6 +16,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 	"github.com/stockshard/stockshard/internal/store/connect"
@@ -29,14 +31,14 @@ const (
 )
 
 var (
-	errSoldOut     = refusal(codes.FailedPrecondition, sale.SoldOut, "too few tickets are left")
-	errUserLimit   = refusal(codes.FailedPrecondition, sale.UserLimit, "the order would pass the user's limit")
-	errIDReused    = refusal(codes.AlreadyExists, sale.IDReused, "the reservation exists with another user, basket or confirm")
-	errNoTicket    = refusal(codes.NotFound, sale.TicketNotFound, "no such event and ticket existed when the rival started")
-	errUnsupported = refusal(codes.InvalidArgument, sale.InvalidField, "a rival takes one item, of a positive quantity, and no hold_ttl")
+	errSoldOut     = refusal(codes.FailedPrecondition, reason.SoldOut, "too few tickets are left")
+	errUserLimit   = refusal(codes.FailedPrecondition, reason.UserLimit, "the order would pass the user's limit")
+	errIDReused    = refusal(codes.AlreadyExists, reason.IDReused, "the reservation exists with another user, basket or confirm")
+	errNoTicket    = refusal(codes.NotFound, reason.TicketNotFound, "no such event and ticket existed when the rival started")
+	errUnsupported = refusal(codes.InvalidArgument, reason.InvalidField, "a rival takes one item, of a positive quantity, and no hold_ttl")
 )
 
-func refusal(code codes.Code, reason sale.Reason, message string) error {
+func refusal(code codes.Code, reason reason.Reason, message string) error {
 	st, err := status.New(code, message).WithDetails(&errdetails.ErrorInfo{Domain: "stockshard", Reason: string(reason)})
 	if err != nil {
 		panic(err) // only for the code OK
@@ -76,8 +78,8 @@ func (d *Design) Serve(ctx context.Context, listener net.Listener, cfg Config, l
 
 type service struct {
 	pb.UnimplementedStockServiceServer
-	store  *store.Store  // reads what a repeated order did before
-	events []sale.Record // sorted by id
+	store  *store.Store   // reads what a repeated order did before
+	events []event.Record // sorted by id
 	seller seller
 }
 
@@ -107,12 +109,12 @@ func (s *service) order(req *pb.ReserveRequest) (*Order, error) {
 		return nil, errUnsupported
 	}
 	item := sale.Item{Ticket: req.GetItems()[0].GetTicketId(), Quantity: req.GetItems()[0].GetQuantity()}
-	e, found := slices.BinarySearchFunc(s.events, req.GetEventId(), func(r sale.Record, id string) int { return cmp.Compare(r.ID, id) })
+	e, found := slices.BinarySearchFunc(s.events, req.GetEventId(), func(r event.Record, id string) int { return cmp.Compare(r.ID, id) })
 	if !found {
 		return nil, errNoTicket
 	}
-	event := &s.events[e]
-	t := slices.IndexFunc(event.Tickets, func(t sale.Ticket) bool { return t.ID == item.Ticket && t.Capacity != nil })
+	record := &s.events[e]
+	t := slices.IndexFunc(record.Tickets, func(t event.Ticket) bool { return t.ID == item.Ticket && t.Capacity != nil })
 	if t < 0 {
 		return nil, errNoTicket
 	}
@@ -120,14 +122,14 @@ func (s *service) order(req *pb.ReserveRequest) (*Order, error) {
 	now := time.Now().Truncate(time.Microsecond)
 	r := sale.Reservation{
 		ID: req.GetReservationId(), User: req.GetUserId(), Items: sale.Basket{item}, SellAtOnce: req.GetConfirm(),
-		State: sale.Held, Version: 1, CreateTime: now, UpdateTime: now, Deadline: now.Add(event.HoldTTL),
+		State: sale.Held, Version: 1, CreateTime: now, UpdateTime: now, Deadline: now.Add(record.HoldTTL),
 	}
 	if r.SellAtOnce {
 		r.State, r.Deadline, r.ConfirmTime = sale.Confirmed, now, now
 	}
 	return &Order{
-		Reservation: r, Event: event.ID, Ticket: item.Ticket, Units: item.Quantity,
-		Rows: int(event.Tickets[t].ShardCount), Limit: event.Tickets[t].PerUserLimit,
+		Reservation: r, Event: record.ID, Ticket: item.Ticket, Units: item.Quantity,
+		Rows: int(record.Tickets[t].ShardCount), Limit: record.Tickets[t].PerUserLimit,
 	}, nil
 }
 

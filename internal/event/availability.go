@@ -1,4 +1,4 @@
-package sale
+package event
 
 import "time"
 
@@ -38,11 +38,11 @@ func (e *Event) Availability(stock map[string]int64, now time.Time) []Availabili
 	for i := range e.Tickets {
 		t := &e.Tickets[i]
 		a := Availability{Ticket: t.ID, NextRelease: e.nextRelease(t)}
-		a.Available, _ = t.available(func(id string) int64 { return stock[id] })
+		a.Available, _ = t.Available(func(id string) int64 { return stock[id] })
 		switch {
 		case now.Before(e.openings[t.ID]):
 			a.State = NotStarted
-		case reached(e.saleEnd(t), now):
+		case e.ClosedAt(t, now):
 			a.State = Ended
 		case e.Paused:
 			a.State = Paused
@@ -62,7 +62,7 @@ func (e *Event) nextRelease(t *Ticket) time.Time {
 		return time.Time{}
 	}
 	day, ok := t.Daily.nextDay(e.Releases[t.ID])
-	if at := t.Daily.instant(day); ok && !reached(e.saleEnd(t), at) {
+	if at := t.Daily.instant(day); ok && !e.ClosedAt(t, at) {
 		return at
 	}
 	return time.Time{}

@@ -1,9 +1,11 @@
-package sale
+package event
 
 import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // Usage says how many of a ticket are held and sold. It has an entry for each
@@ -33,7 +35,7 @@ func (d *Draft) Apply(want *Declaration, usage Usage) error {
 		return err
 	}
 	if want.Etag != "" && (d.Revision == 0 || want.Etag != d.Etag()) {
-		return Errorf(StaleEtag, "event %q has changed since etag %q; read it again, or omit the etag", d.ID, want.Etag)
+		return reason.Errorf(reason.StaleEtag, "event %q has changed since etag %q; read it again, or omit the etag", d.ID, want.Etag)
 	}
 
 	d.describe(&next)
@@ -87,39 +89,41 @@ func (d *Draft) resolve(want *Declaration) Settings {
 	return next
 }
 
-// A source is where a resource's stock comes from.
-type source uint8
+// A Source is where a resource's stock comes from.
+type Source uint8
 
+// The sources.
 const (
-	noStock source = iota
-	fixedTicket
-	dailyTicket
-	fixedPool
+	NoStock Source = iota
+	FixedTicket
+	DailyTicket
+	FixedPool
 )
 
-func (t *Ticket) source() source {
+func (t *Ticket) source() Source {
 	switch {
 	case t.Capacity != nil:
-		return fixedTicket
+		return FixedTicket
 	case t.Daily != nil:
-		return dailyTicket
+		return DailyTicket
 	}
-	return noStock
+	return NoStock
 }
 
-// stockOf returns a resource's source, and its capacity if that is fixed.
-func (s *Settings) stockOf(id string) (source, int64) {
+// StockOf returns a resource's source, and its capacity if that is fixed.
+func (s *Settings) StockOf(id string) (Source, int64) {
 	if t := s.ticket(id); t != nil {
 		return t.source(), *cmp.Or(t.Capacity, new(int64))
 	}
 	if p := s.pool(id); p != nil {
-		return fixedPool, p.Capacity
+		return FixedPool, p.Capacity
 	}
-	return noStock, 0
+	return NoStock, 0
 }
 
-func (s source) kind() string {
-	if s == fixedPool {
+// Kind returns "pool" or "ticket".
+func (s Source) Kind() string {
+	if s == FixedPool {
 		return "pool"
 	}
 	return "ticket"
@@ -132,8 +136,8 @@ func sameDraws(a, b []Draw) bool {
 
 // taken returns the held and sold units of a resource that is to have a fixed
 // capacity from the given source.
-func (d *Draft) taken(id string, from source, usage Usage) int64 {
-	if old, capacity := d.stockOf(id); old == from {
+func (d *Draft) taken(id string, from Source, usage Usage) int64 {
+	if old, capacity := d.StockOf(id); old == from {
 		return capacity - d.Stock[id]
 	}
 	return usage[id]
@@ -141,10 +145,10 @@ func (d *Draft) taken(id string, from source, usage Usage) int64 {
 
 func (d *Draft) checkCapacities(next *Settings, usage Usage) error {
 	for id := range next.Resources() {
-		from, capacity := next.stockOf(id)
-		if taken := d.taken(id, from, usage); from != dailyTicket && capacity < taken {
-			return Errorf(CapacityBelowTaken, "%s %q has %d held and sold, so its capacity can't be %d", from.kind(), id, taken, capacity).
-				with(from.kind()+"_id", id).withCount("taken", taken)
+		from, capacity := next.StockOf(id)
+		if taken := d.taken(id, from, usage); from != DailyTicket && capacity < taken {
+			return reason.Errorf(reason.CapacityBelowTaken, "%s %q has %d held and sold, so its capacity can't be %d", from.Kind(), id, taken, capacity).
+				With(from.Kind()+"_id", id).WithCount("taken", taken)
 		}
 	}
 	return nil
@@ -156,18 +160,18 @@ func (d *Draft) checkSales(next *Settings, usage Usage) error {
 	for _, old := range d.Tickets {
 		taken, reserved := usage[old.ID]
 		t := next.ticket(old.ID)
-		var err *Error
+		var err *reason.Error
 		switch {
 		case t == nil && taken > 0:
-			err = Errorf(TicketHasSales, "ticket %q has %d held and sold, so it can't be left out; end its sale instead", old.ID, taken)
+			err = reason.Errorf(reason.TicketHasSales, "ticket %q has %d held and sold, so it can't be left out; end its sale instead", old.ID, taken)
 		case t == nil || !reserved:
 		case !sameDraws(t.Draws, old.Draws):
-			err = Errorf(TicketHasSales, "ticket %q has reservations, so its draws are fixed; add a new ticket instead", old.ID)
+			err = reason.Errorf(reason.TicketHasSales, "ticket %q has reservations, so its draws are fixed; add a new ticket instead", old.ID)
 		case (t.Daily == nil) != (old.Daily == nil):
-			err = Errorf(TicketHasSales, "ticket %q has reservations, so it can't gain or lose a daily_release; add a new ticket instead", old.ID)
+			err = reason.Errorf(reason.TicketHasSales, "ticket %q has reservations, so it can't gain or lose a daily_release; add a new ticket instead", old.ID)
 		}
 		if err != nil {
-			return err.with("ticket_id", old.ID)
+			return err.With("ticket_id", old.ID)
 		}
 	}
 	return nil
@@ -176,21 +180,21 @@ func (d *Draft) checkSales(next *Settings, usage Usage) error {
 // restock brings the stock and the ledger from the live settings to next.
 func (d *Draft) restock(next *Settings, usage Usage) {
 	for id := range d.Resources() {
-		old, capacity := d.stockOf(id)
-		if from, _ := next.stockOf(id); from == old {
+		old, capacity := d.StockOf(id)
+		if from, _ := next.StockOf(id); from == old {
 			continue
 		}
 		// Close the books, so that the id can start again from nothing. A daily
 		// ticket that gets here has nothing held or sold.
 		p := d.Releases[id]
-		d.record(Entry{Resource: id, Kind: CapacityEntry, Units: -capacity - p.Released})
-		d.record(Entry{Resource: id, Kind: LapseEntry, Units: -p.Closed})
+		d.AppendLedger(Entry{Resource: id, Kind: CapacityEntry, Units: -capacity - p.Released})
+		d.AppendLedger(Entry{Resource: id, Kind: LapseEntry, Units: -p.Closed})
 		delete(d.Stock, id)
 		delete(d.Releases, id)
 	}
 	for id := range next.Resources() {
-		from, capacity := next.stockOf(id)
-		if old, oldCapacity := d.stockOf(id); from == old {
+		from, capacity := next.StockOf(id)
+		if old, oldCapacity := d.StockOf(id); from == old {
 			capacity -= oldCapacity
 		} else {
 			d.Stock[id] = -usage[id]

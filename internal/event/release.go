@@ -1,4 +1,4 @@
-package sale
+package event
 
 import (
 	"cmp"
@@ -150,7 +150,7 @@ func (d *Draft) skipPastDays(t *Ticket) {
 		p.NotBefore = day
 	}
 	if day != first {
-		d.note("ticket %s: no release from %s to %s, which is in the past", t.ID, first, day.add(-1))
+		d.Note("ticket %s: no release from %s to %s, which is in the past", t.ID, first, day.add(-1))
 	}
 	d.Releases[t.ID] = p
 }

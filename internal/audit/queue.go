@@ -1,8 +1,10 @@
-package sale
+package audit
 
 import (
 	"maps"
 	"slices"
+
+	"github.com/stockshard/stockshard/internal/sale"
 )
 
 // A FeedSummary describes an event's change feed.
@@ -36,15 +38,15 @@ type FeedDrift struct {
 }
 
 // Line gives the auditor the stored line. It comes before the reservations.
-func (a *Auditor) Line(spots []Spot) {
-	a.line = make(map[Spot]bool, len(spots))
+func (a *Auditor) Line(spots []sale.Spot) {
+	a.line = make(map[sale.Spot]bool, len(spots))
 	for _, spot := range spots {
 		a.line[spot] = true
 	}
 }
 
-func (a *Auditor) countQueued(r *Reservation) {
-	a.counted[queueKey(r.User)]++
+func (a *Auditor) countQueued(r *sale.Reservation) {
+	a.counted[sale.QueueAllowance(r.User)]++
 	spot := r.Spot()
 	if a.line[spot] {
 		delete(a.line, spot)
@@ -58,7 +60,7 @@ func (a *Auditor) countQueued(r *Reservation) {
 
 // checkLineAndFeed comes after the last reservation.
 func (a *Auditor) checkLineAndFeed(feed FeedSummary) {
-	for _, spot := range slices.SortedFunc(maps.Keys(a.line), Spot.compare) {
+	for _, spot := range slices.SortedFunc(maps.Keys(a.line), sale.Spot.Compare) {
 		a.problem("the line has an entry for %q that matches no queued reservation", spot.Reservation)
 		if drift := &a.report.Drift; len(drift.Left) < maxAllowanceFixes {
 			drift.Left = append(drift.Left, spot)

@@ -1,11 +1,12 @@
-package sale
+package event
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"iter"
-	"maps"
+	"math"
 	"slices"
 	"time"
 )
@@ -61,8 +62,8 @@ type Draw struct {
 // HasStock reports whether the ticket has stock rows of its own.
 func (t *Ticket) HasStock() bool { return t.Capacity != nil || t.Daily != nil }
 
-// resources yields each stock that one ticket takes from, with the units taken.
-func (t *Ticket) resources(yield func(id string, units int64) bool) {
+// Resources yields each stock that one ticket takes from, with the units taken.
+func (t *Ticket) Resources(yield func(id string, units int64) bool) {
 	if t.HasStock() && !yield(t.ID, 1) {
 		return
 	}
@@ -99,86 +100,58 @@ func (s *Settings) Etag() string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// A Record is an event as it is stored.
-type Record struct {
-	ID string
-	Settings
-	// Releases has an entry for each daily ticket that has had a release.
-	Releases map[string]Progress
-	// Revision rises with each change, also across a deletion.
-	Revision int64
-	// Fence is the revision of the last change that purchases must obey. Stock
-	// rows carry it, so a batch that was decided before the change can't commit.
-	Fence int64
-	// Epoch tells the event from any other that has had its id. It is random.
-	Epoch    int64
-	Deleting bool
-	// WasHot says that Redis may hold orders for it, even if no ticket is hot now.
-	WasHot bool
+const (
+	defaultMaxQueued        = 100_000
+	defaultMaxQueuedPerUser = 20
+	maxQueueLength          = 1_000_000
+)
+
+// QueueSettings shape an event's queue. A zero bound means the default.
+type QueueSettings struct {
+	MaxQueued        int64 `json:"max_queued,omitempty"`
+	MaxQueuedPerUser int64 `json:"max_queued_per_user,omitempty"`
+	Shuffle          bool  `json:"shuffle_before_opening,omitempty"`
 }
 
-// An Event is a [Record] that is ready to sell from. It is shared between
-// goroutines, and never changed.
-type Event struct {
-	Record
-	tickets     map[string]*Ticket
-	shardCounts map[string]int
-	openings    map[string]time.Time // by ticket: when its sale starts
-	nextDue     time.Time
+// QueueBound returns how many orders may be queued.
+func (q QueueSettings) QueueBound() int64 { return cmp.Or(q.MaxQueued, defaultMaxQueued) }
+
+// UserQueueBound returns how many orders one user may have queued.
+func (q QueueSettings) UserQueueBound() int64 {
+	return cmp.Or(q.MaxQueuedPerUser, defaultMaxQueuedPerUser)
 }
 
-// NewEvent indexes a record.
-func NewEvent(r Record) *Event {
-	e := &Event{
-		Record:      r,
-		tickets:     make(map[string]*Ticket, len(r.Tickets)),
-		shardCounts: maps.Collect(r.Resources()),
-		openings:    make(map[string]time.Time, len(r.Tickets)),
+func (s *Settings) ticket(id string) *Ticket {
+	if i := slices.IndexFunc(s.Tickets, func(t Ticket) bool { return t.ID == id }); i >= 0 {
+		return &s.Tickets[i]
 	}
-	for i := range e.Tickets {
-		t := &e.Tickets[i]
-		e.tickets[t.ID] = t
-		opening := latest(e.SaleStart, t.SaleStart)
-		if t.Daily != nil {
-			progress := e.Releases[t.ID]
-			if progress.Day == 0 {
-				opening = latest(opening, t.Daily.instant(t.Daily.FirstDay))
-			}
-			e.nextDue = earliest(e.nextDue, t.Daily.due(progress))
+	return nil
+}
+
+func (s *Settings) pool(id string) *Pool {
+	if i := slices.IndexFunc(s.Pools, func(p Pool) bool { return p.ID == id }); i >= 0 {
+		return &s.Pools[i]
+	}
+	return nil
+}
+
+// Available returns how many of the ticket its stock and pools allow, and which
+// of them allows least.
+func (t *Ticket) Available(left func(resource string) int64) (n int64, scarcest string) {
+	n = math.MaxInt64
+	for id, units := range t.Resources {
+		if allows := left(id) / units; allows < n {
+			n, scarcest = allows, id
 		}
-		e.openings[t.ID] = opening
 	}
-	return e
+	return n, scarcest
 }
 
-// ShardCount returns the rows of a ticket or pool, or 0 if it has no stock.
-func (e *Event) ShardCount(resource string) int { return e.shardCounts[resource] }
-
-// ReleaseDue reports whether a daily release or lapse must be performed before
-// anything is decided at now.
-func (e *Event) ReleaseDue(now time.Time) bool { return reached(e.nextDue, now) }
-
-func (e *Event) saleEnd(t *Ticket) time.Time { return earliest(e.SaleEnd, t.SaleEnd) }
-
-// Ended reports whether the sale of every ticket is over.
-func (s *Settings) Ended(now time.Time) bool {
-	return !slices.ContainsFunc(s.Tickets, func(t Ticket) bool { return !reached(earliest(s.SaleEnd, t.SaleEnd), now) })
-}
-
-// reached reports whether instant is set and now has come to it.
-func reached(instant, now time.Time) bool { return !instant.IsZero() && !now.Before(instant) }
-
-// earliest ignores a zero time.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
+// HoldUntil returns the deadline of a hold that began at start and is to last for
+// ttl from now. A zero ttl means the event's.
+func (s *Settings) HoldUntil(start, now time.Time, ttl time.Duration) time.Time {
+	if ttl == 0 {
+		ttl = s.HoldTTL
 	}
-	return a
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
+	return earliest(now.Add(ttl), start.Add(s.MaxHoldTTL)).Truncate(time.Microsecond)
 }

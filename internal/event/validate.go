@@ -1,9 +1,11 @@
-package sale
+package event
 
 import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 const (
@@ -11,9 +13,10 @@ const (
 	maxStockRows  = 8192
 	maxShardCount = 1024
 	maxCapacity   = 2_000_000_000
+	maxDrawUnits  = 10_000
 	maxDays       = 3660
 
-	defaultShardCount = 16 // from the sweep in docs/performance.md
+	defaultShardCount = 16 // See "Shard counts" in docs/performance.md.
 	defaultHoldTTL    = 10 * time.Minute
 	defaultMaxHoldTTL = time.Hour
 
@@ -36,21 +39,21 @@ type Declaration struct {
 // by their path in ApplyEventRequest.
 func (d *Declaration) Validate() error {
 	if err := cmp.Or(
-		CheckName("event.event_id", d.ID),
+		reason.CheckName("event.event_id", d.ID),
 		d.check("event"),
 		checkCount("event.per_user_limit", d.PerUserLimit, 0, maxCapacity),
-		checkCount("event.max_queued", d.MaxQueued, 0, maxQueueDepth),
-		checkCount("event.max_queued_per_user", d.MaxQueuedPerUser, 0, maxQueueDepth),
+		checkCount("event.max_queued", d.MaxQueued, 0, maxQueueLength),
+		checkCount("event.max_queued_per_user", d.MaxQueuedPerUser, 0, maxQueueLength),
 		CheckTTL("event.hold_ttl", d.HoldTTL),
 		CheckTTL("event.max_hold_ttl", d.MaxHoldTTL),
 	); err != nil {
 		return err
 	}
 	if len(d.Tickets) == 0 {
-		return Invalid("event.tickets", "is empty; an event needs a ticket")
+		return reason.Invalid("event.tickets", "is empty; an event needs a ticket")
 	}
 	if n := len(d.Tickets) + len(d.Pools); n > maxResources {
-		return Invalid("event.tickets", "and pools come to %d; the most is %d", n, maxResources)
+		return reason.Invalid("event.tickets", "and pools come to %d; the most is %d", n, maxResources)
 	}
 
 	ids, pools := make(names), make(map[string]bool)
@@ -89,27 +92,27 @@ type names map[string]string
 
 func (n names) add(field, id string) error {
 	if first, ok := n[id]; ok {
-		return Invalid(field, "%q is a duplicate of %s", id, first)
+		return reason.Invalid(field, "%q is a duplicate of %s", id, first)
 	}
 	n[id] = field
-	return CheckName(field, id)
+	return reason.CheckName(field, id)
 }
 
 func (t *Ticket) validate(path string) error {
 	var stock error
 	switch {
 	case t.Capacity != nil && t.Daily != nil:
-		stock = Invalid(path+".capacity", "must be absent beside daily_release")
+		stock = reason.Invalid(path+".capacity", "must be absent beside daily_release")
 	case t.Capacity != nil:
 		stock = checkCount(path+".capacity", *t.Capacity, 0, maxCapacity)
 	case t.Daily != nil:
 		stock = t.Daily.validate(path + ".daily_release")
 	case len(t.Draws) == 0:
-		stock = Invalid(path+".capacity", "is required unless the ticket has draws or a daily_release")
+		stock = reason.Invalid(path+".capacity", "is required unless the ticket has draws or a daily_release")
 	case t.ShardCount != 0:
-		stock = Invalid(path+".shard_count", "has no effect on a ticket without stock of its own; set it on the pool")
+		stock = reason.Invalid(path+".shard_count", "has no effect on a ticket without stock of its own; set it on the pool")
 	case t.Hot:
-		stock = Invalid(path+".hot", "needs a capacity or a daily_release, from which the share is cut")
+		stock = reason.Invalid(path+".hot", "needs a capacity or a daily_release, from which the share is cut")
 	}
 	return cmp.Or(
 		stock,
@@ -125,11 +128,11 @@ func (t *Ticket) validateDraws(path string, pools map[string]bool) error {
 	drawn := make(names)
 	for i, draw := range t.Draws {
 		path := fmt.Sprintf("%s.draws[%d]", path, i)
-		if err := cmp.Or(drawn.add(path+".pool_id", draw.Pool), checkCount(path+".units", draw.Units, 1, maxQuantity)); err != nil {
+		if err := cmp.Or(drawn.add(path+".pool_id", draw.Pool), checkCount(path+".units", draw.Units, 1, maxDrawUnits)); err != nil {
 			return err
 		}
 		if !pools[draw.Pool] {
-			return Invalid(path+".pool_id", "%q is not one of the event's pools", draw.Pool)
+			return reason.Invalid(path+".pool_id", "%q is not one of the event's pools", draw.Pool)
 		}
 	}
 	return nil
@@ -137,10 +140,10 @@ func (t *Ticket) validateDraws(path string, pools map[string]bool) error {
 
 func (r *DailyRelease) validate(path string) error {
 	if r.Zone.Location == nil {
-		return Invalid(path+".time_zone", "is required")
+		return reason.Invalid(path+".time_zone", "is required")
 	}
 	if year := r.FirstDay / 10000; year < firstYear || year > lastYear {
-		return Invalid(path+".first_day", "is in the year %d; give %d to %d", year, firstYear, lastYear)
+		return reason.Invalid(path+".first_day", "is in the year %d; give %d to %d", year, firstYear, lastYear)
 	}
 	if err := cmp.Or(
 		checkCount(path+".days", r.Days, 1, maxDays),
@@ -150,14 +153,14 @@ func (r *DailyRelease) validate(path string) error {
 		return err
 	}
 	if total := r.Days * r.Quantity; total > maxCapacity {
-		return Invalid(path+".quantity", "comes to %d over %d days; the most is %d", total, r.Days, maxCapacity)
+		return reason.Invalid(path+".quantity", "comes to %d over %d days; the most is %d", total, r.Days, maxCapacity)
 	}
 	return nil
 }
 
 func (w Window) check(path string) error {
 	if !w.SaleEnd.IsZero() && !w.SaleEnd.After(w.SaleStart) {
-		return Invalid(path+".sale_end_time", "%s is not after sale_start_time %s", formatTime(w.SaleEnd), formatTime(w.SaleStart))
+		return reason.Invalid(path+".sale_end_time", "%s is not after sale_start_time %s", FormatTime(w.SaleEnd), FormatTime(w.SaleStart))
 	}
 	return nil
 }
@@ -168,14 +171,14 @@ func CheckShardCount(field string, n int64) error { return checkCount(field, n, 
 // CheckTTL checks a duration for which 0 means the default.
 func CheckTTL(field string, ttl time.Duration) error {
 	if ttl < 0 {
-		return Invalid(field, "is %s; it can't be negative", ttl)
+		return reason.Invalid(field, "is %s; it can't be negative", ttl)
 	}
 	return nil
 }
 
 func checkCount(field string, n, least, most int64) error {
 	if n < least || n > most {
-		return Invalid(field, "is %d; give %d to %d", n, least, most)
+		return reason.Invalid(field, "is %d; give %d to %d", n, least, most)
 	}
 	return nil
 }

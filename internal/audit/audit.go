@@ -1,10 +1,15 @@
-package sale
+// Package audit recounts an event from its reservations, and says which counters differ
+// from the recount. It is pure: the store feeds it rows, and applies the repair.
+package audit
 
 import (
 	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/sale"
 )
 
 const (
@@ -30,8 +35,8 @@ type Report struct {
 // Books are an event's counters, as stored.
 type Books struct {
 	Stock   map[string]StockSummary
-	Ledger  []Entry // may be summed by resource and kind
-	Returns int64   // how many are stored
+	Ledger  []event.Entry // may be summed by resource and kind
+	Returns int64         // how many are stored
 	Feed    FeedSummary
 }
 
@@ -46,7 +51,7 @@ type StockSummary struct {
 // An Auditor recounts an event. It is fed all reservations and allowances of one
 // snapshot, grouped by user, and needs memory for one user at a time.
 type Auditor struct {
-	event    *Event
+	event    *event.Event
 	report   Report
 	problems int
 	// incomplete says that a reservation could not be counted. A repair would put its
@@ -55,22 +60,22 @@ type Auditor struct {
 
 	held, sold, closed map[string]int64 // closed is held or sold from a closed day
 	returns            int64
-	line               map[Spot]bool // entries whose reservations have not come yet
+	line               map[sale.Spot]bool // entries whose reservations have not come yet
 
 	user            string
-	counted, stored map[AllowanceKey]int64
+	counted, stored map[sale.AllowanceKey]int64
 }
 
 // NewAuditor starts an audit.
-func NewAuditor(e *Event) *Auditor {
+func NewAuditor(e *event.Event) *Auditor {
 	return &Auditor{
 		event:   e,
 		report:  Report{Drift: Drift{Revision: e.Revision, Stock: make(map[string]int64)}},
 		held:    make(map[string]int64),
 		sold:    make(map[string]int64),
 		closed:  make(map[string]int64),
-		counted: make(map[AllowanceKey]int64),
-		stored:  make(map[AllowanceKey]int64),
+		counted: make(map[sale.AllowanceKey]int64),
+		stored:  make(map[sale.AllowanceKey]int64),
 	}
 }
 
@@ -81,46 +86,46 @@ func (a *Auditor) problem(format string, args ...any) {
 }
 
 // Reservation counts a reservation, given its returns.
-func (a *Auditor) Reservation(r *Reservation, returns []*Return) {
+func (a *Auditor) Reservation(r *sale.Reservation, returns []*sale.Return) {
 	a.turnTo(r.User)
 	a.returns += int64(len(returns))
-	if !a.event.sound(r) {
+	if !sale.Sound(a.event, r) {
 		a.problem("reservation %q: its items are unreadable, impossible or for an unknown ticket; nothing is repaired until they are corrected", r.ID)
 		a.incomplete = true
 		return
 	}
 	a.checkState(r, returns)
-	if r.State == Queued {
+	if r.State == sale.Queued {
 		a.countQueued(r)
 	}
-	if !r.live() {
+	if !r.Live() {
 		return
 	}
 	taken := a.sold
-	if r.State == Held {
+	if r.State == sale.Held {
 		taken = a.held
 	}
-	for _, item := range r.Items.kept() {
-		ticket := a.event.tickets[item.Ticket]
+	for _, item := range r.Items.Kept() {
+		ticket := a.event.Ticket(item.Ticket)
 		taken[ticket.ID] += item.Quantity
 		for _, draw := range ticket.Draws {
 			taken[draw.Pool] += item.Quantity * draw.Units
 		}
-		if a.event.closed(item) {
+		if sale.Lapses(a.event, item) {
 			a.closed[ticket.ID] += item.Quantity
 		}
-		for key := range item.allowances(r.User) {
+		for key := range item.Allowances(r.User) {
 			a.counted[key] += item.Quantity
 		}
 	}
 }
 
-func (a *Auditor) checkState(r *Reservation, returns []*Return) {
-	sold := r.State == Confirmed || r.State == Returned
-	if sold == r.ConfirmTime.IsZero() || (!sold && len(returns) > 0) || (sold && (r.State == Returned) != (len(r.Items.kept()) == 0)) {
+func (a *Auditor) checkState(r *sale.Reservation, returns []*sale.Return) {
+	sold := r.State == sale.Confirmed || r.State == sale.Returned
+	if sold == r.ConfirmTime.IsZero() || (!sold && len(returns) > 0) || (sold && (r.State == sale.Returned) != (len(r.Items.Kept()) == 0)) {
 		a.problem("reservation %q: the state %s contradicts its confirm time or its returns", r.ID, r.State)
 	}
-	foreign := func(item Item) bool { return item.Quantity < 1 || r.Items.find(item.Ticket) == nil }
+	foreign := func(item sale.Item) bool { return item.Quantity < 1 || r.Items.Find(item.Ticket) == nil }
 	for _, ret := range returns {
 		if len(ret.Items) == 0 || slices.ContainsFunc(ret.Items, foreign) {
 			a.problem("reservation %q: the items of return %q are unreadable, or not the reservation's", r.ID, ret.ID)
@@ -129,7 +134,7 @@ func (a *Auditor) checkState(r *Reservation, returns []*Return) {
 	for _, item := range r.Items {
 		var recorded int64
 		for _, ret := range returns {
-			recorded += cmp.Or(ret.Items.find(item.Ticket), &Item{}).Quantity
+			recorded += cmp.Or(ret.Items.Find(item.Ticket), &sale.Item{}).Quantity
 		}
 		if recorded != item.Returned {
 			a.problem("reservation %q: %d of ticket %s are marked returned, but its returns add up to %d", r.ID, item.Returned, item.Ticket, recorded)
@@ -138,9 +143,9 @@ func (a *Auditor) checkState(r *Reservation, returns []*Return) {
 }
 
 // Allowance notes a stored allowance.
-func (a *Auditor) Allowance(stored Allowance) {
+func (a *Auditor) Allowance(stored sale.Allowance) {
 	a.turnTo(stored.User)
-	if stored.Scope != EventScope { // whose count means nothing by itself
+	if stored.Scope != sale.EventScope { // whose count means nothing by itself
 		a.stored[stored.AllowanceKey] = stored.Used
 	}
 }
@@ -153,7 +158,7 @@ func (a *Auditor) turnTo(user string) {
 }
 
 func (a *Auditor) closeUser() {
-	var wrong []AllowanceKey
+	var wrong []sale.AllowanceKey
 	for key, n := range a.stored {
 		if _, ok := a.counted[key]; !ok && n != 0 {
 			wrong = append(wrong, key)
@@ -164,17 +169,17 @@ func (a *Auditor) closeUser() {
 			wrong = append(wrong, key)
 		}
 	}
-	slices.SortFunc(wrong, AllowanceKey.compare)
+	slices.SortFunc(wrong, sale.AllowanceKey.Compare)
 	for _, key := range wrong {
 		scope := "ticket " + key.Scope
-		if key.Scope == QueueScope {
+		if key.Scope == sale.QueueScope {
 			scope = "queued orders"
 		} else if key.Period != 0 {
 			scope += " on " + key.Period.String()
 		}
 		a.problem("user %q: the allowance for %s counts %d, but reservations add up to %d", key.User, scope, a.stored[key], a.counted[key])
 		if drift := &a.report.Drift; len(drift.Allowances) < maxAllowanceFixes {
-			drift.Allowances = append(drift.Allowances, AllowanceChange{AllowanceKey: key, Units: a.counted[key] - a.stored[key]})
+			drift.Allowances = append(drift.Allowances, sale.AllowanceChange{AllowanceKey: key, Units: a.counted[key] - a.stored[key]})
 		}
 	}
 	clear(a.counted)
@@ -206,7 +211,7 @@ func (a *Auditor) balanceAll(books Books) {
 	ledger := make(map[string]Balance)
 	for _, e := range books.Ledger {
 		b := ledger[e.Resource]
-		if e.Kind == LapseEntry {
+		if e.Kind == event.LapseEntry {
 			b.Lapsed += e.Units
 		} else {
 			b.Released += e.Units
@@ -219,7 +224,7 @@ func (a *Auditor) balanceAll(books Books) {
 			continue
 		}
 		b := Balance{ID: t.ID, Held: a.held[t.ID], Sold: a.sold[t.ID]}
-		b.Available, _ = t.available(func(id string) int64 { return books.Stock[id].Remaining })
+		b.Available, _ = t.Available(func(id string) int64 { return books.Stock[id].Remaining })
 		b.Released = b.Available + b.Held + b.Sold
 		a.report.Tickets = append(a.report.Tickets, b)
 	}
@@ -240,8 +245,8 @@ func (a *Auditor) balanceAll(books Books) {
 // balance checks a resource's stock and ledger, each against what the settings and
 // the reservations imply, so that a repair knows which of them is wrong.
 func (a *Auditor) balance(id string, stock StockSummary, ledger Balance) Balance {
-	from, capacity := a.event.stockOf(id)
-	name, progress := from.kind()+" "+id, a.event.Releases[id]
+	from, capacity := a.event.StockOf(id)
+	name, progress := from.Kind()+" "+id, a.event.Releases[id]
 	want := Balance{
 		ID: id, Released: capacity + progress.Released,
 		Held: a.held[id], Sold: a.sold[id], Lapsed: progress.Closed - a.closed[id],
@@ -271,10 +276,10 @@ func (a *Auditor) checkLedger(name string, got, want Balance) {
 	drift := &a.report.Drift
 	if got.Released != want.Released {
 		a.problem("%s: the ledger has %d released, but the settings give %d", name, got.Released, want.Released)
-		drift.Ledger = append(drift.Ledger, Entry{Resource: want.ID, Kind: CapacityEntry, Units: want.Released - got.Released})
+		drift.Ledger = append(drift.Ledger, event.Entry{Resource: want.ID, Kind: event.CapacityEntry, Units: want.Released - got.Released})
 	}
 	if got.Lapsed != want.Lapsed {
 		a.problem("%s: the ledger has %d lapsed, but closed days leave %d", name, got.Lapsed, want.Lapsed)
-		drift.Ledger = append(drift.Ledger, Entry{Resource: want.ID, Kind: LapseEntry, Units: want.Lapsed - got.Lapsed})
+		drift.Ledger = append(drift.Ledger, event.Entry{Resource: want.ID, Kind: event.LapseEntry, Units: want.Lapsed - got.Lapsed})
 	}
 }

@@ -1,10 +1,12 @@
-package sale
+package event
 
 import (
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // A Draft is an event being changed, while its row and its stock are locked.
@@ -33,33 +35,18 @@ func NewDraft(r Record, stock map[string]int64, now time.Time) *Draft {
 // Changed reports whether there is anything to store.
 func (d *Draft) Changed() bool { return d.Fenced || len(d.Changes) > 0 }
 
-func (d *Draft) note(format string, args ...any) {
+// Note describes a change for people, who see it in the reply and in the history.
+func (d *Draft) Note(format string, args ...any) {
 	d.Changes = append(d.Changes, fmt.Sprintf(format, args...))
-}
-
-// post moves units into or out of a sale, and records that in the ledger.
-func (d *Draft) post(e Entry) {
-	if e.Kind == LapseEntry {
-		d.Stock[e.Resource] -= e.Units
-	} else {
-		d.Stock[e.Resource] += e.Units
-	}
-	d.record(e)
-}
-
-func (d *Draft) record(e Entry) {
-	if e.Units != 0 {
-		d.Ledger = append(d.Ledger, e)
-	}
 }
 
 // CheckLive refuses an event that doesn't exist, or soon won't.
 func (r *Record) CheckLive() error {
 	switch {
 	case r.Revision == 0:
-		return NoSuchEvent(r.ID)
+		return reason.NoSuchEvent(r.ID)
 	case r.Deleting:
-		return Errorf(EventBeingDeleted, "event %q is being deleted; delete it again to finish", r.ID)
+		return reason.Errorf(reason.EventBeingDeleted, "event %q is being deleted; delete it again to finish", r.ID)
 	}
 	return nil
 }
@@ -70,7 +57,7 @@ func (d *Draft) SetPaused(paused bool) error {
 		return err
 	}
 	if d.Paused != paused {
-		d.note("paused: %t -> %t", d.Paused, paused)
+		d.Note("paused: %t -> %t", d.Paused, paused)
 		d.Paused, d.Fenced = paused, true
 	}
 	return nil
@@ -86,16 +73,16 @@ func (d *Draft) SetShardCount(resource string, n int64) error {
 	kind := "ticket"
 	if t := d.ticket(resource); t != nil {
 		if !t.HasStock() {
-			return Invalid("ticket_id", "%q has no stock of its own; reshard its pool %q", resource, t.Draws[0].Pool)
+			return reason.Invalid("ticket_id", "%q has no stock of its own; reshard its pool %q", resource, t.Draws[0].Pool)
 		}
 		count = &t.ShardCount
 	} else if p := d.pool(resource); p != nil {
 		count, kind = &p.ShardCount, "pool"
 	} else {
-		return d.noSuchTicket(resource)
+		return d.NoSuchTicket(resource)
 	}
 	if *count != n {
-		d.note("%s %s: shard_count: %d -> %d", kind, resource, *count, n)
+		d.Note("%s %s: shard_count: %d -> %d", kind, resource, *count, n)
 		*count = n
 	}
 	return d.checkRows("shard_count")
@@ -103,7 +90,7 @@ func (d *Draft) SetShardCount(resource string, n int64) error {
 
 func (s *Settings) checkRows(field string) error {
 	if rows := s.rows(); rows > maxStockRows {
-		return Invalid(field, "would give the event %d stock rows; the most is %d", rows, maxStockRows)
+		return reason.Invalid(field, "would give the event %d stock rows; the most is %d", rows, maxStockRows)
 	}
 	return nil
 }
@@ -124,47 +111,9 @@ func (d *Draft) BeginDelete() error {
 		return err
 	}
 	if !d.Paused && !d.Ended(d.Now) {
-		return Errorf(EventOnSale, "the sale of event %q has not ended; pause it before you delete it", d.ID)
+		return reason.Errorf(reason.EventOnSale, "the sale of event %q has not ended; pause it before you delete it", d.ID)
 	}
 	d.Deleting, d.Fenced = true, true
-	d.note("delete event %s", d.ID)
+	d.Note("delete event %s", d.ID)
 	return nil
-}
-
-func (s *Settings) ticket(id string) *Ticket {
-	if i := slices.IndexFunc(s.Tickets, func(t Ticket) bool { return t.ID == id }); i >= 0 {
-		return &s.Tickets[i]
-	}
-	return nil
-}
-
-func (s *Settings) pool(id string) *Pool {
-	if i := slices.IndexFunc(s.Pools, func(p Pool) bool { return p.ID == id }); i >= 0 {
-		return &s.Pools[i]
-	}
-	return nil
-}
-
-// An Action is a kind of administrative change.
-type Action string
-
-// The actions, spelled as they are stored.
-const (
-	ActionApply   Action = "APPLY"
-	ActionPause   Action = "PAUSE"
-	ActionResume  Action = "RESUME"
-	ActionReshard Action = "RESHARD"
-	ActionRepair  Action = "REPAIR"
-	ActionDelete  Action = "DELETE"
-	ActionShare   Action = "SHARE"
-	ActionBreaker Action = "BREAKER"
-)
-
-// A HistoryEntry records one administrative change.
-type HistoryEntry struct {
-	Revision int64
-	Time     time.Time
-	Actor    string
-	Action   Action
-	Changes  []string
 }

@@ -1,4 +1,4 @@
-package sale
+package event
 
 import (
 	"fmt"
@@ -31,16 +31,16 @@ func (d *Draft) describe(next *Settings) {
 	}
 	for _, t := range d.Tickets {
 		if next.ticket(t.ID) == nil {
-			d.note("remove ticket %s", t.ID)
+			d.Note("remove ticket %s", t.ID)
 		}
 	}
 	for _, p := range d.Pools {
 		if next.pool(p.ID) == nil {
-			d.note("remove pool %s", p.ID)
+			d.Note("remove pool %s", p.ID)
 		}
 	}
 	if len(d.Changes) == 0 && d.Etag() != next.Etag() {
-		d.note("reorder tickets or pools")
+		d.Note("reorder tickets or pools")
 	}
 }
 
@@ -56,26 +56,26 @@ func (d *Draft) noteAdded(what string, fields []field) {
 			set = append(set, f.name+" "+f.value)
 		}
 	}
-	d.note("%s: %s", what, strings.Join(set, ", "))
+	d.Note("%s: %s", what, strings.Join(set, ", "))
 }
 
 func (d *Draft) noteEdits(prefix string, old, next []field) {
 	for i, f := range next {
 		if f != old[i] {
-			d.note("%s%s: %s -> %s", prefix, f.name, old[i].value, f.value)
+			d.Note("%s%s: %s -> %s", prefix, f.name, old[i].value, f.value)
 		}
 	}
 }
 
 func (s *Settings) fields() []field {
-	hold := showDuration(s.HoldTTL)
+	hold := FormatDuration(s.HoldTTL)
 	if s.HoldTTL > s.MaxHoldTTL {
 		hold += " (cut short by max_hold_ttl)"
 	}
 	return append(s.Window.fields(),
 		field{"per_user_limit", showLimit(s.PerUserLimit)},
 		field{"hold_ttl", hold},
-		field{"max_hold_ttl", showDuration(s.MaxHoldTTL)},
+		field{"max_hold_ttl", FormatDuration(s.MaxHoldTTL)},
 		field{"paused", strconv.FormatBool(s.Paused)},
 		field{"max_queued", showBound(s.MaxQueued)},
 		field{"max_queued_per_user", showBound(s.MaxQueuedPerUser)},
@@ -88,7 +88,7 @@ func (w Window) fields() []field {
 		if t.IsZero() {
 			return none
 		}
-		return formatTime(t)
+		return FormatTime(t)
 	}
 	return []field{{"sale_start_time", show(w.SaleStart)}, {"sale_end_time", show(w.SaleEnd)}}
 }
@@ -151,7 +151,10 @@ func showBound(n int64) string {
 	return strconv.FormatInt(n, 10)
 }
 
-// showDuration writes 10m and 1h, where String gives 10m0s and 1h0m0s.
-func showDuration(d time.Duration) string {
+// FormatDuration writes 10m and 1h, where String gives 10m0s and 1h0m0s.
+func FormatDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
+
+// FormatTime writes a time as messages and errors' metadata show it.
+func FormatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

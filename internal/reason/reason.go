@@ -1,4 +1,5 @@
-package sale
+// Package reason holds the errors that callers may see, and the checks of the ids that they send.
+package reason
 
 import (
 	"errors"
@@ -70,23 +71,24 @@ func Invalid(field, format string, args ...any) *Error {
 
 // NoSuchEvent returns the error for an unknown event.
 func NoSuchEvent(id string) *Error {
-	return Errorf(EventNotFound, "event %q does not exist", id).with("event_id", id)
+	return Errorf(EventNotFound, "event %q does not exist", id).With("event_id", id)
 }
 
 // NoSuchReservation returns the error for an unknown reservation.
 func NoSuchReservation(id string) *Error {
-	return Errorf(ReservationNotFound, "reservation %q does not exist in this event", id).with("reservation_id", id)
+	return Errorf(ReservationNotFound, "reservation %q does not exist in this event", id).With("reservation_id", id)
 }
 
-// ReasonOf returns the reason of the [Error] in err's chain, or "" if it has none.
-func ReasonOf(err error) Reason {
+// Of returns the reason of the [Error] in err's chain, or "" if it has none.
+func Of(err error) Reason {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Reason
 	}
 	return ""
 }
 
-func (e *Error) with(key, value string) *Error {
+// With adds to the error's metadata.
+func (e *Error) With(key, value string) *Error {
 	if e.Metadata == nil {
 		e.Metadata = make(map[string]string, 3)
 	}
@@ -94,8 +96,7 @@ func (e *Error) with(key, value string) *Error {
 	return e
 }
 
-func (e *Error) withCount(key string, n int64) *Error {
-	return e.with(key, strconv.FormatInt(n, 10))
+// WithCount adds a number to the error's metadata.
+func (e *Error) WithCount(key string, n int64) *Error {
+	return e.With(key, strconv.FormatInt(n, 10))
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

@@ -1,4 +1,4 @@
-package sale_test
+package event_test
 
 import (
 	"encoding/json"
@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/event"
 )
 
 // Databases hold the texts in this file. A field may be added, but none may change.
@@ -24,15 +24,15 @@ func assertStoredAs[T any](t *testing.T, value T, text string) {
 }
 
 func TestStoredSettings(t *testing.T) {
-	window := sale.Window{SaleStart: time.Date(2027, 3, 1, 2, 0, 0, 1000, time.UTC), SaleEnd: time.Date(2027, 3, 11, 0, 0, 0, 0, time.UTC)}
+	window := event.Window{SaleStart: time.Date(2027, 3, 1, 2, 0, 0, 1000, time.UTC), SaleEnd: time.Date(2027, 3, 11, 0, 0, 0, 0, time.UTC)}
 	daily := schedule(t, "Asia/Shanghai", "2027-03-01", "10:00:30", 7, true).Tickets[0]
 	daily.Daily.PerUserLimit, daily.ShardCount = 1, 2
-	settings := sale.Settings{
-		Tickets: []sale.Ticket{daily, {
-			ID: "vip", Capacity: new(int64(0)), Draws: []sale.Draw{{Pool: "hall", Units: 2}},
+	settings := event.Settings{
+		Tickets: []event.Ticket{daily, {
+			ID: "vip", Capacity: new(int64(0)), Draws: []event.Draw{{Pool: "hall", Units: 2}},
 			ShardCount: 3, PerUserLimit: 4, MaxPerOrder: 5, Hot: true, Exempt: true, Window: window,
 		}},
-		Pools:  []sale.Pool{{ID: "hall", Capacity: 100, ShardCount: 6}},
+		Pools:  []event.Pool{{ID: "hall", Capacity: 100, ShardCount: 6}},
 		Window: window, PerUserLimit: 8, HoldTTL: time.Minute, MaxHoldTTL: time.Hour, Paused: true,
 	}
 	assertStoredAs(t, settings, `{
@@ -52,7 +52,7 @@ func TestStoredSettings(t *testing.T) {
 
 func TestStoredReleases(t *testing.T) {
 	assertStoredAs(t,
-		map[string]sale.Progress{
+		map[string]event.Progress{
 			"a": {Day: 20270301, Released: 10},
 			"b": {Day: 20270303, Released: 30, OpenFrom: 20270303, Closed: 20, NotBefore: 20270307},
 		},
@@ -60,10 +60,4 @@ func TestStoredReleases(t *testing.T) {
 			"a": {"day": 20270301, "released": 10},
 			"b": {"day": 20270303, "released": 30, "open_from": 20270303, "closed": 20, "not_before": 20270307}
 		}`)
-}
-
-func TestStoredItems(t *testing.T) {
-	assertStoredAs(t,
-		sale.Basket{{Ticket: "a", Quantity: 1}, {Ticket: "b", Quantity: 3, Returned: 2, Period: 20270301}},
-		`[{"ticket": "a", "quantity": 1}, {"ticket": "b", "quantity": 3, "returned": 2, "period": 20270301}]`)
 }

@@ -1,0 +1,53 @@
+package audit
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// Drift is what must be added to each counter to make it agree with the
+// reservations. Orders don't change it, so it can be applied during a sale.
+type Drift struct {
+	Revision     int64            // of the event that was audited
+	Stock        map[string]int64 // has an entry, maybe 0, for each resource whose rows are wrong
+	Ledger       []event.Entry
+	Allowances   []sale.AllowanceChange // sorted
+	Joined, Left []sale.Spot
+	Feed         FeedDrift
+}
+
+// Empty reports whether a repair has nothing to do.
+func (drift *Drift) Empty() bool {
+	return len(drift.Stock)+len(drift.Ledger)+len(drift.Allowances)+len(drift.Joined)+len(drift.Left) == 0 && !drift.Feed.Wrong
+}
+
+// Repair corrects a draft's stock and ledger, and notes the other rows that the store
+// corrects beside it. The draft must be at the drift's revision.
+func (drift *Drift) Repair(d *event.Draft) {
+	for _, id := range slices.Sorted(maps.Keys(drift.Stock)) {
+		before := d.Stock[id]
+		d.Stock[id] = max(0, before+drift.Stock[id])
+		if from, _ := d.StockOf(id); from == event.NoStock {
+			d.Note("stock of %s: removed its rows", id)
+		} else {
+			d.Note("stock of %s: rewrote its rows, %d -> %d", id, before, d.Stock[id])
+		}
+	}
+	for _, e := range drift.Ledger {
+		d.AppendLedger(e)
+		d.Note("ledger of %s: appended %s %+d", e.Resource, e.Kind, e.Units)
+	}
+	if n := len(drift.Allowances); n > 0 {
+		d.Note("allowances: recounted %d", n)
+	}
+	if len(drift.Joined)+len(drift.Left) > 0 {
+		d.Note("line: added %d entries and removed %d", len(drift.Joined), len(drift.Left))
+	}
+	if drift.Feed.Wrong {
+		d.Note("change feed: kept the changes after %d, and rewrote its row in feeds", drift.Feed.Damaged)
+	}
+	d.Fenced = true
+}
