@@ -14,32 +14,65 @@ import (
 )
 
 // A file with this suffix stands beside an installation until it is complete.
-// Conda writes the folder's path into programs, so it cannot be built aside
-// and renamed.
+// Conda writes the folder's path into programs, so an installation cannot be
+// built elsewhere and renamed.
 const unfinishedSuffix = ".unfinished"
 
-// A manager is a system's package manager.
-type manager string
+// A source is one way to put a server in the user's cache. It sets either conda
+// or debs. No source needs privileges or changes the system's packages.
+type source struct {
+	folder string   // the installation's name in the cache
+	server string   // the path of the executable within that folder
+	conda  string   // a package of conda-forge
+	debs   []string // packages of Debian or Ubuntu
+}
 
-const (
-	apt  manager = "apt-get"
-	dnf  manager = "dnf"
-	brew manager = "brew"
-)
-
-var managers = []manager{apt, dnf, brew}
-
-// errUnavailable means that an installer does not apply to this machine.
-var errUnavailable = errors.New("installer unavailable")
-
-// install tries each way to install p, one process at a time.
-func (p *program) install(ctx context.Context, log io.Writer) (executable, error) {
-	prefix, err := p.prefix()
+// prefix returns the folder of the installation.
+func (s source) prefix() (string, error) {
+	cache, err := os.UserCacheDir()
 	if err != nil {
-		return executable{}, p.missing(err)
+		return "", err
+	}
+	return filepath.Join(cache, "stockshard", s.folder), nil
+}
+
+// installer returns the path of the tool that s needs, if the machine has it.
+func (s source) installer() (path string, ok bool) {
+	if s.conda == "" {
+		return firstOnPath("apt-get")
+	}
+	// The variables are set where these tools are shell functions.
+	return firstOnPath("micromamba", "mamba", "conda", os.Getenv("MAMBA_EXE"), os.Getenv("CONDA_EXE"))
+}
+
+// install tries each of p's sources that this machine has the tool for.
+func (p *program) install(ctx context.Context, log io.Writer) (executable, error) {
+	var failures []error
+	for _, s := range p.sources {
+		tool, ok := s.installer()
+		if !ok {
+			continue
+		}
+		exe, err := p.installFrom(ctx, log, s, tool)
+		if err == nil {
+			return exe, nil
+		}
+		if ctx.Err() != nil {
+			return executable{}, ctx.Err()
+		}
+		failures = append(failures, err)
+	}
+	return executable{}, errors.Join(errors.New(p.advice()), errors.Join(failures...))
+}
+
+// installFrom installs p from one source, unless another process does so first.
+func (p *program) installFrom(ctx context.Context, log io.Writer, s source, tool string) (executable, error) {
+	prefix, err := s.prefix()
+	if err != nil {
+		return executable{}, err
 	}
 	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
-		return executable{}, p.missing(err)
+		return executable{}, err
 	}
 	lock, err := tryLock(prefix + ".lock")
 	if errors.Is(err, errLocked) {
@@ -47,146 +80,99 @@ func (p *program) install(ctx context.Context, log io.Writer) (executable, error
 		lock, err = awaitLock(ctx, prefix+".lock")
 	}
 	if err != nil {
-		return executable{}, p.missing(err)
+		return executable{}, err
 	}
 	defer lock.Close()
 
 	if exe, ok := p.search(ctx, io.Discard); ok {
 		return exe, nil
 	}
-	var failures []error
-	for _, install := range []func() error{
-		func() error { return p.installFromConda(ctx, log, prefix, lock) },
-		func() error { return p.installUnpacked(ctx, log, prefix) },
-		func() error { return p.installFromSystem(ctx, log) },
-	} {
-		// A cancelled search proves nothing, and must not replace a good installation.
-		if ctx.Err() != nil {
-			return executable{}, ctx.Err()
-		}
-		err := install()
-		if err == nil {
-			if exe, ok := p.search(ctx, log); ok {
-				return exe, nil
-			}
-			err = errors.New("the package was installed, but has no server that can be used")
-		}
-		if !errors.Is(err, errUnavailable) {
-			failures = append(failures, err)
-		}
+	// A cancelled search proves nothing, and must not replace a good installation.
+	if err := ctx.Err(); err != nil {
+		return executable{}, err
 	}
-	return executable{}, p.missing(errors.Join(failures...))
+	in := installation{source: s, tool: tool, dir: prefix, lock: lock, log: log}
+	if err := in.replace(ctx); err != nil {
+		return executable{}, err
+	}
+	exe, err := p.probe(ctx, filepath.Join(prefix, s.server))
+	if err != nil {
+		return executable{}, fmt.Errorf("%s was installed, but has no server that can be used: %w", prefix, err)
+	}
+	return exe, nil
 }
 
-// missing says what to install by hand. cause may be nil.
-func (p *program) missing(cause error) error {
-	if len(p.packages) == 0 {
-		tools := "micromamba, mamba or conda"
-		if p.conda == "" {
-			tools = "the apt-get of a system that has it, such as Debian 12"
+// advice tells the user how to install p by hand.
+func (p *program) advice() string {
+	problem := fmt.Sprintf("no %s was found, and none could be installed.", p.title)
+	if len(p.commands) == 0 {
+		if p.sources[0].conda == "" {
+			return problem + " Put one on PATH, or else the apt-get of a system that has it, such as Debian 12"
 		}
-		return errors.Join(fmt.Errorf("no %s was found, and none could be installed. Put one on PATH, or else %s", p.title, tools), cause)
+		return problem + " Put one on PATH, or else micromamba, mamba or conda"
 	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "no %s was found, and none could be installed. Run one of:\n", p.title)
-	for _, m := range managers {
-		sudo := "sudo "
-		if m == brew {
-			sudo = ""
-		}
-		fmt.Fprintf(&b, "    %s%s install %s\n", sudo, m, p.packages[m])
+	commands := slices.DeleteFunc(slices.Clone(p.commands), func(command string) bool {
+		manager, _, _ := strings.Cut(strings.TrimPrefix(command, "sudo "), " ")
+		_, found := firstOnPath(manager)
+		return !found
+	})
+	if len(commands) == 0 {
+		commands = p.commands
 	}
-	fmt.Fprintf(&b, "or put micromamba, mamba or conda on PATH, or set %s to the path of %s",
-		p.variable, strings.Join(p.names, " or "))
-	return errors.Join(errors.New(b.String()), cause)
+	run := "Run one of:"
+	if len(commands) == 1 {
+		run = "Run:"
+	}
+	return fmt.Sprintf("%s %s\n    %s\nor put micromamba, mamba or conda on PATH, or set %s to the path of %s",
+		problem, run, strings.Join(commands, "\n    "), p.variable, strings.Join(p.names, " or "))
 }
 
-func (p *program) installFromConda(ctx context.Context, log io.Writer, prefix string, lock *os.File) error {
-	// The variables are set where these tools are shell functions.
-	tool, ok := firstOnPath("micromamba", "mamba", "conda", os.Getenv("MAMBA_EXE"), os.Getenv("CONDA_EXE"))
-	if !ok || p.conda == "" {
-		return errUnavailable
-	}
-	fmt.Fprintf(log, "Installing %s from conda-forge into %s (once only)\n", p.conda, prefix)
-	if err := beginInstall(prefix); err != nil {
+// An installation is a source's folder in the cache, locked while it is written.
+type installation struct {
+	source
+	tool string // conda or apt-get
+	dir  string
+	lock *os.File
+	log  io.Writer
+}
+
+// replace removes what an earlier attempt left, and installs afresh.
+func (in installation) replace(ctx context.Context) error {
+	if err := os.WriteFile(in.dir+unfinishedSuffix, nil, 0o644); err != nil {
 		return err
 	}
+	if err := os.RemoveAll(in.dir); err != nil {
+		return err
+	}
+	fill := in.unpackDebs
+	if in.conda != "" {
+		fill = in.createWithConda
+	}
+	if err := fill(ctx); err != nil {
+		return err
+	}
+	return os.Remove(in.dir + unfinishedSuffix)
+}
+
+func (in installation) createWithConda(ctx context.Context) error {
+	fmt.Fprintf(in.log, "Installing %s from conda-forge into %s (once only)\n", in.conda, in.dir)
+	return in.run(ctx, in.tool, "create", "--yes", "--quiet", "--prefix", in.dir,
+		"--override-channels", "--channel", "conda-forge", in.conda)
+}
+
+// run runs a program to its end. The program shares the lock, so nobody else
+// writes to the folder until both it and this process are gone.
+func (in installation) run(ctx context.Context, name string, args ...string) error {
 	var output bytes.Buffer
-	cmd := exec.Command(tool, "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", p.conda)
+	cmd := exec.Command(name, args...)
 	cmd.Stdout, cmd.Stderr = &output, &output
-	cmd.ExtraFiles = []*os.File{lock} // held until the installer is gone too
-	installer, err := spawn(cmd)
+	cmd.ExtraFiles = []*os.File{in.lock}
+	child, err := spawn(cmd)
 	if err != nil {
 		return err
 	}
-	if err := installer.wait(ctx); err != nil {
+	if err := child.wait(ctx); err != nil {
 		return fmt.Errorf("%s: %w%s", cmd, err, tail(output.String()))
-	}
-	return os.Remove(prefix + unfinishedSuffix)
-}
-
-// beginInstall marks prefix as unfinished, and removes what an earlier attempt left.
-func beginInstall(prefix string) error {
-	if err := os.WriteFile(prefix+unfinishedSuffix, nil, 0o644); err != nil {
-		return err
-	}
-	return os.RemoveAll(prefix)
-}
-
-func (p *program) installFromSystem(ctx context.Context, log io.Writer) error {
-	for _, m := range managers {
-		if _, ok := firstOnPath(string(m)); !ok || p.packages[m] == "" {
-			continue
-		}
-		runAs, ok := m.privilege(ctx)
-		if !ok {
-			continue
-		}
-		fmt.Fprintf(log, "Installing %s with %s (once only)\n", p.packages[m], m)
-		if m == apt {
-			// One dead source fails the update, yet the install may still work.
-			if err := runManager(ctx, runAs, string(m), "update"); err != nil {
-				fmt.Fprintln(log, err)
-			}
-		}
-		return runManager(ctx, runAs, append(m.installCommand(), strings.Fields(p.packages[m])...)...)
-	}
-	return errUnavailable
-}
-
-func (m manager) installCommand() []string {
-	switch m {
-	case apt:
-		return []string{string(m), "install", "--yes", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=120"}
-	case dnf:
-		return []string{string(m), "install", "--assumeyes"}
-	default:
-		return []string{string(m), "install"}
-	}
-}
-
-// privilege returns the words that let m install without asking for a password.
-func (m manager) privilege(ctx context.Context) (runAs []string, ok bool) {
-	root := os.Geteuid() == 0
-	switch {
-	case m == brew:
-		return nil, !root // Homebrew refuses root
-	case root:
-		return nil, true
-	default:
-		return []string{"sudo", "-n"}, exec.CommandContext(ctx, "sudo", "-n", "true").Run() == nil
-	}
-}
-
-// runManager interrupts a package manager rather than kill it, which could
-// leave the system's packages broken.
-func runManager(ctx context.Context, runAs []string, args ...string) error {
-	argv := slices.Concat(runAs, []string{"/usr/bin/env", "DEBIAN_FRONTEND=noninteractive"}, args)
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w%s", strings.Join(args, " "), err, tail(string(output)))
 	}
 	return nil
 }

@@ -31,15 +31,22 @@ var mysqlProgram = program{
 		_, err := parseRelease(version)
 		return err
 	},
-	cacheName: "mysql-8.4",
-	conda:     "mysql-server=8.4",
-	// None of these starts a service: Debian's "core" is the programs alone.
-	packages: map[manager]string{
-		apt:  "default-mysql-server-core default-mysql-client-core", // mariadb-install-db needs both
-		dnf:  "mysql-server",
-		brew: "mysql@8.4",
+	sources: []source{
+		MySQL84.source(),
+		{folder: "mariadb", server: "usr/sbin/mariadbd", debs: mariaDBPackages},
+		// Ubuntu 22.04's MariaDB is too old, but there this package brings MySQL 8.0.
+		{folder: "mysql", server: "usr/sbin/mysqld", debs: []string{"default-mysql-server-core"}},
+	},
+	// None of these starts a service: Debian's "core" packages hold only the programs.
+	commands: []string{
+		"sudo apt-get install default-mysql-server-core default-mysql-client-core",
+		"sudo dnf install mysql-server",
+		"brew install mysql@8.4",
 	},
 }
+
+// mariaDBPackages include the client's, because mariadb-install-db uses its tools.
+var mariaDBPackages = []string{"mariadb-server-core", "mariadb-client-core"}
 
 // A flavor is a family of servers. One cannot open another's data.
 type flavor string

@@ -20,10 +20,10 @@ type program struct {
 	// accept judges the output of --version.
 	accept func(version string) error
 
-	cacheName string             // our own installation's folder in the user's cache
-	conda     string             // the conda-forge package
-	unpacked  []string           // Debian's packages, to unpack there
-	packages  map[manager]string // separated by spaces
+	// sources are the ways to install the server in the user's cache, best first.
+	sources []source
+	// commands would install the server on the system. They are printed, never run.
+	commands []string
 }
 
 type executable struct {
@@ -47,7 +47,7 @@ func (p *program) find(ctx context.Context, log io.Writer) (executable, error) {
 	return p.install(ctx, log)
 }
 
-// search looks for the machine's own executable, and then for ours.
+// search looks for the machine's own executable, and then for one in the user's cache.
 func (p *program) search(ctx context.Context, log io.Writer) (executable, bool) {
 	for _, path := range p.candidates() {
 		exe, err := p.probe(ctx, path)
@@ -56,13 +56,17 @@ func (p *program) search(ctx context.Context, log io.Writer) (executable, bool) 
 		}
 		fmt.Fprintf(log, "Not using %s: %v\n", path, err)
 	}
-	prefix, err := p.prefix()
-	if err != nil {
-		return executable{}, false
+	for _, s := range p.sources {
+		prefix, err := s.prefix()
+		if err != nil {
+			break // without a cache, there is no installation of ours
+		}
+		exe, err := p.probe(ctx, filepath.Join(prefix, s.server))
+		if err == nil && !exists(prefix+unfinishedSuffix) {
+			return exe, true
+		}
 	}
-	exe, err := p.probe(ctx, filepath.Join(prefix, "bin", p.names[0]))
-	_, unfinished := os.Stat(prefix + unfinishedSuffix)
-	return exe, err == nil && unfinished != nil
+	return executable{}, false
 }
 
 func (p *program) candidates() []string {
@@ -101,11 +105,7 @@ func (p *program) probe(ctx context.Context, name string) (executable, error) {
 	return executable{path: path, version: string(output)}, p.accept(string(output))
 }
 
-// prefix returns the folder of our own installation.
-func (p *program) prefix() (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(cache, "stockshard", p.cacheName), nil
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -24,10 +24,7 @@ func writeScript(t *testing.T, path, body string) {
 
 func awaitFile(t *testing.T, path string) {
 	t.Helper()
-	require.Eventually(t, func() bool {
-		_, err := os.Stat(path)
-		return err == nil
-	}, patience, pollInterval)
+	require.Eventually(t, func() bool { return exists(path) }, patience, pollInterval)
 }
 
 // A machine is an empty PATH and cache, so that only a test's scripts can run.
@@ -52,11 +49,8 @@ func newMachine(t *testing.T) *machine {
 
 func (m *machine) path(name string) string { return filepath.Join(m.root, name) }
 
-func (m *machine) cached() string {
-	prefix, err := m.prefix()
-	require.NoError(m.t, err)
-	return filepath.Join(prefix, "bin", "mysqld")
-}
+// cached returns the path of the server that conda installs.
+func (m *machine) cached() string { return m.inCache("mysql-8.4/bin/mysqld") }
 
 func (m *machine) server(path, version string) string {
 	writeScript(m.t, path, `echo "mysqld  Ver `+version+` for Linux"`)
@@ -81,9 +75,28 @@ func (m *machine) found() string {
 	return exe.path
 }
 
-func (m *machine) withApt() {
-	writeScript(m.t, m.path("bin/sudo"), `shift; exec "$@"`)
-	m.tool("apt-get", `[ "$1" = update ] || cp "$HOME/package/mysqld" "$HOME/bin/"`)
+// withApt adds an apt-get that can download the given packages, and a dpkg-deb that
+// unpacks a server from them. A call of sudo would be recorded with theirs.
+func (m *machine) withApt(server, version string, packages ...string) {
+	m.server(m.path("deb/"+server), version)
+	m.tool("sudo", "exit 1")
+	writeScript(m.t, m.path("bin/readlink"), `echo "$2"`) // for the launcher
+	m.tool("dpkg-deb", `cp -R "$HOME/deb/." "$3"`)
+	m.tool("apt-get", `case "$*" in
+*" update") ;;
+*" `+strings.Join(packages, " ")+`") touch "${2%/*}/archives/server.deb" ;;
+*) echo "E: Unable to locate package"; exit 100 ;;
+esac`)
+}
+
+func (m *machine) withDebian() {
+	m.withApt("usr/sbin/mariadbd", "10.11.6-MariaDB", "mariadb-server-core", "mariadb-client-core")
+}
+
+func (m *machine) inCache(name string) string {
+	cache, err := os.UserCacheDir()
+	require.NoError(m.t, err)
+	return filepath.Join(cache, "stockshard", name)
 }
 
 // condaCreate, like conda, refuses a folder that exists.
@@ -145,7 +158,7 @@ func TestCondaInstallsOnce(t *testing.T) {
 		t.Run(tool, func(t *testing.T) {
 			m := newMachine(t)
 			m.tool(tool, condaCreate)
-			m.withApt()
+			m.withDebian()
 
 			var group errgroup.Group
 			for range 4 {
@@ -194,15 +207,54 @@ func TestCancelledSearchKeepsTheInstallation(t *testing.T) {
 	assert.FileExists(t, m.cached())
 }
 
-func TestSystemPackageFollowsConda(t *testing.T) {
+func TestUnpackingFollowsConda(t *testing.T) {
 	m := newMachine(t)
 	m.tool("conda", "exit 1")
-	m.withApt()
-	assert.Equal(t, m.path("bin/mysqld"), m.found())
+	m.withDebian()
+	prefix := m.inCache("mariadb")
+	for range 2 { // the second search finds what the first unpacked
+		assert.Equal(t, prefix+"/usr/sbin/mariadbd", m.found())
+	}
+
+	// Whatever apt writes is in the cache, and it only downloads.
+	apt := strings.ReplaceAll("apt-get --config-file DIR/apt.conf -o Dir::State::Lists=DIR/lists -o Dir::Cache=DIR "+
+		"-o Dir::Cache::Archives=DIR/archives -o Debug::NoLocking=true ", "DIR", prefix+"/apt")
 	calls := m.calls()
-	require.Len(t, calls, 3)
-	assert.Equal(t, "apt-get update", calls[1])
-	assert.Regexp(t, `^apt-get install --yes .* default-mysql-server-core default-mysql-client-core$`, calls[2])
+	assert.Regexp(t, "^conda create ", calls[0])
+	assert.Equal(t, []string{
+		apt + "update",
+		apt + "install --download-only --reinstall --yes --no-install-recommends mariadb-server-core mariadb-client-core",
+		"dpkg-deb --extract " + prefix + "/apt/archives/server.deb " + prefix,
+	}, calls[1:])
+	assert.NoDirExists(t, prefix+"/apt")
+}
+
+func TestUnpackingFallsBackToTheSystemsMySQL(t *testing.T) {
+	m := newMachine(t)
+	m.withApt("usr/sbin/mysqld", "8.0.39", "default-mysql-server-core")
+	assert.Equal(t, m.inCache("mysql/usr/sbin/mysqld"), m.found())
+}
+
+func TestUnpackedServerFindsItsLibraries(t *testing.T) {
+	m := newMachine(t)
+	m.withApt("usr/sbin/mariadbd", "10.11.6-MariaDB with $LD_LIBRARY_PATH", mariaDBPackages...)
+	require.NoError(t, os.MkdirAll(m.path("deb/usr/lib/x86_64-linux-gnu"), 0o755))
+	exe, err := m.find(t.Context(), io.Discard)
+	require.NoError(t, err)
+	assert.Contains(t, exe.version, "/stockshard/mariadb/usr/sbin/../lib/x86_64-linux-gnu")
+}
+
+func TestASystemPackageIsLeftToTheUser(t *testing.T) {
+	for manager, command := range map[string]string{"dnf": "sudo dnf install mysql-server", "brew": "brew install mysql@8.4"} {
+		t.Run(manager, func(t *testing.T) {
+			m := newMachine(t)
+			m.tool(manager, "")
+			m.tool("sudo", "")
+			_, err := m.find(t.Context(), io.Discard)
+			require.ErrorContains(t, err, "Run:\n    "+command+"\nor put micromamba")
+			assert.NoFileExists(t, m.path("calls"))
+		})
+	}
 }
 
 func TestNothingToInstallWith(t *testing.T) {
@@ -223,10 +275,11 @@ or put micromamba, mamba or conda on PATH, or set STOCKSHARD_MYSQLD to the path 
 func TestASeriesTakesNoOtherVersion(t *testing.T) {
 	m := newMachine(t)
 	m.server(m.path("bin/mysqld"), "8.4.2")
-	m.withApt()
+	m.withDebian()
 	series := Series{flavorMySQL, "99"}
 	_, err := series.Install(t.Context(), io.Discard)
-	require.EqualError(t, err, "no MySQL 99 server was found, and none could be installed. Put one on PATH, or else micromamba, mamba or conda")
+	require.EqualError(t, err, "no MySQL 99 server was found, and none could be installed. "+
+		"Put one on PATH, or else micromamba, mamba or conda")
 
 	m.tool("micromamba", condaCreate)
 	_, err = series.Install(t.Context(), io.Discard)

@@ -47,9 +47,12 @@ var redisProgram = program{
 		}
 		return nil
 	},
-	cacheName: "redis",
-	conda:     "redis-server",
-	packages:  map[manager]string{apt: "redis-server", dnf: "redis", brew: "redis"},
+	sources: []source{
+		{folder: "redis", server: "bin/redis-server", conda: "redis-server"},
+		// Debian's redis-server is only a link to a program in redis-tools.
+		{folder: "redis-deb", server: "usr/bin/redis-server", debs: []string{"redis-server", "redis-tools"}},
+	},
+	commands: []string{"sudo apt-get install redis-server", "sudo dnf install redis", "brew install redis"},
 }
 
 // RedisOptions configure a Redis.
@@ -142,7 +145,7 @@ func (r *Redis) ready(context.Context) (bool, error) { return r.answers(), nil }
 // answers reports whether the server has loaded its data and takes the password.
 func (r *Redis) answers() bool {
 	// Until it has written this file, the port may be someone else's.
-	if _, err := os.Stat(r.file(redisPidFile)); err != nil {
+	if !exists(r.file(redisPidFile)) {
 		return false
 	}
 	conn, err := net.DialTimeout("tcp", r.Addr(), time.Second)

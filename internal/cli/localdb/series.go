@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 )
 
@@ -13,7 +14,7 @@ type Series struct {
 	version string // what the numbers of its releases begin with
 }
 
-// MySQL84 is the series that is installed on a machine with none.
+// MySQL84 is the series that conda installs on a machine with no server.
 var MySQL84 = Series{flavorMySQL, "8.4"}
 
 // Supported lists the series that stockshard is tested on.
@@ -32,8 +33,10 @@ func (s Series) Includes(version string) bool {
 // Install returns the path of a server of the series, for [EnvMysqld]. If the machine has
 // none, it puts one in the user's cache.
 func (s Series) Install(ctx context.Context, log io.Writer) (path string, err error) {
+	src := s.source()
 	p := program{
 		title: fmt.Sprintf("%s %s server", s.flavor, s.version),
+		names: []string{filepath.Base(src.server)},
 		dirs:  mysqlProgram.dirs,
 		accept: func(version string) error {
 			r, err := parseRelease(version)
@@ -42,14 +45,15 @@ func (s Series) Install(ctx context.Context, log io.Writer) (path string, err er
 			}
 			return err
 		},
-		cacheName: s.String(),
-	}
-	switch s.flavor {
-	case flavorMySQL:
-		p.names, p.conda = []string{"mysqld"}, "mysql-server="+s.version
-	case flavorMariaDB:
-		p.names, p.unpacked = []string{"mariadbd"}, []string{"mariadb-server-core", "mariadb-client-core"}
+		sources: []source{src},
 	}
 	exe, err := p.find(ctx, log)
 	return exe.path, err
+}
+
+func (s Series) source() source {
+	if s.flavor == flavorMariaDB {
+		return source{folder: s.String(), server: "usr/sbin/mariadbd", debs: mariaDBPackages}
+	}
+	return source{folder: s.String(), server: "bin/mysqld", conda: "mysql-server=" + s.version}
 }

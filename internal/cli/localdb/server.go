@@ -2,7 +2,8 @@
 //
 // The server listens on a free loopback port, keeps its files in one folder,
 // reads no option file, commits durably, and never outlives the process that
-// started it. If the machine has no MySQL or MariaDB, one is installed.
+// started it. If the machine has no such server, one is put in the user's cache.
+// The system's own packages are never changed.
 package localdb
 
 import (

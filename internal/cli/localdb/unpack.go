@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 )
 
-// launcher stands in for an unpacked server, so that it finds the libraries that were
-// unpacked with it. Scripts of the package call it too, which is why it takes its place.
+// launcher runs an unpacked server with the libraries that were unpacked beside it.
+// It takes the server's own path, because the package's scripts start the server too.
 const launcher = `#!/bin/sh
 self=$(readlink -f "$0")
 for dir in "${self%/*}"/../lib/*-linux-gnu* "${self%/*}"/../../lib/*-linux-gnu*; do
@@ -20,56 +19,66 @@ done
 exec "$self.real" "$@"
 `
 
-// installUnpacked unpacks Debian's packages, and those they need that the machine lacks,
-// into prefix. It needs no privilege, and the machine's own server stays the default.
-func (p *program) installUnpacked(ctx context.Context, log io.Writer, prefix string) error {
-	if _, ok := firstOnPath(string(apt)); !ok || len(p.unpacked) == 0 {
-		return errUnavailable
-	}
-	fmt.Fprintf(log, "Unpacking %s into %s (once only)\n", p.unpacked[0], prefix)
-	if err := beginInstall(prefix); err != nil {
-		return err
-	}
-	downloads := filepath.Join(prefix, "apt")
-	archives, err := download(ctx, log, downloads, p.unpacked)
+// withoutHooks is an apt configuration that turns off the machine's update hooks.
+// They write to the system's folders, wherever the package lists are kept.
+const withoutHooks = `#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear APT::Update::Post-Invoke-Stats;
+#clear APT::Install::Pre-Invoke;
+#clear APT::Install::Post-Invoke-Success;
+`
+
+// unpackDebs unpacks the source's packages, with those of their dependencies that the
+// machine lacks. None of the packages' installation scripts is run.
+func (in installation) unpackDebs(ctx context.Context) error {
+	fmt.Fprintf(in.log, "Unpacking %s into %s (once only)\n", in.debs[0], in.dir)
+	downloads := filepath.Join(in.dir, "apt")
+	archives, err := in.download(ctx, downloads)
 	if err != nil {
 		return err
 	}
 	for _, archive := range archives {
-		if err := runManager(ctx, nil, "dpkg-deb", "--extract", archive, prefix); err != nil {
+		if err := in.run(ctx, "dpkg-deb", "--extract", archive, in.dir); err != nil {
 			return err
 		}
 	}
-	server, bin := filepath.Join(prefix, "usr", "sbin", p.names[0]), filepath.Join(prefix, "bin")
-	err = errors.Join(
-		os.Rename(server, server+".real"),
-		os.WriteFile(server, []byte(launcher), 0o755),
-		os.MkdirAll(bin, 0o755),
-		os.Symlink(server, filepath.Join(bin, p.names[0])),
-		os.RemoveAll(downloads),
-	)
-	if err != nil {
+	server := filepath.Join(in.dir, in.server)
+	if err := os.Rename(server, server+".real"); err != nil {
 		return err
 	}
-	return os.Remove(prefix + unfinishedSuffix)
+	return errors.Join(os.WriteFile(server, []byte(launcher), 0o755), os.RemoveAll(downloads))
 }
 
-// download has apt fetch packages with all of its state in dir, and returns their files.
-func download(ctx context.Context, log io.Writer, dir string, packages []string) ([]string, error) {
-	lists, archives := filepath.Join(dir, "lists"), filepath.Join(dir, "archives")
-	for _, folder := range []string{lists, archives} {
-		if err := os.MkdirAll(filepath.Join(folder, "partial"), 0o755); err != nil {
+// download has apt fetch the packages, and returns their files. Everything that apt
+// writes goes into dir, so it needs neither root nor the system's lock.
+func (in installation) download(ctx context.Context, dir string) ([]string, error) {
+	lists, archives, config := filepath.Join(dir, "lists"), filepath.Join(dir, "archives"), filepath.Join(dir, "apt.conf")
+	err := errors.Join(
+		os.MkdirAll(filepath.Join(lists, "partial"), 0o755),
+		os.MkdirAll(filepath.Join(archives, "partial"), 0o755),
+		os.WriteFile(config, []byte(withoutHooks), 0o644),
+	)
+	if err != nil {
+		return nil, err
+	}
+	private := []string{
+		"--config-file", config,
+		"-o", "Dir::State::Lists=" + lists,
+		"-o", "Dir::Cache=" + dir,
+		"-o", "Dir::Cache::Archives=" + archives,
+		"-o", "Debug::NoLocking=true",
+	}
+	// One unreachable repository fails the update, but the others may have the packages.
+	if err := in.run(ctx, in.tool, slices.Concat(private, []string{"update"})...); err != nil {
+		if ctx.Err() != nil {
 			return nil, err
 		}
+		fmt.Fprintln(in.log, err)
 	}
-	aptGet := func(args ...string) error {
-		private := []string{string(apt), "-o", "Dir::State::Lists=" + lists, "-o", "Dir::Cache=" + dir, "-o", "Debug::NoLocking=true"}
-		return runManager(ctx, nil, slices.Concat(private, args)...)
-	}
-	if err := aptGet("update"); err != nil {
-		fmt.Fprintln(log, err) // one dead source fails the update, yet the rest may do
-	}
-	if err := aptGet(append([]string{"install", "--download-only", "--reinstall", "--yes", "--no-install-recommends"}, packages...)...); err != nil {
+	// With --reinstall, apt fetches a named package even if the machine has it.
+	fetch := []string{"install", "--download-only", "--reinstall", "--yes", "--no-install-recommends"}
+	if err := in.run(ctx, in.tool, slices.Concat(private, fetch, in.debs)...); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(archives)
