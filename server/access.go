@@ -36,7 +36,7 @@ func (cfg Config) resolve(what, address string, log *slog.Logger) (*net.TCPAddr,
 	return addr, nil
 }
 
-// identityKey leads to who the caller has proved to be.
+// identityKey is the context key of who the caller has proved to be.
 type identityKey struct{}
 
 // authenticatedName returns "" on a server without credentials.
@@ -52,7 +52,7 @@ func isAdmin(ctx context.Context) bool {
 }
 
 func proofOf(ctx context.Context) (proof access.Proof) {
-	proof.Token, _ = auth.AuthFromMD(ctx, "bearer") // anything else is no token, which the guard explains
+	proof.Token, _ = auth.AuthFromMD(ctx, "bearer") // Any other header counts as no token, which the guard explains.
 	if p, ok := peer.FromContext(ctx); ok {
 		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok {
 			proof.TLS = new(info.State)
@@ -63,8 +63,8 @@ func proofOf(ctx context.Context) (proof access.Proof) {
 
 // authorize is the [auth.AuthFunc] of unary calls.
 func (s *Server) authorize(ctx context.Context) (context.Context, error) {
-	method, _ := grpc.Method(ctx)
-	id, err := s.guard.Authorize(proofOf(ctx), roles[method])
+	fullMethod, _ := grpc.Method(ctx)
+	id, err := s.guard.Authorize(proofOf(ctx), methods[fullMethod].role)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (s *Server) authorize(ctx context.Context) (context.Context, error) {
 // authorizeStream also ends a stream whose credential is revoked, where the auth
 // package would check only its start.
 func (s *Server) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	ctx, id, stop, err := s.guard.Watch(stream.Context(), proofOf(stream.Context()), roles[info.FullMethod])
+	ctx, id, stop, err := s.guard.Watch(stream.Context(), proofOf(stream.Context()), methods[info.FullMethod].role)
 	if err != nil {
 		return err
 	}

@@ -3,13 +3,13 @@ package server
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"strconv"
 
-	"google.golang.org/grpc"
-
+	"github.com/stockshard/stockshard/internal/admin"
+	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/audit"
-	"github.com/stockshard/stockshard/internal/engine"
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/reason"
@@ -21,9 +21,12 @@ import (
 
 type adminService struct {
 	pb.UnimplementedAdminServiceServer
-	engine  *engine.Engine
-	store   *store.Store
-	limiter *limiter
+	editor eventEditor
+	admin  *admin.Service // for what the hot layer adds nothing to
+	hot    *hot.Layer     // nil without Redis
+	store  *store.Store
+	gate   *admission.Gate
+	log    *slog.Logger
 }
 
 func checkEventID(req interface{ GetEventId() string }) error {
@@ -35,7 +38,7 @@ func (s *adminService) ApplyEvent(ctx context.Context, req *pb.ApplyEventRequest
 	if err != nil {
 		return nil, err
 	}
-	d, err := s.engine.Apply(ctx, want, actorOf(ctx), req.GetValidateOnly())
+	d, err := s.editor.Apply(ctx, want, actorOf(ctx), req.GetValidateOnly())
 	if err != nil {
 		return nil, err
 	}
@@ -46,22 +49,37 @@ func (s *adminService) GetEvent(ctx context.Context, req *pb.GetEventRequest) (*
 	if err := checkEventID(req); err != nil {
 		return nil, err
 	}
-	ev, stock, err := s.engine.Event(ctx, req.GetEventId())
+	e, stock, err := s.admin.Event(ctx, req.GetEventId())
 	if err != nil {
 		return nil, err
 	}
-	resp := &pb.GetEventResponse{Event: eventToProto(&ev.Record)}
-	counts := s.engine.HotCounts(ctx, ev.ID)
-	for id := range ev.Resources() {
+	resp := &pb.GetEventResponse{Event: eventToProto(&e.Record)}
+	counts := s.redisCounts(ctx, e.ID)
+	for id := range e.Resources() {
 		resp.Stock = append(resp.Stock, stockToProto(id, stock[id], counts.Of(id)))
 	}
 	return resp, nil
 }
 
+// redisCounts returns what Redis holds for an event, which is nothing if there is no Redis.
+func (s *adminService) redisCounts(ctx context.Context, eventID string) hot.Counts {
+	if s.hot == nil {
+		return nil
+	}
+	return s.hot.Counts(ctx, eventID)
+}
+
+func redisCountToProto(c hot.Count) *pb.RedisCount {
+	if !c.Loaded {
+		return nil
+	}
+	return &pb.RedisCount{Remaining: c.Left, Logged: c.Logged, LastDrift: c.LastDrift}
+}
+
 func stockToProto(id string, rows []event.RowStats, count hot.Count) *pb.Stock {
 	stock := &pb.Stock{ResourceId: id}
 	if last := len(rows) - 1; last >= 0 && rows[last].No == event.ShareRow {
-		stock.HotShare, rows = &pb.HotShare{Remaining: rows[last].Remaining, Redis: hotCountToProto(count)}, rows[:last]
+		stock.HotShare, rows = &pb.HotShare{Remaining: rows[last].Remaining, Redis: redisCountToProto(count)}, rows[:last]
 	}
 	advised, advice := event.AdviseShards(rows)
 	stock.AdvisedShardCount, stock.Advice = int64(advised), advice
@@ -76,7 +94,7 @@ func (s *adminService) ListEvents(ctx context.Context, req *pb.ListEventsRequest
 	if err != nil {
 		return nil, err
 	}
-	records, err := s.engine.Events(ctx, page.after, page.fetch())
+	records, err := s.store.Events(ctx, page.after, page.fetch())
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +109,7 @@ func (s *adminService) SetShardCount(ctx context.Context, req *pb.SetShardCountR
 	); err != nil {
 		return nil, err
 	}
-	d, err := s.engine.SetShardCount(ctx, req.GetEventId(), req.GetTicketId(), req.GetShardCount(), actorOf(ctx))
+	d, err := s.admin.SetShardCount(ctx, req.GetEventId(), req.GetTicketId(), req.GetShardCount(), actorOf(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +120,7 @@ func (s *adminService) SetPaused(ctx context.Context, req *pb.SetPausedRequest) 
 	if err := checkEventID(req); err != nil {
 		return nil, err
 	}
-	d, err := s.engine.SetPaused(ctx, req.GetEventId(), req.GetPaused(), actorOf(ctx))
+	d, err := s.admin.SetPaused(ctx, req.GetEventId(), req.GetPaused(), actorOf(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -116,20 +134,20 @@ func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.Aud
 	switch {
 	case err != nil:
 	case req.GetRepair():
-		report, repairs, err = s.engine.Repair(ctx, req.GetEventId(), actorOf(ctx))
+		report, repairs, err = s.admin.Repair(ctx, req.GetEventId(), actorOf(ctx))
 	default:
-		report, err = s.engine.Audit(ctx, req.GetEventId())
+		report, err = s.admin.Audit(ctx, req.GetEventId())
 	}
 	if err != nil {
 		return nil, err
 	}
-	counts := s.engine.HotCounts(ctx, req.GetEventId())
+	counts := s.redisCounts(ctx, req.GetEventId())
 	return &pb.AuditResponse{
 		Ok: len(report.Problems) == 0, Problems: report.Problems, Repairs: repairs,
 		Tickets: convertAll(report.Tickets, func(b audit.Balance) *pb.TicketAudit {
 			return &pb.TicketAudit{
 				TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, HotShare: b.Share,
-				Redis: hotCountToProto(counts.Of(b.ID)),
+				Redis: redisCountToProto(counts.Of(b.ID)),
 			}
 		}),
 		Pools: convertAll(report.Pools, func(b audit.Balance) *pb.PoolAudit {
@@ -144,7 +162,7 @@ func (s *adminService) ListHistory(ctx context.Context, req *pb.ListHistoryReque
 		return nil, err
 	}
 	after, _ := strconv.ParseInt(page.after, 10, 64) // 0 on the first page
-	entries, err := s.engine.History(ctx, req.GetEventId(), after, page.fetch())
+	entries, err := s.store.History(ctx, req.GetEventId(), after, page.fetch())
 	if err != nil {
 		return nil, err
 	}
@@ -156,12 +174,12 @@ func (s *adminService) ListHistory(ctx context.Context, req *pb.ListHistoryReque
 	return resp, nil
 }
 
-func (s *adminService) ExportReservations(req *pb.ExportReservationsRequest, stream grpc.ServerStreamingServer[pb.ExportReservationsResponse]) error {
+func (s *adminService) ExportReservations(req *pb.ExportReservationsRequest, stream pb.AdminService_ExportReservationsServer) error {
 	if err := checkEventID(req); err != nil {
 		return err
 	}
 	const perMessage = 500 // of at most 2 KiB each
-	return s.engine.Export(stream.Context(), req.GetEventId(), func(page []*sale.Reservation) error {
+	return s.store.Export(stream.Context(), req.GetEventId(), s.gate.Budget.Yield, func(page []*sale.Reservation) error {
 		for part := range slices.Chunk(page, perMessage) {
 			list := convertAll(part, func(r *sale.Reservation) *pb.Reservation { return reservationToProto(req.GetEventId(), r) })
 			if err := stream.Send(&pb.ExportReservationsResponse{Reservations: list}); err != nil {
@@ -176,7 +194,11 @@ func (s *adminService) DeleteEvent(ctx context.Context, req *pb.DeleteEventReque
 	if err := checkEventID(req); err != nil {
 		return nil, err
 	}
-	deleted, err := s.engine.Delete(ctx, req.GetEventId(), actorOf(ctx))
+	d, err := s.editor.BeginDelete(ctx, req.GetEventId(), actorOf(ctx))
+	if err != nil {
+		return nil, err
+	}
+	deleted, err := s.admin.Purge(ctx, &d.Record)
 	return &pb.DeleteEventResponse{DeletedReservations: deleted}, err
 }
 

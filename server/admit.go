@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -11,95 +10,75 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// gradeTrailer tells a caller how its call was treated. It is a trailer because gRPC
-// stops retrying a call once it has seen headers.
-const gradeTrailer = "stockshard-admission"
-
-// A grade is how a call was treated.
-type grade string
-
 const (
-	served  grade = "served"
-	queued  grade = "queued"  // it took longer than queuedAfter
-	stale   grade = "stale"   // availability came from an older cache
-	refused grade = "refused" // it did nothing, and was told how long to wait
-
-	queuedAfter = 50 * time.Millisecond
+	serviceHeader = "stockshard-service"
+	userHeader    = "stockshard-user-bin"
+	// gradeTrailer tells a caller how its call was treated. It is a trailer because gRPC
+	// stops retrying a call once it has seen headers.
+	gradeTrailer = "stockshard-admission"
 )
 
-// gradeTrailers are built once: gRPC only reads them.
-var gradeTrailers = map[grade]metadata.MD{
-	served:  metadata.Pairs(gradeTrailer, string(served)),
-	queued:  metadata.Pairs(gradeTrailer, string(queued)),
-	stale:   metadata.Pairs(gradeTrailer, string(stale)),
-	refused: metadata.Pairs(gradeTrailer, string(refused)),
-}
-
-// staleKey leads to the flag by which a handler says that its answer is stale.
-type staleKey struct{}
-
-func markStale(ctx context.Context) {
-	if flag, ok := ctx.Value(staleKey{}).(*bool); ok {
-		*flag = true
+// gradeTrailers are built once, since gRPC only reads them.
+var gradeTrailers = func() map[admission.Grade]metadata.MD {
+	trailers := make(map[admission.Grade]metadata.MD)
+	for _, grade := range admission.Grades() {
+		trailers[grade] = metadata.Pairs(gradeTrailer, string(grade))
 	}
-}
+	return trailers
+}()
 
-func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (resp any, err error) {
 	if !isOurs(info.FullMethod) {
 		return handler(ctx, req)
 	}
-	class := classOf(ctx, info.FullMethod)
-	var event string
-	if r, ok := req.(interface{ GetEventId() string }); ok {
-		event = r.GetEventId()
-	}
-	pass, err := s.budget.Enter(class, event)
-	if err != nil {
-		s.mark(ctx, class, refused)
-		if s.telemetry.tracing {
-			annotate(ctx, event, refused, reason.Overloaded)
-		}
-		return nil, err
-	}
-
-	var isStale *bool
-	if class == admission.Cached {
-		isStale = new(bool)
-		ctx = context.WithValue(ctx, staleKey{}, isStale)
-	}
-	resp, err := handler(ctx, req)
-	why := reason.Of(err)
-	took := s.budget.Leave(pass, err == nil || answeredByDatabase(why))
-	s.metrics.CallDuration.WithLabelValues(shortName(info.FullMethod)).Observe(took.Seconds())
-
-	g := served
-	switch {
-	case why == reason.Overloaded:
-		g = refused
-	case isStale != nil && *isStale:
-		g = stale
-	case took > queuedAfter:
-		g = queued
-	}
-	s.mark(ctx, class, g)
-	if s.telemetry.tracing {
-		annotate(ctx, event, g, why)
+	call := describeCall(ctx, info.FullMethod, req)
+	call.Class = classFor(ctx, call.Class)
+	grade, err := s.gate.Run(ctx, call, func(ctx context.Context) (err error) {
+		resp, err = handler(ctx, req)
+		return err
+	})
+	setTrailer(ctx, gradeTrailers[grade])
+	if s.traces != nil {
+		annotate(ctx, call.Event, grade, reason.Of(err))
 	}
 	return resp, err
 }
 
-// answeredByDatabase tells refusals that waited their turn from errors that say
-// nothing of the queue: those that never joined it, and those that gave up.
-func answeredByDatabase(r reason.Reason) bool {
-	switch r {
-	case "", reason.InvalidField, reason.EventNotFound, reason.Overloaded, reason.DatabaseUnavailable, reason.Internal:
-		return false
-	default:
-		return true
+func (s *Server) admitStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	ctx := stream.Context()
+	if err := s.gate.OpenStream(describeCall(ctx, info.FullMethod, nil)); err != nil {
+		setTrailer(ctx, gradeTrailers[admission.Refused])
+		return err
 	}
+	return handler(srv, stream)
 }
 
-func (s *Server) mark(ctx context.Context, class admission.Class, g grade) {
-	s.metrics.Admissions.WithLabelValues(class.String(), string(g)).Inc()
-	setTrailer(ctx, gradeTrailers[g])
+// describeCall says what admission needs to know of a call. req is nil for a stream.
+func describeCall(ctx context.Context, fullMethod string, req any) admission.Call {
+	m := methods[fullMethod]
+	call := admission.Call{Method: shortName(fullMethod), Class: m.class, RateLimited: m.rateLimited}
+	if r, ok := req.(interface{ GetEventId() string }); ok {
+		call.Event = r.GetEventId()
+	}
+	if !call.RateLimited {
+		return call
+	}
+	call.Service = authenticatedName(ctx)
+	if call.Service == "" {
+		call.Service = header(ctx, serviceHeader)
+	}
+	if r, ok := req.(interface{ GetUserId() string }); ok {
+		call.User = r.GetUserId()
+	}
+	if call.User == "" {
+		call.User = header(ctx, userHeader)
+	}
+	return call
+}
+
+func header(ctx context.Context, key string) string {
+	if values := metadata.ValueFromIncomingContext(ctx, key); len(values) > 0 {
+		return values[0]
+	}
+	return ""
 }

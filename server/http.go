@@ -16,8 +16,7 @@ import (
 )
 
 // serveHTTP serves on a listener that was opened for the configured address.
-func (s *Server) serveHTTP(listener *net.TCPListener, configured string) {
-	handler := s.telemetry.handler
+func (s *Server) serveHTTP(listener *net.TCPListener, configured string, handler http.Handler) {
 	if s.guard.Authenticates() {
 		handler = s.requireReader(handler)
 	} else if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
@@ -33,7 +32,7 @@ func (s *Server) serveHTTP(listener *net.TCPListener, configured string) {
 	if config := s.guard.TLSConfig(); config != nil {
 		secured = tls.NewListener(listener, config)
 	}
-	s.background.Go(func() {
+	s.loops.Go(func() {
 		if err := s.http.Serve(secured); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("the HTTP port failed; the sale goes on", "error", err)
 		}
@@ -43,7 +42,7 @@ func (s *Server) serveHTTP(listener *net.TCPListener, configured string) {
 func (s *Server) requireReader(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, _, stop, err := s.guard.Watch(r.Context(), access.Proof{Token: tokenOf(r), TLS: r.TLS}, access.Reader)
-		if err != nil { // every role includes reader, so this is never a denial
+		if err != nil { // Every role includes reader, so this is never a denial.
 			w.Header().Add("WWW-Authenticate", `Basic realm="stockshard: any user name, and a token as the password"`)
 			w.Header().Add("WWW-Authenticate", `Bearer realm="stockshard"`)
 			http.Error(w, string(reason.Of(err))+": "+err.Error(), http.StatusUnauthorized)

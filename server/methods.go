@@ -14,61 +14,58 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// roles gives each call the least role that may make it. Where there are
-// credentials, a call that is missing here is refused to everyone.
-var roles = map[string]access.Role{
-	grpc_health_v1.Health_Check_FullMethodName: access.Anyone,
-	grpc_health_v1.Health_List_FullMethodName:  access.Anyone,
-	grpc_health_v1.Health_Watch_FullMethodName: access.Anyone,
-
-	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      access.Reader,
-	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: access.Reader,
-
-	pb.StockService_GetAvailability_FullMethodName:  access.Reader,
-	pb.StockService_GetReservation_FullMethodName:   access.Reader,
-	pb.StockService_ListReservations_FullMethodName: access.Reader,
-	pb.StockService_WatchReservation_FullMethodName: access.Reader,
-	pb.StockService_WatchChanges_FullMethodName:     access.Reader,
-	pb.AdminService_GetEvent_FullMethodName:         access.Reader,
-	pb.AdminService_ListEvents_FullMethodName:       access.Reader,
-
-	pb.StockService_Reserve_FullMethodName:       access.Caller,
-	pb.StockService_Submit_FullMethodName:        access.Caller,
-	pb.StockService_Confirm_FullMethodName:       access.Caller,
-	pb.StockService_Cancel_FullMethodName:        access.Caller,
-	pb.StockService_Extend_FullMethodName:        access.Caller,
-	pb.StockService_ReturnTickets_FullMethodName: access.Caller,
-
-	pb.AdminService_ApplyEvent_FullMethodName:         access.Admin,
-	pb.AdminService_SetShardCount_FullMethodName:      access.Admin,
-	pb.AdminService_SetPaused_FullMethodName:          access.Admin,
-	pb.AdminService_Audit_FullMethodName:              access.Admin,
-	pb.AdminService_ListHistory_FullMethodName:        access.Admin,
-	pb.AdminService_ExportReservations_FullMethodName: access.Admin,
-	pb.AdminService_DeleteEvent_FullMethodName:        access.Admin,
-	pb.AdminService_CheckDatabase_FullMethodName:      access.Admin,
-	pb.AdminService_ListRateLimits_FullMethodName:     access.Admin,
-	pb.AdminService_SetRateLimit_FullMethodName:       access.Admin,
-	pb.AdminService_RemoveRateLimit_FullMethodName:    access.Admin,
+// A method is how the server treats the calls of one RPC.
+type method struct {
+	role  access.Role // the least that may call it
+	class admission.Class
+	// rateLimited says that the operator's rate limits cover it.
+	rateLimited bool
+	// finite marks a stream that ends by itself, so that a graceful stop waits for it.
+	finite bool
 }
 
-// classes gives each call of StockService its priority. All others are Control.
-var classes = map[string]admission.Class{
-	pb.StockService_Confirm_FullMethodName:          admission.Finish,
-	pb.StockService_Cancel_FullMethodName:           admission.Finish,
-	pb.StockService_Extend_FullMethodName:           admission.Finish,
-	pb.StockService_ReturnTickets_FullMethodName:    admission.Finish,
-	pb.StockService_Reserve_FullMethodName:          admission.Purchase,
-	pb.StockService_Submit_FullMethodName:           admission.Purchase,
-	pb.StockService_GetAvailability_FullMethodName:  admission.Cached,
-	pb.StockService_GetReservation_FullMethodName:   admission.Lookup,
-	pb.StockService_ListReservations_FullMethodName: admission.Lookup,
+// methods has every RPC that the server serves. Where there are credentials, one that is
+// missing here is refused to everyone. A stream takes no budget, so it needs no class.
+var methods = map[string]method{
+	pb.StockService_Reserve_FullMethodName:       {role: access.Caller, class: admission.Purchase, rateLimited: true},
+	pb.StockService_Submit_FullMethodName:        {role: access.Caller, class: admission.Purchase, rateLimited: true},
+	pb.StockService_Cancel_FullMethodName:        {role: access.Caller, class: admission.Finish, rateLimited: true},
+	pb.StockService_Extend_FullMethodName:        {role: access.Caller, class: admission.Finish, rateLimited: true},
+	pb.StockService_ReturnTickets_FullMethodName: {role: access.Caller, class: admission.Finish, rateLimited: true},
+	// Confirm is never rate limited, because its buyer has paid.
+	pb.StockService_Confirm_FullMethodName: {role: access.Caller, class: admission.Finish},
+
+	pb.StockService_GetAvailability_FullMethodName:  {role: access.Reader, class: admission.Cached, rateLimited: true},
+	pb.StockService_GetReservation_FullMethodName:   {role: access.Reader, class: admission.Lookup, rateLimited: true},
+	pb.StockService_ListReservations_FullMethodName: {role: access.Reader, class: admission.Lookup, rateLimited: true},
+	pb.StockService_WatchReservation_FullMethodName: {role: access.Reader, rateLimited: true},
+	pb.StockService_WatchChanges_FullMethodName:     {role: access.Reader, rateLimited: true},
+
+	pb.AdminService_GetEvent_FullMethodName:           {role: access.Reader, class: admission.Control},
+	pb.AdminService_ListEvents_FullMethodName:         {role: access.Reader, class: admission.Control},
+	pb.AdminService_ApplyEvent_FullMethodName:         {role: access.Admin, class: admission.Control},
+	pb.AdminService_SetShardCount_FullMethodName:      {role: access.Admin, class: admission.Control},
+	pb.AdminService_SetPaused_FullMethodName:          {role: access.Admin, class: admission.Control},
+	pb.AdminService_Audit_FullMethodName:              {role: access.Admin, class: admission.Control},
+	pb.AdminService_ListHistory_FullMethodName:        {role: access.Admin, class: admission.Control},
+	pb.AdminService_DeleteEvent_FullMethodName:        {role: access.Admin, class: admission.Control},
+	pb.AdminService_CheckDatabase_FullMethodName:      {role: access.Admin, class: admission.Control},
+	pb.AdminService_ListRateLimits_FullMethodName:     {role: access.Admin, class: admission.Control},
+	pb.AdminService_SetRateLimit_FullMethodName:       {role: access.Admin, class: admission.Control},
+	pb.AdminService_RemoveRateLimit_FullMethodName:    {role: access.Admin, class: admission.Control},
+	pb.AdminService_ExportReservations_FullMethodName: {role: access.Admin, finite: true},
+
+	grpc_health_v1.Health_Check_FullMethodName: {role: access.Anyone},
+	grpc_health_v1.Health_List_FullMethodName:  {role: access.Anyone},
+	grpc_health_v1.Health_Watch_FullMethodName: {role: access.Anyone},
+
+	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      {role: access.Reader},
+	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: {role: access.Reader},
 }
 
-// classOf returns a call's priority. What readers may ask of AdminService is a look-up
-// unless an admin asks, or a flood of it could not be shed.
-func classOf(ctx context.Context, fullMethod string) admission.Class {
-	class := classes[fullMethod]
+// classFor returns the priority of a call. A Control call is never shed, so it counts as a
+// look-up unless an admin makes it. Otherwise a reader could flood the replica with them.
+func classFor(ctx context.Context, class admission.Class) admission.Class {
 	if class == admission.Control && !isAdmin(ctx) {
 		return admission.Lookup
 	}
@@ -83,16 +80,11 @@ func shortName(fullMethod string) string {
 // isOurs tells our services from health and reflection.
 func isOurs(fullMethod string) bool { return strings.HasPrefix(fullMethod, "/stockshard.") }
 
-// isLimited tells the calls that rate limits cover. Confirm's buyer has paid.
-func isLimited(fullMethod string) bool {
-	return strings.HasPrefix(fullMethod, "/stockshard.v1.StockService/") && fullMethod != pb.StockService_Confirm_FullMethodName
-}
-
 // limitedMethods returns the names that a rate limit may hold.
 func limitedMethods() (names []string) {
-	for method := range roles {
-		if isLimited(method) {
-			names = append(names, shortName(method))
+	for fullMethod, m := range methods {
+		if m.rateLimited {
+			names = append(names, shortName(fullMethod))
 		}
 	}
 	slices.Sort(names)

@@ -32,17 +32,17 @@ func TestEveryMethodHasARole(t *testing.T) {
 			registered = append(registered, "/"+service+"/"+method.Name)
 		}
 	}
-	assert.ElementsMatch(t, registered, slices.Collect(maps.Keys(roles)))
+	assert.ElementsMatch(t, registered, slices.Collect(maps.Keys(methods)))
 }
 
 func TestOnlyAnAdminIsNeverShed(t *testing.T) {
 	as := func(role access.Role) context.Context {
 		return context.WithValue(t.Context(), identityKey{}, access.Identity{Name: "someone", Role: role})
 	}
-	const getEvent = pb.AdminService_GetEvent_FullMethodName
-	assert.Equal(t, admission.Lookup, classOf(as(access.Reader), getEvent))
-	assert.Equal(t, admission.Lookup, classOf(as(access.Caller), getEvent))
-	assert.Equal(t, admission.Control, classOf(as(access.Admin), getEvent))
-	assert.Equal(t, admission.Control, classOf(t.Context(), getEvent), "without credentials")
-	assert.Equal(t, admission.Finish, classOf(as(access.Caller), pb.StockService_Confirm_FullMethodName))
+	getEvent := methods[pb.AdminService_GetEvent_FullMethodName].class
+	assert.Equal(t, admission.Lookup, classFor(as(access.Reader), getEvent))
+	assert.Equal(t, admission.Lookup, classFor(as(access.Caller), getEvent))
+	assert.Equal(t, admission.Control, classFor(as(access.Admin), getEvent))
+	assert.Equal(t, admission.Control, classFor(t.Context(), getEvent), "without credentials")
+	assert.Equal(t, admission.Finish, classFor(as(access.Caller), methods[pb.StockService_Confirm_FullMethodName].class))
 }

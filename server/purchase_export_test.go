@@ -9,9 +9,9 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// Do hands a command to the engine, for tests that must know which batch it joins.
+// Do hands a command to the purchase path, for tests that must know which batch it joins.
 func (s *Server) Do(ctx context.Context, event string, command sale.Command) (sale.Result, error) {
-	return s.engine.Do(ctx, event, command)
+	return s.stock.commands.Do(ctx, event, command)
 }
 
 // Chain returns the server's interceptors, to put in front of a faulty handler.

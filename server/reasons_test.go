@@ -143,9 +143,8 @@ func TestAPanicInAHandlerFailsOnlyItsCall(t *testing.T) {
 // A hollowCommand panics once a writer asks what it needs to read.
 type hollowCommand struct{ sale.Command }
 
-func (hollowCommand) Reservation() string { return "order" }
-func (hollowCommand) Buyer() string       { return "" }
-func (hollowCommand) Lane() sale.Lane     { return sale.Takes }
+func (hollowCommand) Keys() []sale.Key { return []sale.Key{{Kind: sale.ReservationKey, ID: "order"}} }
+func (hollowCommand) Lane() sale.Lane  { return sale.TakeLane }
 
 func TestAPanicInAWriterFailsOnlyItsBatch(t *testing.T) {
 	t.Parallel()

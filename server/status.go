@@ -73,7 +73,7 @@ func (s *Server) toStatus(ctx context.Context, method string, err error) (outcom
 		if st, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus {
 			return outcome(st.GRPCStatus().Code().String()), err
 		}
-		if s.complaints.Allow() {
+		if s.failures.Allow() {
 			s.log.ErrorContext(ctx, "a call failed", "method", method, "error", err)
 		}
 	}

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/stockshard/stockshard/internal/engine"
+	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/query"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -13,7 +14,10 @@ import (
 // stockService checks and converts requests. The rules are in package sale.
 type stockService struct {
 	pb.UnimplementedStockServiceServer
-	engine *engine.Engine
+	commands     commandRunner
+	reader       reservationReader
+	stored       *query.Reservations // for what the hot layer adds nothing to
+	availability *query.AvailabilityCache
 }
 
 // A reservationRequest is about one reservation.
@@ -27,11 +31,13 @@ func checkIDs(req reservationRequest) error {
 }
 
 // do runs a command, unless its request has a fault.
-func (s *stockService) do(ctx context.Context, req reservationRequest, command sale.Command, faults ...error) (*pb.Reservation, sale.Result, error) {
+func (s *stockService) do(
+	ctx context.Context, req reservationRequest, command sale.Command, faults ...error,
+) (*pb.Reservation, sale.Result, error) {
 	if err := cmp.Or(checkIDs(req), cmp.Or(faults...)); err != nil {
 		return nil, sale.Result{}, err
 	}
-	result, err := s.engine.Do(ctx, req.GetEventId(), command)
+	result, err := s.commands.Do(ctx, req.GetEventId(), command)
 	if err != nil {
 		return nil, result, err
 	}
@@ -42,6 +48,13 @@ func (s *stockService) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb
 	command, fault := orderFromProto(req)
 	r, result, err := s.do(ctx, req, command, fault)
 	return &pb.ReserveResponse{Reservation: r, Replayed: result.Replayed}, err
+}
+
+func (s *stockService) Submit(ctx context.Context, req *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	order, orderErr := orderFromProto(req)
+	wait, waitErr := ttlFromProto("wait_ttl", req.GetWaitTtl())
+	r, result, err := s.do(ctx, req, &sale.Submit{Reserve: *order, WaitTTL: wait}, orderErr, waitErr, sale.CheckWaitTTL(wait, order.SellAtOnce))
+	return &pb.SubmitResponse{Reservation: r, Replayed: result.Replayed}, err
 }
 
 func (s *stockService) Confirm(ctx context.Context, req *pb.ConfirmRequest) (*pb.ConfirmResponse, error) {
@@ -79,26 +92,27 @@ func (s *stockService) GetReservation(ctx context.Context, req *pb.GetReservatio
 	if err := checkIDs(req); err != nil {
 		return nil, err
 	}
-	r, err := s.engine.Reservation(ctx, req.GetEventId(), req.GetReservationId())
+	r, err := s.reader.Get(ctx, req.GetEventId(), req.GetReservationId())
 	if err != nil {
 		return nil, err
 	}
-	return &pb.GetReservationResponse{Reservation: reservationToProto(req.GetEventId(), r), PlaceInLine: s.engine.Place(ctx, req.GetEventId(), r)}, nil
+	place := s.stored.Place(ctx, req.GetEventId(), r)
+	return &pb.GetReservationResponse{Reservation: reservationToProto(req.GetEventId(), r), PlaceInLine: place}, nil
 }
 
 func (s *stockService) ListReservations(ctx context.Context, req *pb.ListReservationsRequest) (*pb.ListReservationsResponse, error) {
-	event, user := req.GetEventId(), req.GetUserId()
-	page, pageErr := newPage(req, "reservations", event, user)
-	if err := cmp.Or(reason.CheckName("event_id", event), reason.CheckKey("user_id", cmp.Or(user, "any")), pageErr); err != nil {
+	eventID, user := req.GetEventId(), req.GetUserId()
+	page, pageErr := newPage(req, "reservations", eventID, user)
+	if err := cmp.Or(reason.CheckName("event_id", eventID), reason.CheckKey("user_id", cmp.Or(user, "any")), pageErr); err != nil {
 		return nil, err
 	}
-	list, err := s.engine.Reservations(ctx, event, user, page.after, page.fetch())
+	list, err := s.stored.List(ctx, eventID, user, page.after, page.fetch())
 	if err != nil {
 		return nil, err
 	}
 	resp := &pb.ListReservationsResponse{}
 	resp.Reservations, resp.NextPageToken = fill(page, list, func(r *sale.Reservation) (*pb.Reservation, string) {
-		return reservationToProto(event, r), r.ID
+		return reservationToProto(eventID, r), r.ID
 	})
 	return resp, nil
 }
@@ -107,12 +121,12 @@ func (s *stockService) GetAvailability(ctx context.Context, req *pb.GetAvailabil
 	if err := reason.CheckName("event_id", req.GetEventId()); err != nil {
 		return nil, err
 	}
-	a, err := s.engine.Availability(ctx, req.GetEventId())
+	a, err := s.availability.Get(ctx, req.GetEventId())
 	if err != nil {
 		return nil, err
 	}
 	if a.Stale() {
-		markStale(ctx)
+		admission.MarkStale(ctx)
 	}
 	return &pb.GetAvailabilityResponse{Tickets: convertAll(a.Tickets, availabilityToProto), ReadTime: timeToProto(a.ReadTime)}, nil
 }

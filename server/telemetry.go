@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/stockshard/stockshard/internal/admission"
@@ -16,42 +15,24 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// telemetry is how a replica is seen from outside.
-type telemetry struct {
-	handler http.Handler // of the HTTP port
-	options []grpc.ServerOption
-	tracing bool
-	stop    func() error
-}
-
-func (s *Server) startTelemetry(ctx context.Context) (*telemetry, error) {
-	traces, err := s.startTracing(ctx)
-	if err != nil {
-		return nil, err
-	}
+// startTelemetry returns the handler of the metrics and the live page.
+func (s *Server) startTelemetry() http.Handler {
 	view := live.New(s.store, s.describeReplica())
-	s.metrics.Watch(metrics.Sources{Budget: s.budget, Pools: s.store.PoolStats, DatabaseUp: s.databaseUp, Stock: view.Stock})
-	s.callsByGrade() // creates the series, so that the first refusal shows as a rise
+	s.onClose(func() error { view.Close(); return nil })
+	s.metrics.Watch(metrics.Sources{
+		InFlight: s.callsInFlight, Overloaded: s.gate.Budget.UnderPressure,
+		Pools: s.store.PoolStats, DatabaseUp: s.databaseUp, Stock: view.Stock,
+	})
+	s.callsByGrade() // This creates the series, so that the first refusal shows as a rise.
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.Registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /", view.Handler())
-	t := &telemetry{handler: mux, tracing: traces != nil, stop: func() error {
-		view.Close()
-		if traces != nil {
-			s.stopTracing(traces)
-		}
-		return nil
-	}}
-	if t.tracing {
-		s.engine.TraceBatches()
-		t.options = []grpc.ServerOption{traceCalls(traces)}
-	}
-	return t, nil
+	return mux
 }
 
-// databaseUp goes by the health service, which also turns during a stop. That is no
-// fault of the database's.
+// databaseUp goes by the health service. That also says NOT_SERVING during a stop, which is
+// no fault of the database's.
 func (s *Server) databaseUp() bool {
 	resp, _ := s.health.Check(context.Background(), &grpc_health_v1.HealthCheckRequest{})
 	return resp.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVING || s.draining.Err() != nil
@@ -60,26 +41,37 @@ func (s *Server) databaseUp() bool {
 // describeReplica returns what the live page calls for this replica's state.
 func (s *Server) describeReplica() func() live.Replica {
 	started := time.Now()
-	host, _ := os.Hostname() // the address alone will do
+	host, _ := os.Hostname() // If this fails, the address alone will do.
 	return func() live.Replica {
 		calls := s.callsByGrade()
 		r := live.Replica{
 			Name: host + " " + s.addr, StartTime: started, Uptime: time.Since(started).Seconds(),
-			DatabaseUp: s.databaseUp(), Overloaded: s.budget.Pressed(), Sold: metrics.Count(s.metrics.Sold),
-			Calls: calls[served] + calls[queued] + calls[stale] + calls[refused], Refused: calls[refused], Stale: calls[stale],
+			DatabaseUp: s.databaseUp(), Overloaded: s.gate.Budget.UnderPressure(), Sold: metrics.Count(s.metrics.Sold),
+			Refused: calls[admission.Refused], Stale: calls[admission.Stale],
+		}
+		for _, n := range calls {
+			r.Calls += n
 		}
 		r.OrderSeconds, r.Orders = s.metrics.Durations(shortName(pb.StockService_Reserve_FullMethodName))
-		for _, class := range admission.Classes() {
-			r.InFlight += s.budget.InFlight(class)
+		for _, n := range s.callsInFlight() {
+			r.InFlight += n
 		}
 		return r
 	}
 }
 
-func (s *Server) callsByGrade() map[grade]float64 {
-	calls := make(map[grade]float64, len(gradeTrailers))
+func (s *Server) callsInFlight() map[string]int {
+	calls := make(map[string]int)
 	for _, class := range admission.Classes() {
-		for g := range gradeTrailers {
+		calls[class.String()] = s.gate.Budget.InFlight(class)
+	}
+	return calls
+}
+
+func (s *Server) callsByGrade() map[admission.Grade]float64 {
+	calls := make(map[admission.Grade]float64)
+	for _, class := range admission.Classes() {
+		for _, g := range admission.Grades() {
 			calls[g] += metrics.Count(s.metrics.Admissions.WithLabelValues(class.String(), string(g)))
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/stats"
 
+	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
@@ -85,18 +86,18 @@ func tracingProtocol() (otlpProtocol, error) {
 	return otlpHTTP, nil
 }
 
-// startTracing returns nil if tracing is off. It sets none of OpenTelemetry's globals,
+// startTracing starts tracing if the environment asks for it. It sets none of OpenTelemetry's globals,
 // which belong to the program.
-func (s *Server) startTracing(ctx context.Context) (*sdktrace.TracerProvider, error) {
+func (s *Server) startTracing(ctx context.Context) error {
 	protocol, err := tracingProtocol()
 	if err != nil || protocol == tracingOff {
-		return nil, err
+		return err
 	}
 	about, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "stockshard")),
 		resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
-		return nil, fmt.Errorf("read OTEL_RESOURCE_ATTRIBUTES: %w", err)
+		return fmt.Errorf("read OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	var exporter sdktrace.SpanExporter
 	if protocol == otlpGRPC {
@@ -105,26 +106,29 @@ func (s *Server) startTracing(ctx context.Context) (*sdktrace.TracerProvider, er
 		exporter, err = otlptracehttp.New(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("start tracing: %w", err)
+		return fmt.Errorf("start tracing: %w", err)
 	}
 	limits := sdktrace.NewSpanLimits()
 	if otelEnv("OTEL_SPAN_LINK_COUNT_LIMIT") == "" {
 		limits.LinkCountLimit = maxLinks
 	}
 	s.log.Info("sending traces", "protocol", protocol)
-	return sdktrace.NewTracerProvider(
+	s.traces = sdktrace.NewTracerProvider(
 		sdktrace.WithBatcher(&loggedExporter{SpanExporter: exporter, server: s, sometimes: rate.Sometimes{Interval: time.Minute}}),
 		sdktrace.WithResource(about), sdktrace.WithRawSpanLimits(limits),
-	), nil
+	)
+	s.onClose(s.stopTracing)
+	return nil
 }
 
 // stopTracing sends the last spans. Losing them is no reason for a stop to fail.
-func (s *Server) stopTracing(traces *sdktrace.TracerProvider) {
+func (s *Server) stopTracing() error {
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
-	if err := traces.Shutdown(ctx); err != nil {
+	if err := s.traces.Shutdown(ctx); err != nil {
 		s.log.Warn("could not send the last traces", "error", err)
 	}
+	return nil
 }
 
 // A loggedExporter reports failures in the server's log, and not through the SDK's
@@ -152,14 +156,14 @@ func traceCalls(traces trace.TracerProvider) grpc.ServerOption {
 }
 
 // annotate adds to a call's span what gRPC doesn't know. Buyers' ids stay out of it.
-func annotate(ctx context.Context, event string, g grade, why reason.Reason) {
+func annotate(ctx context.Context, eventID string, g admission.Grade, why reason.Reason) {
 	span := trace.SpanFromContext(ctx)
 	if !span.IsRecording() {
 		return
 	}
 	span.SetAttributes(attribute.String("stockshard.admission", string(g)))
-	if reason.CheckName("event_id", event) == nil {
-		span.SetAttributes(attribute.String("stockshard.event_id", event))
+	if reason.CheckName("event_id", eventID) == nil {
+		span.SetAttributes(attribute.String("stockshard.event_id", eventID))
 	}
 	if why != "" {
 		span.SetAttributes(attribute.String("stockshard.reason", string(why)))

@@ -6,8 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/stockshard/stockshard/internal/metrics"
 )
 
 // setTracingEnv sets the given NAME=VALUE pairs, and clears the other switches.
@@ -61,10 +59,8 @@ func TestTracingVariables(t *testing.T) {
 
 func TestTracingOffInstallsNothing(t *testing.T) {
 	setTracingEnv(t, "")
-	s := &Server{metrics: metrics.New()} // with no engine to be told
-	telemetry, err := s.startTelemetry(t.Context())
-	require.NoError(t, err)
-	assert.Empty(t, telemetry.options)
-	assert.False(t, telemetry.tracing)
-	require.NoError(t, telemetry.stop())
+	s := &Server{}
+	require.NoError(t, s.startTracing(t.Context()))
+	assert.Nil(t, s.traces, "neither calls nor batches are traced without a provider")
+	assert.Empty(t, s.closers)
 }

@@ -34,8 +34,8 @@ func (c Class) String() string {
 	return [classes]string{"control", "finish", "purchase", "cached", "lookup"}[c]
 }
 
-// ceilings bound memory. A class is refused once all classes together have so many
-// calls in flight, which leaves room for those above it.
+// ceilings bound memory. A class is refused once all classes together have as many calls in
+// flight as its ceiling, which leaves room for the classes of higher priority.
 var ceilings = [classes]int{Finish: 28_000, Purchase: 24_000, Cached: 22_000, Lookup: 20_000}
 
 const (
@@ -44,10 +44,10 @@ const (
 	maxPerEvent        = 19_000
 	maxBeforePurchases = 16_000
 	maxLookups         = 16_000
-	// lookupsUnderPressure keeps a trickle going while writes are short of capacity.
+	// lookupsUnderPressure is how many look-ups may still run while writes are short of capacity.
 	lookupsUnderPressure = 4
-	// spareFor is how long [Budget.Spare] lasts.
-	spareFor = 2 * time.Second
+	// liftFor is how long [Budget.LiftLimit] lasts.
+	liftFor = 2 * time.Second
 
 	// What a long job waits between its steps.
 	pauseBesideSale    = 10 * time.Millisecond
@@ -65,37 +65,39 @@ var ErrOverloaded = &reason.Error{
 type Budget struct {
 	now func() time.Time
 
-	mu        sync.Mutex
-	inFlight  [classes]int
-	events    map[string]*queues // apart, so that a busy one doesn't shed another's calls
-	lookups   limit
-	pressedAt time.Time
-	floodedAt time.Time // the last look-up that was refused for the sake of writes
-	sweptAt   time.Time
+	mu         sync.Mutex
+	inFlight   [classes]int
+	events     map[string]*eventWrites // kept apart, so that a busy event doesn't shed another's calls
+	lookups    limit
+	pressureAt time.Time
+	floodedAt  time.Time // the last look-up that was refused for the sake of writes
+	sweptAt    time.Time
 }
 
-// queues are the writes of one event.
-type queues struct {
-	purchases  limit
-	finishes   limit // measured, to shed reads, but never enforced
-	spareUntil time.Time
+// eventWrites are the writes of one event that are in flight.
+type eventWrites struct {
+	purchases   limit
+	finishes    limit // measured, to shed reads, but never enforced
+	liftedUntil time.Time
 }
 
-func (q *queues) inFlight() int { return q.purchases.inFlight + q.finishes.inFlight }
+func (w *eventWrites) inFlight() int { return w.purchases.inFlight + w.finishes.inFlight }
 
 // idle reports whether there is nothing about the event worth remembering.
-func (q *queues) idle(now time.Time) bool { return q.inFlight() == 0 && !q.purchases.overloaded(now) }
+func (w *eventWrites) idle(now time.Time) bool {
+	return w.inFlight() == 0 && !w.purchases.overloaded(now)
+}
 
 // NewBudget returns an idle budget.
 func NewBudget() *Budget {
-	return &Budget{now: time.Now, events: make(map[string]*queues)}
+	return &Budget{now: time.Now, events: make(map[string]*eventWrites)}
 }
 
 // A Pass is an admitted call. It must be given back with [Budget.Leave].
 type Pass struct {
 	class   Class
 	event   string
-	queues  *queues // of a write
+	writes  *eventWrites // of a write
 	limit   *limit
 	entered time.Time
 }
@@ -112,11 +114,11 @@ func (b *Budget) Enter(class Class, event string) (Pass, error) {
 	room := true
 	switch class {
 	case Finish:
-		p.queues = b.queuesOf(event, now)
-		p.limit, room = &p.queues.finishes, p.queues.inFlight() < maxPerEvent
+		p.writes = b.writesOf(event, now)
+		p.limit, room = &p.writes.finishes, p.writes.inFlight() < maxPerEvent
 	case Purchase:
-		p.queues = b.queuesOf(event, now)
-		p.limit, room = &p.queues.purchases, p.queues.admitsPurchase(now)
+		p.writes = b.writesOf(event, now)
+		p.limit, room = &p.writes.purchases, p.writes.admitsPurchase(now)
 	case Lookup:
 		p.limit, room = &b.lookups, b.admitsLookup(now)
 	default:
@@ -139,16 +141,16 @@ func (b *Budget) budgeted() (n int) {
 	return n
 }
 
-func (q *queues) admitsPurchase(now time.Time) bool {
-	if q.inFlight() >= maxBeforePurchases || q.purchases.stalled(now) {
+func (w *eventWrites) admitsPurchase(now time.Time) bool {
+	if w.inFlight() >= maxBeforePurchases || w.purchases.stalled(now) {
 		return false
 	}
-	return now.Before(q.spareUntil) || q.purchases.admits(now)
+	return now.Before(w.liftedUntil) || w.purchases.admits(now)
 }
 
 func (b *Budget) admitsLookup(now time.Time) bool {
 	l := &b.lookups
-	if b.pressed(now) || now.Sub(b.floodedAt) < calmAfter {
+	if b.underPressure(now) || now.Sub(b.floodedAt) < calmAfter {
 		// Writes recover as soon as reads give way, which is no sign that the flood is over.
 		room := l.inFlight < lookupsUnderPressure
 		if !room && b.inFlight[Finish]+b.inFlight[Purchase] > 0 {
@@ -170,41 +172,41 @@ func (b *Budget) Leave(p Pass, answered bool) time.Duration {
 	if p.limit != nil {
 		p.limit.leave(now, took, answered)
 	}
-	if p.queues == nil {
+	if p.writes == nil {
 		return took
 	}
-	// A queue that answers nothing may be behind one event's locks, and then nothing
-	// is gained by making reads yield to it.
+	// Writes that get no answer may be waiting for one event's locks, and then nothing is
+	// gained by making reads give way to them.
 	if answered {
-		b.pressedAt = slices.MaxFunc([]time.Time{b.pressedAt, p.limit.overloadedAt, p.limit.strainedAt}, time.Time.Compare)
+		b.pressureAt = slices.MaxFunc([]time.Time{b.pressureAt, p.limit.overloadedAt, p.limit.strainedAt}, time.Time.Compare)
 	}
-	if p.queues.idle(now) {
+	if p.writes.idle(now) {
 		delete(b.events, p.event)
 	}
 	return took
 }
 
-func (b *Budget) queuesOf(event string, now time.Time) *queues {
+func (b *Budget) writesOf(event string, now time.Time) *eventWrites {
 	if now.Sub(b.sweptAt) > calmAfter {
-		maps.DeleteFunc(b.events, func(_ string, q *queues) bool { return q.idle(now) })
+		maps.DeleteFunc(b.events, func(_ string, w *eventWrites) bool { return w.idle(now) })
 		b.sweptAt = now
 	}
-	q := b.events[event]
-	if q == nil {
-		q = &queues{}
-		b.events[event] = q
+	w := b.events[event]
+	if w == nil {
+		w = &eventWrites{}
+		b.events[event] = w
 	}
-	return q
+	return w
 }
 
 // ObserveBatch tells the budget how long the database took over a small batch of an
-// event's. That much of a call's time is no queue, and shedding would not shorten it.
+// event's. That much of a call's time is not spent waiting, so shedding would not shorten it.
 func (b *Budget) ObserveBatch(event string, took time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if q := b.events[event]; q != nil {
-		q.purchases.observeBase(took)
-		q.finishes.observeBase(took)
+	if w := b.events[event]; w != nil {
+		w.purchases.observeBase(took)
+		w.finishes.observeBase(took)
 	}
 }
 
@@ -215,8 +217,9 @@ func (b *Budget) MaxWait(event string) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := b.now()
-	if q := b.events[event]; q != nil && q.purchases.overloaded(now) && q.purchases.inFlight > q.purchases.bound() && !now.Before(q.spareUntil) {
-		return 2 * q.purchases.target()
+	w := b.events[event]
+	if w != nil && w.purchases.overloaded(now) && w.purchases.inFlight > w.purchases.bound() && !now.Before(w.liftedUntil) {
+		return 2 * w.purchases.target()
 	}
 	return 0
 }
@@ -226,17 +229,17 @@ func (b *Budget) LookupTooLate(waited time.Duration) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := b.now()
-	return waited > 2*targetDelay && b.lookups.inFlight > minLimit && (b.pressed(now) || b.lookups.overloaded(now))
+	return waited > 2*targetDelay && b.lookups.inFlight > minLimit && (b.underPressure(now) || b.lookups.overloaded(now))
 }
 
-// Spare lifts an event's limit for a moment, because its stock is nearly gone. Its
-// queue is then about to drain at the speed of reads, and a buyer is better served
+// LiftLimit lifts an event's limit for a moment, because its stock is nearly gone. Its
+// backlog is then about to clear at the speed of reads, and a buyer is better served
 // by a final answer than by being told to come back.
-func (b *Budget) Spare(event string) {
+func (b *Budget) LiftLimit(event string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if q := b.events[event]; q != nil {
-		q.spareUntil = b.now().Add(spareFor)
+	if w := b.events[event]; w != nil {
+		w.liftedUntil = b.now().Add(liftFor)
 	}
 }
 
@@ -247,14 +250,14 @@ func (b *Budget) InFlight(class Class) int {
 	return b.inFlight[class]
 }
 
-// Pressed reports whether writes are short of capacity, so that all else should yield.
-func (b *Budget) Pressed() bool {
+// UnderPressure reports whether writes are short of capacity, so that all else should yield.
+func (b *Budget) UnderPressure() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.pressed(b.now())
+	return b.underPressure(b.now())
 }
 
-func (b *Budget) pressed(now time.Time) bool { return now.Sub(b.pressedAt) < calmAfter }
+func (b *Budget) underPressure(now time.Time) bool { return now.Sub(b.pressureAt) < calmAfter }
 
 // Yield makes a long job wait between its steps: not at all on an idle replica,
 // briefly beside a sale, and longer beside one that is overloaded.
@@ -272,7 +275,7 @@ func (b *Budget) pause() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case b.pressed(b.now()):
+	case b.underPressure(b.now()):
 		return pauseUnderPressure
 	case b.inFlight[Finish]+b.inFlight[Purchase] > 0:
 		return pauseBesideSale

@@ -40,7 +40,7 @@ func TestLockedEventShedsNothingElse(t *testing.T) {
 				assert.Zero(t, q.refused, q.class)
 			}
 			assert.True(t, w.admits(Cached, "e"))
-			assert.False(t, w.Pressed())
+			assert.False(t, w.UnderPressure())
 		})
 	}
 }
@@ -54,7 +54,7 @@ func TestReadsGiveWayToWrites(t *testing.T) {
 			lookups := w.add(Lookup, "e", capacity/2)
 			w.run(2 * time.Second)
 			w.run(time.Second)
-			assert.True(t, w.Pressed())
+			assert.True(t, w.UnderPressure())
 			assert.Equal(t, lookupsUnderPressure, lookups.mostInFlight)
 			assert.Positive(t, lookups.answered())
 			assert.True(t, w.admits(Cached, "e"))
@@ -110,7 +110,7 @@ func TestAnEventKeepsRoomForFinishing(t *testing.T) {
 	assert.Len(t, w.fill(Finish, same), maxPerEvent-maxBeforePurchases)
 }
 
-func TestSpare(t *testing.T) {
+func TestLiftLimit(t *testing.T) {
 	t.Parallel()
 	w := newWorld()
 	q, other := w.add(Purchase, "e", capacity*3/2), w.add(Purchase, "other", capacity*3/2)
@@ -126,10 +126,10 @@ func TestSpare(t *testing.T) {
 	other.offered = 0
 	w.run(5 * time.Second)
 	assert.Equal(t, maxBeforePurchases, q.mostInFlight, "memory is still bounded")
-	assert.True(t, w.Pressed(), "reads still give way")
+	assert.True(t, w.UnderPressure(), "reads still give way")
 
 	q.scarce = false
-	w.run(spareFor + settled)
+	w.run(liftFor + settled)
 	w.run(time.Second)
 	assertNearTarget(t, q, time.Second)
 }
@@ -140,7 +140,7 @@ func TestMemoryDoesNotGrowWithTheEventsNamed(t *testing.T) {
 	for i := range 1000 {
 		w.admits(Purchase, strconv.Itoa(i))
 		w.admits(Finish, strconv.Itoa(i))
-		w.Spare(strconv.Itoa(i))
+		w.LiftLimit(strconv.Itoa(i))
 		w.ObserveBatch(strconv.Itoa(i), time.Millisecond)
 	}
 	assert.Empty(t, w.events, "after calls that ended")
@@ -211,7 +211,7 @@ func TestOnlyABacklogIsShedLate(t *testing.T) {
 	}
 	assert.Equal(t, 2*targetDelay, w.MaxWait("e"))
 	assert.Zero(t, w.MaxWait("another"))
-	w.Spare("e")
+	w.LiftLimit("e")
 	assert.Zero(t, w.MaxWait("e"), "these buyers are about to get a final answer")
 }
 
@@ -228,7 +228,7 @@ func TestAFewSlowLookupsAreNeverTooLate(t *testing.T) {
 	assert.False(t, w.LookupTooLate(time.Second), "without pressure")
 
 	w.run(2 * time.Second)
-	require.True(t, w.Pressed())
+	require.True(t, w.UnderPressure())
 	assert.True(t, w.LookupTooLate(time.Second))
 	assert.False(t, w.LookupTooLate(targetDelay))
 	w.Leave(last, false)
@@ -243,7 +243,7 @@ func TestLookupsGiveWayUntilTheirFloodIsOver(t *testing.T) {
 	purchases.offered = capacity / 3
 	w.run(4 * time.Second)
 	w.run(time.Second)
-	assert.False(t, w.Pressed())
+	assert.False(t, w.UnderPressure())
 	assert.Equal(t, lookupsUnderPressure, lookups.mostInFlight)
 
 	lookups.offered = 0

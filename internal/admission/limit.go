@@ -6,38 +6,38 @@ const (
 	// targetDelay is how long an admitted call should take under overload.
 	targetDelay = 125 * time.Millisecond
 	window      = 100 * time.Millisecond
-	// slowWindows in a row are an overload. Fewer are a burst or a hiccup, and so is
-	// a backlog that shrinks fast enough to be gone within drainWithin.
+	// It takes slowWindows slow windows in a row to make an overload. Fewer are only a burst or
+	// a hiccup, and so is a backlog that shrinks fast enough to be gone within drainWithin.
 	slowWindows = 3
 	drainWithin = 2 * time.Second
 	// minLimit calls are always let in, so that batches stay worth their commit.
 	minLimit = 64
-	// calmAfter so long without a refusal, the limit is lifted.
+	// The limit is lifted once no call has been refused for calmAfter.
 	calmAfter = time.Second
 
-	// With no answer for stallAfter, no more than stallLimit calls may wait. It is long
+	// Once no call has been answered for stallAfter, only stallLimit calls may wait. The time is long
 	// because a rush can keep the process itself from running for seconds.
 	stallAfter = 10 * time.Second
 	stallLimit = 1024
 )
 
-// A limit bounds the calls in flight on one queue, but only while it is overloaded.
+// A limit bounds the calls of one kind that are in flight, but only while they are overloaded.
 //
 // It detects overload as CoDel does: when even the fastest call of a window was slow,
-// there is a standing queue. It then admits what the measured rate can answer within
+// there is a lasting backlog. It then admits what the measured rate can answer within
 // the target delay, by Little's law.
 type limit struct {
 	inFlight int
 
 	rate float64       // answers a second, smoothed
-	base time.Duration // what a call takes with no queue, smoothed
+	base time.Duration // what a call takes with no backlog, smoothed
 	slow int           // windows in a row
 
 	sample       sample
 	lastProgress time.Time
-	// overloadedAt is the last sign of overload: a standing queue, or a refusal for it.
+	// overloadedAt is the last sign of overload: a lasting backlog, or a refusal for it.
 	overloadedAt time.Time
-	// strainedAt is the last window in which a queue was building, short of that.
+	// strainedAt is the last window in which a backlog was building, without being an overload yet.
 	strainedAt time.Time
 }
 
@@ -64,7 +64,7 @@ func (l *limit) stalled(now time.Time) bool {
 	return l.inFlight >= stallLimit && now.Sub(l.lastProgress) > stallAfter
 }
 
-// admits reports whether the queue has room. A refusal prolongs the overload.
+// admits reports whether there is room for a call. A refusal prolongs the overload.
 func (l *limit) admits(now time.Time) bool {
 	if !l.overloaded(now) || l.inFlight < l.bound() {
 		return true
@@ -78,7 +78,7 @@ func (l *limit) bound() int { return max(minLimit, int(l.rate*l.target().Seconds
 
 func (l *limit) overloaded(now time.Time) bool { return now.Sub(l.overloadedAt) < calmAfter }
 
-// target leaves room for a database that is slow with no queue at all, where
+// target leaves room for a database that is slow with no backlog at all, where
 // refusing calls would cost throughput and gain nothing. A call waits for one batch
 // and rides in the next, so any less than two would starve the batches.
 func (l *limit) target() time.Duration { return max(targetDelay, 2*l.base) }
@@ -91,8 +91,8 @@ func (l *limit) observeBase(took time.Duration) {
 	l.base += (took - l.base) / 8
 }
 
-// leave counts a call out. One that got no answer still shows a queue if it waited
-// long: when callers give up sooner than the queue moves, there is no other sign.
+// leave counts a call out. One that got no answer still shows a backlog if it waited
+// long: when callers give up sooner than the backlog clears, there is no other sign.
 func (l *limit) leave(now time.Time, took time.Duration, answered bool) {
 	l.inFlight--
 	if !answered && took <= l.target() {
@@ -133,7 +133,8 @@ func (l *limit) closeWindow(now time.Time) {
 		l.slow = 0
 	case !draining:
 		// Large batches answer seldom, so a long window counts double.
-		if l.slow += min(2, int(now.Sub(s.start)/window)); l.slow >= slowWindows {
+		l.slow += min(2, int(now.Sub(s.start)/window))
+		if l.slow >= slowWindows {
 			l.overloadedAt = now
 		}
 	}

@@ -28,7 +28,7 @@ func TestLoadWithinCapacityShedsNothing(t *testing.T) {
 	w.run(10 * time.Second)
 	assert.Zero(t, q.refused)
 	assert.InEpsilon(t, 9*capacity, q.answered(), 0.01)
-	assert.False(t, w.Pressed())
+	assert.False(t, w.UnderPressure())
 }
 
 func TestBurstShedsNothing(t *testing.T) {
@@ -75,13 +75,13 @@ func TestOverloadSettlesNearTheTargetAndRecovers(t *testing.T) {
 				w.run(settled)
 				w.run(10 * time.Second)
 				assertNearTarget(t, q, 10*time.Second)
-				assert.Equal(t, class == Purchase, w.Pressed(), "only writes press")
+				assert.Equal(t, class == Purchase, w.UnderPressure(), "only writes press")
 
 				q.offered = capacity / 2
 				w.run(targetDelay)
 				w.run(calmAfter + targetDelay)
 				assert.Zero(t, q.refused)
-				assert.False(t, w.Pressed())
+				assert.False(t, w.UnderPressure())
 				w.arrive(q, 4000)
 				assert.Zero(t, q.refused, "the limit is lifted")
 			})
@@ -124,7 +124,7 @@ func TestSlowDatabaseWithoutAQueueIsNotThrottled(t *testing.T) {
 				for range 60 {
 					w.run(500 * time.Millisecond)
 					require.Zero(t, q.refused)
-					require.False(t, w.Pressed())
+					require.False(t, w.UnderPressure())
 				}
 				assert.Greater(t, q.percentile(0), 3*targetDelay)
 			})

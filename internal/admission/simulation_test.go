@@ -142,7 +142,7 @@ func (w *world) work(q *simQueue) {
 			return false
 		}
 		if q.scarce {
-			w.Spare(q.event)
+			w.LiftLimit(q.event)
 		}
 		for _, c := range b.calls {
 			if !c.left {

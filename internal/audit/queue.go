@@ -7,76 +7,33 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// A FeedSummary describes an event's change feed.
-type FeedSummary struct {
-	Heads               int64 // rows in feeds
-	LastSeq, TrimmedSeq int64
-
-	rows, sound       int64 // sound ones are readable, in range, and first with their number
-	previous, damaged int64
-}
-
-// Count adds a numbered row. They come in order, once the head is set.
-func (f *FeedSummary) Count(seq int64, readable bool) {
-	repeated := f.rows > 0 && seq == f.previous
-	switch {
-	case repeated || !readable:
-		f.damaged = seq
-	case f.rows > 0 && seq > f.previous+1:
-		f.damaged = seq - 1
-	}
-	if readable && !repeated && seq > f.TrimmedSeq && seq <= f.LastSeq {
-		f.sound++
-	}
-	f.rows, f.previous = f.rows+1, seq
-}
-
-// FeedDrift is what a repair needs to know of a change feed.
-type FeedDrift struct {
-	Wrong   bool
-	Damaged int64 // the last number that is missing, used twice or unreadable, if any
-}
-
-// Line gives the auditor the stored line. It comes before the reservations.
-func (a *Auditor) Line(spots []sale.Spot) {
-	a.line = make(map[sale.Spot]bool, len(spots))
-	for _, spot := range spots {
-		a.line[spot] = true
+// Queue gives the auditor the stored queue. It must come before the reservations.
+func (a *Auditor) Queue(entries []sale.QueueEntry) {
+	a.queue = make(map[sale.QueueEntry]bool, len(entries))
+	for _, entry := range entries {
+		a.queue[entry] = true
 	}
 }
 
 func (a *Auditor) countQueued(r *sale.Reservation) {
 	a.counted[sale.QueueAllowance(r.User)]++
-	spot := r.Spot()
-	if a.line[spot] {
-		delete(a.line, spot)
+	entry := r.QueueEntry()
+	if a.queue[entry] {
+		delete(a.queue, entry)
 		return
 	}
 	a.problem("reservation %q: it is queued, but missing from the line", r.ID)
-	if drift := &a.report.Drift; len(drift.Joined) < maxAllowanceFixes {
-		drift.Joined = append(drift.Joined, spot)
+	if drift := &a.report.Drift; len(drift.Enqueued) < maxAllowanceFixes {
+		drift.Enqueued = append(drift.Enqueued, entry)
 	}
 }
 
-// checkLineAndFeed comes after the last reservation.
-func (a *Auditor) checkLineAndFeed(feed FeedSummary) {
-	for _, spot := range slices.SortedFunc(maps.Keys(a.line), sale.Spot.Compare) {
-		a.problem("the line has an entry for %q that matches no queued reservation", spot.Reservation)
-		if drift := &a.report.Drift; len(drift.Left) < maxAllowanceFixes {
-			drift.Left = append(drift.Left, spot)
+// checkQueue reports the entries that are left over after the last reservation.
+func (a *Auditor) checkQueue() {
+	for _, entry := range slices.SortedFunc(maps.Keys(a.queue), sale.QueueEntry.Compare) {
+		a.problem("the line has an entry for %q that matches no queued reservation", entry.Reservation)
+		if drift := &a.report.Drift; len(drift.Dequeued) < maxAllowanceFixes {
+			drift.Dequeued = append(drift.Dequeued, entry)
 		}
 	}
-	switch want := feed.LastSeq - feed.TrimmedSeq; {
-	case feed.Heads != 1:
-		a.problem("the change feed has no row in feeds")
-	case feed.sound != want || feed.rows != want:
-		a.problem("the change feed should hold %d numbered changes, after %d; it holds %d of them in %d rows",
-			want, feed.TrimmedSeq, feed.sound, feed.rows)
-	default:
-		return
-	}
-	if feed.previous < feed.LastSeq {
-		feed.damaged = feed.LastSeq
-	}
-	a.report.Drift.Feed = FeedDrift{Wrong: true, Damaged: feed.damaged}
 }

@@ -11,17 +11,17 @@ import (
 // Drift is what must be added to each counter to make it agree with the
 // reservations. Orders don't change it, so it can be applied during a sale.
 type Drift struct {
-	Revision     int64            // of the event that was audited
-	Stock        map[string]int64 // has an entry, maybe 0, for each resource whose rows are wrong
-	Ledger       []event.Entry
-	Allowances   []sale.AllowanceChange // sorted
-	Joined, Left []sale.Spot
-	Feed         FeedDrift
+	Revision           int64            // of the event that was audited
+	Stock              map[string]int64 // has an entry, maybe 0, for each resource whose rows are wrong
+	Ledger             []event.Entry
+	Allowances         []sale.AllowanceChange // sorted
+	Enqueued, Dequeued []sale.QueueEntry
+	Feed               FeedDrift
 }
 
 // Empty reports whether a repair has nothing to do.
 func (drift *Drift) Empty() bool {
-	return len(drift.Stock)+len(drift.Ledger)+len(drift.Allowances)+len(drift.Joined)+len(drift.Left) == 0 && !drift.Feed.Wrong
+	return len(drift.Stock)+len(drift.Ledger)+len(drift.Allowances)+len(drift.Enqueued)+len(drift.Dequeued) == 0 && !drift.Feed.Wrong
 }
 
 // Repair corrects a draft's stock and ledger, and notes the other rows that the store
@@ -43,8 +43,8 @@ func (drift *Drift) Repair(d *event.Draft) {
 	if n := len(drift.Allowances); n > 0 {
 		d.Note("allowances: recounted %d", n)
 	}
-	if len(drift.Joined)+len(drift.Left) > 0 {
-		d.Note("line: added %d entries and removed %d", len(drift.Joined), len(drift.Left))
+	if len(drift.Enqueued)+len(drift.Dequeued) > 0 {
+		d.Note("line: added %d entries and removed %d", len(drift.Enqueued), len(drift.Dequeued))
 	}
 	if drift.Feed.Wrong {
 		d.Note("change feed: kept the changes after %d, and rewrote its row in feeds", drift.Feed.Damaged)

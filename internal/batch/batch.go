@@ -10,8 +10,8 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// A Key names a queue. Commands with the same key are batched together.
-type Key struct {
+// A LaneID names one lane of one event. Commands in the same one are batched together.
+type LaneID struct {
 	Event string
 	Lane  sale.Lane
 }
@@ -24,7 +24,7 @@ type Call struct {
 	arrived time.Time
 	answer  chan sale.Outcome
 	settled bool // in the current batch
-	again   bool // and to be queued again
+	again   bool // and to go back to a lane
 }
 
 // Context returns the caller's context. A batch must not run under it, or one
@@ -32,7 +32,7 @@ type Call struct {
 func (c *Call) Context() context.Context { return c.ctx }
 
 // Settle ends the call's part in its batch: it answers the caller, or puts the
-// outcome's next command at the head of its queue.
+// outcome's next command at the head of its lane.
 func (c *Call) Settle(o sale.Outcome) {
 	if c.settled {
 		return
@@ -67,13 +67,13 @@ func (c *Call) abandoned(now time.Time) bool {
 
 // A Batch is calls that share a transaction.
 type Batch struct {
-	Key
+	LaneID
 	Calls []*Call // those not yet settled
-	// Contended is for the attempt function, to carry from one attempt to the next.
-	Contended bool
+	// LockAllRows is for the attempt function to set. It says how the next attempt takes stock.
+	LockAllRows bool
 
 	attempts int
-	claims   []claim
+	keys     []sale.Key // that it holds in its lane
 }
 
 // Attempt returns the number of the current attempt, from 1.
@@ -107,7 +107,7 @@ func (b *Batch) Shed(late func(c sale.Command, waited time.Duration) bool, err e
 }
 
 // prune drops the calls that need no further attempt, and returns those among them
-// that go back to a queue.
+// that go back to a lane.
 func (b *Batch) prune(now time.Time) (again []*Call) {
 	b.Calls = slices.DeleteFunc(b.Calls, func(c *Call) bool {
 		if c.again {

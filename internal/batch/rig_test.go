@@ -52,7 +52,7 @@ func (r *rig) drain() {
 		r.end(r.attempts()[0], Done)
 	}
 	r.Wait()
-	assert.Empty(r.t, r.queues)
+	assert.Empty(r.t, r.lanes)
 	assert.Empty(r.t, r.ready)
 	assert.Zero(r.t, r.busy)
 	assert.Zero(r.t, r.busyBlocked)
@@ -70,7 +70,7 @@ func (r *rig) batches() (batches [][]string) {
 	for _, a := range r.attempts() {
 		var ids []string
 		for _, c := range a.Commands() {
-			ids = append(ids, c.Reservation())
+			ids = append(ids, c.Keys()[0].ID)
 		}
 		batches = append(batches, ids)
 	}

@@ -14,15 +14,15 @@ import (
 
 const (
 	maxBatch       = 512
-	maxOpenBatches = 3      // per queue: one reads while others wait for the disk
-	maxQueued      = 20_000 // per queue; admission normally refuses long before
+	maxOpenBatches = 3      // in a lane, so that one can read while others wait for the disk
+	maxWaiting     = 20_000 // in a lane; admission normally refuses long before
 	maxAttempts    = 64
 	maxPause       = 20 * time.Millisecond // between attempts
 	maxWait        = 20 * time.Second      // for callers without a deadline
-	// stalledAfter is how long later calls gather behind an attempt that doesn't end.
-	stalledAfter = 500 * time.Millisecond
-	// suspicion is how long a queue is remembered as blocked once it has gone idle.
-	suspicion = 30 * time.Second
+	// hungAfter is how long an attempt may run before later calls stop waiting for it.
+	hungAfter = 500 * time.Millisecond
+	// blockedMemory is how long a lane is remembered as blocked once it has gone idle.
+	blockedMemory = 30 * time.Second
 )
 
 var (
@@ -38,24 +38,24 @@ type Scheduler struct {
 	open    sync.WaitGroup
 
 	mu          sync.Mutex
-	queues      map[Key]*queue
-	ready       []*queue          // waiting for a writer, in turn
-	blocked     map[Key]time.Time // queues whose last attempt was Blocked
-	busy        int               // writers
-	busyBlocked int               // of them, on behalf of blocked queues
+	lanes       map[LaneID]*lane
+	ready       []*lane              // waiting for a writer, in turn
+	blocked     map[LaneID]time.Time // lanes whose last attempt was Blocked
+	busy        int                  // writers
+	busyBlocked int                  // of them, on behalf of blocked lanes
 }
 
 // NewScheduler returns a scheduler that calls attempt on up to writers goroutines.
 func NewScheduler(writers int, attempt func(*Batch) Verdict) *Scheduler {
-	return &Scheduler{writers: writers, attempt: attempt, queues: make(map[Key]*queue), blocked: make(map[Key]time.Time)}
+	return &Scheduler{writers: writers, attempt: attempt, lanes: make(map[LaneID]*lane), blocked: make(map[LaneID]time.Time)}
 }
 
-// Submit queues a command. If ctx ends before its batch begins, it is dropped.
+// Submit adds a command to its lane. If ctx ends before its batch begins, it is dropped.
 func (s *Scheduler) Submit(ctx context.Context, event string, command sale.Command) *Call {
 	return s.SubmitAll(ctx, event, command)[0]
 }
 
-// SubmitAll queues commands of one lane together, so that they share batches.
+// SubmitAll adds commands of one lane together, so that they share batches.
 func (s *Scheduler) SubmitAll(ctx context.Context, event string, commands ...sale.Command) []*Call {
 	if len(commands) == 0 {
 		return nil
@@ -66,16 +66,16 @@ func (s *Scheduler) SubmitAll(ctx context.Context, event string, commands ...sal
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	q := s.queue(Key{event, commands[0].Lane()})
+	l := s.lane(LaneID{event, commands[0].Lane()})
 	for _, c := range calls {
-		if len(q.calls) < maxQueued {
-			q.add(c)
+		if len(l.calls) < maxWaiting {
+			l.add(c)
 		} else {
 			c.Settle(sale.Outcome{Err: errFull})
 		}
 	}
-	if !q.listed {
-		s.serve(q)
+	if !l.listed {
+		s.startAll(l)
 	}
 	return calls
 }
@@ -83,167 +83,169 @@ func (s *Scheduler) SubmitAll(ctx context.Context, event string, commands ...sal
 // Wait returns when no batch is open. Nothing may be submitted meanwhile.
 func (s *Scheduler) Wait() { s.open.Wait() }
 
-func (s *Scheduler) queue(key Key) *queue {
-	q := s.queues[key]
-	if q == nil {
-		q = &queue{Key: key, claimed: make(map[claim]*Batch)}
-		s.queues[key] = q
+func (s *Scheduler) lane(id LaneID) *lane {
+	l := s.lanes[id]
+	if l == nil {
+		l = &lane{LaneID: id, owners: make(map[sale.Key]*Batch)}
+		s.lanes[id] = l
 	}
-	return q
+	return l
 }
 
-// serve starts what q may start now. If it wants more, it joins the ready list.
-func (s *Scheduler) serve(q *queue) {
-	for q.wantsWriter() && s.mayStart(q) {
-		s.start(q)
+// startAll starts what l may start now. If it wants more, it joins the ready list.
+func (s *Scheduler) startAll(l *lane) {
+	for l.wantsWriter() && s.mayStart(l) {
+		s.start(l)
 	}
 	switch {
-	case q.wantsWriter():
-		q.listed = true
-		s.ready = append(s.ready, q)
-	case q.open == 0:
-		delete(s.queues, q.Key)
+	case l.wantsWriter():
+		l.listed = true
+		s.ready = append(s.ready, l)
+	case l.open == 0:
+		delete(s.lanes, l.LaneID)
 	}
 }
 
 // mayStart holds the rules by which writers are shared.
-func (s *Scheduler) mayStart(q *queue) bool {
+func (s *Scheduler) mayStart(l *lane) bool {
 	free := s.writers - s.busy
-	if _, blocked := s.blocked[q.Key]; blocked && (q.running > 0 || s.busyBlocked >= max(1, s.writers/4)) {
-		return false // locked events share a few writers between them
+	if _, blocked := s.blocked[l.LaneID]; blocked && (l.running > 0 || s.busyBlocked >= max(1, s.writers/4)) {
+		return false // Events that wait for locks share a few writers between them.
 	}
 	switch {
-	case q.running > 0:
-		return free > s.writers/2 // a further batch only takes a spare writer
-	case q.Lane == sale.Keeps:
+	case l.running > 0:
+		return free > s.writers/2 // A lane that is running already only takes a spare writer.
+	case l.Lane == sale.KeepLane:
 		return free > 0
-	case q.Lane == sale.Gives:
+	case l.Lane == sale.GiveLane:
 		return free > 1
 	}
-	return free > max(1, s.writers/6) // the last are kept for finishing orders
+	return free > max(1, s.writers/6) // The last writers are kept for finishing orders.
 }
 
-func (s *Scheduler) start(q *queue) {
-	b := q.next(time.Now())
+func (s *Scheduler) start(l *lane) {
+	b := l.next(time.Now())
 	if b == nil {
 		return
 	}
-	_, blocked := s.blocked[q.Key]
-	s.count(q, blocked, +1)
-	if b.attempts++; b.attempts == 1 {
+	_, blocked := s.blocked[l.LaneID]
+	s.count(l, blocked, +1)
+	b.attempts++
+	if b.attempts == 1 {
 		s.open.Add(1)
 	}
 	go func() {
-		var hung, ended bool // under s.mu
-		stall := time.AfterFunc(stalledAfter, func() {
+		var hung, ended bool // guarded by s.mu
+		timer := time.AfterFunc(hungAfter, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if !ended {
 				hung = true
-				s.overtake(q)
+				s.overtake(l)
 			}
 		})
 		verdict := s.attempt(b)
-		stall.Stop()
+		timer.Stop()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if ended = true; hung {
-			q.hung--
+		ended = true
+		if hung {
+			l.hung--
 		}
-		s.count(q, blocked, -1)
-		s.finish(q, b, verdict)
+		s.count(l, blocked, -1)
+		s.finish(l, b, verdict)
 	}()
 }
 
-// overtake lets q's calls pass an attempt that has hung, however few they are.
-func (s *Scheduler) overtake(q *queue) {
-	q.hung++
-	q.lastSize = 0
-	s.list(q)
-	s.serveReady()
+// overtake lets l's calls pass an attempt that has hung, however few they are.
+func (s *Scheduler) overtake(l *lane) {
+	l.hung++
+	l.lastSize = 0
+	s.list(l)
+	s.startReady()
 }
 
-func (s *Scheduler) count(q *queue, blocked bool, n int) {
+func (s *Scheduler) count(l *lane, blocked bool, n int) {
 	s.busy += n
-	q.running += n
+	l.running += n
 	if blocked {
 		s.busyBlocked += n
 	}
 }
 
-func (s *Scheduler) finish(q *queue, b *Batch, verdict Verdict) {
+func (s *Scheduler) finish(l *lane, b *Batch, verdict Verdict) {
 	now := time.Now()
 	if verdict == Blocked {
-		maps.DeleteFunc(s.blocked, func(_ Key, since time.Time) bool { return now.Sub(since) > suspicion })
-		s.blocked[q.Key] = now
-		q.lastSize = 0 // later calls may not need the lock, so they don't wait for company
+		maps.DeleteFunc(s.blocked, func(_ LaneID, since time.Time) bool { return now.Sub(since) > blockedMemory })
+		s.blocked[l.LaneID] = now
+		l.lastSize = 0 // Later calls may not need the lock, so they start however few they are.
 	} else {
-		delete(s.blocked, q.Key)
+		delete(s.blocked, l.LaneID)
 	}
 	if b.attempts == maxAttempts {
 		b.Fail(errStuck)
 	}
-	s.requeue(b.Event, b.prune(now))
+	s.putFirst(b.Event, b.prune(now))
 	if len(b.Calls) == 0 {
-		q.close(b)
-		defer s.open.Done() // after the next batch has opened
+		l.close(b)
+		defer s.open.Done() // Wait must not return before the next batch has opened.
 	} else {
 		// A retry admits no new calls, so each conflict leaves less to conflict on.
 		time.AfterFunc(rand.N(min(maxPause, time.Duration(b.attempts)*time.Millisecond)), func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			q.retries = append(q.retries, b)
-			s.list(q)
-			s.serveReady()
+			l.retries = append(l.retries, b)
+			s.list(l)
+			s.startReady()
 		})
 	}
-	s.list(q)
-	s.serveReady()
+	s.list(l)
+	s.startReady()
 }
 
-// requeue puts calls at the head of their queues, in order.
-func (s *Scheduler) requeue(event string, calls []*Call) {
+// putFirst puts calls at the head of their lanes, in order.
+func (s *Scheduler) putFirst(event string, calls []*Call) {
 	for len(calls) > 0 {
-		lane := calls[0].Command.Lane()
+		kind := calls[0].Command.Lane()
 		var head []*Call
 		calls = slices.DeleteFunc(calls, func(c *Call) bool {
-			if c.Command.Lane() != lane {
+			if c.Command.Lane() != kind {
 				return false
 			}
 			c.settled, c.again = false, false
 			head = append(head, c)
 			return true
 		})
-		q := s.queue(Key{event, lane})
-		q.calls, q.allClaimed = append(head, q.calls...), false
-		s.list(q)
+		l := s.lane(LaneID{event, kind})
+		l.calls, l.allOwned = append(head, l.calls...), false
+		s.list(l)
 	}
 }
 
-func (s *Scheduler) list(q *queue) {
-	if !q.listed {
-		q.listed = true
-		s.ready = append(s.ready, q)
+func (s *Scheduler) list(l *lane) {
+	if !l.listed {
+		l.listed = true
+		s.ready = append(s.ready, l)
 	}
 }
 
-// serveReady gives free writers to the queues that have waited longest.
-func (s *Scheduler) serveReady() {
+// startReady gives free writers to the lanes that have waited longest.
+func (s *Scheduler) startReady() {
 	ready := s.ready
 	s.ready = nil
-	var served []*queue // they go to the back
-	for _, q := range ready {
-		if q.wantsWriter() && !s.mayStart(q) {
-			s.ready = append(s.ready, q)
+	var served []*lane // These go to the back of the list.
+	for _, l := range ready {
+		if l.wantsWriter() && !s.mayStart(l) {
+			s.ready = append(s.ready, l)
 			continue
 		}
-		if q.wantsWriter() {
-			s.start(q)
+		if l.wantsWriter() {
+			s.start(l)
 		}
-		served = append(served, q)
+		served = append(served, l)
 	}
-	for _, q := range served {
-		q.listed = false
-		s.serve(q)
+	for _, l := range served {
+		l.listed = false
+		s.startAll(l)
 	}
 }

@@ -47,7 +47,7 @@ func TestALoneCallOvertakesABatchThatHangs(t *testing.T) {
 		}
 		r.orders("a")
 		assert.Equal(t, [][]string{{"3", "4"}}, r.batches())
-		time.Sleep(stalledAfter)
+		time.Sleep(hungAfter)
 		assert.Equal(t, [][]string{{"3", "4"}, {"a"}}, r.batches())
 	})
 }
@@ -60,7 +60,7 @@ func TestCallsGoOnOvertakingABatchThatHangs(t *testing.T) {
 		}
 		hung := []string{"3", "4", "5"}
 		r.orders("a", "b")
-		time.Sleep(stalledAfter)
+		time.Sleep(hungAfter)
 		r.orders("c")
 		require.Equal(t, [][]string{hung, {"a", "b"}}, r.batches(), "calls still gather behind a batch that moves")
 		r.end(r.attempts()[1], Done)
@@ -75,15 +75,15 @@ func TestCallsGoOnOvertakingABatchThatHangs(t *testing.T) {
 	})
 }
 
-func TestBatchesAndQueuesAreBounded(t *testing.T) {
+func TestBatchesAndLanesAreBounded(t *testing.T) {
 	withRig(t, 4, func(t *testing.T, r *rig) {
 		r.orders("a", "b")
-		waiting := numbered("", maxQueued)
+		waiting := numbered("", maxWaiting)
 		for _, id := range waiting {
 			require.Empty(t, r.Submit(t.Context(), "show", order(id)).answer)
 		}
 		requireOverloaded(t, r.submit("show", order("one too many")))
-		assert.Empty(t, r.submit("show", sale.Confirm{ID: "paid"}).answer, "each lane has its own queue")
+		assert.Empty(t, r.submit("show", sale.Confirm{ID: "paid"}).answer, "each lane has its own bound")
 
 		r.endOldest(Done)
 		r.endOldest(Done)
@@ -134,7 +134,7 @@ func TestARetryHasOnlyTheUnsettledCalls(t *testing.T) {
 		r.endOldest(Done)
 
 		a := r.attempts()[0]
-		a.Contended = true
+		a.LockAllRows = true
 		refusal := errors.New("refused")
 		a.Calls[0].Settle(sale.Outcome{Err: refusal})
 		a.Calls[0].Settle(sale.Outcome{})
@@ -146,7 +146,7 @@ func TestARetryHasOnlyTheUnsettledCalls(t *testing.T) {
 		assert.Equal(t, [][]string{{"late", "later"}}, r.batches(), "they take the writer during the pause")
 		r.endOldest(Done)
 		assert.Equal(t, [][]string{{"winner"}}, r.batches())
-		assert.True(t, r.attempts()[0].Contended)
+		assert.True(t, r.attempts()[0].LockAllRows)
 	})
 }
 
@@ -160,7 +160,7 @@ func TestACommandsNextStepLeadsItsLane(t *testing.T) {
 
 		r.attempts()[0].Calls[0].Settle(sale.Outcome{Next: moved})
 		r.endOldest(Done)
-		assert.Equal(t, Key{"show", sale.Gives}, r.attempts()[0].Key)
+		assert.Equal(t, LaneID{"show", sale.GiveLane}, r.attempts()[0].LaneID)
 		assert.Equal(t, []sale.Command{moved}, r.attempts()[0].Commands())
 		assert.Empty(t, again.answer)
 		r.endOldest(Done)
@@ -301,7 +301,7 @@ func TestEveryCallIsAnsweredWhateverBecomesOfItsBatches(t *testing.T) {
 				verdict := []Verdict{Done, Done, Done, Conflict, Blocked}[roll(5)]
 				for _, c := range b.Calls {
 					assert.Equal(t, b.Lane, c.Command.Lane())
-					switch id := c.Command.Reservation(); {
+					switch id := c.Command.Keys()[0].ID; {
 					case roll(5) == 0:
 						c.Settle(sale.Outcome{Next: command(id)})
 					case verdict == Done, roll(2) == 0:
@@ -324,7 +324,7 @@ func TestEveryCallIsAnsweredWhateverBecomesOfItsBatches(t *testing.T) {
 			callers.Wait()
 			s.Wait()
 			synctest.Wait()
-			assert.Empty(t, s.queues)
+			assert.Empty(t, s.lanes)
 		})
 	}
 }

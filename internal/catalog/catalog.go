@@ -28,11 +28,12 @@ const (
 	trustFor = 4 * RefreshInterval
 	// Loads share their connections with the health check, and must leave it one.
 	maxLoaders = 2
-	// So many unlisted ids may go to the database.
-	doubtsPerSecond, doubtsAtOnce = 2, 50
+	// These bound how many ids that are not in the list may be looked up in the database.
+	unlistedPerSecond, unlistedAtOnce = 2, 50
 )
 
-var errOutOfDate = reason.Errorf(reason.DatabaseUnavailable, "the database is unavailable, so the event could not be looked up; repeat the call with the same id")
+var errOutOfDate = reason.Errorf(reason.DatabaseUnavailable,
+	"the database is unavailable, so the event could not be looked up; repeat the call with the same id")
 
 // A Catalog is safe for concurrent use.
 type Catalog struct {
@@ -40,9 +41,11 @@ type Catalog struct {
 	events  *otter.Cache[string, *event.Event]
 	loads   flight.Group[*event.Event]
 	loaders chan struct{}
-	// doubts lets a few unlisted ids through to the database, so that an event just
-	// created on another replica is normally found at once.
-	doubts *rate.Limiter
+	// unlisted lets a few ids that are not in the list through to the database, so that an
+	// event just created on another replica is normally found at once.
+	unlisted *rate.Limiter
+
+	listeners []func(eventID string)
 
 	mu    sync.RWMutex // also orders changes to events
 	index index
@@ -56,9 +59,9 @@ func New(s *store.Store) *Catalog {
 			MaximumWeight: maxTickets,
 			Weigher:       func(_ string, e *event.Event) uint32 { return uint32(1 + len(e.Tickets) + len(e.Pools)) },
 		}),
-		loaders: make(chan struct{}, maxLoaders),
-		doubts:  rate.NewLimiter(doubtsPerSecond, doubtsAtOnce),
-		index:   index{ids: make(map[string]struct{})},
+		loaders:  make(chan struct{}, maxLoaders),
+		unlisted: rate.NewLimiter(unlistedPerSecond, unlistedAtOnce),
+		index:    index{ids: make(map[string]struct{})},
 	}
 }
 
@@ -67,12 +70,12 @@ func (c *Catalog) Get(ctx context.Context, id string) (*event.Event, error) {
 	if e, ok := c.events.GetIfPresent(id); ok && !e.Deleting {
 		return e, nil
 	}
-	// Not under Reload's key, since those who reload must never share a guess.
+	// This has a key apart from Reload's, because find may answer without asking the database.
 	return c.await(ctx, "?"+id, id, func(ctx context.Context) (*event.Event, error) { return c.find(ctx, id) })
 }
 
-// find is load for an id that any caller may have made up. A crowd that asks for one
-// new event spends one doubt between them.
+// find is load for an id that any caller may have made up. Concurrent requests for one unknown
+// event share a single query.
 func (c *Catalog) find(ctx context.Context, id string) (*event.Event, error) {
 	c.mu.RLock()
 	e, cached := c.events.GetIfPresent(id)
@@ -82,17 +85,17 @@ func (c *Catalog) find(ctx context.Context, id string) (*event.Event, error) {
 	switch {
 	case cached && !e.Deleting:
 		return e, nil
-	case listed && !cached, c.doubts.Allow():
+	case listed && !cached, c.unlisted.Allow():
 		return c.load(ctx, id)
 	case trusted:
 		return nil, nil
 	default:
-		// Asking for each id would be the end of a database that is already behind.
+		// The list is stale because the database is behind, and a query for each id would make that worse.
 		return nil, errOutOfDate
 	}
 }
 
-// Reload is Get past the cache. Concurrent callers share one query.
+// Reload reads an event from the database even if it is cached. Concurrent callers share one query.
 func (c *Catalog) Reload(ctx context.Context, id string) (*event.Event, error) {
 	return c.await(ctx, id, id, func(ctx context.Context) (*event.Event, error) { return c.load(ctx, id) })
 }
@@ -125,8 +128,8 @@ func (c *Catalog) load(ctx context.Context, id string) (*event.Event, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// The read is no older than what was cached before it, even at a lower revision: a
-	// failover or a restore may have lost a change. What was cached since may be newer.
+	// The read replaces what was cached before it began, even at a lower revision, since a
+	// failover or a restore may have lost a change. It doesn't replace a newer one cached since.
 	current, _ := c.events.GetIfPresent(id)
 	switch {
 	case current != nil && current != before && (e == nil || current.Revision > e.Revision):
@@ -137,6 +140,24 @@ func (c *Catalog) load(ctx context.Context, id string) (*event.Event, error) {
 		c.set(e)
 	}
 	return e, nil
+}
+
+// OnPublish has listener told of each edit that this replica commits. The listener must not
+// block, and must be added before the first edit.
+func (c *Catalog) OnPublish(listener func(eventID string)) {
+	c.listeners = append(c.listeners, listener)
+}
+
+// Publish makes an edit that has committed take effect on this replica at once.
+func (c *Catalog) Publish(d *event.Draft) {
+	if d.Revision == 0 { // The edit found no such event.
+		c.Forget(d.ID)
+		return
+	}
+	c.Put(event.NewEvent(d.Record))
+	for _, listener := range c.listeners {
+		listener(d.ID)
+	}
 }
 
 // Put caches an event that was just read or written. It returns the newest
@@ -153,7 +174,7 @@ func (c *Catalog) Put(e *event.Event) *event.Event {
 
 func (c *Catalog) set(e *event.Event) {
 	c.events.Set(e.ID, e)
-	c.index.ids[e.ID] = struct{}{} // a full cache may not keep it
+	c.index.ids[e.ID] = struct{}{} // The list keeps the id even if a full cache drops the event.
 }
 
 // Forget drops an event that no longer exists, or whose cached copy is wrong.

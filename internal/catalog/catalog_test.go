@@ -32,8 +32,8 @@ type fixture struct {
 	other *store.Store
 }
 
-// newFixture allows so many doubts in all.
-func newFixture(t *testing.T, doubts int) *fixture {
+// newFixture allows so many lookups in all.
+func newFixture(t *testing.T, lookups int) *fixture {
 	t.Helper()
 	t.Parallel()
 	dsn := dbtest.New(t)
@@ -47,7 +47,7 @@ func newFixture(t *testing.T, doubts int) *fixture {
 	}
 	f := &fixture{t: t, proxy: dbtest.NewProxy(t, dsn), other: open(dsn)}
 	f.Catalog = New(open(f.proxy.DSN()))
-	f.doubts = rate.NewLimiter(0, doubts)
+	f.unlisted = rate.NewLimiter(0, lookups)
 	return f
 }
 
@@ -107,7 +107,7 @@ func (f *fixture) ask(id string) {
 	require.ErrorIs(f.t, err, context.Canceled)
 }
 
-func TestCrowdSharesOneLoadAndOneDoubt(t *testing.T) {
+func TestCrowdSharesOneLookup(t *testing.T) {
 	f := newFixture(t, 1)
 	f.apply("listed", 1, time.Time{})
 	f.refresh()
@@ -124,24 +124,24 @@ func TestCrowdSharesOneLoadAndOneDoubt(t *testing.T) {
 	assert.EqualValues(t, 2, loads.Load())
 }
 
-func TestUnknownIDsCostOnlyTheDoubts(t *testing.T) {
-	const doubts = 5
+func TestUnknownIDsCostOnlyTheAllowedLookups(t *testing.T) {
+	const lookups = 5
 	for name, want := range map[string]reason.Reason{"current list": reason.EventNotFound, "outdated list": reason.DatabaseUnavailable} {
 		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, doubts)
+			f := newFixture(t, lookups)
 			f.refresh()
 			if want == reason.DatabaseUnavailable {
 				f.index.readAt = time.Now().Add(-trustFor)
 			}
 			loads, release := f.holdLoads()
 			release()
-			for i := range doubts {
+			for i := range lookups {
 				require.Equal(t, reason.EventNotFound, f.reason("doubted"+strconv.Itoa(i)))
 			}
 			for i := range 2000 {
 				require.Equal(t, want, f.reason(strconv.Itoa(i)))
 			}
-			assert.EqualValues(t, doubts, loads.Load())
+			assert.EqualValues(t, lookups, loads.Load())
 			assert.Empty(t, f.index.ids)
 			assert.Zero(t, f.events.EstimatedSize())
 		})
@@ -174,7 +174,7 @@ func TestRefreshFollowsAnotherReplica(t *testing.T) {
 	f.refresh()
 	assert.EqualValues(t, 2, f.capacity("e"), "changed")
 
-	d, err := f.other.Amend(t.Context(), "e", "test", event.ActionDelete, (*event.Draft).BeginDelete)
+	d, err := f.other.Edit(t.Context(), "e", "test", event.ActionDelete, (*event.Draft).BeginDelete)
 	require.NoError(t, err)
 	f.refresh()
 	assert.Equal(t, reason.EventNotFound, f.reason("e"), "being deleted")
@@ -189,7 +189,7 @@ func TestRefreshFollowsAnotherReplica(t *testing.T) {
 func TestFullListingDropsAnEventWhoseDeletionWasMissed(t *testing.T) {
 	f := newFixture(t, 0)
 	f.Put(f.apply("e", 1, time.Time{}))
-	d, err := f.other.Amend(t.Context(), "e", "test", event.ActionDelete, (*event.Draft).BeginDelete)
+	d, err := f.other.Edit(t.Context(), "e", "test", event.ActionDelete, (*event.Draft).BeginDelete)
 	require.NoError(t, err)
 	_, err = f.other.Purge(t.Context(), &d.Record, func(context.Context) error { return nil })
 	require.NoError(t, err)

@@ -12,28 +12,28 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/background"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
 const (
-	// SequenceInterval is how often [Hub.Sequence] should be called.
-	SequenceInterval = 2 * time.Second
+	// numberInterval is how often a replica numbers its changes if nobody follows them.
+	numberInterval = 2 * time.Second
 
 	maxWatchers = 50_000
 	maxReaders  = 500 // each makes queries of its own
 )
 
-var errTooMany = &reason.Error{Reason: reason.Overloaded, Message: "this replica has too many open streams; try again, or poll", Wait: time.Second}
-
-// A Runner runs a step of background work with a time limit, and logs its failure.
-type Runner func(what string, step func(context.Context) error) error
+var errTooMany = &reason.Error{
+	Reason: reason.Overloaded, Message: "this replica has too many open streams; try again, or poll", Wait: time.Second,
+}
 
 // A Hub is safe for concurrent use.
 type Hub struct {
 	store *store.Store
-	run   Runner
+	jobs  *background.Group
 	tails sync.WaitGroup
 
 	mu                sync.Mutex
@@ -42,30 +42,34 @@ type Hub struct {
 	watchers, readers int
 }
 
-// NewHub returns a hub that does nothing until it is used.
-func NewHub(s *store.Store, run Runner) *Hub {
-	return &Hub{store: s, run: run, byEvent: make(map[string]*tail), written: make(map[string]struct{})}
+// StartHub returns a hub that numbers changes, and drops those older than retention, until
+// jobs is stopped.
+func StartHub(jobs *background.Group, s *store.Store, retention time.Duration) *Hub {
+	h := &Hub{store: s, jobs: jobs, byEvent: make(map[string]*tail), written: make(map[string]struct{})}
+	jobs.Every(numberInterval, nil, "number changes", h.numberWritten)
+	jobs.Every(min(time.Minute, retention/2), nil, "trim the change feed", func(ctx context.Context) error { return h.trim(ctx, retention) })
+	return h
 }
 
 // Wait returns once all work has ended. No stream may be open.
 func (h *Hub) Wait() { h.tails.Wait() }
 
-// Written tells the hub what this replica has committed. Its own watchers need not wait
+// Committed tells the hub what this replica has committed. Its own watchers need not wait
 // for the changes to be numbered.
-func (h *Hub) Written(eventID string, changes []*sale.Reservation) {
+func (h *Hub) Committed(eventID string, w *sale.Writes) {
 	h.mu.Lock()
 	h.written[eventID] = struct{}{}
 	t := h.byEvent[eventID]
 	h.mu.Unlock()
 	if t != nil {
-		t.deliver(changes, true)
-		t.nudge()
+		t.deliver(w.Reservations, true)
+		t.wake.Send()
 	}
 }
 
-// Sequence numbers what this replica has written, so that a first follower finds no
+// numberWritten numbers what this replica has written, so that a first follower finds no
 // backlog. Followers don't depend on it: a tail numbers whatever it finds.
-func (h *Hub) Sequence(ctx context.Context) error {
+func (h *Hub) numberWritten(ctx context.Context) error {
 	h.mu.Lock()
 	events := slices.Collect(maps.Keys(h.written))
 	h.mu.Unlock()
@@ -73,22 +77,22 @@ func (h *Hub) Sequence(ctx context.Context) error {
 		h.mu.Lock()
 		delete(h.written, id)
 		h.mu.Unlock()
-		if err := h.sequenceAll(ctx, id); err != nil {
+		if err := h.numberAll(ctx, id); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (h *Hub) sequenceAll(ctx context.Context, eventID string) (err error) {
+func (h *Hub) numberAll(ctx context.Context, eventID string) (err error) {
 	for more := true; more && err == nil; {
-		_, more, err = h.store.Sequence(ctx, eventID)
+		_, more, err = h.store.NumberChanges(ctx, eventID)
 	}
 	return unlessGone(err)
 }
 
-// Trim drops the changes that are older than retention.
-func (h *Hub) Trim(ctx context.Context, retention time.Duration) error {
+// trim drops the changes that are older than retention.
+func (h *Hub) trim(ctx context.Context, retention time.Duration) error {
 	now, err := h.store.Now(ctx)
 	if err != nil {
 		return err
@@ -97,7 +101,7 @@ func (h *Hub) Trim(ctx context.Context, retention time.Duration) error {
 	events, err := h.store.FeedsOlderThan(ctx, cutoff)
 	for _, id := range events {
 		if err == nil {
-			err = h.sequenceAll(ctx, id) // a replica may have died before it did
+			err = h.numberAll(ctx, id) // A replica may have died before it numbered its own.
 		}
 		for more := true; more && err == nil; {
 			more, err = h.store.TrimFeed(ctx, id, cutoff)
@@ -128,13 +132,13 @@ func (h *Hub) join(eventID string, count *int, limit int) (t *tail, leave func()
 	}
 	*count++
 	t.users++
-	t.nudge()
+	t.wake.Send()
 	return t, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		*count--
 		t.users--
-		t.nudge()
+		t.wake.Send()
 	}, nil
 }
 

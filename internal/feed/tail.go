@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/background"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
@@ -15,7 +16,7 @@ import (
 
 const (
 	// A tail looks for other replicas' changes often while there are some, and less
-	// often after quietAfter. However it is nudged, minPause separates two looks, which
+	// often after quietAfter. However often it is woken, minPause separates two looks, which
 	// is what makes its cost independent of the number of watchers.
 	minPause      = 20 * time.Millisecond
 	busyInterval  = 50 * time.Millisecond
@@ -30,7 +31,7 @@ type tail struct {
 	hub     *Hub
 	eventID string
 	users   int // guarded by the hub
-	wake    chan struct{}
+	wake    background.Signal
 	next    int64 // the first change that watchers have not been given
 
 	mu       sync.Mutex
@@ -49,18 +50,8 @@ type state struct {
 
 func newTail(h *Hub, eventID string) *tail {
 	return &tail{
-		hub: h, eventID: eventID, wake: make(chan struct{}, 1), state: state{stale: make(chan struct{})},
+		hub: h, eventID: eventID, wake: background.NewSignal(), state: state{stale: make(chan struct{})},
 		watchers: make(map[string][]*watcher), fresh: make(map[*watcher]struct{}),
-	}
-}
-
-func (t *tail) nudge() { nudge(t.wake) }
-
-// nudge wakes a loop, unless a wake-up is already pending.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -75,7 +66,7 @@ func (t *tail) loop() {
 	for !t.hub.retire(t, false) {
 		before := t.current().head
 		head := before
-		err := t.hub.run("follow changes", func(ctx context.Context) error { return t.look(ctx, &head) })
+		err := t.hub.jobs.RunLogged("follow changes", func(ctx context.Context) error { return t.look(ctx, &head) })
 		gone := reason.Of(err) == reason.EventNotFound
 		if gone {
 			t.hub.retire(t, true)
@@ -101,14 +92,14 @@ func (t *tail) loop() {
 
 // look advances head, and serves the watchers.
 func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
-	latest, more, err := t.hub.store.Sequence(ctx, t.eventID)
+	latest, more, err := t.hub.store.NumberChanges(ctx, t.eventID)
 	switch {
 	case err != nil && !errors.Is(err, store.ErrLocked): // what is numbered already can still be read
 		return err
 	case head.Epoch != 0 && head.Epoch != latest.Epoch:
 		return reason.NoSuchEvent(t.eventID) // it was deleted, and its id used again
 	case more:
-		t.nudge()
+		t.wake.Send()
 	}
 	*head = latest
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/background"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
@@ -17,7 +18,7 @@ var errBehind = &reason.Error{Reason: reason.Overloaded, Message: "this stream f
 
 type watcher struct {
 	id   string
-	wake chan struct{}
+	wake background.Signal
 
 	mu      sync.Mutex
 	updates []update
@@ -42,7 +43,7 @@ func (w *watcher) push(u update) {
 	case len(w.updates) == backlog:
 		w.updates = append(w.updates, update{err: errBehind})
 	}
-	nudge(w.wake)
+	w.wake.Send()
 }
 
 func (w *watcher) pop() (u update, ok bool) {
@@ -69,14 +70,14 @@ func (h *Hub) Watch(eventID, id string) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{id: id, wake: make(chan struct{}, 1)}
+	w := &watcher{id: id, wake: background.NewSignal()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.fresh[w] = struct{}{}
 	if reason.Of(t.state.err) == reason.EventNotFound {
 		w.push(update{err: t.state.err}) // the tail has ended
 	}
-	t.nudge()
+	t.wake.Send()
 	return &Watch{watcher: w, tail: t, leave: leave}, nil
 }
 

@@ -7,13 +7,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/background"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
 func TestWatchThatFallsBehindEndsAndSkipsNothing(t *testing.T) {
 	t.Parallel()
-	w := &Watch{watcher: &watcher{id: "o", wake: make(chan struct{}, 1)}}
+	w := &Watch{watcher: &watcher{id: "o", wake: background.NewSignal()}}
 	for version := range int64(3 * backlog) {
 		w.watcher.push(update{reservation: &sale.Reservation{ID: "o", Version: version + 1}})
 	}
@@ -29,7 +30,7 @@ func TestWatchThatFallsBehindEndsAndSkipsNothing(t *testing.T) {
 
 func TestOwnCommitIsShownEarlyOnlyInItsTurn(t *testing.T) {
 	t.Parallel()
-	w := &Watch{watcher: &watcher{id: "o", wake: make(chan struct{}, 1)}}
+	w := &Watch{watcher: &watcher{id: "o", wake: background.NewSignal()}}
 	now := make(chan time.Time)
 	close(now)
 	shown := func(version int64, early bool) bool {

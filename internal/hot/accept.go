@@ -4,73 +4,75 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// A Verdict is Redis's answer to an order.
-type Verdict int64
+// A verdict is Redis's answer to an order.
+type verdict int64
 
 // The verdicts, as accept.lua returns them.
 const (
-	// Declined covers every reason, failure included. MySQL decides the order.
-	Declined Verdict = iota
-	// Accepted means that the order is deducted and logged.
-	Accepted
-	// Seen means that its id was accepted before.
-	Seen
+	// declined covers every reason, failure included. MySQL decides the order.
+	declined verdict = iota
+	// accepted means that the order is deducted and logged.
+	accepted
+	// seen means that its id was accepted before.
+	seen
 )
 
-func (v Verdict) String() string { return [...]string{"declined", "accepted", "seen"}[v] }
+func (v verdict) String() string { return [...]string{"declined", "accepted", "seen"}[v] }
 
 type offer struct {
-	*Order
+	*order
 	limit int64
 }
 
-// Offer asks Redis to take an order from a user who may have up to limit, or any
-// number if it is 0. An order whose answer is lost is Declined, and may be in the log
-// all the same. MySQL's primary key makes the two one.
-func (r *Redis) Offer(e *event.Event, o *Order, limit int64) Verdict {
-	return r.offers.ask(e, offer{o, limit})
+// offer asks Redis to take an order from a user who may have up to limit, or any
+// number if it is 0. If the answer is lost, the order counts as declined and goes to MySQL,
+// although it may be in the log too. The reservation's primary key lets only one of the two count.
+func (s *scripts) offer(e *event.Event, o *order, limit int64) verdict {
+	return s.offers.Ask(e, offer{o, limit})
 }
 
-func (r *Redis) sendOffers(e *event.Event, offers []offer) (verdicts []Verdict) {
+func (s *scripts) sendOffers(e *event.Event, offers []offer) (verdicts []verdict) {
 	args := append(make([]any, 0, 1+6*len(offers)), e.QueueBound())
 	for _, o := range offers {
-		entry, _ := json.Marshal(o.Order) // strings and numbers can't fail
+		entry, _ := json.Marshal(o.order) // Strings and numbers can't fail.
 		args = append(args, o.ID, o.Ticket, o.User, o.Quantity, o.limit, entry)
 	}
-	_ = r.call(context.Background(), func(ctx context.Context) error {
-		reply, err := acceptScript.Run(ctx, r.client, keys(e), args...).Int64Slice()
+	_ = s.client.Call(context.Background(), func(ctx context.Context, r redis.Cmdable) error {
+		reply, err := acceptScript.Run(ctx, r, keys(e), args...).Int64Slice()
 		for _, v := range reply {
-			verdicts = append(verdicts, Verdict(v))
+			verdicts = append(verdicts, verdict(v))
 		}
 		return err
 	})
 	return verdicts
 }
 
-// A Trace is what Redis knows of a reservation id.
-type Trace struct {
-	// Answered is false if Redis failed, and then nothing is known.
-	Answered bool
-	// Seen says that the id was accepted at some time.
-	Seen bool
-	// Logged is the order, if it has yet to be taken out of the log.
-	Logged *Order
+// A finding is what Redis knows of a reservation id.
+type finding struct {
+	// answered is false if Redis failed, and then nothing is known.
+	answered bool
+	// seen says that the id was accepted at some time.
+	seen bool
+	// logged is the order, if it has yet to be taken out of the log.
+	logged *order
 }
 
-// Find looks up a reservation id.
-func (r *Redis) Find(e *event.Event, id string) Trace { return r.finds.ask(e, id) }
+// find looks up a reservation id.
+func (s *scripts) find(e *event.Event, id string) finding { return s.finds.Ask(e, id) }
 
-func (r *Redis) sendFinds(e *event.Event, ids []string) (traces []Trace) {
-	_ = r.call(context.Background(), func(ctx context.Context) error {
-		entries, err := findScript.Run(ctx, r.client, keys(e), ids).Slice()
+func (s *scripts) sendFinds(e *event.Event, ids []string) (findings []finding) {
+	_ = s.client.Call(context.Background(), func(ctx context.Context, r redis.Cmdable) error {
+		entries, err := findScript.Run(ctx, r, keys(e), ids).Slice()
 		for i, entry := range entries {
-			text, seen := entry.(string)
-			traces = append(traces, Trace{Answered: true, Seen: seen, Logged: parseOrder(ids[i], text)})
+			text, known := entry.(string)
+			findings = append(findings, finding{answered: true, seen: known, logged: parseOrder(ids[i], text)})
 		}
 		return err
 	})
-	return traces
+	return findings
 }

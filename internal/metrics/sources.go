@@ -3,7 +3,6 @@ package metrics
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
@@ -12,7 +11,8 @@ const MaxStockSeries = 1000
 
 // Sources are the parts of a replica that are asked for their state at each scrape.
 type Sources struct {
-	Budget     *admission.Budget
+	InFlight   func() map[string]int // calls, by class
+	Overloaded func() bool
 	Pools      func() []store.PoolStats
 	DatabaseUp func() bool
 	// Stock must answer from a cache, with the lines that matter most first. It also
@@ -61,10 +61,10 @@ func (c sourceCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
 	}
-	for _, class := range admission.Classes() {
-		gauge(callsInFlight, float64(c.Budget.InFlight(class)), class.String())
+	for class, calls := range c.InFlight() {
+		gauge(callsInFlight, float64(calls), class)
 	}
-	gauge(overloaded, oneIf(c.Budget.Pressed()))
+	gauge(overloaded, oneIf(c.Overloaded()))
 	gauge(databaseUp, oneIf(c.DatabaseUp()))
 
 	for _, p := range c.Pools() {

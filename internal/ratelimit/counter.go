@@ -2,14 +2,14 @@ package ratelimit
 
 // A Fleet keeps counts that all replicas share.
 type Fleet interface {
-	// Take meets all of the claims, or refuses with an error and meets none. If it
+	// Take meets all of the charges, or refuses with an error and meets none. If it
 	// can't say promptly, counted is false.
-	Take(claims []Claim) (counted bool, refusal error)
+	Take(charges []Charge) (counted bool, refusal error)
 	// Refund undoes a Take, if it can.
-	Refund(claims []Claim)
+	Refund(charges []Charge)
 }
 
-// A Counter counts each claim where its limit asks, and in this replica whenever the
+// A Counter counts each charge where its limit asks, and in this replica whenever the
 // fleet can't. It is safe for concurrent use.
 type Counter struct {
 	local *Local
@@ -20,13 +20,13 @@ type Counter struct {
 func NewCounter(fleet Fleet) *Counter { return &Counter{local: NewLocal(), fleet: fleet} }
 
 // A Grant is what a call has taken, and from where.
-type Grant struct{ local, fleet []Claim }
+type Grant struct{ local, fleet []Charge }
 
-// Take meets all of the claims or none.
-func (c *Counter) Take(claims []Claim) (Grant, error) {
-	own, shared := c.split(claims)
+// Take meets all of the charges or none.
+func (c *Counter) Take(charges []Charge) (Grant, error) {
+	own, shared := c.split(charges)
 	if len(shared) == 0 {
-		return c.takeLocally(claims)
+		return c.takeLocally(charges)
 	}
 	// Nothing is held while the fleet is asked, or calls that it then refuses would
 	// crowd out others in the meantime.
@@ -35,7 +35,7 @@ func (c *Counter) Take(claims []Claim) (Grant, error) {
 	}
 	switch counted, refusal := c.fleet.Take(shared); {
 	case !counted:
-		return c.takeLocally(claims)
+		return c.takeLocally(charges)
 	case refusal != nil:
 		return Grant{}, refusal
 	}
@@ -52,25 +52,25 @@ func (c *Counter) Take(claims []Claim) (Grant, error) {
 	return Grant{local: own, fleet: shared}, nil
 }
 
-func (c *Counter) split(claims []Claim) (own, shared []Claim) {
+func (c *Counter) split(charges []Charge) (own, shared []Charge) {
 	if c.fleet == nil {
-		return claims, nil
+		return charges, nil
 	}
-	for _, claim := range claims {
-		if claim.Fleet {
-			shared = append(shared, claim)
+	for _, charge := range charges {
+		if charge.Fleet {
+			shared = append(shared, charge)
 		} else {
-			own = append(own, claim)
+			own = append(own, charge)
 		}
 	}
 	return own, shared
 }
 
-func (c *Counter) takeLocally(claims []Claim) (Grant, error) {
-	if err := c.local.Take(claims); err != nil {
+func (c *Counter) takeLocally(charges []Charge) (Grant, error) {
+	if err := c.local.Take(charges); err != nil {
 		return Grant{}, err
 	}
-	return Grant{local: claims}, nil
+	return Grant{local: charges}, nil
 }
 
 // Refund undoes a [Counter.Take] whose call was then turned away by something else.

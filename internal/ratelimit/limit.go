@@ -1,6 +1,6 @@
 // Package ratelimit holds calls to the rates that an operator has set.
 //
-// It has two halves. [Rules.Claims] says which counts a call falls under, and keeps
+// It has two halves. [Rules.Charges] says which counts a call falls under, and keeps
 // no state. A [Counter] keeps those counts: in a [Local] for one replica, or in a
 // [Fleet] for all of them.
 package ratelimit
@@ -99,8 +99,8 @@ type Call struct{ Method, Service, User string }
 // A Key names one count. It is the same on every replica.
 type Key struct{ Limit, Service, User string }
 
-// A Claim asks one count to allow one more call.
-type Claim struct {
+// A Charge asks one count to allow one more call.
+type Charge struct {
 	Key
 	Rate
 	Fleet bool
@@ -124,25 +124,25 @@ func NewRules(records []Record) (Rules, error) {
 	return rules, errors.Join(damaged...)
 }
 
-// Claims returns a claim for each limit that covers the call. A call with no user
+// Charges returns a charge for each limit that covers the call. A call with no user
 // escapes limits per user. Those with no service share a count.
-func (rules Rules) Claims(call Call) []Claim {
-	var claims []Claim
+func (rules Rules) Charges(call Call) []Charge {
+	var charges []Charge
 	for i := range rules {
 		l := &rules[i]
 		if !l.covers(call) {
 			continue
 		}
-		claim := Claim{Key{Limit: l.ID}, l.Rate, l.Fleet}
+		charge := Charge{Key{Limit: l.ID}, l.Rate, l.Fleet}
 		if l.PerService {
-			claim.Service = call.Service
+			charge.Service = call.Service
 		}
 		if l.PerUser {
-			claim.User = call.User
+			charge.User = call.User
 		}
-		claims = append(claims, claim)
+		charges = append(charges, charge)
 	}
-	return claims
+	return charges
 }
 
 func (l *Limit) covers(call Call) bool {
@@ -155,8 +155,8 @@ func (l *Limit) covers(call Call) bool {
 // minWait keeps a crowd that a fast limit refused from coming straight back.
 const minWait = 100 * time.Millisecond
 
-// Refuse returns the error for a claim that can't be met for so long.
-func (c Claim) Refuse(wait time.Duration) error {
+// Refuse returns the error for a charge that can't be met for so long.
+func (c Charge) Refuse(wait time.Duration) error {
 	return &reason.Error{
 		Reason:   reason.RateLimited,
 		Message:  fmt.Sprintf("the rate limit %q was reached, and this call did nothing; try again after the wait", c.Limit),

@@ -34,22 +34,22 @@ func NewLocal() *Local {
 	}
 }
 
-// Take meets all of the claims or none. A refusal names the one with the longest wait.
-func (l *Local) Take(claims []Claim) error {
-	if claim, wait := l.take(claims); wait > 0 {
-		return claim.Refuse(wait)
+// Take meets all of the charges or none. A refusal names the one with the longest wait.
+func (l *Local) Take(charges []Charge) error {
+	if charge, wait := l.take(charges); wait > 0 {
+		return charge.Refuse(wait)
 	}
 	return nil
 }
 
-func (l *Local) take(claims []Claim) (refused Claim, longest time.Duration) {
+func (l *Local) take(charges []Charge) (refused Charge, longest time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock().Seconds()
-	if refused, longest = l.longestWait(claims, now); longest > 0 {
+	if refused, longest = l.longestWait(charges, now); longest > 0 {
 		return refused, longest
 	}
-	for _, c := range claims {
+	for _, c := range charges {
 		t, key := l.table(c.Key), l.hash(c.Key)
 		b := t.find(key)
 		if b == nil {
@@ -57,21 +57,21 @@ func (l *Local) take(claims []Claim) (refused Claim, longest time.Duration) {
 		}
 		b.take(c.Rate)
 	}
-	return Claim{}, 0
+	return Charge{}, 0
 }
 
 // check is [Local.Take], but takes nothing.
-func (l *Local) check(claims []Claim) error {
+func (l *Local) check(charges []Charge) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if claim, wait := l.longestWait(claims, l.clock().Seconds()); wait > 0 {
-		return claim.Refuse(wait)
+	if charge, wait := l.longestWait(charges, l.clock().Seconds()); wait > 0 {
+		return charge.Refuse(wait)
 	}
 	return nil
 }
 
-func (l *Local) longestWait(claims []Claim, now float64) (refused Claim, longest time.Duration) {
-	for _, c := range claims {
+func (l *Local) longestWait(charges []Charge, now float64) (refused Charge, longest time.Duration) {
+	for _, c := range charges {
 		// A count that isn't there is full, and a refused call mustn't take a slot.
 		b := l.table(c.Key).find(l.hash(c.Key))
 		if b == nil {
@@ -89,10 +89,10 @@ func (l *Local) longestWait(claims []Claim, now float64) (refused Claim, longest
 }
 
 // Refund undoes a [Local.Take] whose call was then turned away by something else.
-func (l *Local) Refund(claims []Claim) {
+func (l *Local) Refund(charges []Charge) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, c := range claims {
+	for _, c := range charges {
 		if b := l.table(c.Key).find(l.hash(c.Key)); b != nil {
 			b.tokens = min(b.tokens+1, b.capacity(c.Rate))
 		}

@@ -29,7 +29,7 @@ func newRig(limits ...Limit) *rig {
 }
 
 func (r *rig) call(user string) error {
-	return r.Take(r.rules.Claims(Call{Method: "Reserve", User: user}))
+	return r.Take(r.rules.Charges(Call{Method: "Reserve", User: user}))
 }
 
 // offer makes n calls, evenly over a span, and counts those that pass.
@@ -51,7 +51,7 @@ func refusal(t *testing.T, err error) *reason.Error {
 	return e
 }
 
-func TestClaims(t *testing.T) {
+func TestCharges(t *testing.T) {
 	t.Parallel()
 	rules := Rules{
 		{ID: "all"},
@@ -62,7 +62,7 @@ func TestClaims(t *testing.T) {
 		{ID: "users", PerUser: true},
 	}
 	keys := func(call Call) (keys []Key) {
-		for _, c := range rules.Claims(call) {
+		for _, c := range rules.Charges(call) {
 			keys = append(keys, c.Key)
 		}
 		return keys
@@ -113,7 +113,7 @@ func TestRefund(t *testing.T) {
 	r := newRig(Limit{ID: "a", Rate: Rate{Calls: 2}})
 	require.NoError(t, r.call(""))
 	for range 3 {
-		r.Refund(r.rules.Claims(Call{}))
+		r.Refund(r.rules.Charges(Call{}))
 	}
 	assert.Equal(t, 2, r.offer("", 10, 0), "never more than the burst")
 }
@@ -189,7 +189,7 @@ func TestFloodOfUsersLeavesOtherCounts(t *testing.T) {
 		Limit{ID: "total", Methods: []string{"Cancel"}, Rate: Rate{Calls: 1, Period: time.Hour}},
 	)
 	r.users.size, r.totals.size = 1, 1
-	cancel := r.rules.Claims(Call{Method: "Cancel"})
+	cancel := r.rules.Charges(Call{Method: "Cancel"})
 	require.NoError(t, r.Take(cancel))
 	for i := range 100 {
 		r.offer(strconv.Itoa(i), 5, 0)
@@ -201,7 +201,7 @@ func BenchmarkTake(b *testing.B) {
 	rate := Rate{Calls: maxCalls, Period: time.Millisecond, Burst: maxCalls}
 	rules, local := Rules{{ID: "total", Rate: rate}, {ID: "each", PerUser: true, Rate: rate}}, NewLocal()
 	for i := 0; b.Loop(); i++ {
-		if err := local.Take(rules.Claims(Call{Method: "Reserve", User: strconv.Itoa(i)})); err != nil {
+		if err := local.Take(rules.Charges(Call{Method: "Reserve", User: strconv.Itoa(i)})); err != nil {
 			b.Fatal(err)
 		}
 	}

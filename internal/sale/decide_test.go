@@ -177,14 +177,14 @@ func (tr trial) overdue(o *order) bool {
 }
 
 func (tr trial) check(t *rapid.T, c sale.Command, got sale.Outcome) {
-	require.False(t, tr.overdue(tr.model.orders[c.Reservation()]), "%#v was answered before its hold's expiry", c)
+	require.False(t, tr.overdue(tr.model.orders[c.Keys()[0].ID]), "%#v was answered before its hold's expiry", c)
 	answer := reason.Of(got.Err)
 	if got.Replayed {
 		answer = replayed
 	}
 	require.Equal(t, tr.model.do(c), answer, "%#v: %v", c, got.Err)
 	tr.seen[answer]++
-	if r, o := got.Reservation, tr.model.orders[c.Reservation()]; r != nil {
+	if r, o := got.Reservation, tr.model.orders[c.Keys()[0].ID]; r != nil {
 		require.Equal(t, o.state, r.State)
 		if r.State == sale.Held {
 			require.Equal(t, o.deadline, r.Deadline)

@@ -136,7 +136,7 @@ func (m *model) apply(next event.Settings) reason.Reason {
 }
 
 func (m *model) do(command sale.Command) reason.Reason {
-	o := m.orders[command.Reservation()]
+	o := m.orders[command.Keys()[0].ID]
 	switch c := command.(type) {
 	case *sale.Reserve:
 		return m.reserve(o, c)

@@ -1,7 +1,6 @@
 package sale
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -23,6 +22,9 @@ const (
 	Rejected  State = "REJECTED"
 )
 
+// Accepted is the state of an order that only Redis knows of. It is never stored.
+const Accepted State = "ACCEPTED"
+
 // A Reservation is one order and all that has become of it.
 type Reservation struct {
 	ID          string
@@ -36,7 +38,7 @@ type Reservation struct {
 	Deadline    time.Time // of its hold or its wait
 	ConfirmTime time.Time
 
-	// These are set only for an order that went through the line.
+	// These are set only for an order that went through the queue.
 	Position  int64
 	HoldTTL   time.Duration // that it asked for
 	HoldStart time.Time
@@ -48,6 +50,17 @@ type Reservation struct {
 
 func (r *Reservation) overdue(now time.Time) bool {
 	return r.State == Held && !now.Before(r.Deadline)
+}
+
+// Damaged reports whether a stored reservation can't be acted on. Only an edit by hand
+// makes one so, and it must not fail the rest of its batch.
+func (r *Reservation) Damaged(e *event.Event) bool {
+	return r.Unreadable || slices.ContainsFunc(r.Items, func(item Item) bool {
+		if e.Ticket(item.Ticket) == nil && (reason.CheckName("", item.Ticket) != nil || (r.Live() && item.Kept() > 0)) {
+			return true
+		}
+		return item.Quantity < 1 || item.Returned < 0 || item.Kept() < 0
+	})
 }
 
 // Final reports whether the reservation can never change again.
@@ -75,87 +88,6 @@ func (r *Reservation) refusal() *reason.Error {
 }
 
 func (r *Reservation) notConfirmed() *reason.Error {
-	return reason.Errorf(reason.NotConfirmed, "reservation %q is %s; only a sale can be returned", r.ID, r.State).With("state", string(r.State))
-}
-
-// An Item is one line of a basket. Its JSON is a stored format.
-type Item struct {
-	Ticket   string    `json:"ticket"`
-	Quantity int64     `json:"quantity"`
-	Returned int64     `json:"returned,omitempty"`
-	Period   event.Day `json:"period,omitempty"` // the daily release that it was taken in
-}
-
-// Kept returns how many have not been returned.
-func (i Item) Kept() int64 { return i.Quantity - i.Returned }
-
-// A Basket has one line per ticket.
-type Basket []Item
-
-const (
-	maxBasketLines = 20
-	maxQuantity    = 10_000
-)
-
-// NewBasket checks a caller's lines, and sums those for the same ticket.
-func NewBasket(lines []Item) (Basket, error) {
-	if len(lines) < 1 || len(lines) > maxBasketLines {
-		return nil, reason.Invalid("items", "has %d lines; give 1 to %d", len(lines), maxBasketLines)
-	}
-	basket := make(Basket, 0, len(lines))
-	for n, line := range lines {
-		// Formatting the field's path is kept off the path of a good basket.
-		field := func(name string) string { return fmt.Sprintf("items[%d].%s", n, name) }
-		if reason.CheckName("", line.Ticket) != nil {
-			return nil, reason.CheckName(field("ticket_id"), line.Ticket)
-		}
-		if line.Quantity < 1 || line.Quantity > maxQuantity {
-			return nil, reason.Invalid(field("quantity"), "is %d; give 1 to %d", line.Quantity, maxQuantity)
-		}
-		item := basket.Find(line.Ticket)
-		if item == nil {
-			basket = append(basket, line)
-		} else if item.Quantity += line.Quantity; item.Quantity > maxQuantity {
-			return nil, reason.Invalid(field("quantity"), "brings ticket %q to %d; the most is %d", line.Ticket, item.Quantity, maxQuantity)
-		}
-	}
-	return basket, nil
-}
-
-// Find returns the line of a ticket, or nil.
-func (b Basket) Find(ticket string) *Item {
-	if i := slices.IndexFunc(b, func(item Item) bool { return item.Ticket == ticket }); i >= 0 {
-		return &b[i]
-	}
-	return nil
-}
-
-// sameOrder reports whether two baskets ask for the same tickets, in any order.
-func (b Basket) sameOrder(other Basket) bool {
-	return len(b) == len(other) && !slices.ContainsFunc(b, func(item Item) bool {
-		twin := other.Find(item.Ticket)
-		return twin == nil || twin.Quantity != item.Quantity
-	})
-}
-
-// Kept returns the tickets that have not been returned.
-func (b Basket) Kept() Basket {
-	var kept Basket
-	for _, item := range b {
-		if item.Kept() > 0 {
-			kept = append(kept, Item{Ticket: item.Ticket, Quantity: item.Kept(), Period: item.Period})
-		}
-	}
-	return kept
-}
-
-// A ReturnKey identifies a return within an event.
-type ReturnKey struct{ Reservation, ID string }
-
-// A Return records tickets that were put back after their sale.
-type Return struct {
-	ReturnKey
-	All   bool
-	Items Basket
-	Time  time.Time
+	return reason.Errorf(reason.NotConfirmed, "reservation %q is %s; only a sale can be returned", r.ID, r.State).
+		With("state", string(r.State))
 }

@@ -15,32 +15,39 @@ type Query struct {
 	Users        []string // whose allowances
 	Resources    []string // whose stock rows, all of them
 	Returns      []ReturnKey
-	Line         bool // the span of each strand
-	Depth        bool // how many are in line
+	Queue        bool // the first and last position of each subqueue
+	QueueLength  bool
 }
 
 // QueryFor returns what [Decide] needs to know to decide commands.
 func QueryFor(e *event.Event, commands []Command) Query {
-	q := Query{Reservations: make([]string, len(commands))}
-	for i, c := range commands {
-		q.Reservations[i] = c.Reservation()
+	q := Query{Reservations: make([]string, 0, len(commands))}
+	for _, c := range commands {
+		for _, key := range c.Keys() {
+			switch key.Kind {
+			case ReservationKey:
+				q.Reservations = append(q.Reservations, key.ID)
+			case UserKey:
+				q.Users = append(q.Users, key.ID)
+			}
+		}
 		c.reads(e, &q)
 	}
-	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == Serves }) {
-		q.Resources = StockQuery(e).Resources // to tell which of the line's other orders fit
+	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == ServeLane }) {
+		q.Resources = StockQuery(e).Resources // This shows which of the queue's other orders fit.
 	}
 	for _, list := range []*[]string{&q.Reservations, &q.Users, &q.Resources} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
-	slices.SortFunc(q.Returns, ReturnKey.Compare)
+	slices.SortFunc(q.Returns, ReturnKey.compare)
 	q.Returns = slices.Compact(q.Returns)
 	return q
 }
 
-// GuardsSuffice reports whether the database would refuse any of the commands that won
-// only because their reservations and allowances were not read. The guard of an event's
-// limit is set from what was read, so it doesn't.
+// GuardsSuffice reports whether the commands may be decided without reading their keys. That
+// is so if the database's guards would refuse any that won only for lack of that read. It is
+// not so under a limit for the whole event, whose guard is set from the allowances that were read.
 func GuardsSuffice(e *event.Event, commands []Command) bool {
 	return e.PerUserLimit == 0 && !slices.ContainsFunc(commands, func(c Command) bool {
 		_, isOrder := c.(*Reserve)
@@ -51,9 +58,9 @@ func GuardsSuffice(e *event.Event, commands []Command) bool {
 // StockQuery asks for all of an event's stock.
 func StockQuery(e *event.Event) Query { return Query{Resources: e.ResourceIDs()} }
 
-// addTake asks for what it takes to judge an order.
-func (q *Query) addTake(e *event.Event, user string, items Basket) {
-	q.Users, q.Line = append(q.Users, user), true
+// addTake asks for the stock that an order would take, and for the queue that it must not jump.
+func (q *Query) addTake(e *event.Event, items Basket) {
+	q.Queue = true
 	for _, item := range items {
 		if t := e.Ticket(item.Ticket); t != nil {
 			for id := range t.Resources {
@@ -73,11 +80,11 @@ type Snapshot struct {
 	Allowances   map[string][]Allowance // by user
 	Reservations map[string]*Reservation
 	Returns      map[ReturnKey]*Return
-	Line         map[Strand]Span
-	Depth        int64
+	Queue        map[Subqueue]PositionRange
+	QueueLength  int64
 
-	// Turn is the part of the line that the batch serves, if any.
-	Turn *Turn
+	// Front is the part of the queue that the batch serves, if any.
+	Front *QueueFront
 	// Rand is the rules' only source of chance.
 	Rand *rand.Rand
 }

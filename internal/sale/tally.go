@@ -10,7 +10,7 @@ import (
 )
 
 // A tally tracks the stock and allowances that one batch takes and gives back.
-// What it gives back is not offered to its own orders: they see it next batch.
+// What it gives back is not offered to its own orders: they see it in the next batch.
 type tally struct {
 	event      *event.Event
 	allowances map[string][]Allowance // as read
@@ -19,12 +19,12 @@ type tally struct {
 	taken     map[string]int64 // by resource
 	net       map[string]int64 // by resource
 	fromShare map[string]int64 // by resource
-	claims    map[string][]claim
+	uses      map[string][]allowanceUse
 	lapses    []event.Entry
 }
 
-// A claim is the batch's effect on one allowance.
-type claim struct {
+// An allowanceUse is the batch's effect on one allowance.
+type allowanceUse struct {
 	AllowanceKey
 	taken, given, limit int64
 }
@@ -45,7 +45,7 @@ func newTally(e *event.Event, s *Snapshot, commands int) *tally {
 		taken:      make(map[string]int64),
 		net:        make(map[string]int64),
 		fromShare:  make(map[string]int64),
-		claims:     make(map[string][]claim, commands),
+		uses:       make(map[string][]allowanceUse, commands),
 	}
 }
 
@@ -138,9 +138,9 @@ func (t *tally) used(user string, v view, match func(AllowanceKey) bool) (used i
 		}
 	}
 	if v == withBatch {
-		for _, c := range t.claims[user] {
-			if match(c.AllowanceKey) {
-				used += c.taken
+		for _, u := range t.uses[user] {
+			if match(u.AllowanceKey) {
+				used += u.taken
 			}
 		}
 	}
@@ -158,13 +158,13 @@ func (t *tally) take(user string, items Basket) Basket {
 			t.net[id] -= units * item.Quantity
 		}
 		for key, limit := range limitsOf(t.event, user, ticket) {
-			t.claim(claim{AllowanceKey: key, taken: item.Quantity, limit: limit})
+			t.count(allowanceUse{AllowanceKey: key, taken: item.Quantity, limit: limit})
 		}
 		if t.event.PerUserLimit > 0 && !ticket.Exempt {
 			key := AllowanceKey{User: user, Scope: EventScope}
 			count := t.used(user, snapshotOnly, func(k AllowanceKey) bool { return k == key })
 			room := t.event.PerUserLimit - t.used(user, snapshotOnly, t.inEventLimit)
-			t.claim(claim{AllowanceKey: key, taken: item.Quantity, limit: count + room})
+			t.count(allowanceUse{AllowanceKey: key, taken: item.Quantity, limit: count + room})
 		}
 	}
 	return taken
@@ -182,36 +182,36 @@ func (t *tally) give(user string, items Basket) {
 	for _, item := range items {
 		ticket := t.event.Ticket(item.Ticket)
 		for id, units := range ticket.Resources {
-			if id == ticket.ID && Lapses(t.event, item) {
+			if id == ticket.ID && item.Lapses(t.event) {
 				t.lapses = append(t.lapses, event.Entry{Resource: id, Kind: event.LapseEntry, Period: item.Period, Units: item.Quantity})
 			} else {
 				t.net[id] += units * item.Quantity
 			}
 		}
 		for key := range item.Allowances(user) {
-			t.claim(claim{AllowanceKey: key, given: item.Quantity})
+			t.count(allowanceUse{AllowanceKey: key, given: item.Quantity})
 		}
 	}
 }
 
-func (t *tally) claim(c claim) {
-	claims := t.claims[c.User]
-	i := slices.IndexFunc(claims, func(other claim) bool { return other.AllowanceKey == c.AllowanceKey })
+func (t *tally) count(u allowanceUse) {
+	uses := t.uses[u.User]
+	i := slices.IndexFunc(uses, func(other allowanceUse) bool { return other.AllowanceKey == u.AllowanceKey })
 	if i < 0 {
-		t.claims[c.User] = append(claims, c)
+		t.uses[u.User] = append(uses, u)
 		return
 	}
-	claims[i].taken += c.taken
-	claims[i].given += c.given
-	claims[i].limit = max(claims[i].limit, c.limit)
+	uses[i].taken += u.taken
+	uses[i].given += u.given
+	uses[i].limit = max(uses[i].limit, u.limit)
 }
 
 func (t *tally) addTo(w *Writes) {
-	w.Allowances = slices.Grow(w.Allowances, len(t.claims))
-	for _, claims := range t.claims {
-		for _, c := range claims {
-			if c.taken != c.given {
-				w.Allowances = append(w.Allowances, AllowanceChange{c.AllowanceKey, c.taken - c.given, c.limit})
+	w.Allowances = slices.Grow(w.Allowances, len(t.uses))
+	for _, uses := range t.uses {
+		for _, u := range uses {
+			if u.taken != u.given {
+				w.Allowances = append(w.Allowances, AllowanceChange{u.AllowanceKey, u.taken - u.given, u.limit})
 			}
 		}
 	}

@@ -37,9 +37,9 @@ func newWorld(t require.TestingT, now time.Time) *world {
 	}
 }
 
-func (w *world) amend(edit func(*event.Draft) error) (*event.Draft, error) {
+func (w *world) edit(change func(*event.Draft) error) (*event.Draft, error) {
 	d := event.NewDraft(w.record, w.stock, w.now)
-	if err := edit(d); err != nil || !d.Changed() {
+	if err := change(d); err != nil || !d.Changed() {
 		return d, err
 	}
 	d.Revision++
@@ -50,7 +50,7 @@ func (w *world) amend(edit func(*event.Draft) error) (*event.Draft, error) {
 func (w *world) apply(settings event.Settings) (*event.Draft, error) {
 	want := &event.Declaration{ID: "e", Settings: settings}
 	require.NoError(w.t, want.Validate())
-	return w.amend(func(d *event.Draft) error {
+	return w.edit(func(d *event.Draft) error {
 		usage, redefined := make(event.Usage), d.Redefined(want)
 		for key, used := range w.allowances {
 			if key.Period == 0 && slices.Contains(redefined, key.Scope) {
@@ -65,7 +65,7 @@ func (w *world) apply(settings event.Settings) (*event.Draft, error) {
 func (w *world) moveTo(now time.Time) {
 	w.now = now
 	due := event.NewEvent(w.record).ReleaseDue(now)
-	d, _ := w.amend(func(d *event.Draft) error {
+	d, _ := w.edit(func(d *event.Draft) error {
 		d.ReleaseDue()
 		return nil
 	})
@@ -76,8 +76,26 @@ func (w *world) moveTo(now time.Time) {
 func (w *world) batch(commands ...sale.Command) ([]sale.Outcome, sale.Writes) {
 	e := event.NewEvent(w.record)
 	outcomes, writes := sale.Decide(e, w.read(sale.QueryFor(e, commands)), commands)
+	w.requireDeclared(commands, writes)
 	w.commit(writes)
 	return outcomes, writes
+}
+
+// requireDeclared fails if a batch changes a reservation, or raises an allowance, that is not
+// among its commands' keys. The scheduler could not keep such a change from conflicting.
+func (w *world) requireDeclared(commands []sale.Command, writes sale.Writes) {
+	var keys []sale.Key
+	for _, c := range commands {
+		keys = append(keys, c.Keys()...)
+	}
+	for _, r := range writes.Reservations {
+		require.Contains(w.t, keys, sale.Key{Kind: sale.ReservationKey, ID: r.ID})
+	}
+	for _, c := range writes.Allowances {
+		if c.Units > 0 {
+			require.Contains(w.t, keys, sale.Key{Kind: sale.UserKey, ID: c.User})
+		}
+	}
 }
 
 func (w *world) read(q sale.Query) *sale.Snapshot {

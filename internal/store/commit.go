@@ -4,13 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"fmt"
+	"slices"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
+	"github.com/stockshard/stockshard/shard"
 )
 
 // A Routing says how a batch chooses its stock rows.
@@ -29,7 +30,9 @@ const (
 //
 // Nothing was locked while deciding, so the database guards each write, and a
 // guard that trips is an [ErrConflict].
-func (s *Store) Commit(ctx context.Context, e *event.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing) (fellBack bool, err error) {
+func (s *Store) Commit(
+	ctx context.Context, e *event.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing,
+) (fellBack bool, err error) {
 	conn, err := s.write.DB.Conn(ctx)
 	if err != nil {
 		return false, classify(err)
@@ -39,79 +42,55 @@ func (s *Store) Commit(ctx context.Context, e *event.Event, snapshot *sale.Snaps
 		if !committed {
 			rollBack(ctx, conn)
 		}
-		_ = conn.Close() // fails only if rollBack has closed it
+		_ = conn.Close() // This fails only if rollBack has closed it.
 	}()
 
-	sc := &script{tag: tag.PurchaseWrite, statement: statement{text: make([]byte, 0, 1024+600*len(w.Reservations))}}
-	sc.begin()
-	sc.writeReservations(e.ID, w.Reservations)
-	sc.writeReturns(e.ID, w.Returns)
-	sc.writeLine(e.ID, w.Joined, w.Left)
-	sc.writeChanges(e.ID, w.Stamp, w.Reservations)
-	sc.writeAllowances(e.ID, w.Allowances)
-	sc.writeLedger(e.ID, snapshot.Now, w.Ledger)
-
-	router := router{event: e, seen: snapshot.Stock, rng: snapshot.Rand}
-	if len(w.Stock) > 0 && (routing == Locking || cancelsOut(w.Stock)) {
-		if err := sc.run(ctx, conn); err != nil {
-			return false, classify(err)
-		}
-		if err := router.lock(ctx, conn, w.Stock); err != nil {
-			return false, classify(err)
-		}
-	}
-	if err := router.write(sc, w.Stock); err != nil {
-		return false, err
-	}
-	if err := sc.run(ctx, conn); err != nil {
+	if fellBack, err = write(ctx, conn, e, snapshot, w, routing); err != nil {
 		return false, classify(err)
-	}
-	if err := checkFence(ctx, conn, e, w); err != nil {
-		return false, err
 	}
 	// COMMIT goes alone, because it must wait for the row counts to be checked.
 	_, err = conn.ExecContext(tag.Purchase.Commit().On(ctx), "COMMIT")
 	committed = err == nil
-	return router.fellBack, commitError(err)
+	return fellBack, commitError(err)
 }
 
-// rollBack ends any transaction on conn. Most errors leave one open, with its locks.
-func rollBack(ctx context.Context, conn *sql.Conn) {
-	if _, err := conn.ExecContext(tag.Purchase.Rollback().On(ctx), "ROLLBACK"); err != nil {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // closes the socket
+// write begins a transaction and sends all of a batch's writes, normally in one round trip.
+func write(
+	ctx context.Context, conn *sql.Conn, e *event.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing,
+) (fellBack bool, err error) {
+	sc := batchScript(e.ID, snapshot.Now, w)
+	rows := stockRows{byResource: snapshot.Stock}
+	if len(w.Stock) > 0 && (routing == Locking || cancelsOut(w.Stock)) {
+		// The other writes go first, because stock rows are the last in the lock order.
+		if err := run(ctx, conn, sc); err != nil {
+			return false, err
+		}
+		if rows, err = lockStock(ctx, conn, e, w.Stock); err != nil {
+			return false, err
+		}
 	}
-}
-
-// A script is several statements sent in one round trip. The server stops at the
-// first that fails.
-type script struct {
-	statement
-	tag      tag.Tag
-	expected []expectation
-}
-
-// An expectation is how many rows a statement must affect, and what it means if
-// it doesn't.
-type expectation struct {
-	rows      int
-	otherwise error // nil accepts any count
-}
-
-func (sc *script) next(e expectation) *statement {
-	if len(sc.expected) > 0 {
-		sc.sql(";").sql(fragment(sc.tag.Prefix(""))) // The connection tags only the first.
+	changes, err := rows.choose(e, w.Stock, snapshot.Rand)
+	if err != nil {
+		return false, err
 	}
-	sc.expected = append(sc.expected, e)
-	return &sc.statement
+	sc.addStock(e, changes)
+	if err := run(ctx, conn, sc); err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(changes, rowChange.fellBack), checkFence(ctx, conn, e, w)
 }
 
-func (sc *script) begin() { sc.next(expectation{}).sql("BEGIN") }
+// cancelsOut reports whether a change would write no row, and so meet no fence.
+func cancelsOut(changes []sale.StockChange) bool {
+	return slices.ContainsFunc(changes, func(c sale.StockChange) bool { return c.Units == 0 })
+}
 
-// run sends the script and empties it.
-func (sc *script) run(ctx context.Context, conn *sql.Conn) error {
-	if len(sc.expected) == 0 {
+// run sends a script, checks its row counts, and empties it.
+func run(ctx context.Context, conn *sql.Conn, sc *script) error {
+	if sc.empty() {
 		return nil
 	}
+	defer sc.reset()
 	var affected []int64
 	// database/sql would show the count of the last statement only.
 	err := conn.Raw(func(raw any) error {
@@ -124,14 +103,53 @@ func (sc *script) run(ctx context.Context, conn *sql.Conn) error {
 	if err != nil {
 		return err
 	}
-	if len(affected) != len(sc.expected) {
-		return fmt.Errorf("%d results came back for %d statements", len(affected), len(sc.expected))
+	return sc.check(affected)
+}
+
+// lockStock locks and reads all rows of the changed resources. It leaves out any row whose
+// fence is not the event's.
+func lockStock(ctx context.Context, conn *sql.Conn, e *event.Event, changes []sale.StockChange) (stockRows, error) {
+	locked := stockRows{byResource: make(map[string][]shard.Row, len(changes)), locked: true}
+	rows, err := conn.QueryContext(tag.PurchaseLockStock.On(ctx), lockStockSQL(e.ID, changes))
+	if err != nil {
+		return locked, err
 	}
-	for i, e := range sc.expected {
-		if e.otherwise != nil && affected[i] != int64(e.rows) {
-			return e.otherwise
+	defer rows.Close()
+	for rows.Next() {
+		var (
+			id    string
+			row   shard.Row
+			fence int64
+		)
+		if err := rows.Scan(&id, &row.No, &row.Units, &fence); err != nil {
+			return locked, err
+		}
+		if fence == e.Fence {
+			locked.byResource[id] = append(locked.byResource[id], row)
 		}
 	}
-	sc.text, sc.expected = sc.text[:0], sc.expected[:0]
-	return nil
+	return locked, rows.Err()
+}
+
+// checkFence guards a batch that adds reservations but moves no stock, so that none
+// outlives its event. The rows are written already: a purge that begins after this
+// check waits for them.
+func checkFence(ctx context.Context, conn *sql.Conn, e *event.Event, w *sale.Writes) error {
+	if len(w.Stock) > 0 || !slices.ContainsFunc(w.Reservations, func(r *sale.Reservation) bool { return r.Version == 1 }) {
+		return nil
+	}
+	var current bool
+	const query = "SELECT COUNT(*) FROM events WHERE event_id = ? AND fence = ?"
+	err := conn.QueryRowContext(tag.PurchaseCheckFence.On(ctx), query, e.ID, e.Fence).Scan(&current)
+	if err == nil && !current {
+		return ErrConflict
+	}
+	return err
+}
+
+// rollBack ends any transaction on conn. Most errors leave one open, with its locks.
+func rollBack(ctx context.Context, conn *sql.Conn) {
+	if _, err := conn.ExecContext(tag.Purchase.Rollback().On(ctx), "ROLLBACK"); err != nil {
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // This closes the socket.
+	}
 }

@@ -142,6 +142,9 @@ func summarize(r *event.Record, stock map[string][]stockRow) map[string]audit.St
 func (s *Store) History(ctx context.Context, eventID string, after int64, limit int) ([]event.HistoryEntry, error) {
 	var rows []historyRow
 	err := s.admin.as(ctx, tag.EventHistory).Where("event_id = ? AND revision > ?", eventID, after).Order("revision").Limit(limit).Find(&rows).Error
+	if err == nil && len(rows) == 0 && after == 0 {
+		return nil, reason.NoSuchEvent(eventID) // Even creating an event leaves a line.
+	}
 	entries := make([]event.HistoryEntry, len(rows))
 	for i, r := range rows {
 		entries[i] = event.HistoryEntry{

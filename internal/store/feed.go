@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"gorm.io/gorm"
@@ -39,11 +38,6 @@ type changeRow struct {
 	Reservations []byte
 }
 
-func (sc *script) writeChanges(eventID string, stamp time.Time, list []*sale.Reservation) {
-	sc.next(expectation{}).sql("INSERT INTO changes (event_id, stamp, batch_id, reservations) VALUES (").
-		str(eventID).sql(",").time(stamp).sql(",").int(rand.Int64()).sql(",").bytes(encodeChanges(stamp, list)).sql(")")
-}
-
 func readFeedHead(tx *gorm.DB, eventID string) (FeedHead, error) {
 	var heads []FeedHead
 	if err := tx.Where("event_id = ?", eventID).Find(&heads).Error; err != nil {
@@ -55,10 +49,10 @@ func readFeedHead(tx *gorm.DB, eventID string) (FeedHead, error) {
 	return heads[0], nil
 }
 
-// Sequence numbers a page of an event's committed changes, and returns the head after
+// NumberChanges numbers a page of an event's committed changes, and returns the head after
 // that, and whether more may be unnumbered. With nothing to number it locks nothing.
 // With [ErrLocked] it returns the head as it was before.
-func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, more bool, err error) {
+func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHead, more bool, err error) {
 	var peek []struct {
 		FeedHead
 		Pending bool
@@ -83,36 +77,26 @@ func (s *Store) Sequence(ctx context.Context, eventID string) (head FeedHead, mo
 		var rows []changeRow
 		err := tx.Raw("SELECT stamp, batch_id FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL "+
 			"ORDER BY seq, stamp, batch_id LIMIT ?", eventID, feedPage).Scan(&rows).Error
-		if more = len(rows) == feedPage; err != nil || len(rows) == 0 {
+		more = len(rows) == feedPage
+		if err != nil || len(rows) == 0 {
 			return err
 		}
-		q := new(statement).sql("UPDATE changes FORCE INDEX (PRIMARY) SET seq = CASE batch_id")
-		for _, row := range rows {
-			head.LastSeq++
-			q.sql(" WHEN ").int(row.BatchID).sql(" THEN ").int(head.LastSeq)
-		}
-		q.sql(" END").whereChanges(eventID, rows)
 		// A number without its row would be a gap for good. Just after crash recovery,
 		// MySQL 8.4.2 can pass over a row here that it has shown to the read above.
-		result, err := tx.Statement.ConnPool.ExecContext(tx.Statement.Context, q.String())
+		result, err := tx.Statement.ConnPool.ExecContext(tx.Statement.Context, numberChangesSQL(eventID, rows, head.LastSeq))
 		if err != nil {
 			return err
 		}
 		if n, err := result.RowsAffected(); err != nil || n != int64(len(rows)) {
 			return cmp.Or(err, fmt.Errorf("%w: %d of %d changes could be numbered", ErrLocked, n, len(rows)))
 		}
+		head.LastSeq += int64(len(rows))
 		return tx.Exec("UPDATE feeds SET last_seq = ? WHERE event_id = ?", head.LastSeq, eventID).Error
 	})
 	if err != nil {
 		return peek[0].FeedHead, false, err
 	}
 	return head, more, nil
-}
-
-func (s *statement) whereChanges(eventID string, rows []changeRow) {
-	s.sql(" WHERE event_id = ").str(eventID)
-	s.in("stamp", len(rows), func(i int) { s.time(rows[i].Stamp) })
-	s.in("batch_id + 0", len(rows), func(i int) { s.int(rows[i].BatchID) })
 }
 
 // A ChangeSet is what one batch changed.
@@ -182,13 +166,11 @@ func (s *Store) TrimFeed(ctx context.Context, eventID string, cutoff time.Time) 
 		for n < len(rows) && rows[n].Stamp.Before(cutoff) {
 			n++
 		}
-		if more = n == feedPage; err != nil || n == 0 {
+		more = n == feedPage
+		if err != nil || n == 0 {
 			return err
 		}
-		sc := script{tag: tag.FeedTrim}
-		sc.next(expectation{}).sql("DELETE changes FROM changes FORCE INDEX (PRIMARY)").whereChanges(eventID, rows[:n])
-		sc.next(expectation{}).sql("UPDATE feeds SET trimmed_seq = ").int(rows[n-1].Seq).sql(" WHERE event_id = ").str(eventID)
-		return sc.exec(tx)
+		return exec(tx, trimScript(eventID, rows[:n]))
 	})
 	return more, err
 }

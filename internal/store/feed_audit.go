@@ -55,16 +55,18 @@ func repairFeed(tx *gorm.DB, r *event.Record, drift audit.FeedDrift) error {
 	}
 	for deleted := int64(scanPage); deleted == scanPage; { // Vitess bounds the rows of one statement
 		result := tx.Exec("DELETE FROM changes WHERE event_id = ? AND seq <= ? LIMIT ?", r.ID, drift.Damaged, scanPage)
-		if deleted = result.RowsAffected; result.Error != nil {
+		if result.Error != nil {
 			return result.Error
 		}
+		deleted = result.RowsAffected
 	}
 	var first, last sql.NullInt64
 	if err := tx.Raw("SELECT MIN(seq), MAX(seq) FROM changes WHERE event_id = ?", r.ID).Row().Scan(&first, &last); err != nil {
 		return err
 	}
 	head.LastSeq = max(head.LastSeq, last.Int64, drift.Damaged)
-	if head.TrimmedSeq = head.LastSeq; first.Valid {
+	head.TrimmedSeq = head.LastSeq
+	if first.Valid {
 		head.TrimmedSeq = first.Int64 - 1
 	}
 	return tx.Exec("UPDATE feeds SET last_seq = ?, trimmed_seq = ? WHERE event_id = ?", head.LastSeq, head.TrimmedSeq, r.ID).Error

@@ -109,30 +109,6 @@ func reservations(rows []reservationRow) []*sale.Reservation {
 	return list
 }
 
-// items writes a basket as JSON. Ticket ids have no character that needs escaping.
-func (s *statement) items(b sale.Basket) *statement {
-	s.sql("'[")
-	for i, item := range b {
-		s.comma(i).sql(`{"ticket":"`).name(item.Ticket).sql(`","quantity":`).int(item.Quantity)
-		if item.Returned != 0 {
-			s.sql(`,"returned":`).int(item.Returned)
-		}
-		if item.Period != 0 {
-			s.sql(`,"period":`).int(int64(item.Period))
-		}
-		s.sql("}")
-	}
-	return s.sql("]'")
-}
-
-// name writes a ticket id inside a quoted string.
-func (s *statement) name(id string) *statement {
-	if err := reason.CheckName("ticket id", id); err != nil {
-		panic(err) // the rules write only valid baskets
-	}
-	return s.sql(fragment(id))
-}
-
 type allowanceRow struct {
 	UserID string
 	Scope  string

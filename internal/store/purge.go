@@ -16,9 +16,10 @@ func (s *Store) Purge(ctx context.Context, r *event.Record, pace Pacer) (reserva
 	for _, table := range []string{"reservations", "allowances", "ticket_returns", "queue", "changes", "feeds", "ledger", "stock", "events"} {
 		for deleted := int64(scanPage); deleted == scanPage; {
 			err := s.retry(ctx, tag.Purge, func(tx *gorm.DB) error {
-				// If a rival purge has finished, the id may be a new event's by now.
+				// If a concurrent purge has finished, the id may be a new event's by now.
 				current, err := readRecord(forUpdate(tx, tag.PurgeLockEvent), r.ID)
-				if deleted = 0; err != nil || current.Revision != r.Revision {
+				deleted = 0
+				if err != nil || current.Revision != r.Revision {
 					return err
 				}
 				result := as(tx, tag.PurgePage).Exec("DELETE FROM "+table+" WHERE event_id = ? LIMIT ?", r.ID, scanPage)

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// A readerLine lets look-ups wait for a connection in order. The pool serves its
-// waiters at random, which hides a standing queue from whoever times them.
-type readerLine struct {
+// readerSlots make look-ups wait for a connection in order of arrival. The pool serves its
+// waiters at random, so a few would still be quick in a long backlog, and hide it from admission.
+type readerSlots struct {
 	running       chan struct{}
 	waits, waited atomic.Int64
 }
 
-// AwaitReader waits for a look-up's turn, which done must end.
+// AwaitReader waits until a look-up may run. The caller must call done when it has.
 func (s *Store) AwaitReader(ctx context.Context) (waited time.Duration, done func(), err error) {
 	l := &s.readers
 	done = func() { <-l.running }

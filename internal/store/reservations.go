@@ -40,7 +40,7 @@ func listReservations(tx *gorm.DB, eventID, user, after string, limit int) ([]*s
 	return reservations(rows), err
 }
 
-// Overdue nominates up to limit holds for expiry, oldest first, by event. It passes
+// Overdue finds up to limit holds whose time is up, oldest first, by event. It passes
 // over the events in skip.
 func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[string][]string, error) {
 	tx := s.watch.as(ctx, tag.ExpiryFind).Table("reservations FORCE INDEX (by_deadline)").

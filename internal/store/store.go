@@ -34,17 +34,11 @@ type Store struct {
 	feed  pool // numbering changes, and following them for watchers
 	watch pool // health, and finding what is due
 
-	readers readerLine
-	long    longStrands
+	readers readerSlots
+	long    longSubqueues
 }
 
 type pool struct{ connect.Pool }
-
-// as returns a gorm session whose statements carry a tag.
-func (p pool) as(ctx context.Context, t tag.Tag) *gorm.DB { return p.ORM.WithContext(t.On(ctx)) }
-
-// as gives the next statements of a transaction a tag of their own.
-func as(tx *gorm.DB, t tag.Tag) *gorm.DB { return tx.WithContext(t.On(tx.Statement.Context)) }
 
 // Open connects, and refuses a server or schema that can't keep the guarantees.
 func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*Store, error) {
@@ -57,7 +51,7 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 	}
 	const admins, scanners, feeders, watchers = 2, 1, 2, 3
 	readers := connections / 5
-	s := &Store{database: d, readers: readerLine{running: make(chan struct{}, readers)}}
+	s := &Store{database: d, readers: readerSlots{running: make(chan struct{}, readers)}}
 	for _, p := range []struct {
 		pool    *pool
 		name    string
@@ -136,16 +130,25 @@ func eventClock(tx *gorm.DB, eventID string) (now time.Time, err error) {
 	return now, err
 }
 
-// transact runs fn in a transaction. It exists because gorm's own runner doesn't
-// say whether it was the COMMIT that failed.
-func (p pool) transact(ctx context.Context, t tag.Tag, fn func(tx *gorm.DB) error) error {
-	tx := p.as(ctx, t).Begin()
-	if tx.Error != nil {
-		return classify(tx.Error)
+// PoolStats describe the connections of one kind of work.
+type PoolStats struct {
+	Name        string
+	Size, InUse int
+	// Waits counts the times that all were in use, and Waited is their total length.
+	Waits  int64
+	Waited time.Duration
+}
+
+// PoolStats describes each pool. It asks the database nothing.
+func (s *Store) PoolStats() []PoolStats {
+	var stats []PoolStats
+	for _, p := range s.pools() {
+		db := p.DB.Stats()
+		if p == s.read {
+			db.WaitCount += s.readers.waits.Load()
+			db.WaitDuration += time.Duration(s.readers.waited.Load())
+		}
+		stats = append(stats, PoolStats{Name: p.Name, Size: db.MaxOpenConnections, InUse: db.InUse, Waits: db.WaitCount, Waited: db.WaitDuration})
 	}
-	defer tx.Rollback()
-	if err := fn(tx); err != nil {
-		return classify(err)
-	}
-	return commitError(tx.Commit().Error)
+	return stats
 }

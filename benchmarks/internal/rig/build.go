@@ -17,7 +17,7 @@ import (
 const (
 	module = "github.com/stockshard/stockshard"
 	// The function that writes a batch's row of the change feed.
-	feedFile, feedWriter = "internal/store/feed.go", "writeChanges"
+	feedFile, feedWriter = "internal/store/write_sql.go", "addChanges"
 )
 
 // BuildFeedPair builds stockshard twice from one source: as it is, and so that it

@@ -1,0 +1,107 @@
+package hot
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+// Do carries out a command. Redis may accept a Submit, and any other command may be about
+// an order that only Redis knows of.
+func (l *Layer) Do(ctx context.Context, eventID string, command sale.Command) (sale.Result, error) {
+	e, err := l.catalog.Get(ctx, eventID)
+	if err != nil {
+		return sale.Result{}, err
+	}
+	if !e.WasHot {
+		return l.purchases.Do(ctx, eventID, command)
+	}
+	if submit, ok := command.(*sale.Submit); ok {
+		return l.submit(ctx, e, submit)
+	}
+	result, err := l.purchases.Do(ctx, eventID, command)
+	if reason.Of(err) == reason.ReservationNotFound {
+		return l.doAccepted(ctx, e, command, err)
+	}
+	return result, err
+}
+
+// submit offers an order to Redis, and queues it in MySQL unless that has answered the call.
+func (l *Layer) submit(ctx context.Context, e *event.Event, c *sale.Submit) (sale.Result, error) {
+	now := l.catalog.Now()
+	if acceptable(e, c, now) {
+		o := newOrder(c, now)
+		verdict := l.redis.offer(e, o, userLimit(e, e.Ticket(o.Ticket)))
+		l.metrics.HotOffers.WithLabelValues(verdict.String()).Inc()
+		switch verdict {
+		case accepted:
+			l.writerOf(e.ID).Send()
+			return sale.Result{Reservation: o.reservation()}, nil
+		case declined:
+			return l.purchases.Do(ctx, e.ID, c)
+		case seen:
+		}
+	}
+	if earlier := l.redis.find(e, c.ID).logged; earlier != nil {
+		if r := earlier.reservation(); c.Repeats(r) {
+			return sale.Result{Reservation: r, Replayed: true}, nil
+		}
+		// The earlier order with this id is stored now, so that MySQL can refuse the later one.
+		if _, err := l.purchases.Do(ctx, e.ID, earlier.storeCommand(e)); !decided(err) {
+			return sale.Result{}, err
+		}
+	}
+	return l.purchases.Do(ctx, e.ID, c)
+}
+
+// acceptable reports whether Redis may be asked to take an order. Any other order goes to
+// MySQL, which alone may refuse one.
+func acceptable(e *event.Event, c *sale.Submit, now time.Time) bool {
+	return len(c.Items) == 1 && sale.CheckOrder(e, c.Items, now) == nil && e.Ticket(c.Items[0].Ticket).Hot
+}
+
+// userLimit returns the tightest limit on one user's tickets of t, or 0 if there is none.
+func userLimit(e *event.Event, t *event.Ticket) (limit int64) {
+	tighten := func(n int64) {
+		if n > 0 {
+			limit = min(n, cmp.Or(limit, n))
+		}
+	}
+	tighten(t.PerUserLimit)
+	if t.Daily != nil {
+		tighten(t.Daily.PerUserLimit)
+	}
+	if !t.Exempt {
+		tighten(e.PerUserLimit)
+	}
+	return limit
+}
+
+// doAccepted carries on with a command for which MySQL has found no reservation.
+func (l *Layer) doAccepted(ctx context.Context, e *event.Event, c sale.Command, notFound error) (sale.Result, error) {
+	found := l.redis.find(e, c.Keys()[0].ID)
+	cancel, isCancel := c.(sale.Cancel)
+	switch {
+	case found.logged != nil && isCancel:
+		return l.purchases.Do(ctx, e.ID, sale.CancelAccepted{Cancel: cancel, Order: found.logged.reserve()})
+	case found.logged != nil:
+		return sale.Result{}, sale.RefuseAccepted(c, found.logged.reservation())
+	case found.seen: // The order has left the log, so it was stored after MySQL looked.
+		return l.purchases.Do(ctx, e.ID, c)
+	}
+	return sale.Result{}, notFound
+}
+
+// decided reports whether a command has succeeded, or has been refused by the rules.
+func decided(err error) bool {
+	switch reason.Of(err) {
+	case "", reason.Overloaded, reason.DatabaseUnavailable, reason.Internal, reason.EventNotFound:
+		return err == nil
+	default:
+		return true
+	}
+}

@@ -1,0 +1,60 @@
+package hot
+
+import (
+	_ "embed" // for the scripts
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/redisclient"
+)
+
+// scripts runs the Lua scripts that keep an event's counts and log in Redis.
+type scripts struct {
+	client *redisclient.Client
+	offers *redisclient.Grouper[*event.Event, offer, verdict]
+	finds  *redisclient.Grouper[*event.Event, string, finding]
+}
+
+func newScripts(client *redisclient.Client) *scripts {
+	s := &scripts{client: client}
+	s.offers, s.finds = redisclient.NewGrouper(s.sendOffers), redisclient.NewGrouper(s.sendFinds)
+	return s
+}
+
+// keys returns the keys that every script takes, in the order that they name them.
+// The hash tag puts them on one node of a cluster, and no caller's text is in it but
+// the event's id, which has no braces. The epoch keeps a deleted event's orders from
+// being stored in a new one with its id.
+func keys(e *event.Event) []string {
+	prefix := keyPrefix(e)
+	return []string{prefix + "counts", prefix + "log", prefix + "orders", prefix + "users", prefix + "lease"}
+}
+
+const countsKey = 0
+
+func keyPrefix(e *event.Event) string {
+	return "stockshard:{" + e.ID + ":" + strconv.FormatInt(e.Epoch, 36) + "}:"
+}
+
+var (
+	//go:embed lua/prelude.lua
+	preludeLua string
+	//go:embed lua/find.lua
+	findLua string
+	//go:embed lua/accept.lua
+	acceptLua string
+	//go:embed lua/claim.lua
+	claimLua string
+	//go:embed lua/ack.lua
+	ackLua string
+	//go:embed lua/calibrate.lua
+	calibrateLua string
+
+	acceptScript    = redis.NewScript(preludeLua + acceptLua)
+	findScript      = redis.NewScript(preludeLua + findLua)
+	claimScript     = redis.NewScript(preludeLua + claimLua)
+	ackScript       = redis.NewScript(preludeLua + ackLua)
+	calibrateScript = redis.NewScript(preludeLua + calibrateLua)
+)

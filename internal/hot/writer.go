@@ -1,0 +1,182 @@
+package hot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/background"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
+	"github.com/stockshard/stockshard/internal/sale"
+)
+
+const (
+	findInterval = time.Second
+
+	// A writer reads its log often just after it has had orders, seldom once its event is no
+	// longer hot, and otherwise in between.
+	busyLogInterval = 10 * time.Millisecond
+	idleLogInterval = 100 * time.Millisecond
+	coldLogInterval = 5 * time.Second
+
+	calibrateInterval = 2 * time.Second
+	// unmarkAfter is how long Redis may fail before a replica turns an event's hot marks off.
+	unmarkAfter = 5 * time.Second
+)
+
+// startWriters starts a writer for each event that is or was hot. Those that run already
+// carry on while MySQL stalls.
+func (l *Layer) startWriters(ctx context.Context) error {
+	ids, err := l.store.HotEvents(ctx)
+	for _, id := range ids {
+		l.writerOf(id)
+	}
+	return err
+}
+
+// writerOf returns the signal that wakes an event's writer, and starts one if there is none.
+func (l *Layer) writerOf(eventID string) background.Signal {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wake := l.writers[eventID]
+	if wake == nil {
+		wake = background.NewSignal()
+		l.writers[eventID] = wake
+		l.jobs.Go(func() {
+			(&logWriter{Layer: l, eventID: eventID}).loop(wake)
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			delete(l.writers, eventID)
+		})
+	}
+	return wake
+}
+
+// A logWriter writes one event's accepted orders from the log in Redis to MySQL.
+type logWriter struct {
+	*Layer
+	eventID string
+
+	lastOrders         time.Time
+	failingSince       time.Time // zero while the log can be read
+	calibratedAt       time.Time
+	calibratedRevision int64
+}
+
+func (w *logWriter) loop(wake background.Signal) {
+	for pause := time.Duration(0); ; {
+		select {
+		case <-time.After(pause):
+		case <-wake:
+		case <-w.jobs.Context().Done():
+			return
+		}
+		err := w.jobs.RunLogged("store accepted orders", func(ctx context.Context) (err error) {
+			pause, err = w.round(ctx)
+			return err
+		})
+		if reason.Of(err) == reason.EventNotFound {
+			return
+		}
+		if pause > 0 || err != nil {
+			time.Sleep(busyLogInterval) // A wake-up must not cut the pause shorter than this.
+		}
+		if err != nil {
+			pause = idleLogInterval
+		}
+	}
+}
+
+// round stores the oldest orders of the log, and returns how long to pause.
+func (w *logWriter) round(ctx context.Context) (time.Duration, error) {
+	e, err := w.catalog.Get(ctx, w.eventID)
+	if err != nil {
+		return 0, err
+	}
+	idle, selling := coldLogInterval, e.HasHot() && !e.Ended(w.catalog.Now())
+	if selling {
+		idle = idleLogInterval
+	}
+	page, err := w.redis.readLog(ctx, e, w.name)
+	if err != nil {
+		w.calibratedAt = time.Time{} // The counts may have changed in any way meanwhile.
+		return idle, w.unmarkIfDown(ctx, e)
+	}
+	w.failingSince = time.Time{}
+	if page == nil {
+		return idle, nil
+	}
+
+	stored, storeErr := w.storeAll(ctx, e, page.orders)
+	// The breaker reports a failure of Redis. The orders are then stored again, as mere repeats.
+	if w.redis.ack(ctx, e, page, stored) != nil || storeErr != nil {
+		return idle, storeErr
+	}
+	// No order is in both the log and MySQL now, so the two can be added up.
+	expected := page.calibrated && e.Revision == w.calibratedRevision
+	if !expected || (selling && time.Since(w.calibratedAt) > calibrateInterval) {
+		if err := w.calibrate(ctx, e, expected); err != nil {
+			return idle, err
+		}
+		w.calibratedRevision, w.calibratedAt = e.Revision, time.Now()
+	}
+	switch {
+	case len(stored) > 0:
+		w.lastOrders = time.Now()
+		return 0, nil
+	case time.Since(w.lastOrders) < time.Second:
+		return busyLogInterval, nil
+	}
+	return idle, nil
+}
+
+// storeAll has MySQL decide orders. It returns those that can leave the log, and the first
+// failure among the others.
+func (w *logWriter) storeAll(ctx context.Context, e *event.Event, orders []*order) (stored []storedOrder, failure error) {
+	commands := make([]sale.Command, len(orders))
+	for i, o := range orders {
+		commands[i] = o.storeCommand(e)
+	}
+	for i, outcome := range w.purchases.DoAll(ctx, w.eventID, commands...) {
+		if !decided(outcome.Err) && !w.hasDamagedID(ctx, orders[i], outcome.Err) {
+			failure = cmp.Or(failure, outcome.Err)
+			continue
+		}
+		tookStock := outcome.Err == nil && !outcome.Replayed && outcome.Reservation.Live()
+		stored = append(stored, storedOrder{order: orders[i], tookStock: tookStock})
+	}
+	return stored, failure
+}
+
+// hasDamagedID reports whether an order failed because its id is that of a damaged
+// reservation. Such an order would fail for ever, and hold up the log.
+func (w *logWriter) hasDamagedID(ctx context.Context, o *order, err error) bool {
+	if reason.Of(err) != reason.Internal {
+		return false
+	}
+	_, err = w.store.Reservation(ctx, w.eventID, o.ID)
+	return err == nil
+}
+
+// unmarkIfDown turns the event's hot marks off once its log has been unreadable for a while.
+// It goes by the log and not by the breaker, because a Redis that is read-only, or a cluster
+// that has lost a node, still answers other calls.
+func (w *logWriter) unmarkIfDown(ctx context.Context, e *event.Event) error {
+	if !e.HasHot() {
+		w.failingSince = time.Time{}
+		return nil
+	}
+	w.failingSince = cmp.Or(w.failingSince, time.Now())
+	if time.Since(w.failingSince) < unmarkAfter {
+		return nil
+	}
+	why := fmt.Sprintf("Redis failed for %s", unmarkAfter)
+	d, err := w.admin.Edit(ctx, e.ID, serviceActor, event.ActionBreaker, func(d *event.Draft) error { return d.UnmarkHot(why) })
+	if err == nil && d.Changed() {
+		w.failingSince = time.Time{} // A mark that is applied again gets the full time again.
+		w.log.Warn("turned the event's hot marks off; apply them again once Redis is well", "event", e.ID, "why", why)
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+// Package purchase is the one path by which reservations change.
+//
+// A command waits in the scheduler until it is put in a batch. Each attempt at a batch then
+// takes the five steps in attempt.go, and retry.go says what follows one that fails.
+package purchase
+
+import (
+	"context"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/background"
+	"github.com/stockshard/stockshard/internal/batch"
+	"github.com/stockshard/stockshard/internal/catalog"
+	"github.com/stockshard/stockshard/internal/metrics"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+// Config is what a [Path] is made of.
+type Config struct {
+	Store   *store.Store
+	Catalog *catalog.Catalog
+	Budget  *admission.Budget
+	Metrics *metrics.Metrics
+	// Jobs runs each attempt. Once it is stopped, calls in flight get an unknown outcome.
+	Jobs *background.Group
+	// Trace gives each batch a span, linked to the spans of its calls.
+	Trace bool
+}
+
+// A Path carries out commands. Any number of replicas can run one on the same database.
+type Path struct {
+	store     *store.Store
+	catalog   *catalog.Catalog
+	budget    *admission.Budget
+	metrics   *metrics.Metrics
+	jobs      *background.Group
+	trace     bool
+	scheduler *batch.Scheduler
+	listeners []func(eventID string, w *sale.Writes)
+
+	streaks      *otter.Cache[string, *streak]
+	queueLengths *otter.Cache[string, queueLength]
+}
+
+// maxEvents bounds what is remembered of events from one batch to the next.
+const maxEvents = 10_000
+
+// New returns a path that does nothing until it is given a command.
+func New(cfg Config) *Path {
+	p := &Path{
+		store: cfg.Store, catalog: cfg.Catalog, budget: cfg.Budget, metrics: cfg.Metrics, jobs: cfg.Jobs, trace: cfg.Trace,
+		streaks:      otter.Must(&otter.Options[string, *streak]{MaximumSize: maxEvents}),
+		queueLengths: otter.Must(&otter.Options[string, queueLength]{MaximumSize: maxEvents}),
+	}
+	p.scheduler = batch.NewScheduler(cfg.Store.Writers(), p.try)
+	return p
+}
+
+// OnCommit has listener told of each batch that commits, before its callers are. The listener
+// must not block, and must be added before the first command.
+func (p *Path) OnCommit(listener func(eventID string, w *sale.Writes)) {
+	p.listeners = append(p.listeners, listener)
+}
+
+// Do carries out a command, and returns once its effect has committed.
+func (p *Path) Do(ctx context.Context, eventID string, command sale.Command) (sale.Result, error) {
+	// An id that a caller has made up is refused here, so that it never takes a writer.
+	if _, err := p.catalog.Get(ctx, eventID); err != nil {
+		return sale.Result{}, err
+	}
+	return p.scheduler.Submit(ctx, eventID, command).Wait()
+}
+
+// DoAll carries out commands of one lane so that they share batches, and returns their outcomes.
+func (p *Path) DoAll(ctx context.Context, eventID string, commands ...sale.Command) []sale.Outcome {
+	outcomes := make([]sale.Outcome, len(commands))
+	for i, call := range p.scheduler.SubmitAll(ctx, eventID, commands...) {
+		outcomes[i].Result, outcomes[i].Err = call.Wait()
+	}
+	return outcomes
+}
+
+// Wait returns when no batch is open. No command may be given meanwhile.
+func (p *Path) Wait() { p.scheduler.Wait() }
+
+// try makes one attempt at a batch, and tells the scheduler whether to make another.
+func (p *Path) try(b *batch.Batch) batch.Verdict {
+	p.shedLate(b)
+	if len(b.Calls) == 0 {
+		return batch.Done
+	}
+	end := p.observeAttempt(b)
+	err := p.jobs.Run(p.newAttempt(b).run)
+	end(err)
+	return p.verdict(b, err)
+}

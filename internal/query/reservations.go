@@ -1,0 +1,69 @@
+package query
+
+import (
+	"context"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/background"
+	"github.com/stockshard/stockshard/internal/catalog"
+	"github.com/stockshard/stockshard/internal/feed"
+	"github.com/stockshard/stockshard/internal/flight"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+// Reservations reads and follows the reservations in the database. It is safe for concurrent use.
+type Reservations struct {
+	store   *store.Store
+	catalog *catalog.Catalog
+	feed    *feed.Hub
+	budget  *admission.Budget
+	jobs    *background.Group
+
+	places     *otter.Cache[string, cachedPlaces]
+	placeLoads flight.Group[cachedPlaces]
+}
+
+// NewReservations returns a reader that does nothing until it is used.
+func NewReservations(s *store.Store, c *catalog.Catalog, hub *feed.Hub, budget *admission.Budget, jobs *background.Group) *Reservations {
+	return &Reservations{store: s, catalog: c, feed: hub, budget: budget, jobs: jobs, places: newPlacesCache()}
+}
+
+// Get reads one reservation.
+func (q *Reservations) Get(ctx context.Context, eventID, id string) (*sale.Reservation, error) {
+	done, err := q.beginLookup(ctx, eventID)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return q.store.Reservation(ctx, eventID, id)
+}
+
+// List lists a user's reservations, or the event's if user is empty, after the given id.
+func (q *Reservations) List(ctx context.Context, eventID, user, after string, limit int) ([]*sale.Reservation, error) {
+	done, err := q.beginLookup(ctx, eventID)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return q.store.Reservations(ctx, eventID, user, after, limit)
+}
+
+// beginLookup waits for a connection to read an event with, which done gives back. It refuses
+// a look-up that an overload has kept waiting too long.
+func (q *Reservations) beginLookup(ctx context.Context, eventID string) (done func(), err error) {
+	if _, err := q.catalog.Get(ctx, eventID); err != nil {
+		return nil, err
+	}
+	waited, done, err := q.store.AwaitReader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if q.budget.LookupTooLate(waited) {
+		done()
+		return nil, admission.ErrOverloaded
+	}
+	return done, nil
+}

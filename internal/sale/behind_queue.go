@@ -1,0 +1,62 @@
+package sale
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stockshard/stockshard/internal/event"
+)
+
+// behindQueue is a direct order that found queued orders ahead of it. It moves to the lane
+// that serves them, and keeps the position that it had then, so later arrivals can't hold it back.
+type behindQueue struct {
+	Command
+	position int64
+}
+
+func (behindQueue) Lane() Lane { return ServeLane }
+
+// behindEveryone is the position of a direct order that has not met the queue yet.
+const behindEveryone = math.MaxInt64
+
+func positionOf(c Command) int64 {
+	if c, ok := c.(behindQueue); ok {
+		return c.position
+	}
+	return behindEveryone
+}
+
+// unserved stands for queued orders with one demand, from a position on, that the batch
+// leaves undecided.
+type unserved struct {
+	demand demand
+	from   int64
+}
+
+// unservedOrders returns the part of each subqueue that is not in the batch's front.
+func unservedOrders(e *event.Event, s *Snapshot) []unserved {
+	var list []unserved
+	for subqueue, positions := range s.Queue {
+		from := positions.First
+		if s.Front != nil {
+			// Orders that joined since the front was read came after the batch's own calls.
+			from = max(from, s.Front.firstUnread[subqueue])
+		}
+		if items := subqueue.basket(); subqueue == NoWait || onSale(e, items, s.Now) {
+			list = append(list, unserved{demandOf(e, items), from})
+		}
+	}
+	return list
+}
+
+// wouldJumpQueue reports whether an order at position would take stock that an earlier,
+// unserved order could have.
+func (d *decider) wouldJumpQueue(items Basket, position int64) bool {
+	if len(d.unserved) == 0 {
+		return false
+	}
+	order := demandOf(d.event, items)
+	return slices.ContainsFunc(d.unserved, func(u unserved) bool {
+		return u.from < position && u.demand.competes(order) && u.demand.times(d.tally.leftOrUnknown) > 0
+	})
+}

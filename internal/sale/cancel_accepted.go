@@ -1,0 +1,23 @@
+package sale
+
+// CancelAccepted is a [Cancel] of an order that Redis has accepted. If MySQL doesn't have
+// the order yet, it is stored as cancelled, so that a later [StoreAccepted] is only a repeat.
+type CancelAccepted struct {
+	Cancel
+	Order Reserve
+}
+
+func (c CancelAccepted) decide(d *decider) Outcome {
+	if d.Reservations[c.ID] == nil {
+		return d.save(c.Order.ended(Cancelled, ""))
+	}
+	return c.Cancel.decide(d)
+}
+
+// RefuseAccepted answers any other command on an order that only Redis knows of.
+func RefuseAccepted(c Command, r *Reservation) error {
+	if _, ok := c.(ReturnTickets); ok {
+		return r.notConfirmed()
+	}
+	return r.refusal()
+}

@@ -1,0 +1,80 @@
+package sale
+
+import "github.com/stockshard/stockshard/internal/event"
+
+// A Command asks for a change to reservations.
+type Command interface {
+	// Keys names every reservation that the command may change, and every limit that it may
+	// count against. If it answers with a reservation, that one comes first.
+	//
+	// A batch reads all of its commands' keys, and the scheduler keeps two commands with a
+	// key in common out of concurrent batches of one lane.
+	Keys() []Key
+	// Lane says which commands it is batched with.
+	Lane() Lane
+
+	// reads adds to q what the command needs beside its keys.
+	reads(e *event.Event, q *Query)
+	// decide judges the command. By then none of its reservations is damaged or overdue,
+	// and no earlier command of the batch has changed any of them.
+	decide(d *decider) Outcome
+}
+
+// A Key names something of an event's that a command touches.
+type Key struct {
+	Kind KeyKind
+	ID   string
+}
+
+// A KeyKind says what a [Key] names.
+type KeyKind uint8
+
+const (
+	// ReservationKey names a reservation, which need not exist yet.
+	ReservationKey KeyKind = iota
+	// UserKey is a limit key. It names a user whose allowances may rise. A command that only
+	// lowers them needs no such key, because that can break no limit.
+	UserKey
+)
+
+// reservationKeys are the keys of a command that takes nothing new.
+func reservationKeys(id string) []Key { return []Key{{ReservationKey, id}} }
+
+// orderKeys are the keys of a command that takes tickets, or a place in the queue, for a user.
+func orderKeys(id, user string) []Key { return []Key{{ReservationKey, id}, {UserKey, user}} }
+
+// A Lane groups commands by what they do to stock, so that those which need no
+// stock row never wait for one.
+type Lane uint8
+
+// The lanes.
+const (
+	KeepLane  Lane = iota // touches no stock
+	GiveLane              // may put stock back
+	TakeLane              // may take stock
+	QueueLane             // joins the queue, and touches no stock
+	ServeLane             // takes stock for the queue first, one batch at a time
+)
+
+// MovesStock reports whether the lane's batches may write stock rows.
+func (l Lane) MovesStock() bool { return l != KeepLane && l != QueueLane }
+
+func (l Lane) String() string { return [...]string{"keep", "give", "take", "queue", "serve"}[l] }
+
+// An Outcome is what became of a command in one batch.
+type Outcome struct {
+	Result
+	Err error
+	// Next, if set, means that there is no answer yet. It runs in a later batch.
+	Next Command
+	// AfterCommit means that the outcome holds only once the batch has committed.
+	// Otherwise it follows from the snapshot alone, whether the batch commits or not.
+	AfterCommit bool
+}
+
+// A Result is a command's answer when it succeeds.
+type Result struct {
+	Reservation *Reservation
+	Replayed    bool
+	Returned    Basket
+}

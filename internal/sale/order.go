@@ -1,0 +1,100 @@
+package sale
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
+)
+
+// takeOrder judges a new order, direct or queued, and holds or sells it.
+func (d *decider) takeOrder(order *Reservation, position int64) Outcome {
+	if err := CheckOrder(d.event, order.Items, d.Now); err != nil {
+		return refuse(err)
+	}
+	items, outcome := d.take(order.User, order.Items, position)
+	if items == nil {
+		return outcome
+	}
+	order.Items = items
+	if order.SellAtOnce {
+		return d.sell(*order)
+	}
+	if order.State == Queued {
+		order.HoldStart = d.Now
+	}
+	order.State, order.Deadline = Held, d.event.HoldUntil(d.Now, d.Now, order.HoldTTL)
+	return d.save(order)
+}
+
+// take sets items aside for user, and returns them as they were taken. If it
+// can't, it returns nil and the outcome of the current command.
+func (d *decider) take(user string, items Basket, position int64) (Basket, Outcome) {
+	if d.tally.check(user, items, withBatch) != nil {
+		if err := d.tally.check(user, items, snapshotOnly); err != nil {
+			return nil, refuse(err)
+		}
+		// Only this batch's winners are in the way. They may yet fail, and stock may
+		// come back before they commit, so a refusal might never have been true.
+		return nil, d.later()
+	}
+	switch {
+	case !d.wouldJumpQueue(items, position):
+		return d.tally.take(user, items), Outcome{}
+	case position == behindEveryone:
+		return nil, Outcome{Next: behindQueue{d.current, d.endOfQueue()}}
+	}
+	return nil, Outcome{Next: d.current, AfterCommit: !d.writes.Empty()}
+}
+
+// CheckOrder says why the event's settings rule out a new order for items at now. It
+// looks at neither the stock nor what the buyer already has.
+func CheckOrder(e *event.Event, items Basket, now time.Time) *reason.Error {
+	if err := checkTickets(e, items); err != nil {
+		return err
+	}
+	return cmp.Or(checkOpen(e, items, now), checkOrderSize(e, items))
+}
+
+func checkTickets(e *event.Event, items Basket) *reason.Error {
+	for _, item := range items {
+		if e.Ticket(item.Ticket) == nil {
+			return e.NoSuchTicket(item.Ticket)
+		}
+	}
+	return nil
+}
+
+// checkOpen says why a new order for items, which must exist, can't be placed at
+// now. Each cause is checked for every item before the next cause is, to keep the order of errors.
+func checkOpen(e *event.Event, items Basket, now time.Time) *reason.Error {
+	for _, item := range items {
+		if start := e.Opening(e.Ticket(item.Ticket)); now.Before(start) {
+			return reason.Errorf(reason.SaleNotStarted, "the sale of ticket %q starts at %s", item.Ticket, event.FormatTime(start)).
+				With("ticket_id", item.Ticket).With("sale_start_time", event.FormatTime(start))
+		}
+	}
+	for _, item := range items {
+		if t := e.Ticket(item.Ticket); e.ClosedAt(t, now) {
+			end := e.Closing(t)
+			return reason.Errorf(reason.SaleEnded, "the sale of ticket %q ended at %s", item.Ticket, event.FormatTime(end)).
+				With("ticket_id", item.Ticket).With("sale_end_time", event.FormatTime(end))
+		}
+	}
+	if e.Paused {
+		return reason.Errorf(reason.SalePaused, "the sale of event %q is paused; try again later", e.ID)
+	}
+	return nil
+}
+
+func checkOrderSize(e *event.Event, items Basket) *reason.Error {
+	for _, item := range items {
+		if limit := e.Ticket(item.Ticket).MaxPerOrder; limit > 0 && item.Quantity > limit {
+			return reason.Errorf(reason.OrderLimit,
+				"ticket %q is limited to %d per order, and the order asks for %d", item.Ticket, limit, item.Quantity).
+				With("ticket_id", item.Ticket).WithCount("limit", limit)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package sale
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
+)
+
+// Places estimates where orders stand, from one reading of the queue.
+type Places struct {
+	event     *event.Event
+	now       time.Time
+	subqueues []subqueuePlaces
+}
+
+type subqueuePlaces struct {
+	demand    demand
+	positions []int64
+}
+
+// NewPlaces takes each subqueue's positions in order.
+func NewPlaces(e *event.Event, now time.Time, positions map[Subqueue][]int64) *Places {
+	p := &Places{event: e, now: now}
+	for subqueue, list := range positions {
+		p.subqueues = append(p.subqueues, subqueuePlaces{demandOf(e, subqueue.basket()), list})
+	}
+	return p
+}
+
+// Len returns how many were in the queue.
+func (p *Places) Len() (n int) {
+	for _, subqueue := range p.subqueues {
+		n += len(subqueue.positions)
+	}
+	return n
+}
+
+// Of returns 1 plus the number of earlier orders that may want the same stock, or 0
+// for an order that is not queued. Before a shuffled opening all count as earlier:
+// a true place would let a buyer cancel and draw again.
+func (p *Places) Of(r *Reservation) int64 {
+	if r.State != Queued {
+		return 0
+	}
+	hidden, order := shuffles(p.event, r.Items, p.now), demandOf(p.event, r.Items)
+	var ahead int64
+	for _, subqueue := range p.subqueues {
+		if !subqueue.demand.competes(order) {
+			continue
+		}
+		n, listed := slices.BinarySearch(subqueue.positions, r.Position)
+		if hidden {
+			if n = len(subqueue.positions); listed {
+				n--
+			}
+		}
+		ahead += int64(n)
+	}
+	return ahead + 1
+}

@@ -1,0 +1,45 @@
+package sale
+
+import (
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
+)
+
+// serveOrder gives a queued order its tickets, under the same rules as a [Reserve]. If it
+// can't have them, it is rejected, unless it may go on waiting.
+type serveOrder struct{ QueuedOrder }
+
+func (c serveOrder) Keys() []Key                    { return orderKeys(c.Reservation, c.User) }
+func (serveOrder) Lane() Lane                       { return ServeLane }
+func (c serveOrder) reads(e *event.Event, q *Query) { q.addTake(e, c.Items) }
+
+func (c serveOrder) decide(d *decider) Outcome {
+	r := d.Reservations[c.Reservation]
+	if r == nil || r.State != Queued || r.User != c.User || !r.Items.sameOrder(c.Items) {
+		return unchanged(r) // Another replica got there first.
+	}
+	order := *r
+	order.Deadline = d.Now // A hold replaces this.
+	outcome := d.takeOrder(&order, r.Position)
+	switch refusal := outcome.refusal(); {
+	case outcome.Next != nil:
+		if d.tally.check(r.User, r.Items, withBatch) == nil {
+			// It fits, and only waits for an earlier order. Later orders must not pass it meanwhile.
+			d.unserved = append(d.unserved, unserved{demandOf(d.event, r.Items), r.Position})
+		}
+		return unchanged(r)
+	case refusal == nil:
+	case r.Waits() && d.Now.Before(r.Deadline) && worthWaitingOut(refusal.Reason) && !saleOver(d.event, r.Items, d.Now):
+		return unchanged(r)
+	default:
+		order.State, order.Reason = Rejected, refusal.Reason
+		outcome = d.save(&order)
+	}
+	d.dequeue(r)
+	return outcome
+}
+
+// worthWaitingOut reports whether a refusal may end by itself, so that a waiter stays queued.
+func worthWaitingOut(r reason.Reason) bool {
+	return r == reason.SoldOut || r == reason.SaleNotStarted || r == reason.SalePaused
+}

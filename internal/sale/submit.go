@@ -1,0 +1,114 @@
+package sale
+
+import (
+	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
+)
+
+const (
+	maxWaitTTL = 366 * 24 * time.Hour
+
+	// A position is normally a time, in microseconds since 1970. Shuffled positions are
+	// drawn from below this number, so they come before all of those.
+	shuffledPositions = 1 << 48
+)
+
+// CheckWaitTTL checks how long an order asks to wait.
+func CheckWaitTTL(ttl time.Duration, sellAtOnce bool) error {
+	switch {
+	case ttl > maxWaitTTL:
+		return reason.Invalid("wait_ttl", "is %s; the most is 366 days", event.FormatDuration(ttl))
+	case ttl > 0 && sellAtOnce:
+		return reason.Invalid("wait_ttl",
+			"can't be used with confirm: a waiter is offered a hold, to confirm once the buyer has paid")
+	}
+	return nil
+}
+
+// Submit stores an order in the queue. It takes no stock.
+type Submit struct {
+	Reserve
+	WaitTTL time.Duration
+}
+
+func (*Submit) Lane() Lane { return QueueLane }
+
+func (c *Submit) reads(_ *event.Event, q *Query) {
+	q.Queue, q.QueueLength = true, true
+}
+
+func (c *Submit) decide(d *decider) Outcome {
+	if r := d.Reservations[c.ID]; r != nil {
+		return c.repeat(d.event, r)
+	}
+	if err := checkTickets(d.event, c.Items); err != nil {
+		return refuse(err)
+	}
+	if d.checkRoom(c.User, withBatch) != nil {
+		if err := d.checkRoom(c.User, snapshotOnly); err != nil {
+			return refuse(err)
+		}
+		return Outcome{Next: c, AfterCommit: true} // Only this batch's orders are in the way, and they may yet fail.
+	}
+
+	order := c.reservation()
+	order.State, order.Deadline = Queued, noWaitDeadline
+	if c.WaitTTL > 0 && d.worthWaiting(c.User, c.Items) {
+		order.Deadline = d.Now.Add(c.WaitTTL).Truncate(time.Microsecond)
+	}
+	if c.WaitTTL > 0 && shuffles(d.event, c.Items, d.Now) {
+		order.Position = 1 + d.Rand.Int64N(shuffledPositions)
+	} else {
+		order.Position = max(d.endOfQueue(), d.Now.UnixMicro()) + int64(len(d.writes.Enqueued))
+	}
+	outcome := d.save(order)
+	d.writes.Enqueued = append(d.writes.Enqueued, order.QueueEntry())
+	d.tally.count(allowanceUse{AllowanceKey: QueueAllowance(c.User), taken: 1, limit: d.event.UserQueueBound()})
+	return outcome
+}
+
+// checkRoom says why the queue can't take another of user's orders. The event's bound has
+// no guard, as every batch would have to lock one row, so concurrent batches can pass it.
+func (d *decider) checkRoom(user string, v view) *reason.Error {
+	length := d.QueueLength
+	if v == withBatch {
+		length += int64(len(d.writes.Enqueued))
+	}
+	var err *reason.Error
+	mine := d.tally.used(user, v, func(k AllowanceKey) bool { return k.Scope == QueueScope })
+	if limit := d.event.UserQueueBound(); mine >= limit {
+		err = reason.Errorf(reason.QueueFull, "this user has reached the limit of %d in line; wait for an order, or cancel one", limit).
+			With("scope", "user").WithCount("limit", limit)
+	} else if limit := d.event.QueueBound(); length >= limit {
+		err = reason.Errorf(reason.QueueFull, "the event's line is full at %d orders; try again later", limit).
+			With("scope", "event").WithCount("limit", limit)
+	} else {
+		return nil
+	}
+	err.Wait = time.Second
+	return err
+}
+
+// worthWaiting reports whether only stock or the opening is in an order's way. If
+// not, it is refused when the queue is next served, rather than when stock comes.
+func (d *decider) worthWaiting(user string, items Basket) bool {
+	if err := checkOpen(d.event, items, d.Now); err != nil && err.Reason != reason.SaleNotStarted {
+		return false
+	}
+	if checkOrderSize(d.event, items) != nil {
+		return false
+	}
+	// A release that is due starts the daily limits afresh.
+	return d.event.ReleaseDue(d.Now) || d.tally.checkLimits(user, items, snapshotOnly) == nil
+}
+
+// shuffles reports whether an order sent now gets a random position.
+func shuffles(e *event.Event, items Basket, now time.Time) bool {
+	if !e.Shuffle || checkTickets(e, items) != nil {
+		return false
+	}
+	err := checkOpen(e, items, now)
+	return err != nil && err.Reason == reason.SaleNotStarted
+}

@@ -1,0 +1,61 @@
+package store
+
+import (
+	"context"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/store/tag"
+)
+
+// Apply creates or updates an event. With dryRun it only says what would change.
+func (s *Store) Apply(ctx context.Context, want *event.Declaration, actor string, dryRun bool) (*event.Draft, error) {
+	ed := edit{eventID: want.ID, actor: actor, action: event.ActionApply, change: func(tx *gorm.DB, d *event.Draft) error {
+		usage, err := readUsage(tx, d.ID, d.Redefined(want))
+		if err != nil {
+			return err
+		}
+		return d.Apply(want, usage)
+	}}
+	// The change is first worked out without locks, so that one which is refused, or changes
+	// nothing, doesn't hold up the sale.
+	var preview *event.Draft
+	err := s.retry(ctx, tag.EditPreview, func(tx *gorm.DB) (err error) {
+		if preview, _, err = ed.draft(tx, withoutLock); err != nil && preview != nil {
+			return unlessChanged(tx, &preview.Record, err)
+		}
+		return err
+	})
+	if err != nil || dryRun || len(preview.Changes) == 0 {
+		return preview, err
+	}
+	return s.runEdit(ctx, ed)
+}
+
+// unlessChanged returns result if the event is still at r's revision. Otherwise the
+// unlocked reads behind the result may have straddled a change.
+func unlessChanged(tx *gorm.DB, r *event.Record, result error) error {
+	current, err := readRecord(tx, r.ID)
+	switch {
+	case err != nil:
+		return err
+	case current.Revision != r.Revision:
+		return ErrConflict
+	}
+	return result
+}
+
+func readUsage(tx *gorm.DB, eventID string, tickets []string) (event.Usage, error) {
+	usage := make(event.Usage)
+	if len(tickets) == 0 {
+		return usage, nil
+	}
+	var rows []allowanceRow
+	err := tx.Select("scope, SUM(used) AS used").
+		Where("event_id = ? AND period = 0 AND scope IN ?", eventID, tickets).Group("scope").Find(&rows).Error
+	for _, row := range rows {
+		usage[row.Scope] = row.Used
+	}
+	return usage, err
+}

@@ -1,0 +1,141 @@
+package store
+
+import (
+	"context"
+	"math/rand/v2"
+	"strings"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/store/tag"
+)
+
+// An edit is a change to one event.
+type edit struct {
+	eventID string
+	actor   string
+	action  event.Action
+	// first, if set, runs once the event's row is locked, and before its stock is.
+	first  func(tx *gorm.DB, r *event.Record) error
+	change func(tx *gorm.DB, d *event.Draft) error
+}
+
+func (s *Store) runEdit(ctx context.Context, ed edit) (d *event.Draft, err error) {
+	err = s.retry(ctx, tag.Edit, func(tx *gorm.DB) (err error) {
+		d, err = ed.run(tx)
+		return err
+	})
+	return d, err
+}
+
+func (ed *edit) run(tx *gorm.DB) (*event.Draft, error) {
+	d, stock, err := ed.draft(tx, forUpdate)
+	if err != nil || !d.Changed() {
+		return d, err
+	}
+	return d, ed.store(tx, d, stock)
+}
+
+// draft reads the event and its stock, and edits them. lock is forUpdate or withoutLock.
+func (ed *edit) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*event.Draft, map[string][]stockRow, error) {
+	r, err := readRecord(lock(tx, tag.EditLockEvent), ed.eventID)
+	if err == nil && ed.first != nil {
+		err = ed.first(tx, &r)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	var stock map[string][]stockRow
+	if r.Revision != 0 { // Otherwise any rows belong to a concurrent creation, which wins.
+		if stock, err = readStock(lock(tx, tag.EditLockStock), ed.eventID); err != nil {
+			return nil, nil, err
+		}
+	}
+	now, err := eventClock(tx, ed.eventID)
+	if err != nil {
+		return nil, nil, err
+	}
+	totals := make(map[string]int64, len(stock))
+	for id, sum := range summarize(&r, stock) {
+		totals[id] = sum.Remaining
+	}
+	d := event.NewDraft(r, totals, now)
+	for id, rows := range stock {
+		if _, share := splitShare(rows); share != nil {
+			d.Shares[id] = share.Remaining
+		}
+	}
+	err = ed.change(tx, d)
+	d.SettleShares(&r.Settings, totals)
+	return d, stock, err
+}
+
+func (ed *edit) store(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error {
+	if err := storeRecord(as(tx, tag.EditWriteEvent), d); err != nil {
+		return err
+	}
+	if err := storeStock(as(tx, tag.EditWriteStock), d, stock); err != nil {
+		return err
+	}
+	sc := &script{tag: tag.EditLedger}
+	sc.addLedger(d.ID, d.Now, d.Ledger)
+	if err := exec(tx, sc); err != nil || len(d.Changes) == 0 {
+		return err
+	}
+	return as(tx, tag.EditHistory).Create(&historyRow{
+		EventID: d.ID, Revision: d.Revision, ChangeTime: d.Now,
+		Actor: ed.actor, Action: ed.action, Changes: strings.Join(d.Changes, "\n"),
+	}).Error
+}
+
+// storeRecord gives the draft its next revision, and writes the event's row.
+func storeRecord(tx *gorm.DB, d *event.Draft) error {
+	last, isNew := d.Revision, d.Revision == 0
+	if isNew {
+		d.Epoch = 1 + rand.Int64N(1<<48)
+		// The id may have been used before, and the clock set back since.
+		err := tx.Model(&historyRow{}).Select("COALESCE(MAX(revision), 0)").Where("event_id = ?", d.ID).Row().Scan(&last)
+		if err != nil {
+			return err
+		}
+	}
+	d.Revision = max(last+1, d.Now.UnixMicro())
+	if d.Fenced {
+		d.Fence = d.Revision
+	}
+	row, err := newEventRow(&d.Record)
+	switch {
+	case err != nil:
+		return err
+	case isNew:
+		if err := tx.Create(&row).Error; err != nil {
+			return err
+		}
+		return tx.Create(&FeedHead{EventID: d.ID, Epoch: d.Epoch}).Error
+	}
+	return tx.Model(&row).Select("*").Omit("event_id").Updates(&row).Error
+}
+
+// Edit changes an event while its row and its stock are locked, and stores the
+// result with a line of history. The change may run more than once.
+func (s *Store) Edit(ctx context.Context, eventID, actor string, action event.Action, change func(*event.Draft) error) (*event.Draft, error) {
+	return s.runEdit(ctx, edit{
+		eventID: eventID, actor: actor, action: action,
+		change: func(_ *gorm.DB, d *event.Draft) error { return change(d) },
+	})
+}
+
+// Release performs the event's daily releases that are due, for a batch. It makes
+// one attempt, on the connection that the batch is entitled to.
+func (s *Store) Release(ctx context.Context, eventID string) (d *event.Draft, err error) {
+	ed := edit{eventID: eventID, change: func(_ *gorm.DB, d *event.Draft) error {
+		d.ReleaseDue()
+		return nil
+	}}
+	err = s.write.transact(ctx, tag.Edit, func(tx *gorm.DB) (err error) {
+		d, err = ed.run(tx)
+		return err
+	})
+	return d, err
+}

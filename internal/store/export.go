@@ -1,0 +1,44 @@
+package store
+
+import (
+	"context"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
+)
+
+// scanPage is how many rows a long job reads or deletes at a time.
+const scanPage = 1000
+
+// A Pacer is called between the pages of a long job, and may wait to let a sale
+// have the database.
+type Pacer func(context.Context) error
+
+// Export passes every reservation of one snapshot to emit, a page at a time.
+func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit func([]*sale.Reservation) error) error {
+	var emitErr error // is no fault of the database
+	err := s.scan.transact(ctx, tag.Export, func(tx *gorm.DB) error {
+		if _, err := liveEvent(tx, eventID); err != nil {
+			return err
+		}
+		for after := ""; ; {
+			page, err := listReservations(as(tx, tag.ExportPage), eventID, "", after, scanPage)
+			if err != nil || len(page) == 0 {
+				return err
+			}
+			if emitErr = emit(page); emitErr != nil || len(page) < scanPage {
+				return nil
+			}
+			after = page[len(page)-1].ID
+			if err := pace(ctx); err != nil {
+				return err
+			}
+		}
+	})
+	if emitErr != nil {
+		return emitErr
+	}
+	return err
+}

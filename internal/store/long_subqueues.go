@@ -1,0 +1,70 @@
+package store
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A batch needs the first and last position of each subqueue. GROUP BY jumps from one
+// subqueue to the next only if the table's statistics say that they are long, and a queue
+// can grow long within seconds, well before the statistics follow. So a replica remembers
+// the subqueues that it has found long. It asks for their ends by name, and groups the rest.
+
+const (
+	// isLongSQL is NULL for a subqueue that is cheaper to scan than to name.
+	isLongSQL = "IF(COUNT(*) >= 64, 'long', NULL)"
+	// maxLongSubqueues bounds a statement's size.
+	maxLongSubqueues = 256
+	// longMemory is how long an event is remembered if nothing reads its queue.
+	longMemory = time.Minute
+)
+
+// longSubqueues only shapes queries: their answers are the same whatever it holds.
+type longSubqueues struct {
+	mu      sync.Mutex
+	byEvent map[string]longEntry
+}
+
+type longEntry struct {
+	subqueues []string
+	asked     time.Time // when the read that found them began
+}
+
+func (l *longSubqueues) of(eventID string) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.byEvent[eventID].subqueues
+}
+
+// set records what a read found, unless subqueues from a read that began later are on
+// record. The slow read may have seen the queue before it grew.
+func (l *longSubqueues) set(eventID string, subqueues []string, asked time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byEvent[eventID].asked.After(asked) {
+		return
+	}
+	if len(subqueues) == 0 {
+		delete(l.byEvent, eventID)
+		return
+	}
+	if l.byEvent == nil {
+		l.byEvent = make(map[string]longEntry)
+	}
+	l.byEvent[eventID] = longEntry{subqueues[:min(len(subqueues), maxLongSubqueues)], asked}
+}
+
+// events lists those with a long subqueue, and forgets any that nothing reads.
+func (l *longSubqueues) events() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.byEvent, func(_ string, e longEntry) bool { return time.Since(e.asked) > longMemory })
+	return slices.Collect(maps.Keys(l.byEvent))
+}
+
+// isLongSubqueue reports whether the row is of a subqueue that is long, or was and has not emptied.
+func (r *unionRow) isLongSubqueue() bool {
+	return (r.table == fromQueue && r.name != nil) || (r.table == fromLongSubqueue && r.extra != 0)
+}

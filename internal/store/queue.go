@@ -1,0 +1,88 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
+)
+
+// ReadQueueFront reads the orders that a plan asks for, and the waiters whose time is up.
+// The batch reads them again with everything else, so nothing is decided on this read.
+func (s *Store) ReadQueueFront(ctx context.Context, eventID string, plan []sale.SubqueueRead) (*sale.QueueFront, error) {
+	rows, err := s.write.DB.QueryContext(tag.QueueFront.On(ctx), frontSQL(eventID, plan))
+	if err != nil {
+		return nil, classify(err)
+	}
+	defer rows.Close()
+
+	var found, overdue []sale.QueuedOrder
+	for rows.Next() {
+		var (
+			order     sale.QueuedOrder
+			isOverdue bool
+			items     []byte
+		)
+		if err := rows.Scan(&isOverdue, &order.Subqueue, &order.Position, &order.Reservation, &order.User, &items); err != nil {
+			return nil, classify(err)
+		}
+		_ = json.Unmarshal(items, &order.Items) // The decision passes over a damaged order.
+		if isOverdue {
+			overdue = append(overdue, order)
+		} else {
+			found = append(found, order)
+		}
+	}
+	return sale.NewQueueFront(plan, found, overdue), classify(rows.Err())
+}
+
+func readQueue(tx *gorm.DB, eventID string) (queue []sale.QueueEntry, err error) {
+	err = tx.Raw("SELECT strand AS subqueue, position, reservation_id AS reservation FROM queue WHERE event_id = ?", eventID).
+		Scan(&queue).Error
+	return queue, err
+}
+
+// EventsWithQueue lists, in order, the events that have queued orders or lately had many.
+func (s *Store) EventsWithQueue(ctx context.Context) (ids []string, err error) {
+	known := s.long.events()
+	tx := s.watch.as(ctx, tag.QueueFind).Table("queue FORCE INDEX (PRIMARY)").Select(fromLiveShards + "DISTINCT event_id")
+	if len(known) > 0 {
+		tx = tx.Where("event_id NOT IN ?", known)
+	}
+	err = tx.Scan(&ids).Error
+	ids = append(ids, known...)
+	slices.Sort(ids)
+	return ids, classify(err)
+}
+
+// Places reads where everyone in an event's queue stands.
+func (s *Store) Places(ctx context.Context, e *event.Event) (*sale.Places, error) {
+	const query = "SELECT strand, position FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ? ORDER BY strand, position"
+	rows, err := s.read.DB.QueryContext(tag.QueuePlaces.On(ctx), query, e.ID)
+	if err != nil {
+		return nil, classify(err)
+	}
+	defer rows.Close()
+	positions := make(map[sale.Subqueue][]int64)
+	for rows.Next() {
+		var entry sale.QueueEntry
+		if err := rows.Scan(&entry.Subqueue, &entry.Position); err != nil {
+			return nil, classify(err)
+		}
+		positions[entry.Subqueue] = append(positions[entry.Subqueue], entry.Position)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, classify(err)
+	}
+	var now time.Time
+	if e.Shuffle { // Nothing else about a place depends on the time.
+		now, err = eventClock(s.read.as(ctx, tag.QueuePlaces), e.ID)
+	}
+	return sale.NewPlaces(e, now, positions), classify(err)
+}

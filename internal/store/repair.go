@@ -1,0 +1,47 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"gorm.io/gorm"
+
+	"github.com/stockshard/stockshard/internal/audit"
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/store/tag"
+)
+
+// ErrChanged means that an event changed after the audit that a repair rests on.
+var ErrChanged = errors.New("the event changed after its audit")
+
+// Repair applies an audit's drift.
+func (s *Store) Repair(ctx context.Context, eventID, actor string, drift audit.Drift) (d *event.Draft, err error) {
+	changed := false
+	d, err = s.runEdit(ctx, edit{
+		eventID: eventID, actor: actor, action: event.ActionRepair,
+		first: func(tx *gorm.DB, r *event.Record) error {
+			// Another repair would have corrected the same drift already.
+			changed = r.Revision != drift.Revision
+			if changed {
+				return nil
+			}
+			if err := repairFeed(as(tx, tag.EditRepair), r, drift.Feed); err != nil {
+				return err
+			}
+			sc := &script{tag: tag.EditRepair}
+			sc.addQueue(eventID, drift.Enqueued, drift.Dequeued)
+			sc.addAllowances(eventID, drift.Allowances)
+			return exec(tx, sc)
+		},
+		change: func(_ *gorm.DB, d *event.Draft) error {
+			if !changed {
+				drift.Repair(d)
+			}
+			return nil
+		},
+	})
+	if err == nil && changed {
+		return nil, ErrChanged
+	}
+	return d, err
+}

@@ -1,0 +1,131 @@
+package sweep
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/background"
+	"github.com/stockshard/stockshard/internal/catalog"
+	"github.com/stockshard/stockshard/internal/purchase"
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
+)
+
+const (
+	queueInterval = 250 * time.Millisecond
+	// While no event has a queue, the database is asked only once in so many intervals.
+	idleIntervals = 3
+	// queuesPerInterval bounds the cost of many queues, which are served in rotation.
+	queuesPerInterval = 32
+)
+
+// A queueServer keeps queues moving. A commit or an edit on this replica has its event's
+// queue served at once. Polling covers the rest: openings, deadlines, and replicas that have died.
+type queueServer struct {
+	store     *store.Store
+	purchases *purchase.Path
+	jobs      *background.Group
+
+	// Only poll uses these.
+	idle int    // intervals since the database was last asked
+	last string // the event that was polled last
+
+	mu       sync.Mutex
+	hasQueue map[string]bool
+	// serving has the events that are being served. True means that something has changed
+	// meanwhile, so that the event must be served again.
+	serving map[string]bool
+}
+
+// ServeQueues starts to serve every event's queue, until jobs is stopped. It must be called
+// before purchases is given a command, or events are edited.
+func ServeQueues(jobs *background.Group, s *store.Store, c *catalog.Catalog, purchases *purchase.Path) {
+	q := &queueServer{store: s, purchases: purchases, jobs: jobs, hasQueue: make(map[string]bool), serving: make(map[string]bool)}
+	purchases.OnCommit(q.committed)
+	c.OnPublish(q.serve)
+	jobs.Every(queueInterval, nil, "find queued orders", q.poll)
+}
+
+// committed serves the queue if a commit has added orders to it, or put stock back.
+func (q *queueServer) committed(eventID string, w *sale.Writes) {
+	if len(w.Enqueued) > 0 {
+		q.mu.Lock()
+		q.hasQueue[eventID] = true
+		q.mu.Unlock()
+	}
+	if len(w.Enqueued) > 0 || slices.ContainsFunc(w.Stock, func(c sale.StockChange) bool { return c.Units > 0 }) {
+		q.serve(eventID)
+	}
+}
+
+// serve serves an event's queue in the background, if it has one.
+func (q *queueServer) serve(eventID string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.hasQueue[eventID] {
+		return
+	}
+	if _, running := q.serving[eventID]; running {
+		q.serving[eventID] = true
+		return
+	}
+	q.serving[eventID] = false
+	q.jobs.Go(func() {
+		for again := true; again; again = q.mustServeAgain(eventID) {
+			// The batch logs any failure, and the next poll tries again.
+			q.purchases.DoAll(q.jobs.Context(), eventID, sale.ServeQueue{})
+		}
+	})
+}
+
+func (q *queueServer) mustServeAgain(eventID string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.serving[eventID] && q.jobs.Context().Err() == nil {
+		q.serving[eventID] = false
+		return true
+	}
+	delete(q.serving, eventID)
+	return false
+}
+
+func (q *queueServer) poll(ctx context.Context) error {
+	q.mu.Lock()
+	known := len(q.hasQueue)
+	q.mu.Unlock()
+	q.idle++
+	if known == 0 && q.idle < idleIntervals {
+		return nil
+	}
+	q.idle = 0
+	events, err := q.store.EventsWithQueue(ctx)
+	if err != nil {
+		return err
+	}
+	q.remember(events)
+
+	start, found := slices.BinarySearch(events, q.last)
+	if found {
+		start++
+	}
+	for i := range min(len(events), queuesPerInterval) {
+		q.last = events[(start+i)%len(events)]
+		q.serve(q.last)
+	}
+	return nil
+}
+
+// remember replaces the list of events that have a queue.
+func (q *queueServer) remember(events []string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	clear(q.hasQueue)
+	for id := range q.serving {
+		q.hasQueue[id] = true // An order may have joined since the query.
+	}
+	for _, id := range events {
+		q.hasQueue[id] = true
+	}
+}

@@ -1,0 +1,38 @@
+package server
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Config says where a server finds its database, where it listens, and whom it
+// lets in. Changes to the files that it names take effect without a restart.
+type Config struct {
+	// DSN is in go-sql-driver's form, or a mysql:// URL.
+	DSN string
+	// Listen is the gRPC address. The default is 127.0.0.1:50051.
+	Listen string
+	// HTTPListen is the address of the metrics and the live page. Empty means none.
+	HTTPListen string
+	// MaxConnections bounds the connections to the database. The default is 32.
+	MaxConnections int
+	// Redis is the URL of a Redis for hot tickets, shared caching and fleet-wide rate
+	// limits. It is optional, and need not be up.
+	Redis string
+	// FeedRetention is how long the change feed keeps a change: at least a second, and
+	// 72 hours by default. Among replicas, the shortest prevails.
+	FeedRetention time.Duration
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+
+	// TLSCert and TLSKey name PEM files that put both ports behind TLS.
+	TLSCert, TLSKey string
+	// TLSClientCA names a PEM file of authorities, one of which must have signed each
+	// client's certificate. Without TokensFile, every such client is an admin.
+	TLSClientCA string
+	// TokensFile names a file with lines of SERVICE ROLE CREDENTIAL.
+	TokensFile string
+	// Insecure allows an address other than loopback without TLS, or without either
+	// TLSClientCA or TokensFile. Those that are given are still enforced.
+	Insecure bool
+}
