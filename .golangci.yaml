@@ -5,6 +5,7 @@ run:
   build-tags:
     - browser
     - shipping
+    - upgrade
     - vitess
   allow-parallel-runners: true
   timeout: 10m

@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := help
 .PHONY: help build dist run test test-browser test-faults test-shipping test-matrix test-vitess soak fuzz \
-	lint generate check-generated check-breaking bench
+	test-upgrade lint generate check-generated check-breaking bench
 
 # The race detector needs cgo, and so a C compiler. RACE=-race insists on it.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
@@ -35,6 +35,9 @@ soak: build ## The same until 1,000,000 operations and 200 faults; ARGS=--help l
 
 test-shipping: ## Test go install, make dist and the Node.js example; needs git and npm
 	go test -tags shipping -count=1 -timeout=20m ./internal/test/shipping
+
+test-upgrade: ## Sell through each earlier release and this one, side by side; needs git's history
+	go test -tags upgrade -count=1 -timeout=20m ./internal/test/upgrade
 
 test-matrix: ## Run test and test-faults on each supported database, or on those in DBS
 	go run ./internal/test/dbtest/matrix $(DBS)

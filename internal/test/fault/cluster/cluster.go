@@ -62,8 +62,9 @@ func Start(ctx context.Context, binary, dir string, log io.Writer) (_ *Cluster, 
 		return nil, err
 	}
 	for i := range replicas {
-		r := &Replica{Name: fmt.Sprintf("replica-%d", i+1), binary: binary, dsn: dsn, addr: "127.0.0.1:0"}
-		if r.log = filepath.Join(dir, r.Name+".log"); i == 0 {
+		name := fmt.Sprintf("replica-%d", i+1)
+		r := NewReplica(name, binary, dsn, filepath.Join(dir, name+".log"))
+		if i == 0 {
 			r.dsn = c.Proxy.DSN()
 		}
 		if err := r.Start(ctx); err != nil {
@@ -136,7 +137,7 @@ func (c *Cluster) AwaitHealth(ctx context.Context, serving bool) error {
 func (c *Cluster) Close() error {
 	var errs []error
 	for _, r := range c.Replicas {
-		errs = append(errs, r.Kill(), r.checkLog())
+		errs = append(errs, r.Close())
 	}
 	if c.Proxy != nil {
 		c.Proxy.Close()

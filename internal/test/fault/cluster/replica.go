@@ -25,10 +25,23 @@ type Replica struct {
 	Name string
 
 	binary, dsn, addr, log string
+	flags                  []string
 
 	cmd    *exec.Cmd // nil while it is down on purpose
 	exited chan struct{}
 }
+
+// NewReplica returns a replica that has yet to start. It appends to the file log, and
+// passes any flags to serve.
+func NewReplica(name, binary, dsn, log string, flags ...string) *Replica {
+	return &Replica{Name: name, binary: binary, dsn: dsn, addr: "127.0.0.1:0", log: log, flags: flags}
+}
+
+// Addr returns the address that the replica chose at its first start.
+func (r *Replica) Addr() string { return r.addr }
+
+// Close kills the replica. It reports one that had died by itself, or recovered from a panic.
+func (r *Replica) Close() error { return errors.Join(r.Kill(), r.checkLog()) }
 
 // Start returns once the replica listens, at the address that it had before.
 func (r *Replica) Start(ctx context.Context) error {
@@ -41,7 +54,7 @@ func (r *Replica) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(r.binary, "serve", "--listen="+r.addr, "--http-listen=")
+	cmd := exec.Command(r.binary, append([]string{"serve", "--listen=" + r.addr, "--http-listen="}, r.flags...)...)
 	cmd.Env = []string{"STOCKSHARD_DSN=" + r.dsn} // and none of the user's settings
 	cmd.Stderr, cmd.SysProcAttr = log, replicaAttr()
 	if err := cmd.Start(); err != nil {
