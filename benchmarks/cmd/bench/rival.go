@@ -9,7 +9,7 @@ import (
 	"github.com/stockshard/stockshard/benchmarks/internal/rival"
 )
 
-// rivalCmd is how the program gives a rival a process of its own.
+// rivalCmd serves a rival. The program runs itself with it, so that each rival has its own process.
 type rivalCmd struct {
 	Name        string `arg:""`
 	Connections int    `arg:""`

@@ -22,10 +22,10 @@ type runCmd struct {
 	Length     time.Duration `default:"5s" help:"The length of one measured run. Cases derive their other times from it."`
 	Rounds     int           `default:"3" help:"How many runs a median is taken over."`
 	Quick      bool          `help:"Run one round of 1s, which shows that everything works, and little else."`
-	Strict     bool          `help:"Fail for a missed target too, and not only for a broken guarantee or a failed audit."`
+	Strict     bool          `help:"Fail if any check fails, and not only for a broken guarantee or a failed audit."`
 	JSON       string        `placeholder:"FILE" help:"Also write the results to a file."`
 	Charts     string        `placeholder:"DIR" type:"existingdir" help:"Also write the cases' charts to a folder, as SVG."`
-	Dir        string        `default:"/var/tmp" type:"existingdir" help:"Where MySQL keeps its files for the run. It should be on a real disk."`
+	Dir        string        `default:"/var/tmp" type:"existingdir" help:"Where MySQL keeps its files. Use a real disk."`
 	Stockshard string        `default:"bin/stockshard" help:"The binary to measure."`
 	Ghz        string        `default:"bin/ghz" help:"The ghz binary."`
 }
@@ -55,9 +55,9 @@ func (c *runCmd) Run(ctx context.Context) error {
 		}
 		f.Close()
 	}
-	debug.SetGCPercent(400) // the driver's CPU is taken from what it measures
+	debug.SetGCPercent(400) // the driver shares its cores with the servers, so it should collect garbage rarely
 	err = c.measure(ctx, chosen, report)
-	return errors.Join(err, c.save(report), report.Err(!c.Strict))
+	return errors.Join(err, c.save(report), report.Err(c.Strict))
 }
 
 func (c *runCmd) measure(ctx context.Context, chosen []cases.Case, report *results.Report) (err error) {
@@ -65,7 +65,9 @@ func (c *runCmd) measure(ctx context.Context, chosen []cases.Case, report *resul
 	if err != nil {
 		return err
 	}
-	r, err := rig.Start(ctx, rig.Options{Stockshard: c.Stockshard, Ghz: c.Ghz, Rival: []string{self, "rival"}, Parent: c.Dir, Log: os.Stderr})
+	r, err := rig.Start(ctx, rig.Options{
+		Stockshard: c.Stockshard, Ghz: c.Ghz, Rival: []string{self, "rival"}, Parent: c.Dir, Log: os.Stderr,
+	})
 	if err != nil {
 		if ctx.Err() != nil {
 			return errInterrupted
@@ -81,7 +83,9 @@ func (c *runCmd) measure(ctx context.Context, chosen []cases.Case, report *resul
 	if report.Setup, err = r.Describe(ctx); err != nil {
 		return err
 	}
-	report.Setup = append(report.Setup, results.Fact{Name: "Scale", Value: fmt.Sprintf("runs of %s, medians of %d", scale.Length, scale.Rounds)})
+	report.Setup = append(report.Setup, results.Fact{
+		Name: "Scale", Value: fmt.Sprintf("runs of %s, medians of %d", scale.Length, scale.Rounds),
+	})
 	report.PrintSetup(os.Stdout)
 
 	suite := cases.NewSuite(r, scale, os.Stderr)
@@ -89,7 +93,7 @@ func (c *runCmd) measure(ctx context.Context, chosen []cases.Case, report *resul
 		fmt.Fprintln(os.Stderr)
 		result := suite.Run(ctx, chosen)
 		if ctx.Err() != nil {
-			return errInterrupted // and its figures mean nothing
+			return errInterrupted // an interrupted case's figures mean nothing
 		}
 		result.Print(os.Stdout)
 		report.Cases = append(report.Cases, result)

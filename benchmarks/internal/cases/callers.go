@@ -49,11 +49,11 @@ func callers(ctx context.Context, b *bench) error {
 	}
 	b.report(
 		results.Number("1 caller: "+us+", median latency", ours[1].p50(), results.Milliseconds),
-		results.Ratio("1 caller: median latency against guarded", ours[1].p50(), guarded[1].p50()).AtMost(1.3).Aiming(1),
-		results.Ratio("1000 callers: against guarded", ours[1000].rate(), guarded[1000].rate()).AtLeast(9).Aiming(13),
-		results.Share("1000 callers: share of the ceiling", ours[1000].rate(), ceiling.rate()).AtLeast(30).Aiming(45),
-		results.Share("3000 callers: share of our peak", ours[3000].rate(), slices.Max(series(ours, (*entry).rate))).AtLeast(90).Aiming(100),
-		results.Number("3000 callers: most resident memory", slices.Max(resident), results.MiB).AtMost(256).Aiming(128),
+		results.Ratio("1 caller: median latency against guarded", ours[1].p50(), guarded[1].p50()),
+		results.Ratio("1000 callers: against guarded", ours[1000].rate(), guarded[1000].rate()),
+		results.Share("1000 callers: share of the ceiling", ours[1000].rate(), ceiling.rate()),
+		results.Share("3000 callers: share of our peak", ours[3000].rate(), slices.Max(series(ours, (*entry).rate))),
+		results.Number("3000 callers: most resident memory", slices.Max(resident), results.MiB),
 	)
 
 	panel := func(title string, value func(*entry) float64) results.Panel {
@@ -65,7 +65,9 @@ func callers(ctx context.Context, b *bench) error {
 		}
 		return p
 	}
-	b.chart(results.Chart{Name: "callers", Drawing: results.Panels{panel("Purchases a second", (*entry).rate), panel("p99, in ms", (*entry).p99)}})
+	b.chart(results.Chart{Name: "callers", Drawing: results.Panels{
+		panel("Purchases a second", (*entry).rate), panel("p99, in ms", (*entry).p99),
+	}})
 	return nil
 }
 

@@ -56,7 +56,7 @@ func allNames() (names []string) {
 
 // A Scale says how long the cases run.
 type Scale struct {
-	// Length is that of one measured run. Cases derive their other times from it.
+	// Length is how long one measured run lasts. Cases derive their other times from it.
 	Length time.Duration
 	// Rounds is how many runs a median is taken over.
 	Rounds int
@@ -64,8 +64,8 @@ type Scale struct {
 
 func (s Scale) warmUp() time.Duration { return s.Length / 5 }
 
-// turns yields each round and contender in an interleaved order, so that a drift in
-// the machine touches all alike.
+// turns yields each round and contender in an interleaved order, so that a change in
+// the machine's speed affects all contenders alike.
 func (s Scale) turns(contenders int) iter.Seq2[int, int] {
 	return func(yield func(round, contender int) bool) {
 		for round := range s.Rounds {
@@ -103,7 +103,7 @@ func (s *Suite) Run(ctx context.Context, c Case) results.Case {
 	return b.result
 }
 
-// A bench is what a running case works with.
+// A bench runs one case's sales, and collects its figures.
 type bench struct {
 	*Suite
 	result         results.Case

@@ -14,14 +14,15 @@ import (
 )
 
 const (
-	// crowd is the usual number of callers in a closed loop.
+	// crowd is the usual number of callers in a closed loop, where each caller
+	// waits for its answer before it calls again.
 	crowd = 300
-	// maxOutstanding bounds an open loop. It is more than a replica admits, so that
-	// the service, not the driver, does the shedding.
+	// maxOutstanding bounds the unanswered calls of a load with a fixed rate. It is more
+	// than a replica admits, so that the service sheds load before the driver does.
 	maxOutstanding = 30_000
 	// prompt is the longest that a buyer should wait.
 	prompt = 250 * time.Millisecond
-	// flat is the most [driver.Growth] that is still noise.
+	// flat is the largest [driver.Growth] that still counts as noise.
 	flat = 1.1
 )
 
@@ -30,7 +31,8 @@ func closedLoop(ctx context.Context, s *rig.Sale, callers int, warmUp, length ti
 	return throughput(ctx, callers, warmUp, length, s.Hold)
 }
 
-// throughput measures any call in that way. Errors count in the warm-up too.
+// throughput measures any call in a closed loop. The rate leaves out the warm-up, but the
+// count of errors includes it.
 func throughput(ctx context.Context, callers int, warmUp, length time.Duration, call driver.Call) rig.Throughput {
 	w := driver.During(time.Now().Add(warmUp), length)
 	calls := driver.Closed(ctx, callers, w.To, call)
@@ -61,7 +63,8 @@ func (b *bench) slowPeak(ctx context.Context) (peak float64, err error) {
 	})
 	b.report(
 		results.Number("peak purchases on the slowed database", peak, results.PerSecond),
-		// With less, something else set the peak, and shares of it would flatter.
+		// If the database was often idle, something else limited the peak, and figures
+		// given as a share of that peak would look too good.
 		results.Share("its capacity in use at that peak", busy, 1).AtLeast(90),
 	)
 	return peak, err

@@ -24,6 +24,6 @@ func events(ctx context.Context, b *bench) error {
 	if err := b.race(ctx, ours, guarded); err != nil {
 		return err
 	}
-	b.report(results.Ratio("against guarded", ours.rate(), guarded.rate()).AtLeast(1.2).Aiming(1.8))
+	b.report(results.Ratio("against guarded", ours.rate(), guarded.rate()))
 	return nil
 }

@@ -27,7 +27,7 @@ func expiry(ctx context.Context, b *bench) error {
 		if err := allSucceeded(calls, holds); err != nil {
 			return err
 		}
-		// Only availability is polled: a call about a hold might expire it.
+		// Only availability is polled, because a call about an overdue hold could itself expire it.
 		var available int64
 		due := time.Now().Add(ttl)
 		for next := due; available != capacity && next.Sub(due) < giveUp; next = next.Add(100 * time.Millisecond) {

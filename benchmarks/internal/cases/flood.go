@@ -69,7 +69,8 @@ func flood(ctx context.Context, b *bench) error {
 			results.Time("p99 of confirms", confirms.Only(driver.OK).Latency(99)),
 		)
 		b.report(keptPace(purchases, lookups)...)
-		b.note("A call is lost unless its only attempt succeeds within %s of being due. A confirm is due when its hold is answered.", lostAfter)
+		b.note("A call is lost unless its only attempt succeeds within %s of being due. "+
+			"A confirm is due when its hold is answered.", lostAfter)
 		b.note("Purchases: %s. Confirms: %s. Look-ups: %s.", purchases.Outcomes(), confirms.Outcomes(), lookups.Outcomes())
 		return nil
 	})

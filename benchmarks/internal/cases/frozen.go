@@ -19,12 +19,13 @@ func init() {
 
 func frozen(ctx context.Context, b *bench) error {
 	const (
-		// Light, so that the freeze is all that the service has to recover from.
+		// The load is light, so that the freeze is all that the service has to recover from.
 		purchaseRate, lookupRate = 500, 100
 
 		deadline = 750 * time.Millisecond
 		// A caller's own library enforces its deadline, so only the server's record
-		// shows whether the work ended too. This bucket is the next past the deadline.
+		// shows whether the work ended too. inTime names the histogram's first
+		// bucket above the deadline.
 		durations, inTime = "stockshard_call_duration_seconds", `le="1"`
 	)
 	steady := func(rate float64) driver.Schedule {
@@ -40,7 +41,7 @@ func frozen(ctx context.Context, b *bench) error {
 		s.Deadline = deadline
 		start := time.Now()
 		var (
-			freeze             driver.Window // as it turned out
+			freeze             driver.Window // when MySQL really was frozen
 			vitals             rig.Vitals
 			purchases, lookups driver.Samples
 			g                  errgroup.Group
@@ -74,8 +75,9 @@ func frozen(ctx context.Context, b *bench) error {
 
 		calls, after := slices.Concat(purchases, lookups), driver.Window{From: freeze.To, To: schedule.Window(start, 2).To}
 		overran := metrics.Sum(durations+"_count", "") - metrics.Sum(durations+"_bucket", inTime)
+		soldWhileFrozen := purchases.Only(driver.OK).DueIn(freeze).EndedIn(freeze)
 		b.report(
-			results.Count("purchases acknowledged without MySQL", len(purchases.Only(driver.OK).DueIn(freeze).EndedIn(freeze))).Exactly(0).Guaranteed(),
+			results.Count("purchases acknowledged without MySQL", len(soldWhileFrozen)).Exactly(0).Guaranteed(),
 			results.Time("slowest call", calls.Latency(100)).Under(1000),
 			results.Number("calls that the server kept for over 1 s", overran, results.Plain).Exactly(0),
 			results.Time("time to resume", calls.Recovery(after, prompt)).Under(2000),

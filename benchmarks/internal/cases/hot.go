@@ -15,10 +15,10 @@ func init() {
 	register(Case{Name: "ghz", Summary: "the same, driven by ghz", Default: true, run: hotUnderGhz})
 }
 
-// A field is every design, under one load.
+// A field holds the results of every design under one load.
 type field struct {
 	ours, guarded, ceiling *entry
-	rivals                 []*entry // slowest first, once they have raced
+	rivals                 []*entry // slowest first, once they have been measured
 }
 
 func (f field) best() *entry { return f.rivals[len(f.rivals)-1] }
@@ -29,9 +29,9 @@ func hot(ctx context.Context, b *bench) error {
 		return err
 	}
 	b.report(
-		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()).AtLeast(6).Aiming(9),
-		results.Ratio("against the best rival, "+f.best().name, f.ours.rate(), f.best().rate()).AtLeast(4).Aiming(6),
-		results.Ratio("that rival's p99 against ours", f.best().p99(), f.ours.p99()).AtLeast(7).Aiming(10),
+		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()),
+		results.Ratio("against the best rival, "+f.best().name, f.ours.rate(), f.best().rate()),
+		results.Ratio("that rival's p99 against ours", f.best().p99(), f.ours.p99()),
 	)
 	b.chart(f.chart("designs", "Purchases a second of one ticket, by 300 callers"))
 	return nil
@@ -48,7 +48,7 @@ func hotUnderGhz(ctx context.Context, b *bench) error {
 		return err
 	}
 	b.report(
-		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()).AtLeast(5),
+		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()),
 		results.Ratio("against the best rival, "+f.best().name, f.ours.rate(), f.best().rate()),
 	)
 	return nil

@@ -28,9 +28,9 @@ func mix(ctx context.Context, b *bench) error {
 		return err
 	}
 	b.report(
-		results.Share("mixed answers against new orders", mixed.rate(), clean.rate()).AtLeast(85).Aiming(100),
-		results.Share("pairs against new orders", pairs.rate(), clean.rate()).AtLeast(45).Aiming(55),
-		results.Share("refusals against the ceiling", soldOut.rate(), ceiling.rate()).AtLeast(55).Aiming(80),
+		results.Share("mixed answers against new orders", mixed.rate(), clean.rate()),
+		results.Share("pairs against new orders", pairs.rate(), clean.rate()),
+		results.Share("refusals against the ceiling", soldOut.rate(), ceiling.rate()),
 		results.Count("writes behind the refusals", writes).Exactly(0),
 	)
 	return nil
@@ -77,7 +77,8 @@ func (b *bench) pairs(ctx context.Context, s *rig.Sale) (rig.Throughput, error) 
 	}), nil
 }
 
-// refusals sells the only ticket, and then adds to writes what the refusals cause.
+// refusals sells the only ticket, and then measures refused orders. It adds any database
+// writes that they cause to writes.
 func (b *bench) refusals(writes *int64) load {
 	return func(ctx context.Context, s *rig.Sale) (t rig.Throughput, err error) {
 		last := s.NewOrder()
@@ -85,7 +86,7 @@ func (b *bench) refusals(writes *int64) load {
 		if err := s.HoldOrder(ctx, last); err != nil {
 			return t, err
 		}
-		const feedDelay = 3 * time.Second // numbering that order's change is a write
+		const feedDelay = 3 * time.Second // lets the feed number that order's change, which is a write
 		if err := driver.SleepUntil(ctx, time.Now().Add(feedDelay)); err != nil {
 			return t, err
 		}

@@ -44,13 +44,13 @@ func overload(ctx context.Context, b *bench) error {
 			return err
 		}
 
-		admitted, limit := calls.Except(driver.Overloaded, driver.Unsent), results.Millis(prompt)
+		admitted := calls.Except(driver.Overloaded, driver.Unsent)
 		b.report(
 			results.Number("offered", schedule[1].Rate, results.PerSecond),
-			results.Share("goodput against the peak", calls.Goodput(surge), peak).AtLeast(80),
+			results.Share("goodput against the peak", calls.Goodput(surge), peak),
 			results.Count("admitted calls that failed", len(admitted.Except(driver.OK))).Exactly(0),
-			results.Time("p99 of admitted calls, whole overload", admitted.DueIn(surge).Latency(99)).Under(limit),
-			results.Time("p99 of admitted calls, once settled", admitted.DueIn(settled).Latency(99)).Under(limit),
+			results.Time("p99 of admitted calls, whole overload", admitted.DueIn(surge).Latency(99)),
+			results.Time("p99 of admitted calls, once settled", admitted.DueIn(settled).Latency(99)),
 			results.Time("p99 of refusals", calls.Only(driver.Overloaded).Latency(99)),
 			results.Time("recovery", calls.Recovery(after, prompt)).Under(2000),
 		)

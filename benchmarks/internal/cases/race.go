@@ -22,7 +22,7 @@ func (b *bench) holds(callers int) load {
 	}
 }
 
-// An entry is a load on a setup, and what it has measured in each round.
+// An entry is one side of a comparison: a load, the setup that it runs on, and each round's results.
 type entry struct {
 	name  string
 	setup rig.Setup

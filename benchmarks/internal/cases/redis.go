@@ -16,8 +16,8 @@ func init() {
 	register(Case{Name: "redis", Summary: "intake with and without Redis, on a fast, a slowed and a frozen database", run: redis})
 }
 
-// frozenRate is orders a second. It is fixed, since callers in a closed loop would
-// stop offering load once they were stuck.
+// frozenRate is how many orders a second are sent to the frozen database. The rate is
+// fixed, because callers that wait for their answers would stop sending once stuck.
 const frozenRate = 1000
 
 // An intake is a way to place orders.
@@ -33,8 +33,8 @@ var intakes = []intake{
 	{"Submit with Redis", true, (*rig.Buyers).Submit},
 }
 
-// A database is a condition to take orders in. Its load returns the calls, and the
-// window that their rate is taken over.
+// A database is a state of MySQL: fast, slowed or frozen. Its load returns the calls,
+// and the window that their rate is measured over.
 type database struct {
 	name  string
 	proxy bool
@@ -42,7 +42,7 @@ type database struct {
 }
 
 func redis(ctx context.Context, b *bench) error {
-	// Within the line's default bound, so that it isn't what is measured.
+	// The orders fit within the default max_queued, so that bound doesn't affect the result.
 	orders, freeze := min(100_000, int(4000*b.Length.Seconds())), min(3*time.Second, b.Length)
 	atOnce := func(_ *rig.Sale, call driver.Call) (driver.Samples, driver.Window) {
 		start := time.Now()
@@ -68,13 +68,18 @@ func redis(ctx context.Context, b *bench) error {
 	}
 	b.report(keptPace(paced...)...)
 	b.note("On the fast and the slowed database, %d callers share %d orders.", crowd, orders)
-	b.note("On the frozen one, %d orders arrive each second, for %s before and after a freeze of %s. Its rate is that during the freeze.", frozenRate, b.warmUp(), freeze)
-	b.note("The last result is timed from the first call until MySQL is seen to hold a result for every token. Failed calls are not repeated, and have none.")
+	b.note("On the frozen one, %d orders arrive each second, for %s before and after a freeze of %s. Its rate is that during the freeze.",
+		frozenRate, b.warmUp(), freeze)
+	b.note("The last result is timed from the first call until MySQL is seen to hold a result for every token. " +
+		"Failed calls are not repeated, and have none.")
 	return nil
 }
 
-// throughFreeze makes calls at a fixed rate, and returns when the database was frozen.
-func throughFreeze(ctx context.Context, s *rig.Sale, call driver.Call, margin, freeze time.Duration) (calls driver.Samples, frozen driver.Window) {
+// throughFreeze makes calls at a fixed rate before, during and after a freeze of the
+// database. It returns the calls and the window of the freeze.
+func throughFreeze(
+	ctx context.Context, s *rig.Sale, call driver.Call, margin, freeze time.Duration,
+) (calls driver.Samples, frozen driver.Window) {
 	start := time.Now()
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -137,7 +142,8 @@ func (b *bench) compareIntakes(ctx context.Context, db database) error {
 	return nil
 }
 
-// acceptedByRedis fails for none, since a replica does without Redis unnoticed.
+// acceptedByRedis returns how many orders Redis accepted. Zero is an error, because a
+// replica that can't use Redis falls back to MySQL without telling its callers.
 func acceptedByRedis(ctx context.Context, s *rig.Sale) (float64, error) {
 	metrics, err := s.Servers[0].Metrics(ctx)
 	if err != nil {

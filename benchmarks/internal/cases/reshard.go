@@ -61,10 +61,11 @@ func reshard(ctx context.Context, b *bench) error {
 	})
 }
 
-// setRows reshards the ticket, checks that it happened, and returns when it did.
+// setRows reshards the ticket, checks its rows, and returns the window that the call took.
 func setRows(ctx context.Context, admin pb.AdminServiceClient, rows int64) (driver.Window, error) {
 	start := time.Now()
-	if _, err := admin.SetShardCount(ctx, &pb.SetShardCountRequest{EventId: rig.Event, TicketId: rig.Ticket, ShardCount: rows}); err != nil {
+	request := &pb.SetShardCountRequest{EventId: rig.Event, TicketId: rig.Ticket, ShardCount: rows}
+	if _, err := admin.SetShardCount(ctx, request); err != nil {
 		return driver.Window{}, err
 	}
 	change := driver.Window{From: start, To: time.Now()}

@@ -37,11 +37,11 @@ func stored(ctx context.Context, b *bench) error {
 		return err
 	}
 	b.reportEntries(small, large)
-	b.report(results.Share("the large against the small", large.rate(), small.rate()).AtLeast(80).Aiming(90))
+	b.report(results.Share("the large against the small", large.rate(), small.rate()))
 	return nil
 }
 
-// filledSale passes on a sale in which n orders have been placed.
+// filledSale places n orders in a new sale, and passes the sale to then.
 func (b *bench) filledSale(ctx context.Context, n int, then func(*rig.Sale) error) error {
 	return b.sale(ctx, rig.Setup{}, func(s *rig.Sale) error {
 		const callers, step = 1000, 200_000

@@ -21,11 +21,11 @@ const (
 	fewWatchers, manyWatchers = 50, 5000
 	// Watchers arrive evenly over connectTime, however many they are.
 	connectTime = 2 * time.Second
-	// joinRate is new orders a second, so that there are changes to follow.
+	// joinRate is how many orders join the queue each second, so that watchers have changes to follow.
 	joinRate = 20
 )
 
-// A cost is work by MySQL's own count.
+// A cost is the work that MySQL did, by its own counters.
 type cost struct{ queries, rows int64 }
 
 type watchCosts struct{ connecting, still, joining cost }
@@ -49,7 +49,8 @@ func watchers(ctx context.Context, b *bench) error {
 	b.reportCosts("growing line", few.joining, many.joining)
 	b.report(nearlyEqual("still line", few.still, many.still)...)
 	b.report(nearlyEqual("growing line", few.joining, many.joining)...)
-	b.note("In both runs %d orders wait for a ticket that is all held. Watchers connect over %s, and are then counted for %s with no change, and as long again while %d orders join each second.",
+	b.note("In both runs %d orders wait for a ticket that is all held. Watchers connect over %s, "+
+		"and are then counted for %s with no change, and as long again while %d orders join each second.",
 		manyWatchers, connectTime, 2*b.Length, joinRate)
 	b.note("The counts are MySQL's own, with the replica's background work and those orders.")
 	return nil
@@ -72,7 +73,7 @@ func nearlyEqual(when string, few, many cost) []results.Figure {
 	}
 }
 
-// watch fills the waiting list, and watches n of its orders.
+// watch fills the queue, and watches n of its orders.
 func (b *bench) watch(ctx context.Context, s *rig.Sale, n int) (c watchCosts, err error) {
 	all := s.NewOrder()
 	all.Units = 3
@@ -88,7 +89,7 @@ func (b *bench) watch(ctx context.Context, s *rig.Sale, n int) (c watchCosts, er
 	if err := allSucceeded(joins, manyWatchers); err != nil {
 		return c, err
 	}
-	// The replica's work on those orders is not the watchers' cost.
+	// Let the replica finish its work on those orders, so that it isn't counted as the watchers' cost.
 	if err := driver.SleepUntil(ctx, time.Now().Add(3*time.Second)); err != nil {
 		return c, err
 	}
@@ -100,7 +101,8 @@ func (b *bench) watch(ctx context.Context, s *rig.Sale, n int) (c watchCosts, er
 	defer streams.Wait()
 	ctx, hangUp := context.WithTimeout(ctx, connectTime+4*b.Length+time.Minute)
 	defer hangUp()
-	c.connecting, err = b.costOf(ctx, driver.Phase{Rate: float64(n) / connectTime.Seconds(), Length: connectTime}, func(ctx context.Context) error {
+	arrivals := driver.Phase{Rate: float64(n) / connectTime.Seconds(), Length: connectTime}
+	c.connecting, err = b.costOf(ctx, arrivals, func(ctx context.Context) error {
 		follow, err := s.WatchQueued(ctx, <-orders)
 		if err == nil {
 			streams.Go(func() {
@@ -113,7 +115,7 @@ func (b *bench) watch(ctx context.Context, s *rig.Sale, n int) (c watchCosts, er
 	if err != nil {
 		return c, err
 	}
-	// The work of joining would hide that of watching, so it is first left out.
+	// The cost of new orders would hide the cost of watching, so the first count has none.
 	if c.still, err = b.costOf(ctx, driver.Phase{Length: 2 * b.Length}, nil); err != nil {
 		return c, err
 	}

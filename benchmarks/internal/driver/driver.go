@@ -1,7 +1,7 @@
-// Package driver generates load, and does the arithmetic on what came back.
+// Package driver generates load, and computes rates and latencies from the answers.
 //
-// It shares its cores with what it measures, so a call costs it little more than
-// two readings of the clock. It never retries.
+// The driver shares its cores with the servers that it measures, so it does little
+// more for each call than read the clock twice. It never retries.
 package driver
 
 import (
@@ -22,12 +22,12 @@ func Measure(ctx context.Context, due time.Time, call Call) Sample {
 	return Sample{Due: due, End: time.Now(), Late: late, Outcome: OutcomeOf(err)}
 }
 
-// Closed has each caller make one call after another, and start none past until.
+// Closed has each caller make one call after another. No call starts after until.
 func Closed(ctx context.Context, callers int, until time.Time, call Call) Samples {
 	return loop(ctx, callers, call, func(now time.Time) bool { return now.Before(until) })
 }
 
-// Total has the callers share n calls.
+// Total makes n calls in all, divided among the callers.
 func Total(ctx context.Context, callers, n int, call Call) Samples {
 	var started atomic.Int64
 	return loop(ctx, callers, call, func(time.Time) bool { return started.Add(1) <= int64(n) })

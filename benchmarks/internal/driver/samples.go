@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Never stands for a time that has no evidence, such as the latency of no calls.
-// It is longer than any target, so that silence can't pass for speed.
+// Never stands for a time that could not be measured, such as the latency of no calls.
+// It is longer than any real time, so a server that never answers can't look fast.
 const Never time.Duration = math.MaxInt64
 
 // A Sample is one call.
@@ -77,7 +77,7 @@ func (ss Samples) Goodput(w Window) float64 {
 // Latency returns a percentile of the calls' latencies. 100 is the slowest.
 func (ss Samples) Latency(percent int) time.Duration { return ss.percentile(percent, Sample.Latency) }
 
-// Lateness returns a percentile of the part of latency that is the driver's own.
+// Lateness returns a percentile of how late the driver sent the calls.
 func (ss Samples) Lateness(percent int) time.Duration {
 	return ss.percentile(percent, func(s Sample) time.Duration { return s.Late })
 }
@@ -104,8 +104,9 @@ func (ss Samples) LongestGap(w Window) time.Duration {
 	return longest
 }
 
-// Recovery returns how far into w the last call was due that did not succeed within
-// limit. It is [Never] unless the last quarter of w has calls, and all of them did.
+// Recovery returns the time from the start of w until the last bad call was due. A call is
+// bad unless it succeeds within limit. The result is [Never] if the last quarter of w has
+// a bad call, or no calls.
 func (ss Samples) Recovery(w Window, limit time.Duration) time.Duration {
 	proof := ss.DueIn(Window{w.To.Add(-w.Length() / 4), w.To})
 	if len(proof) == 0 || len(proof.Missed(limit)) > 0 {
@@ -131,8 +132,8 @@ func (ss Samples) Outcomes() string {
 	return strings.Join(parts, ", ")
 }
 
-// Percentile returns the least of the durations that percent of them don't exceed,
-// or [Never] if there are none.
+// Percentile returns a percentile of the durations by the nearest-rank method, or [Never]
+// if there are none.
 func Percentile(durations []time.Duration, percent int) time.Duration {
 	if len(durations) == 0 {
 		return Never

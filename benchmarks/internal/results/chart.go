@@ -9,8 +9,8 @@ import (
 	"strconv"
 )
 
-// A Chart is a picture of a case's figures. A plotting library would bring fonts and
-// image codecs into the module, for two kinds of drawing.
+// A Chart is a picture of a case's figures. It is drawn here, because a plotting library
+// would bring fonts and image codecs into the module for only two kinds of drawing.
 type Chart struct {
 	Name string // of its file, without the extension
 	Drawing
@@ -24,10 +24,10 @@ const (
 	ink, faint = "#1f2328", "#d8dee4"
 )
 
-// colours stay apart for the colour-blind. The first is stockshard's.
+// colours can be told apart by colour-blind readers. The first is stockshard's.
 var colours = []string{"#0072b2", "#e69f00", "#009e73", "#cc79a7"}
 
-// Bars compares values. The first is the one to look at.
+// Bars compares values. The first bar is highlighted.
 type Bars struct {
 	Title string
 	Bars  []Bar
@@ -122,7 +122,7 @@ func (p Panel) draw(c *canvas, left, right float64) {
 	}
 }
 
-// gridStep returns the smallest round number of which six reach most.
+// gridStep returns the smallest round step with which six grid lines reach most.
 func gridStep(most float64) float64 {
 	for power := 1.0; ; power *= 10 {
 		for _, step := range []float64{power, 2 * power, 5 * power} {
@@ -133,7 +133,7 @@ func gridStep(most float64) float64 {
 	}
 }
 
-// drawable puts what could not be measured at zero.
+// drawable returns zero for a value that could not be measured.
 func drawable(v float64) float64 {
 	if !Value(v).known() {
 		return 0
@@ -154,7 +154,8 @@ type canvas struct{ svg bytes.Buffer }
 // newCanvas paints a background, so that the chart also reads on a dark page.
 func newCanvas(height float64) *canvas {
 	c := new(canvas)
-	c.element(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" viewBox="0 0 %.0f %.0f" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="%s">`, chartWidth, chartWidth, height, ink)
+	c.element(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" viewBox="0 0 %.0f %.0f" `+
+		`font-family="Helvetica, Arial, sans-serif" font-size="13" fill="%s">`, chartWidth, chartWidth, height, ink)
 	c.element(`<rect width="100%%" height="100%%" fill="#fff"/>`)
 	return c
 }

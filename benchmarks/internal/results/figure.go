@@ -1,4 +1,4 @@
-// Package results judges figures against their targets, and prints them.
+// Package results holds the benchmarks' figures and checks, and prints them.
 package results
 
 import (
@@ -23,8 +23,8 @@ const (
 	MiB          Unit = "MiB"
 )
 
-// A Value is a measurement. One that is not finite could not be measured: it meets
-// no target, and is null in JSON.
+// A Value is a measurement. One that is not finite could not be measured: it fails
+// any check, and is null in JSON.
 type Value float64
 
 func (v Value) known() bool { return !math.IsNaN(float64(v)) && !math.IsInf(float64(v), 0) }
@@ -59,29 +59,27 @@ type Figure struct {
 	Unit  Unit   `json:"unit,omitempty"`
 	// Series is what the value was taken from: a value per round, or over time.
 	Series  []Value `json:"series,omitempty"`
-	Target  *Target `json:"target,omitempty"`
+	Check   *Check  `json:"check,omitempty"`
 	Verdict Verdict `json:"verdict,omitempty"`
 }
 
-// A Target is what a figure should be, in the figure's unit.
-type Target struct {
+// A Check is a condition that a working service keeps, in the figure's unit.
+type Check struct {
 	Relation string  `json:"relation"`
 	Bound    float64 `json:"bound"`
-	// Aim is a better value, which it is no failure to miss.
-	Aim float64 `json:"aim,omitempty"`
 }
 
-// A Verdict compares a figure with its target. It is empty if there is none.
+// A Verdict is the result of a figure's check. It is empty if the figure has none.
 type Verdict string
 
 // The verdicts.
 const (
-	Met    Verdict = "met"
-	Missed Verdict = "MISSED"
-	Broken Verdict = "BROKEN" // a guarantee, which no machine is too slow to keep
+	Passed Verdict = "ok"
+	Failed Verdict = "FAILED" // a busy machine can cause this
+	Broken Verdict = "BROKEN" // a guarantee failed, which must hold on any machine
 )
 
-// Number returns a figure with no target.
+// Number returns a figure with no check.
 func Number(name string, value float64, unit Unit) Figure {
 	return Figure{Name: name, Value: Value(value), Unit: unit}
 }
@@ -122,41 +120,35 @@ func (f Figure) From(series []float64) Figure {
 	return f
 }
 
-// Under sets the target that the figure is below bound.
-func (f Figure) Under(bound float64) Figure { return f.judge("under", bound, f.Value < Value(bound)) }
+// Under checks that the figure is below bound.
+func (f Figure) Under(bound float64) Figure { return f.check("under", bound, f.Value < Value(bound)) }
 
-// AtMost sets the target that the figure doesn't exceed bound.
+// AtMost checks that the figure doesn't exceed bound.
 func (f Figure) AtMost(bound float64) Figure {
-	return f.judge("at most", bound, f.Value <= Value(bound))
+	return f.check("at most", bound, f.Value <= Value(bound))
 }
 
-// AtLeast sets the target that the figure reaches bound.
+// AtLeast checks that the figure reaches bound.
 func (f Figure) AtLeast(bound float64) Figure {
-	return f.judge("at least", bound, f.Value >= Value(bound))
+	return f.check("at least", bound, f.Value >= Value(bound))
 }
 
-// Exactly sets the target that the figure equals bound.
+// Exactly checks that the figure equals bound.
 func (f Figure) Exactly(bound float64) Figure {
-	return f.judge("exactly", bound, f.Value == Value(bound))
+	return f.check("exactly", bound, f.Value == Value(bound))
 }
 
-func (f Figure) judge(relation string, bound float64, holds bool) Figure {
-	f.Target, f.Verdict = &Target{Relation: relation, Bound: bound}, Missed
+func (f Figure) check(relation string, bound float64, holds bool) Figure {
+	f.Check, f.Verdict = &Check{Relation: relation, Bound: bound}, Failed
 	if holds && f.Value.known() {
-		f.Verdict = Met
+		f.Verdict = Passed
 	}
 	return f
 }
 
-// Aiming adds an aim to the figure's target, which must be set.
-func (f Figure) Aiming(aim float64) Figure {
-	f.Target.Aim = aim
-	return f
-}
-
-// Guaranteed makes the figure's target, which must be set, a guarantee.
+// Guaranteed marks the figure's check as a guarantee. The figure must have a check.
 func (f Figure) Guaranteed() Figure {
-	if f.Verdict != Met {
+	if f.Verdict != Passed {
 		f.Verdict = Broken
 	}
 	return f

@@ -28,14 +28,14 @@ type Case struct {
 	Summary string   `json:"summary"`
 	Figures []Figure `json:"figures"`
 	Notes   []string `json:"notes,omitempty"`
-	Charts  []Chart  `json:"-"` // their values are among the figures
+	Charts  []Chart  `json:"-"` // left out of the JSON, since Figures has their values
 	// Failure says why the case did not run to its end, such as a failed audit.
 	Failure string `json:"failure,omitempty"`
 }
 
-// Err lists the failures and broken guarantees, and unless they are excused, the
-// missed targets.
-func (r *Report) Err(excuseTargets bool) error {
+// Err lists the cases that failed and the guarantees that were broken. If strict is set, it
+// also lists the other checks that failed.
+func (r *Report) Err(strict bool) error {
 	var errs []error
 	for _, c := range r.Cases {
 		if c.Failure != "" {
@@ -45,8 +45,8 @@ func (r *Report) Err(excuseTargets bool) error {
 			switch {
 			case f.Verdict == Broken:
 				errs = append(errs, fmt.Errorf("%s broke a guarantee: %s", c.Name, f.Name))
-			case f.Verdict == Missed && !excuseTargets:
-				errs = append(errs, fmt.Errorf("%s missed a target: %s", c.Name, f.Name))
+			case f.Verdict == Failed && strict:
+				errs = append(errs, fmt.Errorf("%s failed a check: %s", c.Name, f.Name))
 			}
 		}
 	}
@@ -65,17 +65,14 @@ func (r *Report) PrintSetup(w io.Writer) {
 // Print writes the case as a table, with its series and notes below.
 func (c *Case) Print(w io.Writer) {
 	fmt.Fprintf(w, "\n%s: %s\n", c.Name, c.Summary)
-	rows := [][]string{{"FIGURE", "MEASURED", "TARGET", "RESULT"}}
+	rows := [][]string{{"FIGURE", "MEASURED", "CHECK", "RESULT"}}
 	var notes []string
 	for _, f := range c.Figures {
-		var target string
-		if f.Target != nil {
-			target = f.Target.Relation + " " + Value(f.Target.Bound).format(f.Unit)
-			if f.Target.Aim != 0 {
-				target += ", aiming at " + Value(f.Target.Aim).format(f.Unit)
-			}
+		var check string
+		if f.Check != nil {
+			check = f.Check.Relation + " " + Value(f.Check.Bound).format(f.Unit)
 		}
-		rows = append(rows, []string{f.Name, f.Value.format(f.Unit), target, string(f.Verdict)})
+		rows = append(rows, []string{f.Name, f.Value.format(f.Unit), check, string(f.Verdict)})
 		if len(f.Series) > 1 {
 			notes = append(notes, f.Name+", from: "+f.formatSeries())
 		}

@@ -15,12 +15,12 @@ import (
 
 func TestVerdicts(t *testing.T) {
 	for want, figures := range map[Verdict][]Figure{
-		"": {Count("no target", 1)},
-		Met: {
+		"": {Count("no check", 1)},
+		Passed: {
 			Time("under", 249*time.Millisecond).Under(250), Share("at the bound", 4, 5).AtLeast(80),
 			Count("kept", 0).Exactly(0).Guaranteed(),
 		},
-		Missed: {
+		Failed: {
 			Time("at the bound", 250*time.Millisecond).Under(250), Count("short", 4).AtLeast(5), Count("over", 1).Exactly(0),
 			Time("no evidence", driver.Never).Under(250), Share("of nothing", 0, 0).Under(1),
 			Number("against a rival that sold nothing", math.Inf(1), Times).AtLeast(5),
@@ -33,17 +33,17 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
-func TestOnlyTargetsCanBeExcused(t *testing.T) {
+func TestOnlyStrictFailsForAnOrdinaryCheck(t *testing.T) {
 	report := func(c Case) *Report {
 		c.Name = "rush"
 		return &Report{Cases: []Case{c}}
 	}
-	missed := Count("errors", 1).Exactly(0)
-	require.NoError(t, report(Case{Figures: []Figure{Count("errors", 0).Exactly(0)}}).Err(false))
-	require.NoError(t, report(Case{Figures: []Figure{missed}}).Err(true))
-	require.EqualError(t, report(Case{Figures: []Figure{missed}}).Err(false), "rush missed a target: errors")
-	require.EqualError(t, report(Case{Figures: []Figure{missed.Guaranteed()}}).Err(true), "rush broke a guarantee: errors")
-	require.EqualError(t, report(Case{Failure: "oversold"}).Err(true), "rush failed: oversold")
+	failed := Count("errors", 1).Exactly(0)
+	require.NoError(t, report(Case{Figures: []Figure{Count("errors", 0).Exactly(0)}}).Err(true))
+	require.NoError(t, report(Case{Figures: []Figure{failed}}).Err(false))
+	require.EqualError(t, report(Case{Figures: []Figure{failed}}).Err(true), "rush failed a check: errors")
+	require.EqualError(t, report(Case{Figures: []Figure{failed.Guaranteed()}}).Err(false), "rush broke a guarantee: errors")
+	require.EqualError(t, report(Case{Failure: "oversold"}).Err(false), "rush failed: oversold")
 }
 
 func TestPrint(t *testing.T) {
@@ -56,10 +56,10 @@ func TestPrint(t *testing.T) {
 	c.Print(&text)
 	assert.Equal(t, `
 hot: one ticket
-  FIGURE    MEASURED  TARGET         RESULT
+  FIGURE    MEASURED  CHECK          RESULT
   rate      2000/s
-  p99       1.50 ms   under 250 ms   met
-  recovery  none      under 2000 ms  MISSED
+  p99       1.50 ms   under 250 ms   ok
+  recovery  none      under 2000 ms  FAILED
   - rate, from: 3000 1000 2000
   - A note.
 `, text.String())
@@ -67,5 +67,5 @@ hot: one ticket
 	encoded, err := json.Marshal(c.Figures[2])
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"name": "recovery", "value": null, "unit": "ms",
-		"target": {"relation": "under", "bound": 2000}, "verdict": "MISSED"}`, string(encoded))
+		"check": {"relation": "under", "bound": 2000}, "verdict": "FAILED"}`, string(encoded))
 }

@@ -15,7 +15,7 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// fates is a set of what may have become of an order.
+// fates is the set of states that an order may be in, given what its buyer was told.
 type fates uint8
 
 const (
@@ -49,8 +49,8 @@ type entry struct {
 
 func newBook() *book { return &book{entries: make(map[string]entry)} }
 
-// record notes the answer to a call that, if it took effect, left an order in one
-// of the given fates.
+// record notes the answer to a call. onSuccess is the order's state if the call took
+// effect. After an unknown outcome, the order's earlier state is allowed too.
 func (b *book) record(o Order, onSuccess fates, err error) {
 	if refused(err) {
 		return
@@ -97,7 +97,7 @@ func (b *book) owed() map[string]bool {
 	return ids
 }
 
-// audit runs the service's audit and then the book's, and counts the stored orders.
+// audit runs the service's audit, compares the stored orders with the book, and counts them.
 func (b *book) audit(ctx context.Context, server *Server, events []string) (orders int, err error) {
 	var (
 		stored []*pb.Reservation
@@ -153,10 +153,12 @@ func (b *book) compare(stored []*pb.Reservation, totals *pb.TicketAudit) (proble
 		}
 	}
 	if strangers < b.ghzHeld || strangers > b.ghzHeld+b.ghzFailed {
-		problem("%d stored orders were refused, never placed, or placed by ghz, which had %d successes and %d errors", strangers, b.ghzHeld, b.ghzFailed)
+		problem("%d stored orders were refused, never placed, or placed by ghz, which had %d successes and %d errors",
+			strangers, b.ghzHeld, b.ghzFailed)
 	}
 	if units[held] != totals.GetHeld() || units[sold] != totals.GetSold() {
-		problem("the orders add up to %d held and %d sold, but the audit has %d and %d", units[held], units[sold], totals.GetHeld(), totals.GetSold())
+		problem("the orders add up to %d held and %d sold, but the audit has %d and %d",
+			units[held], units[sold], totals.GetHeld(), totals.GetSold())
 	}
 	return problems
 }

@@ -43,8 +43,8 @@ type Order struct {
 
 // NewOrder returns an order that has not been placed.
 func (b *Buyers) NewOrder() Order {
-	// An odd multiplier keeps the ids distinct, and scatters them over the indexes as
-	// real ones are. Ids in sequence would flatter every design.
+	// An odd multiplier keeps the ids distinct, and scatters them over the indexes like
+	// real ids. Sequential ids would make inserts unrealistically cheap.
 	n := b.orders.Add(1)
 	return Order{
 		Event: b.events[n%uint64(len(b.events))],
@@ -112,14 +112,16 @@ func (b *Buyers) Available(ctx context.Context, event string) (n int64, err erro
 	return n, err
 }
 
-// Placed returns how many orders have been made up.
+// Placed returns how many orders have been generated.
 func (b *Buyers) Placed() uint64 { return b.orders.Load() }
 
 // Acknowledged returns the units that buyers were told they hold or own.
 func (b *Buyers) Acknowledged() int64 { return b.book.acknowledged() }
 
 // send makes a call on a random connection, within the deadline.
-func send[Req, Resp any](ctx context.Context, b *Buyers, method func(pb.StockServiceClient, context.Context, Req, ...grpc.CallOption) (Resp, error), req Req) (Resp, error) {
+func send[Req, Resp any](
+	ctx context.Context, b *Buyers, method func(pb.StockServiceClient, context.Context, Req, ...grpc.CallOption) (Resp, error), req Req,
+) (Resp, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.Deadline)
 	defer cancel()
 	return method(b.client(), ctx, req)

@@ -19,7 +19,7 @@ type Throughput struct {
 	Rate     float64 // successes a second
 	P50, P99 time.Duration
 	Errors   int
-	Shed     int // those of Errors known to be OVERLOADED; ghz reports no reasons
+	Shed     int // how many of the errors were OVERLOADED; ghz reports no reasons
 }
 
 // Ghz runs the scenario reserve.json against the sale's first server.
@@ -39,7 +39,7 @@ func (s *Sale) Ghz(ctx context.Context, callers int, length time.Duration) (Thro
 	return t, err
 }
 
-// readGhzReport works out the rate afresh, because ghz's own counts errors too.
+// readGhzReport computes the rate itself, because the rate that ghz reports includes errors.
 func readGhzReport(text []byte) (t Throughput, successes int, err error) {
 	var report struct {
 		Count                  int
@@ -57,7 +57,10 @@ func readGhzReport(text []byte) (t Throughput, successes int, err error) {
 		return t, 0, errors.New("ghz made no call")
 	}
 	successes = report.StatusCodeDistribution["OK"]
-	t = Throughput{Rate: float64(successes) / report.Total.Seconds(), P50: driver.Never, P99: driver.Never, Errors: report.Count - successes}
+	t = Throughput{
+		Rate: float64(successes) / report.Total.Seconds(), Errors: report.Count - successes,
+		P50: driver.Never, P99: driver.Never,
+	}
 	for _, l := range report.LatencyDistribution {
 		switch {
 		case successes == 0:

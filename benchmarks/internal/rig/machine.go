@@ -33,11 +33,13 @@ func (r *Rig) Describe(ctx context.Context) ([]results.Fact, error) {
 		return nil, err
 	}
 	return []results.Fact{
-		{Name: "CPU", Value: fmt.Sprintf("%s; %d cores, shared by the driver, the servers and MySQL", procField("cpuinfo", "model name"), runtime.NumCPU())},
+		{Name: "CPU", Value: fmt.Sprintf("%s; %d cores, shared by the driver, the servers and MySQL",
+			procField("cpuinfo", "model name"), runtime.NumCPU())},
 		{Name: "Memory", Value: memory()},
 		{Name: "Disk", Value: fmt.Sprintf("median fsync %s, in %s", fsync.Round(time.Microsecond), r.opts.Parent)},
 		{Name: "System", Value: runtime.GOOS + "/" + runtime.GOARCH},
-		{Name: "MySQL", Value: fmt.Sprintf("%s; %d MiB buffer pool, innodb_flush_log_at_trx_commit=%d, sync_binlog=%d", version, pool>>20, flush, syncBinlog)},
+		{Name: "MySQL", Value: fmt.Sprintf("%s; %d MiB buffer pool, innodb_flush_log_at_trx_commit=%d, sync_binlog=%d",
+			version, pool>>20, flush, syncBinlog)},
 		{Name: "stockshard", Value: buildOf(r.opts.Stockshard)},
 		{Name: "ghz", Value: buildOf(r.opts.Ghz)},
 	}, nil
@@ -71,7 +73,8 @@ func buildOf(program string) string {
 	return cmp.Or(info.Main.Version, unknown) + ", built with " + info.GoVersion
 }
 
-// timeFsync shows what a commit costs here, and gives away a folder in memory.
+// timeFsync measures what a commit costs on this disk. A time near zero shows that the
+// folder is in memory.
 func timeFsync(dir string) (time.Duration, error) {
 	f, err := os.CreateTemp(dir, "fsync")
 	if err != nil {

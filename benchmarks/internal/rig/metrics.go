@@ -13,7 +13,7 @@ import (
 	"github.com/stockshard/stockshard/benchmarks/internal/driver"
 )
 
-// direct ignores any proxy that the environment names.
+// direct is an HTTP client that ignores any proxy that the environment names.
 var direct = &http.Client{Transport: &http.Transport{}, Timeout: patience}
 
 // Metrics are a replica's series, each named with its labels.
@@ -50,7 +50,7 @@ func parseMetrics(text string) Metrics {
 }
 
 // Sum adds up the series of a metric that have a label, such as `le="1"`, or all of
-// them if that is empty. With no such series it is NaN, which meets no target.
+// them if that is empty. With no such series it is NaN, which fails any check.
 func (m Metrics) Sum(name, label string) float64 {
 	sum, found := 0.0, false
 	for series, value := range m {
@@ -64,7 +64,8 @@ func (m Metrics) Sum(name, label string) float64 {
 	return sum
 }
 
-// runtimeSettings returns the variables that give another Go program the same runtime.
+// runtimeSettings returns the environment variables that give another Go program the
+// replica's runtime settings.
 func (m Metrics) runtimeSettings() (env []string, err error) {
 	for variable, name := range map[string]string{
 		"GOGC": "go_gc_gogc_percent", "GOMEMLIMIT": "go_gc_gomemlimit_bytes", "GOMAXPROCS": "go_sched_gomaxprocs_threads",
@@ -81,10 +82,10 @@ func (m Metrics) runtimeSettings() (env []string, err error) {
 	return env, nil
 }
 
-// Vitals are a replica's size, at even steps through a window.
+// Vitals are samples of a replica's memory and goroutines, evenly spaced over a window.
 type Vitals struct{ ResidentMiB, Goroutines []float64 }
 
-// Watch follows a replica through w, and returns at its end.
+// Watch samples a replica's vitals during w, and returns when w ends.
 func (s *Server) Watch(ctx context.Context, w driver.Window) (Vitals, error) {
 	const steps = 30
 	var v Vitals

@@ -10,12 +10,12 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// Submit submits a new order, which is to be held in its turn.
+// Submit submits a new order, which the queue will turn into a hold.
 func (b *Buyers) Submit(ctx context.Context) error {
 	return b.submit(ctx, b.NewOrder(), &pb.SubmitRequest{}, held)
 }
 
-// Join puts an order on the waiting list, for longer than any benchmark runs.
+// Join submits an order that waits in the queue for longer than any benchmark runs.
 func (b *Buyers) Join(ctx context.Context, o Order) error {
 	return b.submit(ctx, o, &pb.SubmitRequest{WaitTtl: durationpb.New(time.Hour)}, queued)
 }
@@ -48,8 +48,8 @@ func (b *Buyers) SubmitAndWatch(ctx context.Context) error {
 	}
 }
 
-// WatchQueued returns once a watch has shown an order's place in line. follow then
-// reads the stream until it ends, as it does with ctx.
+// WatchQueued returns once a watch has shown an order's place in the queue. follow then
+// reads the stream until the stream or ctx ends.
 func (b *Buyers) WatchQueued(ctx context.Context, o Order) (follow func(), err error) {
 	stream, err := b.client().WatchReservation(ctx, &pb.WatchReservationRequest{EventId: o.Event, ReservationId: o.ID})
 	if err != nil {

@@ -19,10 +19,10 @@ import (
 // Options say where a rig finds its programs, and where it keeps its files.
 type Options struct {
 	Stockshard, Ghz string
-	// Rival is a command that serves a rival, given its name and a number of
-	// connections as further arguments, STOCKSHARD_DSN and STOCKSHARD_REDIS.
+	// Rival is the command that serves a rival. The rig appends the rival's name and a
+	// number of connections, and sets STOCKSHARD_DSN and STOCKSHARD_REDIS.
 	Rival []string
-	// Parent is where the rig makes its folder. Commits are as fast as its disk.
+	// Parent is where the rig makes its folder. That disk sets the speed of commits.
 	Parent string
 	Log    io.Writer
 }
@@ -36,7 +36,7 @@ type Rig struct {
 	sales int
 }
 
-// Start starts MySQL. Close must follow.
+// Start starts MySQL. The caller must call Close.
 func Start(ctx context.Context, opts Options) (_ *Rig, err error) {
 	for _, program := range []string{opts.Stockshard, opts.Ghz} {
 		if _, err := exec.LookPath(program); err != nil {

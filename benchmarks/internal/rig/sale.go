@@ -18,7 +18,7 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// As in event.yaml.
+// These repeat what event.yaml declares.
 const (
 	Event     = "bench"
 	Ticket    = "general"
@@ -37,7 +37,7 @@ type Setup struct {
 	Hot bool
 	// Binary serves in place of [Options.Stockshard], which still does the audit.
 	Binary string
-	// Rival serves in stockshard's place, with so many Connections to each store.
+	// Rival serves in stockshard's place, with that many Connections to MySQL and to any Redis.
 	Rival       *rival.Design
 	Connections int
 }
@@ -82,13 +82,14 @@ func (r *Rig) Run(ctx context.Context, setup Setup, load func(*Sale) error) (ord
 	if err := errors.Join(err, s.close()); err != nil {
 		return 0, err
 	}
-	// A new replica is neither slowed by the proxy nor yielding to a load just past.
+	// The audit gets a new replica. The sale's own may be behind a slow proxy, or still be
+	// shedding calls because of the load that has just ended.
 	auditor, err := startReplica(ctx, r.opts.Stockshard, s.dsn)
 	if err != nil {
 		return 0, err
 	}
 	if setup.Rival == rival.Ceiling {
-		s.book = newBook() // whatever it answered, it must have stored nothing
+		s.book = newBook() // the ceiling reports successes, but must store nothing
 	}
 	orders, err = s.book.audit(ctx, auditor, s.events)
 	return orders, errors.Join(err, auditor.stop())
@@ -149,7 +150,7 @@ func apply(ctx context.Context, server *Server, setup Setup) error {
 }
 
 // handOver replaces each replica with a rival. The rival gets the runtime settings
-// that the replica reports, however it came by them.
+// that the replica reports, so that the comparison is fair.
 func (s *Sale) handOver(ctx context.Context, setup Setup, env []string) error {
 	metrics, err := s.Servers[0].Metrics(ctx)
 	if err != nil {

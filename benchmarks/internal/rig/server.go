@@ -121,7 +121,7 @@ func (s *Server) connect(ctx context.Context) error {
 	for range connections {
 		conn, err := grpc.NewClient("passthrough:///"+s.addrs.GRPC,
 			grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), grpc.WithDisableRetry(),
-			// Fixed windows spare both sides the pings that would size them.
+			// With fixed flow-control windows, gRPC sends no pings to estimate the bandwidth.
 			grpc.WithStaticStreamWindowSize(1<<20), grpc.WithStaticConnWindowSize(1<<24))
 		if err != nil {
 			return err

@@ -9,13 +9,13 @@ import (
 	"github.com/stockshard/stockshard/benchmarks/internal/driver"
 )
 
-// This file asks MySQL itself, past any proxy and any server that is under load.
+// The functions in this file query MySQL directly, so no proxy or busy server delays them.
 
 // settlePatience bounds the wait for a backlog.
 const settlePatience = 2 * time.Minute
 
-// Settle waits until every order that a buyer was given a token for has its result in
-// MySQL and none is queued, and returns when that was first seen.
+// Settle waits until MySQL has a result for every order that was acknowledged, and no
+// order is queued. It returns the time when it first saw that.
 func (s *Sale) Settle(ctx context.Context) (time.Time, error) {
 	owed, table := s.book.owed(), s.database+".reservations"
 	for limit := time.Now().Add(settlePatience); ; {
@@ -28,7 +28,7 @@ func (s *Sale) Settle(ctx context.Context) (time.Time, error) {
 		seen := time.Now()
 		missing := len(owed) - stored
 		if missing <= 0 && inLine == 0 {
-			// Unanswered orders may have made up the number.
+			// The count may include orders whose calls got no answer, so compare the ids too.
 			ids, err := column[string](ctx, s.rig.db, "SELECT reservation_id FROM "+table+" WHERE state <> 'QUEUED'")
 			if err != nil {
 				return time.Time{}, err
@@ -44,9 +44,10 @@ func (s *Sale) Settle(ctx context.Context) (time.Time, error) {
 			}
 		}
 		if seen.After(limit) {
-			return time.Time{}, fmt.Errorf("after %s, %d orders are still queued, and %d tokens are not stored", settlePatience, inLine, max(0, missing))
+			return time.Time{}, fmt.Errorf("after %s, %d orders are still queued, and %d tokens are not stored",
+				settlePatience, inLine, max(0, missing))
 		}
-		// Looking takes at most a tenth of a core from the work that it waits for.
+		// Sleep nine times as long as the query took, so that polling uses at most a tenth of a core.
 		if err := driver.SleepUntil(ctx, seen.Add(max(10*time.Millisecond, 9*seen.Sub(asked)))); err != nil {
 			return time.Time{}, err
 		}
@@ -55,7 +56,8 @@ func (s *Sale) Settle(ctx context.Context) (time.Time, error) {
 
 // Waits returns each order's time from its creation to its last change, by MySQL's clock.
 func (s *Sale) Waits(ctx context.Context) ([]time.Duration, error) {
-	return column[time.Duration](ctx, s.rig.db, "SELECT 1000 * TIMESTAMPDIFF(MICROSECOND, create_time, update_time) FROM "+s.database+".reservations")
+	return column[time.Duration](ctx, s.rig.db,
+		"SELECT 1000 * TIMESTAMPDIFF(MICROSECOND, create_time, update_time) FROM "+s.database+".reservations")
 }
 
 // FeedRows returns how many rows the change feed has.

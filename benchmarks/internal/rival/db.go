@@ -29,8 +29,8 @@ func errorNumber(err error) uint16 {
 // A DB is a pool of connections at READ COMMITTED.
 type DB struct {
 	pool *sql.DB
-	// turns serves waiters in order. database/sql picks one at random, which would
-	// stretch a rival's p99.
+	// turns hands out connections in the order that callers asked. database/sql picks a
+	// waiting caller at random, which would make a rival's p99 worse.
 	turns chan struct{}
 }
 
@@ -58,7 +58,8 @@ func (db *DB) with(ctx context.Context, fn func(context.Context, *sql.Conn) erro
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	// The driver hands a context that can end to another goroutine, for each statement.
+	// With a context that can be cancelled, the MySQL driver wakes a second goroutine for each
+	// statement. That would slow the rival.
 	ctx = context.WithoutCancel(ctx)
 	conn, err := db.pool.Conn(ctx)
 	if err != nil {

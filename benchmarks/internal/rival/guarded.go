@@ -31,9 +31,9 @@ func openGuarded(_ context.Context, db *DB, _ Config) (seller, error) {
 	return guarded{inPlace{db}}, nil
 }
 
-// sell takes one round trip, and locks the stock row last. COMMIT can share the
-// packet because each guard fails its statement, which skips the rest, and because
-// the rows never change under a rival.
+// sell takes one round trip, and locks the stock row last. COMMIT can be sent in the
+// same packet for two reasons: a broken constraint fails its statement, which skips the
+// rest, and nothing reshards the stock while a rival runs.
 func (g guarded) sell(ctx context.Context, o *Order) error {
 	err := g.db.with(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		row := shard.Row{No: rand.IntN(o.Rows), Units: o.Units}
@@ -45,8 +45,8 @@ func (g guarded) sell(ctx context.Context, o *Order) error {
 	return g.db.with(ctx, func(ctx context.Context, conn *sql.Conn) error { return sellFromAnyRows(ctx, conn, o) })
 }
 
-// sellFromAnyRows is for when the random row is short. Only all rows together can
-// say that a ticket is sold out.
+// sellFromAnyRows is used when the random row has too little stock. It reads all rows,
+// because one short row doesn't mean that the ticket is sold out.
 func sellFromAnyRows(ctx context.Context, conn *sql.Conn, o *Order) error {
 	if err := new(script).add("BEGIN").record(o).run(ctx, conn); err != nil {
 		return err

@@ -35,6 +35,7 @@ func (db *DB) withdraw(ctx context.Context) (map[ticket]int64, error) {
 
 // deposit puts what is left of a ticket back in the stock table.
 func (db *DB) deposit(ctx context.Context, t ticket, units int64) error {
-	_, err := db.pool.ExecContext(ctx, "UPDATE stock SET remaining = ? WHERE event_id = ? AND resource_id = ? AND row_no = 0", units, t.event, t.id)
+	_, err := db.pool.ExecContext(ctx, "UPDATE stock SET remaining = ? WHERE event_id = ? AND resource_id = ? AND row_no = 0",
+		units, t.event, t.id)
 	return err
 }

@@ -22,8 +22,8 @@ var _ = register(Design{
 
 type optimistic struct{ inPlace }
 
-// sell takes two round trips an attempt. A row that has changed is driven below zero,
-// which fails the statement, so COMMIT can share its packet.
+// sell takes two round trips for each attempt. If the row has changed since it was read,
+// the update takes it below zero and fails, so COMMIT can be sent in the same packet.
 func (p optimistic) sell(ctx context.Context, o *Order) error {
 	return p.db.with(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		for range maxAttempts {

@@ -53,7 +53,7 @@ func (s *script) query(ctx context.Context, conn *sql.Conn) (numbers []int64, er
 	return numbers, result.Err()
 }
 
-// record writes all that stockshard writes for an order, but for its stock and the
+// record writes everything that stockshard writes for an order, except the stock and the
 // change feed. A repeated id breaks the primary key, and a user's limit breaks a check.
 func (s *script) record(o *Order) *script {
 	items := `[{"ticket":"` + o.Ticket + `","quantity":` + strconv.FormatInt(o.Units, 10) + `}]`
@@ -66,7 +66,7 @@ func (s *script) record(o *Order) *script {
 		o.Event, o.User, o.Ticket, o.Units, sql.NullInt64{Int64: o.Limit, Valid: o.Limit > 0}, o.Units)
 }
 
-// debit takes units from rows. The column is unsigned, so a short row is an error.
+// debit takes units from rows. The column is unsigned, so taking more than a row has is an error.
 func (s *script) debit(o *Order, parts ...shard.Row) *script {
 	for _, part := range parts {
 		s.add("UPDATE stock SET remaining = remaining - ? WHERE event_id = ? AND resource_id = ? AND row_no = ?",

@@ -17,7 +17,7 @@ var _ = register(Design{
 	open:    openRedisLua,
 })
 
-// MySQL's guards catch repeats and limits, so the script has only to count.
+// MySQL's constraints catch repeated ids and broken limits, so the script only counts stock.
 var deduct = redis.NewScript(`
 if tonumber(redis.call('GET', KEYS[1])) < tonumber(ARGV[1]) then return 0 end
 redis.call('DECRBY', KEYS[1], ARGV[1])

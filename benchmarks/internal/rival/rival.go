@@ -23,9 +23,9 @@ type Design struct {
 	Rows int64
 	// Pools are the numbers of connections worth trying. A benchmark uses the best.
 	Pools []int
-	// Redis says that the design needs one.
+	// Redis is set if the design needs a Redis server.
 	Redis bool
-	// RowPerUnit says that its start takes time in proportion to the stock.
+	// RowPerUnit is set if the design stores a row for each unit, so a large stock slows its start.
 	RowPerUnit bool
 
 	open func(context.Context, *DB, Config) (seller, error)
@@ -34,10 +34,10 @@ type Design struct {
 // Config says where a rival finds its stores.
 type Config struct {
 	DSN, Redis  string
-	Connections int // to each
+	Connections int // to MySQL, and to Redis
 }
 
-// A seller is a design at work.
+// A seller is a running instance of a design.
 type seller interface {
 	// sell commits an order, or stores nothing. It returns [errSoldOut] if stock is
 	// short, and the database's errors as they are.

@@ -47,7 +47,8 @@ func forEachDesign(t *testing.T, capacity int, test func(*testing.T, shop)) {
 			t.Parallel()
 			cluster := servertest.New(t)
 			replica := cluster.Replica()
-			replica.Apply(fmt.Sprintf("{event_id: e, tickets: [{ticket_id: a, capacity: %d, shard_count: %d, per_user_limit: 4}]}", capacity, design.Rows))
+			replica.Apply(fmt.Sprintf("{event_id: e, tickets: [{ticket_id: a, capacity: %d, shard_count: %d, per_user_limit: 4}]}",
+				capacity, design.Rows))
 
 			listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 			require.NoError(t, err)

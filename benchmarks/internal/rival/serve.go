@@ -26,7 +26,7 @@ import (
 
 const (
 	maxEvents = 10_000
-	// Twins of an order that rolls back can deadlock on its key.
+	// When an order rolls back, concurrent repeats of it can deadlock on its key.
 	maxAttempts = 20
 )
 

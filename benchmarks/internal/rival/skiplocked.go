@@ -18,7 +18,7 @@ var _ = register(Design{
 	open:       openSkipLocked,
 })
 
-// A span is the numbers of a ticket's units: from first up to, but without, end.
+// A span is the range of a ticket's unit numbers. It includes first and excludes end.
 type span struct{ first, end int64 }
 
 type skipLocked struct {
@@ -43,22 +43,23 @@ func openSkipLocked(ctx context.Context, db *DB, _ Config) (seller, error) {
 	return s, db.with(ctx, fill.run)
 }
 
-// sell looks from a random unit on. From the first, it would step over every row that
-// others have locked, or deleted and not yet purged.
+// sell starts its search at a random unit. A search from the first unit would step over
+// every row that others have locked, or deleted and not yet purged.
 func (s skipLocked) sell(ctx context.Context, o *Order) error {
 	all := s.spans[o.ticket()]
 	err := s.claim(ctx, o, span{all.first + rand.Int64N(max(1, all.end-all.first)), all.end}, " SKIP LOCKED")
-	if errors.Is(err, errSoldOut) { // or only busy
+	if errors.Is(err, errSoldOut) { // the units may only be locked, or lie before the starting point
 		err = s.claim(ctx, o, all, "")
 	}
 	return err
 }
 
-// claim takes two round trips.
+// claim locks free units within from and deletes them, in two round trips.
 func (s skipLocked) claim(ctx context.Context, o *Order, from span, skipping string) error {
 	return s.db.with(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		units, err := new(script).add("BEGIN").record(o).
-			add("SELECT unit_no FROM units WHERE unit_no >= ? AND unit_no < ? ORDER BY unit_no LIMIT ? FOR UPDATE"+skipping, from.first, from.end, o.Units).
+			add("SELECT unit_no FROM units WHERE unit_no >= ? AND unit_no < ? ORDER BY unit_no LIMIT ? FOR UPDATE"+skipping,
+				from.first, from.end, o.Units).
 			query(ctx, conn)
 		if err != nil {
 			return err
@@ -77,7 +78,8 @@ func (s skipLocked) claim(ctx context.Context, o *Order, from span, skipping str
 func (s skipLocked) close(ctx context.Context) error {
 	for t, span := range s.spans {
 		var left int64
-		if err := s.db.pool.QueryRowContext(ctx, "SELECT COUNT(*) FROM units WHERE unit_no >= ? AND unit_no < ?", span.first, span.end).Scan(&left); err != nil {
+		row := s.db.pool.QueryRowContext(ctx, "SELECT COUNT(*) FROM units WHERE unit_no >= ? AND unit_no < ?", span.first, span.end)
+		if err := row.Scan(&left); err != nil {
 			return err
 		}
 		if err := s.db.deposit(ctx, t, left); err != nil {
