@@ -15,7 +15,7 @@ import (
 const (
 	maxFaults = 10
 
-	// Aliases can make a small file expand without end.
+	// YAML aliases can make a small file expand without end, so the work is bounded.
 	maxVisits     = 200_000
 	maxMergeDepth = 16
 
@@ -28,7 +28,7 @@ var reportKeys = []string{"stock", "availability", "changes"}
 
 var knownTags = []string{nullTag, "!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!map", "!!seq"}
 
-// decoder walks a document beside the message that it fills.
+// decoder fills a protobuf message from a YAML document.
 type decoder struct {
 	lines  map[string]int
 	faults []*Error
@@ -120,7 +120,7 @@ func (d *decoder) merge(node *yaml.Node, m protoreflect.Message, path string, se
 		case key.Tag == mergeTag:
 			merged = append(merged, value)
 		case path == "" && strings.HasPrefix(key.Value, "x-") && value.Anchor != "":
-			// A place to keep an anchor. It is checked where it is used.
+			// An x- key only holds an anchor. Its value is checked where an alias uses it.
 		case field == nil:
 			d.fault(key.Line, path, "%s", unknownKey(key, m.Descriptor()))
 		case written[field.Name()] != 0:
@@ -165,7 +165,7 @@ func (d *decoder) field(node *yaml.Node, m protoreflect.Message, field protorefl
 	}
 }
 
-// list reads a list of messages, the only kind that an event has.
+// list reads a list of messages, the only kind of list that an event has.
 func (d *decoder) list(node *yaml.Node, list protoreflect.List, path string) {
 	if node.Kind != yaml.SequenceNode {
 		d.fault(node.Line, path, "expected a list, each entry starting with \"- \", found %s", describe(node))
@@ -192,7 +192,7 @@ func (d *decoder) checkIDs(event *stockshardv1.Event) {
 	declare := func(kind string, i int, id string) {
 		entry := fmt.Sprintf("%ss[%d]", kind, i)
 		if id != "" {
-			// An alias is written after the id that it repeats.
+			// If the entry is an alias, its id's line is the anchor's. The later line is the entry's own.
 			all = append(all, declaration{kind, id, max(d.lines[entry], d.lines[entry+"."+kind+"_id"])})
 		}
 	}

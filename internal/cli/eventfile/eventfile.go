@@ -30,8 +30,8 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause) }
 
-// Read reads one event. Its error joins an [*Error] for each of the first faults,
-// which call the file name.
+// Read reads one event. Its error joins an [*Error] for each of the first few faults.
+// name is what those errors call the file.
 func Read(name string, r io.Reader) (*File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
 	if err != nil {
@@ -62,7 +62,7 @@ func parse(data []byte) (*File, []*Error) {
 
 // Line returns the line of a field as the server names it, such as
 // event.tickets[1].daily_release.time_zone. For a field that the file leaves out,
-// it is the line of the nearest thing around it.
+// it returns the line of the nearest enclosing field.
 func (f *File) Line(path string) int {
 	path = strings.TrimPrefix(path, "event.")
 	for path != "" && f.lines[path] == 0 {

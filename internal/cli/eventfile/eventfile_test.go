@@ -140,7 +140,8 @@ func TestValues(t *testing.T) {
 		"tickets: [{capacity: 0}]":    "tickets {capacity: 0}",
 		"tickets: [{ticket_id: vip}]": `tickets {ticket_id: "vip"}`,
 
-		"tickets:\n- daily_release:\n    first_day: 2027-03-01\n    time: 10:00": `tickets {daily_release {first_day: "2027-03-01" time: "10:00"}}`,
+		"tickets:\n- daily_release:\n    first_day: 2027-03-01\n    time: 10:00": `tickets {daily_release {
+			first_day: "2027-03-01" time: "10:00"}}`,
 	} {
 		t.Run(text, func(t *testing.T) { requireEvent(t, want, text) })
 	}
@@ -163,10 +164,14 @@ tickets:
 func TestFaults(t *testing.T) {
 	const ticket = "event_id: e\ntickets:\n  - ticket_id: a\n"
 	for text, want := range map[string]string{
+		ticket + "pools: [{capacity: 10,000}]": `4: pools[0]: unknown key "000": the keys here are pool_id, capacity, shard_count`,
+
+		ticket + "sale_end_time: 2027-02-30T10:00:00Z": `4: sale_end_time: "2027-02-30T10:00:00Z" is a day, time or offset ` +
+			`that doesn't exist`,
+
 		ticket + "    capcity: 5":                        `4: tickets[0]: unknown key "capcity": did you mean capacity?`,
 		ticket + "    Per-User-Limit: 5":                 `4: tickets[0]: unknown key "Per-User-Limit": did you mean per_user_limit?`,
 		ticket + "capacity: 5":                           `4: unknown key "capacity": it belongs in a ticket`,
-		ticket + "pools: [{capacity: 10,000}]":           `4: pools[0]: unknown key "000": the keys here are pool_id, capacity, shard_count`,
 		ticket + "x-note: no anchor":                     `4: unknown key "x-note"`,
 		ticket + "    ticketId: b":                       `4: tickets[0]: the key ticket_id is already on line 3`,
 		ticket + "  - ticket_id: a":                      `4: duplicate ticket "a": the ticket on line 3 has the same id`,
@@ -188,7 +193,6 @@ func TestFaults(t *testing.T) {
 		ticket + "sale_end_time: 2027-03-01 10:00:00":    `4: sale_end_time: "2027-03-01 10:00:00" has no time zone`,
 		ticket + "sale_end_time: 2027-03-01":             `4: sale_end_time: "2027-03-01" has no time of day and no time zone`,
 		ticket + "sale_end_time: 2027-03-01 10:00 CST":   `4: sale_end_time: "2027-03-01 10:00 CST" is not a time such as`,
-		ticket + "sale_end_time: 2027-02-30T10:00:00Z":   `4: sale_end_time: "2027-02-30T10:00:00Z" is a day, time or offset that doesn't exist`,
 		ticket + "---\nevent_id: f":                      `5: a second document starts here`,
 		ticket + "\tcapacity: 5\n":                       `4: not valid YAML: the line is indented with a tab`,
 		ticket + "    hot: true\n   capacity: 5\n\n\n":   `5: not valid YAML: did not find expected '-' indicator`,
@@ -270,7 +274,7 @@ func FuzzRead(f *testing.F) {
 		asJSON, err := protojson.MarshalOptions{EmitUnpopulated: true}.Marshal(file.Event)
 		require.NoError(t, err)
 		if strings.ContainsFunc(string(asJSON), func(r rune) bool { return r > '~' }) {
-			return // no valid event, and its odd spaces are tidied when read
+			return // such an event is invalid, and reading it again would replace its unusual spaces
 		}
 		again, err := read(string(asJSON))
 		require.NoError(t, err)

@@ -50,7 +50,7 @@ var (
 func parseInt(text string) (protoreflect.Value, error) {
 	text = strings.TrimSpace(text)
 	if groupedNumber.MatchString(text) {
-		// 10.000 is ten thousand in half the world, and ten in the rest.
+		// 10.000 is ambiguous: it means ten thousand in some countries, and ten in others.
 		return protoreflect.Value{}, errors.New("is ambiguous: group digits with \"_\" or not at all, such as 10_000")
 	}
 	number := new(big.Rat)
@@ -91,7 +91,7 @@ func parseDuration(text string) (protoreflect.Value, error) {
 	return protoreflect.ValueOfMessage(durationpb.New(d).ProtoReflect()), nil
 }
 
-// instant is RFC 3339 with YAML's liberties, and with the seconds optional.
+// instant matches RFC 3339 and the looser times that YAML allows. The seconds are optional.
 var instant = regexp.MustCompile(`(?i)^(\d{4}-\d\d?-\d\d?)` +
 	`(?:(?:T| +)(\d\d?:\d\d)(:\d\d(?:\.\d+)?)?` +
 	` *(Z|UTC|([-+])(\d\d?)(?::?([0-5]\d))?)?)?$`)
@@ -111,7 +111,8 @@ func parseTimestamp(text string) (protoreflect.Value, error) {
 		return protoreflect.Value{}, errors.New("has no time zone: add its offset, such as +08:00, or Z for UTC")
 	}
 
-	t, err := time.Parse("2006-1-2 15:04:05 -0700", fmt.Sprintf("%s %s%s %s%02s%02s", day, clock, cmp.Or(seconds, ":00"), sign, hours, minutes))
+	normalized := fmt.Sprintf("%s %s%s %s%02s%02s", day, clock, cmp.Or(seconds, ":00"), sign, hours, minutes)
+	t, err := time.Parse("2006-1-2 15:04:05 -0700", normalized)
 	if err != nil || !timestamppb.New(t).IsValid() {
 		return protoreflect.Value{}, errors.New("is a day, time or offset that doesn't exist")
 	}

@@ -10,7 +10,7 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// homes says where each kind of message is written, for a key that has strayed.
+// homes says where each kind of message belongs in a file, for the error about a misplaced key.
 var homes = []struct {
 	message protoreflect.ProtoMessage
 	place   string
@@ -51,7 +51,7 @@ func unknownKey(key *yaml.Node, message protoreflect.MessageDescriptor) string {
 	return unknown + "the keys here are " + strings.Join(names, ", ")
 }
 
-// editDistance is Levenshtein's, in bytes.
+// editDistance returns the Levenshtein distance between two strings, in bytes.
 func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {

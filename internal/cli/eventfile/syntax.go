@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// No value may hold any of these, so replacing them changes no meaning. The last
+// No valid value holds any of these characters, so replacing them changes no meaning. The last
 // three are line breaks to the YAML parser, but not to an editor.
 var tidy = strings.NewReplacer(
 	"\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ",
@@ -91,8 +91,9 @@ func parseYAML(text string) ([]*yaml.Node, error) {
 
 var yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-// locateYAMLError finds the fewest lines of text that fail as the whole does. The
-// parser's own line number is often where the enclosing block began, or missing.
+// locateYAMLError finds an error's line, as the end of the shortest prefix of text that
+// fails in the same way. The parser's own line number is often missing, or is the line
+// where the enclosing block began.
 func locateYAMLError(text string) *Error {
 	lines := strings.SplitAfter(text, "\n")
 	failure := func(n int) string {

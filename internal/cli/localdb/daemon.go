@@ -13,11 +13,11 @@ import (
 const (
 	loopback = "127.0.0.1"
 
-	startTimeout = 5 * time.Minute // crash recovery on a slow disk
+	startTimeout = 5 * time.Minute // long enough for crash recovery on a slow disk
 	stopTimeout  = time.Minute
 	pollInterval = 20 * time.Millisecond
 
-	// A free port can be taken before the server binds it.
+	// Another program can take a free port before the server binds it, so a start is retried.
 	portAttempts = 3
 )
 
@@ -32,7 +32,7 @@ type kind interface {
 	release() error
 }
 
-// A daemon is the life of a private server on a loopback port.
+// A daemon starts, stops and restarts a private server on a loopback port.
 type daemon struct {
 	kind kind
 	port int

@@ -19,7 +19,7 @@ import (
 const (
 	dataDir      = "mysql.data"
 	stagingDir   = "mysql.data.new" // renamed to dataDir once complete
-	tempDir      = "mysql.tmp"      // a starting server deletes other servers' files from a shared one
+	tempDir      = "mysql.tmp"      // private, because a starting mysqld deletes other servers' temporary files
 	lockFile     = "mysql.lock"
 	logFile      = "mysql.log"
 	pidFile      = "mysql.pid"
@@ -32,7 +32,7 @@ const (
 const (
 	// mysqld silently cuts paths at 512 bytes, and needs some for its own names.
 	maxDirLength = 400
-	// A server whose parent was just killed takes a moment to go.
+	// A server whose parent was just killed takes a moment to exit and release its lock.
 	lockPatience = 2 * time.Second
 	tailLines    = 15
 )
@@ -107,8 +107,8 @@ func (f *folder) prepare(ctx context.Context, m mysqld, log io.Writer) error {
 	return f.preparePassword()
 }
 
-// initialize builds the data aside and renames it into place, so that an
-// interrupted attempt is never taken for a database.
+// initialize builds the data in a staging folder and then renames it, so that an
+// interrupted attempt is never mistaken for a database.
 func (f *folder) initialize(ctx context.Context, m mysqld) error {
 	staging := f.path(stagingDir)
 	if err := os.RemoveAll(staging); err != nil {

@@ -111,7 +111,7 @@ const tempDirFlag = "--tmpdir=../" + tempDir
 // initCommand returns the command that fills an empty folder with a new database.
 func (m mysqld) initCommand(dir string) (*exec.Cmd, error) {
 	if m.flavor == flavorMySQL {
-		// "Insecure" lasts until the first start, and nothing listens before it.
+		// Root has no password until the first start sets one, and nothing listens before then.
 		flags := []string{"--no-defaults", "--initialize-insecure", "--datadir=" + dir, tempDirFlag}
 		return exec.Command(m.path, slices.Concat(flags, m.hostFlags())...), nil
 	}
@@ -133,14 +133,14 @@ func (m mysqld) serveFlags(f *folder, port int, extra []string) []string {
 	settings := []string{
 		"--no-defaults", // must come first
 
-		// As durable as production, so that measurements mean something.
+		// Commits are as durable as in production, so that measurements mean something.
 		"--log-bin=binlog",
 		"--binlog-format=ROW",
 		"--sync-binlog=1",
 		"--innodb-flush-log-at-trx-commit=1",
 		"--server-id=1",
 
-		// Logs expire only when a new one is begun.
+		// Binary logs expire only when a new one starts, so they are kept small.
 		"--binlog-expire-logs-seconds=600",
 		"--max-binlog-size=128M",
 
@@ -161,7 +161,7 @@ func (m mysqld) serveFlags(f *folder, port int, extra []string) []string {
 	return slices.Concat(settings, m.hostFlags(), extra, fixed)
 }
 
-// hostFlags detach the server from what its packagers expect of the machine.
+// hostFlags turn off the packagers' defaults that depend on the system's folders, ports or users.
 func (m mysqld) hostFlags() []string {
 	var flags []string
 	switch m.flavor {

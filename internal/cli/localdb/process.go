@@ -96,7 +96,7 @@ func (p *process) wait(ctx context.Context) error {
 
 // kill ends the process and its children, and waits for it.
 func (p *process) kill() {
-	if !p.exited() { // or the id may be someone else's by now
+	if !p.exited() { // after an exit, the id may belong to another process
 		killGroup(p.pid())
 		<-p.done
 	}

@@ -156,13 +156,13 @@ func (r *Redis) answers() bool {
 	_ = conn.SetDeadline(time.Now().Add(time.Second)) // any failure shows in the read
 	fmt.Fprintf(conn, "AUTH %q\r\nPING\r\n", r.password)
 	replies := bufio.NewScanner(conn)
-	replies.Scan() // AUTH's; if that failed, so does PING
+	replies.Scan() // skips the reply to AUTH: if that failed, PING fails too
 	return replies.Scan() && replies.Text() == "+PONG"
 }
 
 func (r *Redis) file(name string) string { return filepath.Join(r.dir, name) }
 
 func (r *Redis) failure(what string, cause error) error {
-	log, _ := os.ReadFile(r.file(redisLogFile)) // without it, the cause must do
+	log, _ := os.ReadFile(r.file(redisLogFile)) // if the log is unreadable, the cause alone is reported
 	return fmt.Errorf("%s %s: %w%s", r.path, what, cause, tail(string(log)))
 }

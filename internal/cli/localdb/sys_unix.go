@@ -34,7 +34,7 @@ func giveAway(dir string) error {
 	})
 }
 
-// The signals below fail only if the process has gone, which is their aim.
+// The errors of these signals are ignored: they only mean that the process has already ended.
 
 func killGroup(group int) { _ = syscall.Kill(-group, syscall.SIGKILL) }
 

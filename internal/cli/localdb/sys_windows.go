@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// flock is the first thing that Start needs, so the rest is never reached.
+// flock always fails. Start calls it first, so the other functions here are never reached.
 func flock(*os.File) error {
 	return errors.New("a private MySQL cannot be run on Windows: use WSL, or give the DSN of a server of your own")
 }

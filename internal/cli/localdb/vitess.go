@@ -63,7 +63,7 @@ func StartVitess(ctx context.Context, opts VitessOptions) (*Vitess, error) {
 }
 
 func (v *Vitess) start(ctx context.Context, opts VitessOptions) error {
-	// vtcombo may run as another user, who could not reach the original.
+	// vtcombo is copied, because it may run as another user who can't reach the original.
 	program, err := os.ReadFile(opts.Program)
 	if err != nil {
 		return err
@@ -107,7 +107,8 @@ func (v *Vitess) file(name string) string { return filepath.Join(v.dir, name) }
 func (v *Vitess) flags() []string {
 	var topology strings.Builder
 	for _, keyspace := range v.keyspaces {
-		// Primaries only (0 means the default): a tablet that finds its primary already up fails the start.
+		// Each shard gets only a primary, because another tablet fails to start if its primary is
+		// already up. The count is -1 because 0 means the default.
 		fmt.Fprintf(&topology, "keyspaces: {name: %q replica_count: 1 rdonly_count: -1", keyspace)
 		for _, shard := range VitessShards {
 			fmt.Fprintf(&topology, " shards: {name: %q}", shard)
@@ -159,7 +160,7 @@ func (v *Vitess) answers(ctx context.Context) bool {
 }
 
 func (v *Vitess) failure(what string, cause error) error {
-	log, _ := os.ReadFile(v.file(vitessLogFile)) // without it, the cause must do
+	log, _ := os.ReadFile(v.file(vitessLogFile)) // if the log is unreadable, the cause alone is reported
 	return fmt.Errorf("%s %s: %w%s", vitessProgram, what, cause, tail(string(log)))
 }
 

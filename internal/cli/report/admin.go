@@ -8,7 +8,7 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// Changes lists what a call changed in an event, or in a dry run would have.
+// Changes lists what a call changed in an event, or what a dry run would have changed.
 func Changes(eventID string, changes []string, dryRun bool) string {
 	switch n := Count(int64(len(changes)), "change"); {
 	case len(changes) == 0:
@@ -36,7 +36,8 @@ func History(entries []*stockshardv1.HistoryEntry) string {
 		if len(changes) == 0 {
 			changes = []string{none}
 		}
-		t.add(showTime(entry.GetTime()), cmp.Or(entry.GetActor(), none), strings.ToLower(short(entry.GetAction(), "ADMIN_ACTION_")), changes[0])
+		action := strings.ToLower(short(entry.GetAction(), "ADMIN_ACTION_"))
+		t.add(showTime(entry.GetTime()), cmp.Or(entry.GetActor(), none), action, changes[0])
 		for _, change := range changes[1:] {
 			t.add("", "", "", change)
 		}

@@ -6,7 +6,7 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// hotShare is a ticket's line on its share, if it has one.
+// hotShare describes the stock that Redis may accept orders for, if the ticket has any.
 func hotShare(share *stockshardv1.HotShare) string {
 	if share == nil {
 		return ""

@@ -12,7 +12,7 @@ func Submitted(response *stockshardv1.SubmitResponse) string {
 	return Reserved(&stockshardv1.ReserveResponse{Reservation: response.GetReservation(), Replayed: response.GetReplayed()})
 }
 
-// Found shows one reservation, with its place in line if it has one.
+// Found shows one reservation, with its place in the queue if it has one.
 func Found(response *stockshardv1.GetReservationResponse) string {
 	t := reservationTable()
 	addReservation(t, response.GetReservation(), response.GetPlaceInLine())
@@ -36,7 +36,7 @@ func versionCells(r *stockshardv1.Reservation, place int64) []any {
 	}
 }
 
-// line is a table of one row: a stream can't wait for the rest, to align them.
+// line formats one row by itself, because a stream can't wait for later rows to align them.
 func line(cells ...any) string {
 	var t table
 	t.add(cells...)

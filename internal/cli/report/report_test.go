@@ -37,8 +37,9 @@ func TestCSVHasALinePerItem(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, report.CSV(&out, stream(nil,
 		&stockshardv1.Reservation{
-			EventId: "e", ReservationId: "a", UserId: `x, "y"`, State: stockshardv1.ReservationState_RESERVATION_STATE_CONFIRMED, ConfirmTime: noon,
-			Items: []*stockshardv1.ReservationItem{{TicketId: "sat", Quantity: 3, Returned: 1}, {TicketId: "sun", Quantity: 1}},
+			EventId: "e", ReservationId: "a", UserId: `x, "y"`, State: stockshardv1.ReservationState_RESERVATION_STATE_CONFIRMED,
+			ConfirmTime: noon,
+			Items:       []*stockshardv1.ReservationItem{{TicketId: "sat", Quantity: 3, Returned: 1}, {TicketId: "sun", Quantity: 1}},
 		},
 		&stockshardv1.Reservation{
 			EventId: "e", ReservationId: "b", UserId: "u", State: stockshardv1.ReservationState_RESERVATION_STATE_HELD, ExpireTime: noon,
@@ -46,11 +47,13 @@ func TestCSVHasALinePerItem(t *testing.T) {
 		},
 		&stockshardv1.Reservation{EventId: "e", ReservationId: "c", State: stockshardv1.ReservationState_RESERVATION_STATE_CANCELLED},
 		&stockshardv1.Reservation{
-			EventId: "e", ReservationId: "d", UserId: "u", State: stockshardv1.ReservationState_RESERVATION_STATE_REJECTED, Reason: stockshardv1.ErrorReason_SOLD_OUT,
-			Items: []*stockshardv1.ReservationItem{{TicketId: "sat", Quantity: 2}},
+			EventId: "e", ReservationId: "d", UserId: "u", State: stockshardv1.ReservationState_RESERVATION_STATE_REJECTED,
+			Reason: stockshardv1.ErrorReason_SOLD_OUT,
+			Items:  []*stockshardv1.ReservationItem{{TicketId: "sat", Quantity: 2}},
 		},
 	)))
-	assert.Equal(t, `event_id,reservation_id,user_id,state,ticket_id,quantity,returned,sold,create_time,confirm_time,expire_time,update_time,reason
+	assert.Equal(t, `event_id,reservation_id,user_id,state,ticket_id,quantity,returned,sold,`+
+		`create_time,confirm_time,expire_time,update_time,reason
 e,a,"x, ""y""",CONFIRMED,sat,3,1,2,,2027-03-01T12:00:00.000000Z,,,
 e,a,"x, ""y""",CONFIRMED,sun,1,0,1,,2027-03-01T12:00:00.000000Z,,,
 e,b,u,HELD,sat,2,0,0,,,2027-03-01T12:00:00.000000Z,,

@@ -29,7 +29,7 @@ func addReservation(t *table, r *stockshardv1.Reservation, place int64) {
 		showTime(r.GetCreateTime()), showTime(r.GetExpireTime()), showTime(r.GetConfirmTime()))
 }
 
-// showState adds the reason for a rejection, or a place in line unless that is 0.
+// showState adds the reason for a rejection, or the place in the queue unless that is 0.
 func showState(r *stockshardv1.Reservation, place int64) string {
 	switch reason := reasonOf(r); {
 	case reason != "":

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// Beyond this many rows, a line each would scroll the summary away.
+	// With more stock rows than this, a line for each would push the summary off the screen.
 	maxTableRows = 64
 	gridColumns  = 16
 	worstRows    = 8
