@@ -16,17 +16,16 @@ const actorHeader = "stockshard-actor-bin"
 
 // Admin sets up and looks after sales. Get one from [Client.Admin].
 //
-// Changes, audits and exports may take long, so only the context limits their
-// attempts. If a retry succeeds, its list of changes leaves out what an earlier
-// attempt had already made.
+// Changes, audits and exports may take long, so only the context limits their attempts. If a retry
+// succeeds, its list of changes leaves out those that an earlier attempt had already made.
 type Admin struct {
 	client *Client
 	rpc    stockshardv1.AdminServiceClient
 	actor  string
 }
 
-// change is the policy of administrative writes. No refusal settles a lost
-// attempt, which may be its very cause, as with STALE_ETAG.
+// change is the policy of administrative writes. No refusal proves that a lost attempt did nothing,
+// because that attempt may be what caused the refusal, as with STALE_ETAG.
 var change = policy{writes: true, slow: true}
 
 // ApplyEvent creates or updates an event.
@@ -45,11 +44,13 @@ func (a *Admin) ListEvents(ctx context.Context, request *stockshardv1.ListEvents
 }
 
 // SetShardCount re-splits the stock of a ticket or pool.
-func (a *Admin) SetShardCount(ctx context.Context, request *stockshardv1.SetShardCountRequest) (*stockshardv1.SetShardCountResponse, error) {
+func (a *Admin) SetShardCount(
+	ctx context.Context, request *stockshardv1.SetShardCountRequest,
+) (*stockshardv1.SetShardCountResponse, error) {
 	return call(a.sign(ctx), a.client, change, a.rpc.SetShardCount, request)
 }
 
-// Audit recounts an event. Drift is no error: check the response's Ok.
+// Audit recounts an event. Drift is not reported as an error, so check the response's Ok.
 func (a *Admin) Audit(ctx context.Context, request *stockshardv1.AuditRequest) (*stockshardv1.AuditResponse, error) {
 	return call(a.sign(ctx), a.client, policy{writes: request.GetRepair(), slow: true}, a.rpc.Audit, request)
 }
@@ -70,12 +71,16 @@ func (a *Admin) DeleteEvent(ctx context.Context, request *stockshardv1.DeleteEve
 }
 
 // CheckDatabase checks the settings and grants of one replica's database.
-func (a *Admin) CheckDatabase(ctx context.Context, request *stockshardv1.CheckDatabaseRequest) (*stockshardv1.CheckDatabaseResponse, error) {
+func (a *Admin) CheckDatabase(
+	ctx context.Context, request *stockshardv1.CheckDatabaseRequest,
+) (*stockshardv1.CheckDatabaseResponse, error) {
 	return call(ctx, a.client, read, a.rpc.CheckDatabase, request)
 }
 
 // ListRateLimits reads all of the rate limits.
-func (a *Admin) ListRateLimits(ctx context.Context, request *stockshardv1.ListRateLimitsRequest) (*stockshardv1.ListRateLimitsResponse, error) {
+func (a *Admin) ListRateLimits(
+	ctx context.Context, request *stockshardv1.ListRateLimitsRequest,
+) (*stockshardv1.ListRateLimitsResponse, error) {
 	return call(ctx, a.client, read, a.rpc.ListRateLimits, request)
 }
 
@@ -84,16 +89,20 @@ func (a *Admin) SetRateLimit(ctx context.Context, request *stockshardv1.SetRateL
 	return call(a.sign(ctx), a.client, change, a.rpc.SetRateLimit, request)
 }
 
-// RemoveRateLimit removes a rate limit. An unknown id is no error: the response then
-// has no limit.
-func (a *Admin) RemoveRateLimit(ctx context.Context, request *stockshardv1.RemoveRateLimitRequest) (*stockshardv1.RemoveRateLimitResponse, error) {
+// RemoveRateLimit removes a rate limit. An unknown id is not an error: the response then has no
+// limit.
+func (a *Admin) RemoveRateLimit(
+	ctx context.Context, request *stockshardv1.RemoveRateLimitRequest,
+) (*stockshardv1.RemoveRateLimitResponse, error) {
 	return call(a.sign(ctx), a.client, change, a.rpc.RemoveRateLimit, request)
 }
 
-// ExportReservations yields all of an event's reservations from one snapshot. An
-// error ends the sequence, and means that it is incomplete. It is retried only
-// until the first reservation arrives, since a retry reads another snapshot.
-func (a *Admin) ExportReservations(ctx context.Context, request *stockshardv1.ExportReservationsRequest) iter.Seq2[*stockshardv1.Reservation, error] {
+// ExportReservations yields all of an event's reservations from one snapshot. An error ends the
+// sequence, and means that the export is incomplete. The call is retried only until the first
+// reservation arrives, because a retry would read another snapshot.
+func (a *Admin) ExportReservations(
+	ctx context.Context, request *stockshardv1.ExportReservationsRequest,
+) iter.Seq2[*stockshardv1.Reservation, error] {
 	return func(yield func(*stockshardv1.Reservation, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()

@@ -21,7 +21,7 @@ func init() {
 	balancer.Register(withFallback{base.NewBalancerBuilder(balancerName, pickerBuilder{}, base.Config{})})
 }
 
-// route is where one call has been. It travels to the picker in the context, and
+// A route records which replicas one call has tried. It travels to the picker in the context, and
 // gRPC picks on the caller's goroutine, so it needs no lock.
 type route struct {
 	tried []balancer.SubConn
@@ -38,9 +38,9 @@ func withRoute(ctx context.Context) (context.Context, *route) {
 	return context.WithValue(ctx, routeKey{}, r), r
 }
 
-// trackingPicker notes in a call's route whether its attempt may have been sent. The
-// last pick decides: with its retries off, gRPC picks again only if the replica that was
-// picked before can't have seen the call, as when it had just begun to stop.
+// trackingPicker notes in a call's route whether its attempt may have been sent. Only the last pick
+// matters. With its own retries off, gRPC picks again only if the replica that it picked before
+// can't have seen the call, as when that replica had just begun to stop.
 type trackingPicker struct{ balancer.Picker }
 
 func (p trackingPicker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
@@ -62,7 +62,7 @@ func (pickerBuilder) Build(info base.PickerBuildInfo) balancer.Picker {
 
 func newPicker(replicas []balancer.SubConn) *picker {
 	p := &picker{replicas: replicas}
-	p.turn.Store(uint64(rand.Uint32()))
+	p.picks.Store(uint64(rand.Uint32()))
 	return p
 }
 
@@ -71,21 +71,21 @@ func newPicker(replicas []balancer.SubConn) *picker {
 // frozen replica as to any other.
 type picker struct {
 	replicas []balancer.SubConn
-	turn     atomic.Uint64
+	picks    atomic.Uint64
 }
 
 func (p *picker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
-	turn, n := p.turn.Add(1), uint64(len(p.replicas))
+	start, n := p.picks.Add(1), uint64(len(p.replicas))
 	r, ok := info.Ctx.Value(routeKey{}).(*route)
 	if !ok {
 		r = new(route)
 	}
 	for i := range n {
-		if replica := p.replicas[(turn+i)%n]; !slices.Contains(r.tried, replica) {
+		if replica := p.replicas[(start+i)%n]; !slices.Contains(r.tried, replica) {
 			r.tried = append(r.tried, replica)
 			return balancer.PickResult{SubConn: replica}, nil
 		}
 	}
-	r.tried = append(r.tried[:0], p.replicas[turn%n])
+	r.tried = append(r.tried[:0], p.replicas[start%n])
 	return balancer.PickResult{SubConn: r.tried[0]}, nil
 }

@@ -34,7 +34,7 @@ const (
 	defaultAttemptTimeout = 5 * time.Second
 	defaultMaxAttempts    = 10
 
-	// An event with 8,192 rows, or a full page of baskets, can pass gRPC's 4 MiB.
+	// An event with 8,192 rows, or a full page of baskets, can exceed gRPC's default of 4 MiB.
 	maxReplyBytes = 64 << 20
 
 	serviceHeader = "stockshard-service"
@@ -56,8 +56,8 @@ type Config struct {
 	// networks that encrypt by other means.
 	AllowCleartextToken bool
 
-	// Service names this caller for rate limits, on a server without credentials.
-	// Any other goes by the token or certificate.
+	// Service names this caller for rate limits, on a server without credentials. A server with
+	// credentials takes the name from the token or certificate instead.
 	Service string
 
 	// Actor names the person behind administrative changes in an event's history.
@@ -116,8 +116,8 @@ func newClient(cfg Config, lookup lookupFunc) (*Client, error) {
 		grpc.WithDisableRetry(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 20 * time.Second, Timeout: 10 * time.Second}),
-		// The default waits up to 2 minutes to reconnect, by when a rolling
-		// restart has taken the other replicas too.
+		// By default gRPC waits up to 2 minutes to reconnect. By then, a rolling restart would have
+		// stopped the other replicas too.
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 10 * time.Second,
@@ -174,12 +174,13 @@ func isPrintableASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
-// callHeaders go with every call.
+// callHeaders are sent with every call.
 type callHeaders map[string]string
 
 func (h callHeaders) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
 	return h, nil
 }
 
-// RequireTransportSecurity is false because securityOptions has decided that.
+// RequireTransportSecurity is false because securityOptions has already checked whether the token
+// may be sent.
 func (callHeaders) RequireTransportSecurity() bool { return false }

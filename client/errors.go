@@ -28,15 +28,15 @@ const (
 type Error struct {
 	// Reason is unspecified if the service gave none, as when it wasn't reached.
 	Reason stockshardv1.ErrorReason
-	// Message is for people.
+	// Message is for people to read.
 	Message string
 	// Metadata holds the reason's facts, such as ticket_id and available.
 	Metadata map[string]string
 	// Field is the path of the request's field at fault, with [ErrInvalidField].
 	Field string
-	// RetryAfter is how long the service asked callers to stay away, if it did.
+	// RetryAfter is how long the service asked the caller to wait before a retry, if it did.
 	RetryAfter time.Duration
-	// Reservation is the order as it stands, when the call found it dead.
+	// Reservation is the order as it stands, if the call failed because the order holds no tickets.
 	Reservation *stockshardv1.Reservation
 
 	status  *status.Status
@@ -71,7 +71,7 @@ func (e *Error) Is(target error) bool {
 
 // GRPCStatus returns the error as a gRPC status, with its details.
 func (e *Error) GRPCStatus() *status.Status {
-	if e.status.Code() == codes.OK { // built outside this package
+	if e.status.Code() == codes.OK { // The error was built outside this package.
 		return status.New(codes.Unknown, e.Message)
 	}
 	s := e.status.Proto()
@@ -107,7 +107,7 @@ func decodeError(err error, trailer metadata.MD) *Error {
 	return e
 }
 
-// refusal builds an error as the service would have.
+// refusal builds an error in the same form as the service's own.
 func refusal(code codes.Code, reason stockshardv1.ErrorReason, message string, details ...protoadapt.MessageV1) *Error {
 	s := status.New(code, message)
 	if detailed, err := s.WithDetails(append(details, &errdetails.ErrorInfo{Domain: errorDomain, Reason: reason.String()})...); err == nil {
@@ -116,8 +116,8 @@ func refusal(code codes.Code, reason stockshardv1.ErrorReason, message string, d
 	return decodeError(s.Err(), nil)
 }
 
-// checkUTF8 refuses a request that can't be encoded. gRPC would report it as
-// INTERNAL, which reads as an unknown outcome and names no field.
+// checkUTF8 refuses a request that can't be encoded. gRPC would report it as INTERNAL, which looks
+// like an unknown outcome and names no field.
 func checkUTF8(request protoreflect.Message) *Error {
 	field := invalidString(request)
 	if field == "" {

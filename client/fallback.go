@@ -11,39 +11,40 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// withoutDatabase lists the calls that a replica may be able to answer from Redis,
-// while its health says that its database has stalled.
+// withoutDatabase lists the calls that a replica may be able to answer from Redis, even while it
+// reports itself unhealthy because its database has stalled.
 var withoutDatabase = []string{
 	stockshardv1.StockService_Submit_FullMethodName,
 	stockshardv1.StockService_GetReservation_FullMethodName,
 	stockshardv1.StockService_WatchReservation_FullMethodName,
 }
 
-// withFallback gives a balancer health checks, and sends the calls in withoutDatabase
-// to an unhealthy replica when there is no other. A balancer's own health checks
-// won't do: gRPC then refuses every call on an unhealthy connection.
+// withFallback adds health checks to a balancer, and sends the calls in withoutDatabase to an
+// unhealthy replica when no replica is healthy. A balancer's built-in health checks can't do this,
+// because with them gRPC refuses every call on an unhealthy connection.
 type withFallback struct{ balancer.Builder }
 
 func (b withFallback) Build(conn balancer.ClientConn, opts balancer.BuildOptions) balancer.Balancer {
 	return b.Builder.Build(&healthConn{ClientConn: conn, unhealthy: make(map[balancer.SubConn]bool)}, opts)
 }
 
-// healthConn shows its balancer a replica as ready only while it is healthy. gRPC
-// makes one call into a balancer at a time, so it needs no lock.
+// healthConn tells its balancer that a replica is ready only while the replica is healthy. gRPC
+// makes one call into a balancer at a time, so healthConn needs no lock.
 type healthConn struct {
 	balancer.ClientConn
-	unhealthy map[balancer.SubConn]bool // but connected
-	state     balancer.State            // the balancer's latest
+	unhealthy map[balancer.SubConn]bool // connected, but not serving
+	state     balancer.State            // the latest that the balancer has reported
 }
 
 func (c *healthConn) NewSubConn(addrs []resolver.Address, opts balancer.NewSubConnOptions) (replica balancer.SubConn, err error) {
 	tellBalancer := opts.StateListener
 	update := func(s balancer.SubConnState, unhealthy bool) {
-		if delete(c.unhealthy, replica); unhealthy {
+		delete(c.unhealthy, replica)
+		if unhealthy {
 			c.unhealthy[replica] = true
 		}
 		tellBalancer(s)
-		c.UpdateState(c.state) // the balancer ignores some changes that matter here
+		c.UpdateState(c.state) // The balancer ignores some changes that matter here.
 	}
 	opts.StateListener = func(s balancer.SubConnState) {
 		if s.ConnectivityState != connectivity.Ready {
@@ -64,7 +65,7 @@ func (c *healthConn) UpdateState(s balancer.State) {
 		s.Picker = fallbackPicker{
 			usual:      s.Picker,
 			unhealthy:  newPicker(slices.Collect(maps.Keys(c.unhealthy))),
-			connecting: s.ConnectivityState != connectivity.TransientFailure, // a replica is idle before it connects
+			connecting: s.ConnectivityState != connectivity.TransientFailure, // A replica is idle before it connects.
 		}
 	}
 	s.Picker = trackingPicker{s.Picker}
@@ -74,8 +75,8 @@ func (c *healthConn) UpdateState(s balancer.State) {
 // fallbackPicker picks while no replica is healthy.
 type fallbackPicker struct {
 	usual, unhealthy balancer.Picker
-	// connecting is set if a replica may yet prove healthy, which is worth the wait
-	// of one attempt.
+	// connecting is set if a replica may yet prove healthy. A call then waits for it during its
+	// first attempt.
 	connecting bool
 }
 

@@ -12,22 +12,23 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// maxResubmits bounds how often one call sends an order again that the service lost.
+// maxResubmits bounds how many times one call sends an order again after the service has lost it.
 const maxResubmits = 3
 
-// Submit puts an order in its event's line. Without an error, the reservation is
-// QUEUED, or on a replay HELD or CONFIRMED, or else ACCEPTED. ACCEPTED is not
-// committed: the order may be lost, or its id prove to be another's.
-// [Client.SubmitAndWait] deals with both.
+// Submit puts an order in its event's queue. Without an error, the reservation is QUEUED or
+// ACCEPTED, or on a replay it may be HELD or CONFIRMED. An ACCEPTED order is not committed yet: it
+// may be lost, or its id may prove to belong to another order. [Client.SubmitAndWait] deals with
+// both cases.
 //
-// A replay of a dead order is an error that carries the reservation, as with
-// [Client.Reserve], except that a rejected one matches its reason, such as [ErrSoldOut].
+// A replay of an order that has ended is an error that carries the reservation, as with
+// [Client.Reserve]. The error of a rejected order matches the reason for its rejection, such as
+// [ErrSoldOut].
 func (c *Client) Submit(ctx context.Context, request *stockshardv1.SubmitRequest) (*stockshardv1.SubmitResponse, error) {
 	response, err := call(ctx, c, ordering, c.stock.Submit, request)
 	if err != nil {
 		return nil, err
 	}
-	if r := response.GetReservation(); !inLine(r) {
+	if r := response.GetReservation(); !inQueue(r) {
 		if err := checkServed(r); err != nil {
 			return nil, err
 		}
@@ -35,15 +36,17 @@ func (c *Client) Submit(ctx context.Context, request *stockshardv1.SubmitRequest
 	return response, nil
 }
 
-// SubmitAndWait submits an order and waits for its turn. Without an error, the
-// reservation is HELD or CONFIRMED. A rejected order is an error that matches its
-// reason, such as [ErrSoldOut], and other dead orders are as with [Client.Reserve].
+// SubmitAndWait submits an order and waits until it is served. Without an error, the reservation is
+// HELD or CONFIRMED. A rejected order is an error that matches its reason, such as [ErrSoldOut]. An
+// order that has ended in another way is reported as by [Client.Reserve].
 //
-// If ctx ends first, the error matches [ErrOutcomeUnknown] and the order stays in line:
-// call again to go on waiting, or use [Client.Cancel] with AllowMissing.
+// If ctx ends first, the error matches [ErrOutcomeUnknown] and the order stays in the queue. Call
+// again to go on waiting, or use [Client.Cancel] with AllowMissing.
 //
-// onPlace, unless nil, is called on the caller's goroutine with each new place in line.
-func (c *Client) SubmitAndWait(ctx context.Context, request *stockshardv1.SubmitRequest, onPlace func(place int64)) (*stockshardv1.Reservation, error) {
+// onPlace, unless nil, is called on the caller's goroutine with each new place in the queue.
+func (c *Client) SubmitAndWait(
+	ctx context.Context, request *stockshardv1.SubmitRequest, onPlace func(place int64),
+) (*stockshardv1.Reservation, error) {
 	for resubmits := 0; ; resubmits++ {
 		response, err := call(ctx, c, ordering, c.stock.Submit, request)
 		switch {
@@ -51,12 +54,12 @@ func (c *Client) SubmitAndWait(ctx context.Context, request *stockshardv1.Submit
 		case resubmits == 0 || ordering.settles(err):
 			return nil, err
 		default:
-			return nil, unsettled(request, err) // what seemed lost may turn up
+			return nil, unsettled(request, err) // The order that seemed lost may yet be stored.
 		}
 
 		r := response.GetReservation()
-		if inLine(r) {
-			r, err = c.awaitTurn(ctx, request, onPlace)
+		if inQueue(r) {
+			r, err = c.awaitServed(ctx, request, onPlace)
 		}
 		switch {
 		case err == nil && !isOrder(r, request):
@@ -74,16 +77,19 @@ func (c *Client) SubmitAndWait(ctx context.Context, request *stockshardv1.Submit
 	}
 }
 
-// awaitTurn returns the reservation with the request's id once it has left the line,
-// or is seen to be another order.
-func (c *Client) awaitTurn(ctx context.Context, request *stockshardv1.SubmitRequest, onPlace func(int64)) (r *stockshardv1.Reservation, _ error) {
+// awaitServed returns the reservation with the request's id, once it has left the queue or has
+// proved to be another order.
+func (c *Client) awaitServed(
+	ctx context.Context, request *stockshardv1.SubmitRequest, onPlace func(int64),
+) (r *stockshardv1.Reservation, _ error) {
 	watch := &stockshardv1.WatchReservationRequest{EventId: request.GetEventId(), ReservationId: request.GetReservationId()}
 	for update, err := range c.watchReservation(ctx, watch, true) {
 		if err != nil {
 			return nil, err
 		}
-		// Only a stored reservation settles whose the id is.
-		if r = update.GetReservation(); !inLine(r) || r.GetVersion() > 0 && !isOrder(r, request) {
+		// Only a stored reservation proves which order the id belongs to.
+		r = update.GetReservation()
+		if !inQueue(r) || r.GetVersion() > 0 && !isOrder(r, request) {
 			break
 		}
 		if onPlace != nil && update.GetPlaceInLine() > 0 {
@@ -93,37 +99,37 @@ func (c *Client) awaitTurn(ctx context.Context, request *stockshardv1.SubmitRequ
 	return r, nil
 }
 
-func inLine(r *stockshardv1.Reservation) bool {
+func inQueue(r *stockshardv1.Reservation) bool {
 	return r.GetState() == stockshardv1.ReservationState_RESERVATION_STATE_ACCEPTED ||
 		r.GetState() == stockshardv1.ReservationState_RESERVATION_STATE_QUEUED
 }
 
-// isOrder reports whether r is what became of request. The service checks that too,
-// but not before it answers ACCEPTED.
+// isOrder reports whether r is the reservation that request created. The service checks that too,
+// but only after it has answered ACCEPTED.
 func isOrder(r *stockshardv1.Reservation, request *stockshardv1.SubmitRequest) bool {
 	switch r.GetState() {
 	case stockshardv1.ReservationState_RESERVATION_STATE_CANCELLED:
 		if r.GetUserId() == "" {
-			return true // before it arrived
+			return true // It was cancelled before it arrived.
 		}
 	case stockshardv1.ReservationState_RESERVATION_STATE_HELD, stockshardv1.ReservationState_RESERVATION_STATE_EXPIRED:
 		if request.GetConfirm() {
-			return false // such an order never has a hold
+			return false // Such an order never has a hold.
 		}
 	default:
 	}
 	return r.GetUserId() == request.GetUserId() && maps.Equal(quantities(r.GetItems()), quantities(request.GetItems()))
 }
 
-type basketLine interface {
+type basketItem interface {
 	GetTicketId() string
 	GetQuantity() int64
 }
 
-func quantities[Line basketLine](basket []Line) map[string]int64 {
+func quantities[Item basketItem](basket []Item) map[string]int64 {
 	byTicket := make(map[string]int64, len(basket))
-	for _, line := range basket {
-		byTicket[line.GetTicketId()] += line.GetQuantity()
+	for _, item := range basket {
+		byTicket[item.GetTicketId()] += item.GetQuantity()
 	}
 	return byTicket
 }
@@ -136,23 +142,25 @@ func idReused(request *stockshardv1.SubmitRequest) *Error {
 	return e
 }
 
-// checkServed is [checkAlive] for the caller who queued r, to whom a rejection is the
-// order's own refusal.
+// checkServed is [checkAlive] for the caller who queued r. That caller gets the reason for a
+// rejection, as if the order had been refused at once.
 func checkServed(r *stockshardv1.Reservation) error {
-	if r.GetState() != stockshardv1.ReservationState_RESERVATION_STATE_REJECTED || r.GetReason() == stockshardv1.ErrorReason_ERROR_REASON_UNSPECIFIED {
+	rejected := r.GetState() == stockshardv1.ReservationState_RESERVATION_STATE_REJECTED
+	if !rejected || r.GetReason() == stockshardv1.ErrorReason_ERROR_REASON_UNSPECIFIED {
 		return checkAlive(r)
 	}
 	code := codes.FailedPrecondition
 	if r.GetReason() == stockshardv1.ErrorReason_TICKET_NOT_FOUND {
 		code = codes.NotFound
 	}
-	e := refusal(code, r.GetReason(), fmt.Sprintf("reservation %q was rejected in its turn: to try again, order with a new id", r.GetReservationId()))
+	message := fmt.Sprintf("reservation %q was rejected in its turn: to try again, order with a new id", r.GetReservationId())
+	e := refusal(code, r.GetReason(), message)
 	e.Reservation = r
 	return e
 }
 
-// unsettled is the error of a wait that cause ended while the order may be in line.
-// Like any unknown outcome, it matches no refusal.
+// unsettled returns the error for a wait that was ended by cause, while the order may still be
+// queued. Like any unknown outcome, the error matches no refusal.
 func unsettled(request *stockshardv1.SubmitRequest, cause error) *Error {
 	message := fmt.Sprintf("reservation %q may still be in line, or have had its turn (%v)", request.GetReservationId(), cause)
 	unknown := &Error{Message: message, status: status.New(codes.Unavailable, message), finding: ErrOutcomeUnknown}

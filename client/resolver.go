@@ -53,8 +53,8 @@ func (t target) isLoopback() bool {
 
 type lookupFunc func(ctx context.Context, host string) ([]string, error)
 
-// resolverBuilder resolves a list of names. gRPC's DNS resolver takes only one,
-// never notices a replica that was added, and waits 30 s to notice one that moved.
+// resolverBuilder resolves a list of names. gRPC's DNS resolver takes only one name, never notices
+// a replica that was added, and waits 30 s to notice one that has moved.
 type resolverBuilder struct {
 	targets []target
 	lookup  lookupFunc

@@ -19,20 +19,20 @@ const (
 	firstBackoff = 25 * time.Millisecond
 	maxBackoff   = 2 * time.Second
 
-	// A rate limit may ask for an hour, which a caller with no deadline should hear
-	// of rather than sleep through.
+	// A rate limit may ask for an hour's wait. A caller with no deadline should get the error
+	// instead of sleeping that long.
 	maxWaitWithoutDeadline = 10 * time.Second
 
-	// Below this, cutting an attempt short would mostly abandon good answers.
+	// An attempt with a shorter timeout would mostly abandon answers that were about to come.
 	minAttemptTimeout = 500 * time.Millisecond
 )
 
-// policy says what a lost answer means for one kind of call.
+// A policy says what a lost answer means for one kind of call.
 type policy struct {
 	// writes is set if an attempt whose answer was lost may have changed something.
 	writes bool
-	// settledBy lists the refusals that prove that such an attempt never will.
-	// Any other describes its own attempt only.
+	// settledBy lists the refusals which prove that a lost attempt can never take effect. Any other
+	// refusal describes only the attempt that received it.
 	settledBy []error
 	// slow exempts the call from the attempt timeout, since its work grows with
 	// the event. Keepalive still finds a frozen replica.
@@ -55,10 +55,10 @@ func call[Request proto.Message, Response any](
 	return response, err
 }
 
-// attemptFunc makes one attempt, and leaves its trailer behind if it fails.
+// An attemptFunc makes one attempt. If that fails, it stores the response's trailer in trailer.
 type attemptFunc func(ctx context.Context, trailer *metadata.MD) error
 
-// retry makes attempts until one succeeds, or another can't help.
+// retry makes attempts until one succeeds, or until another attempt can't help.
 func (c *Client) retry(ctx context.Context, p policy, request proto.Message, attempt attemptFunc) error {
 	if err := checkUTF8(request.ProtoReflect()); err != nil {
 		return err
@@ -71,7 +71,8 @@ func (c *Client) retry(ctx context.Context, p policy, request proto.Message, att
 	var last, lost *Error // lost is the latest attempt that may have written
 	for n := 1; ; n++ {
 		route.sent, route.retried = false, n > 1
-		if last = c.try(ctx, p, attempt); last == nil {
+		last = c.try(ctx, p, attempt)
+		if last == nil {
 			return nil
 		}
 		switch {
@@ -81,7 +82,8 @@ func (c *Client) retry(ctx context.Context, p policy, request proto.Message, att
 			lost = last
 		}
 
-		// The jittered backoff comes on top of the server's wait, never out of it.
+		// The jittered backoff is added to the wait that the server asked for, so that a retry is
+		// never early.
 		wait := last.RetryAfter + backoffAfter(n)
 		if n >= c.maxAttempts || !last.transient() || !hasTime(ctx, wait) {
 			return p.verdict(last, lost)
@@ -118,10 +120,11 @@ func (c *Client) try(ctx context.Context, p policy, attempt attemptFunc) *Error 
 	return nil
 }
 
-// verdict is the error of a call that ended with last.
+// verdict returns the error of a call whose final attempt failed with last. lost is the latest
+// attempt that may have written, if any.
 //
-// It never settles a lost attempt by cancelling the order: that would also end a
-// hold that a repeat of the call, from elsewhere, is being paid for.
+// The client never settles a lost attempt by cancelling the order. Another process may have
+// repeated the call and got the hold, and its buyer may be paying for it.
 func (p policy) verdict(last, lost *Error) *Error {
 	if lost == nil || p.settles(last) {
 		return last
@@ -143,7 +146,7 @@ func (p policy) settles(err error) bool {
 	return slices.ContainsFunc(p.settledBy, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
-// transient reports whether another attempt could end otherwise.
+// transient reports whether another attempt could have a different result.
 func (e *Error) transient() bool {
 	switch e.status.Code() {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown:
@@ -156,7 +159,7 @@ func (e *Error) transient() bool {
 	}
 }
 
-// inconclusive reports whether the error leaves open what its attempt did.
+// inconclusive reports whether the error leaves it unknown what the attempt did.
 func (e *Error) inconclusive() bool {
 	switch e.status.Code() {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.Canceled, codes.DataLoss:

@@ -6,7 +6,7 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// What the client itself finds, for [errors.Is].
+// These errors come from the client itself. Match them with [errors.Is].
 var (
 	// ErrOutcomeUnknown means that the call may have committed, or may yet. Such
 	// an error never matches a refusal, even if a later attempt was refused.
@@ -16,13 +16,13 @@ var (
 	// call changed nothing.
 	ErrNoServer = errors.New("no server")
 
-	// ErrReturned means that Reserve or Confirm found the order sold, and every
-	// ticket of it since returned.
+	// ErrReturned means that Reserve or Confirm found that the order was sold, and that all its
+	// tickets have since been returned.
 	ErrReturned = errors.New("order returned")
 )
 
-// The service's reasons, for [errors.Is]. [stockshardv1.ErrorReason] explains
-// each, and lists its metadata.
+// These errors are the service's reasons. Match them with [errors.Is]. [stockshardv1.ErrorReason]
+// explains each, and lists its metadata.
 var (
 	ErrUnauthenticated     error = reasonError(stockshardv1.ErrorReason_UNAUTHENTICATED)
 	ErrPermissionDenied    error = reasonError(stockshardv1.ErrorReason_PERMISSION_DENIED)

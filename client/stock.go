@@ -10,17 +10,17 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// ordering is the policy of new orders. Stock, limits and the calendar can all change
-// before a lost attempt lands. An id that is taken stays taken.
+// ordering is the policy of new orders. Stock, limits and the calendar can all change before a lost
+// attempt commits, so refusals for those reasons settle nothing. An id that is taken stays taken.
 var ordering = policy{writes: true, settledBy: []error{ErrInvalidField, ErrIDReused, ErrAlreadyCancelled}}
 
 // Reserve holds a basket, or with Confirm sells it at once. Without an error, the
 // reservation is HELD or CONFIRMED. Replayed is set if it existed before the
 // attempt that was answered, which includes an earlier attempt of this call.
 //
-// A replay of a dead order is an error that carries the reservation:
-// [ErrHoldExpired], [ErrAlreadyCancelled], [ErrReturned], or [ErrNotHeld] if it is
-// queued or was rejected.
+// A replay of an order that holds no tickets is an error that carries the reservation. The error is
+// [ErrHoldExpired], [ErrAlreadyCancelled] or [ErrReturned], or [ErrNotHeld] if the order is queued
+// or was rejected.
 func (c *Client) Reserve(ctx context.Context, request *stockshardv1.ReserveRequest) (*stockshardv1.ReserveResponse, error) {
 	response, err := call(ctx, c, ordering, c.stock.Reserve, request)
 	if err != nil {
@@ -32,8 +32,8 @@ func (c *Client) Reserve(ctx context.Context, request *stockshardv1.ReserveReque
 	return response, nil
 }
 
-// Confirm sells a hold. Without an error, the reservation is CONFIRMED. An order
-// whose tickets have all been returned is [ErrReturned].
+// Confirm sells a hold. Without an error, the reservation is CONFIRMED. If all the order's tickets
+// have been returned, the error is [ErrReturned].
 func (c *Client) Confirm(ctx context.Context, request *stockshardv1.ConfirmRequest) (*stockshardv1.ConfirmResponse, error) {
 	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrAlreadyCancelled}}
 	if !request.GetReacquire() {
@@ -50,9 +50,8 @@ func (c *Client) Confirm(ctx context.Context, request *stockshardv1.ConfirmReque
 	return response, nil
 }
 
-// Cancel ends an order for good. With AllowMissing it settles an unknown outcome:
-// no error means that the order can never sell, and [ErrAlreadyConfirmed] that it
-// sold.
+// Cancel ends an order for good. With AllowMissing it settles an unknown outcome: no error means
+// that the order can never be sold, and [ErrAlreadyConfirmed] means that it was sold.
 func (c *Client) Cancel(ctx context.Context, request *stockshardv1.CancelRequest) (*stockshardv1.CancelResponse, error) {
 	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrAlreadyConfirmed}}
 	return call(ctx, c, p, c.stock.Cancel, request)
@@ -66,26 +65,34 @@ func (c *Client) Extend(ctx context.Context, request *stockshardv1.ExtendRequest
 }
 
 // ReturnTickets puts sold tickets back on sale, once per ReturnId.
-func (c *Client) ReturnTickets(ctx context.Context, request *stockshardv1.ReturnTicketsRequest) (*stockshardv1.ReturnTicketsResponse, error) {
-	// What the buyer still has only shrinks. NOT_CONFIRMED settles nothing, since
-	// the hold may be sold before a lost attempt lands.
+func (c *Client) ReturnTickets(
+	ctx context.Context, request *stockshardv1.ReturnTicketsRequest,
+) (*stockshardv1.ReturnTicketsResponse, error) {
+	// The number of tickets that the buyer still has can only fall, so RETURN_EXCEEDS_SOLD is
+	// final. NOT_CONFIRMED is not, because the hold may be sold before a lost attempt commits.
 	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrIDReused, ErrReturnExceedsSold}}
 	return call(ctx, c, p, c.stock.ReturnTickets, request)
 }
 
-// GetReservation reads one reservation, in whatever state. Finding none doesn't
-// settle an unknown outcome: the lost attempt may land afterwards.
-func (c *Client) GetReservation(ctx context.Context, request *stockshardv1.GetReservationRequest) (*stockshardv1.GetReservationResponse, error) {
+// GetReservation reads one reservation, in whatever state. Finding none doesn't settle an unknown
+// outcome, because the lost attempt may commit afterwards.
+func (c *Client) GetReservation(
+	ctx context.Context, request *stockshardv1.GetReservationRequest,
+) (*stockshardv1.GetReservationResponse, error) {
 	return call(ctx, c, read, c.stock.GetReservation, request)
 }
 
 // ListReservations reads one page of a user's reservations, or of an event's.
-func (c *Client) ListReservations(ctx context.Context, request *stockshardv1.ListReservationsRequest) (*stockshardv1.ListReservationsResponse, error) {
+func (c *Client) ListReservations(
+	ctx context.Context, request *stockshardv1.ListReservationsRequest,
+) (*stockshardv1.ListReservationsResponse, error) {
 	return call(ctx, c, read, c.stock.ListReservations, request)
 }
 
 // GetAvailability says what is left, normally as of under a second ago.
-func (c *Client) GetAvailability(ctx context.Context, request *stockshardv1.GetAvailabilityRequest) (*stockshardv1.GetAvailabilityResponse, error) {
+func (c *Client) GetAvailability(
+	ctx context.Context, request *stockshardv1.GetAvailabilityRequest,
+) (*stockshardv1.GetAvailabilityResponse, error) {
 	return call(ctx, c, read, c.stock.GetAvailability, request)
 }
 

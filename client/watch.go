@@ -15,19 +15,23 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// WatchReservation yields a reservation's state, and then each later version that it
-// sees. A version comes again only with a new place in line. The sequence ends after
-// CANCELLED, REJECTED or RETURNED, or with an error, such as that of ctx.
+// WatchReservation yields a reservation's state, and then each later version that it sees. It
+// repeats a version only to report a new place in the queue. The sequence ends after CANCELLED,
+// REJECTED or RETURNED, or with an error, such as that of ctx.
 //
-// It reconnects by itself, to any replica, and once it has reached one it waits out an
-// outage of any length. Versions from while it was away are skipped.
-func (c *Client) WatchReservation(ctx context.Context, request *stockshardv1.WatchReservationRequest) iter.Seq2[*stockshardv1.WatchReservationResponse, error] {
+// It reconnects by itself, to any replica. Once it has reached a replica, it waits out an outage of
+// any length. Versions that were replaced while it was disconnected are skipped.
+func (c *Client) WatchReservation(
+	ctx context.Context, request *stockshardv1.WatchReservationRequest,
+) iter.Seq2[*stockshardv1.WatchReservationResponse, error] {
 	return c.watchReservation(ctx, request, false)
 }
 
-func (c *Client) watchReservation(ctx context.Context, request *stockshardv1.WatchReservationRequest, reached bool) iter.Seq2[*stockshardv1.WatchReservationResponse, error] {
+func (c *Client) watchReservation(
+	ctx context.Context, request *stockshardv1.WatchReservationRequest, reached bool,
+) iter.Seq2[*stockshardv1.WatchReservationResponse, error] {
 	return func(yield func(*stockshardv1.WatchReservationResponse, error) bool) {
-		version, place := int64(-1), int64(0) // ACCEPTED is version 0
+		version, place := int64(-1), int64(0) // An ACCEPTED order has version 0.
 		s := subscription[*stockshardv1.WatchReservationRequest, stockshardv1.WatchReservationResponse]{
 			client: c, rpc: c.stock.WatchReservation, request: request, answersAtOnce: true, reached: reached,
 			advance: func(update *stockshardv1.WatchReservationResponse) bool {
@@ -58,14 +62,16 @@ func isFinal(r *stockshardv1.Reservation) bool {
 	}
 }
 
-// WatchChanges yields every change to an event's reservations after the request's
-// cursor, at least once, and each reservation's in order. Store a change's cursor
-// together with what you did about it. The sequence ends only with an error, such as
-// that of ctx, or [ErrCursorExpired].
+// WatchChanges yields every change to an event's reservations after the request's cursor, at least
+// once. The changes of each reservation come in order. Store a change's cursor together with what
+// you did about it. The sequence ends only with an error, such as that of ctx, or
+// [ErrCursorExpired].
 //
 // It reconnects by itself, to any replica, and goes on after the last change that it
 // yielded. Once it has reached a replica, it waits out an outage of any length.
-func (c *Client) WatchChanges(ctx context.Context, request *stockshardv1.WatchChangesRequest) iter.Seq2[*stockshardv1.WatchChangesResponse, error] {
+func (c *Client) WatchChanges(
+	ctx context.Context, request *stockshardv1.WatchChangesRequest,
+) iter.Seq2[*stockshardv1.WatchChangesResponse, error] {
 	return func(yield func(*stockshardv1.WatchChangesResponse, error) bool) {
 		resume := new(stockshardv1.WatchChangesRequest)
 		proto.Merge(resume, request)
@@ -85,10 +91,10 @@ type subscription[Request proto.Message, Response any] struct {
 	client  *Client
 	rpc     func(context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Response], error)
 	request Request
-	// advance takes note of a message, and reports whether it is news.
+	// advance records a message, and reports whether the caller has yet to see it.
 	advance func(*Response) bool
-	// answersAtOnce puts a stream's first message under the attempt timeout. After
-	// that, or without it, keepalive finds a frozen replica.
+	// answersAtOnce applies the attempt timeout to a stream's first message. At all other times, it
+	// is keepalive that detects a frozen replica.
 	answersAtOnce bool
 	// reached is set once a replica has been found. Until then an outage may be a
 	// wrong address, so it is not waited out.
@@ -100,7 +106,7 @@ var (
 	errEnded  = status.Error(codes.Unknown, "the stream ended early, with no error")
 )
 
-// all yields the news from one stream after another.
+// all yields the new messages of one stream after another.
 func (s *subscription[Request, Response]) all(ctx context.Context) iter.Seq2[*Response, error] {
 	return func(yield func(*Response, error) bool) {
 		if err := checkUTF8(s.request.ProtoReflect()); err != nil {
@@ -109,23 +115,25 @@ func (s *subscription[Request, Response]) all(ctx context.Context) iter.Seq2[*Re
 		}
 		ctx, route := withRoute(ctx)
 
-		// Both count since the last stream that worked. Only faults use up attempts.
+		// Both counts start again after a stream that worked. Any break lengthens the backoff, but
+		// only faults use up attempts.
 		var breaks, faults int
 		for {
 			opened := time.Now()
 			route.sent = false
-			last := s.follow(ctx, func(news *Response) bool {
+			last := s.follow(ctx, func(message *Response) bool {
 				breaks, faults = 0, 0
-				return yield(news, nil)
+				return yield(message, nil)
 			})
 			if last == nil {
 				return
 			}
 			if route.sent && time.Since(opened) > s.client.attemptTimeout {
-				breaks, faults = 0, 0 // it worked, but had nothing to say
+				breaks, faults = 0, 0 // The stream worked, but had nothing to send.
 			}
 			s.reached, route.retried = s.reached || route.sent, true
-			if breaks++; !s.reached || !last.outage() || s.client.maxAttempts == 1 {
+			breaks++
+			if !s.reached || !last.outage() || s.client.maxAttempts == 1 {
 				faults++
 			}
 
@@ -144,7 +152,7 @@ func (s *subscription[Request, Response]) all(ctx context.Context) iter.Seq2[*Re
 	}
 }
 
-// follow opens one stream and passes its news to emit. It returns what broke the
+// follow opens one stream and passes its new messages to emit. It returns the error that broke the
 // stream, or nil if emit wanted no more.
 func (s *subscription[Request, Response]) follow(ctx context.Context, emit func(*Response) bool) *Error {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -181,7 +189,7 @@ func (s *subscription[Request, Response]) follow(ctx context.Context, emit func(
 	}
 }
 
-// outage reports whether the error says that the service is away or busy, not at fault.
+// outage reports whether the error says only that the service is unreachable or busy.
 func (e *Error) outage() bool {
 	code := e.status.Code()
 	return code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.ResourceExhausted

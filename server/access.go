@@ -20,8 +20,9 @@ func (cfg Config) files() access.Files {
 	return access.Files{Cert: cfg.TLSCert, Key: cfg.TLSKey, ClientCA: cfg.TLSClientCA, Tokens: cfg.TokensFile}
 }
 
-// resolve returns the address to listen on, unless it is too exposed for the
-// credentials. A name is looked up only here, so what was checked is what is used.
+// resolve returns the address to listen on, or an error if that address needs TLS or credentials
+// that the server lacks. A host name is looked up only here, so the address that was checked is the
+// one that is used.
 func (cfg Config) resolve(what, address string, log *slog.Logger) (*net.TCPAddr, error) {
 	addr, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
@@ -36,7 +37,7 @@ func (cfg Config) resolve(what, address string, log *slog.Logger) (*net.TCPAddr,
 	return addr, nil
 }
 
-// identityKey is the context key of who the caller has proved to be.
+// identityKey is the context key of the caller's authenticated identity.
 type identityKey struct{}
 
 // authenticatedName returns "" on a server without credentials.
@@ -71,8 +72,8 @@ func (s *Server) authorize(ctx context.Context) (context.Context, error) {
 	return context.WithValue(ctx, identityKey{}, id), nil
 }
 
-// authorizeStream also ends a stream whose credential is revoked, where the auth
-// package would check only its start.
+// authorizeStream checks a stream's credential, and ends the stream if that is later revoked. The
+// auth package would check it only at the start.
 func (s *Server) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	ctx, id, stop, err := s.guard.Watch(stream.Context(), proofOf(stream.Context()), methods[info.FullMethod].role)
 	if err != nil {

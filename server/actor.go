@@ -12,8 +12,8 @@ import (
 
 const actorHeader = "stockshard-actor-bin"
 
-// actorOf says who is calling, for the history. The person's name is only the
-// caller's word, so it stands beside what the server knows.
+// actorOf says who is calling, for the history. The server can't verify the person's name, so it
+// also records the service and the address that the call came from.
 func actorOf(ctx context.Context) string {
 	origin := "unknown"
 	if p, ok := peer.FromContext(ctx); ok {

@@ -22,7 +22,7 @@ import (
 type adminService struct {
 	pb.UnimplementedAdminServiceServer
 	editor eventEditor
-	admin  *admin.Service // for what the hot layer adds nothing to
+	admin  *admin.Service // for the calls that the hot layer doesn't wrap
 	hot    *hot.Layer     // nil without Redis
 	store  *store.Store
 	gate   *admission.Gate
@@ -146,8 +146,8 @@ func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.Aud
 		Ok: len(report.Problems) == 0, Problems: report.Problems, Repairs: repairs,
 		Tickets: convertAll(report.Tickets, func(b audit.Balance) *pb.TicketAudit {
 			return &pb.TicketAudit{
-				TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, HotShare: b.Share,
-				Redis: redisCountToProto(counts.Of(b.ID)),
+				TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed,
+				HotShare: b.Share, Redis: redisCountToProto(counts.Of(b.ID)),
 			}
 		}),
 		Pools: convertAll(report.Pools, func(b audit.Balance) *pb.PoolAudit {
@@ -169,7 +169,8 @@ func (s *adminService) ListHistory(ctx context.Context, req *pb.ListHistoryReque
 	resp := &pb.ListHistoryResponse{}
 	resp.Entries, resp.NextPageToken = fill(page, entries, func(e event.HistoryEntry) (*pb.HistoryEntry, string) {
 		action := pb.AdminAction(pb.AdminAction_value["ADMIN_ACTION_"+string(e.Action)])
-		return &pb.HistoryEntry{Time: timeToProto(e.Time), Actor: e.Actor, Action: action, Changes: e.Changes}, strconv.FormatInt(e.Revision, 10)
+		entry := &pb.HistoryEntry{Time: timeToProto(e.Time), Actor: e.Actor, Action: action, Changes: e.Changes}
+		return entry, strconv.FormatInt(e.Revision, 10)
 	})
 	return resp, nil
 }
@@ -178,7 +179,7 @@ func (s *adminService) ExportReservations(req *pb.ExportReservationsRequest, str
 	if err := checkEventID(req); err != nil {
 		return err
 	}
-	const perMessage = 500 // of at most 2 KiB each
+	const perMessage = 500 // A reservation takes at most 2 KiB.
 	return s.store.Export(stream.Context(), req.GetEventId(), s.gate.Budget.Yield, func(page []*sale.Reservation) error {
 		for part := range slices.Chunk(page, perMessage) {
 			list := convertAll(part, func(r *sale.Reservation) *pb.Reservation { return reservationToProto(req.GetEventId(), r) })

@@ -19,8 +19,8 @@ type Config struct {
 	// Redis is the URL of a Redis for hot tickets, shared caching and fleet-wide rate
 	// limits. It is optional, and need not be up.
 	Redis string
-	// FeedRetention is how long the change feed keeps a change: at least a second, and
-	// 72 hours by default. Among replicas, the shortest prevails.
+	// FeedRetention is how long the change feed keeps a change: at least a second, and 72 hours by
+	// default. If replicas differ, the shortest retention applies.
 	FeedRetention time.Duration
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
@@ -32,7 +32,7 @@ type Config struct {
 	TLSClientCA string
 	// TokensFile names a file with lines of SERVICE ROLE CREDENTIAL.
 	TokensFile string
-	// Insecure allows an address other than loopback without TLS, or without either
-	// TLSClientCA or TokensFile. Those that are given are still enforced.
+	// Insecure lets the server listen on an address other than loopback although it has no TLS, or
+	// has neither TLSClientCA nor TokensFile. Any of these that is set is still enforced.
 	Insecure bool
 }

@@ -65,7 +65,7 @@ type orderRequest interface {
 	GetHoldTtl() *durationpb.Duration
 }
 
-// orderFromProto returns an order even beside an error.
+// orderFromProto returns a non-nil order even if it also returns an error.
 func orderFromProto(req orderRequest) (*sale.Reserve, error) {
 	items, itemsErr := basketFromProto(req.GetItems())
 	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())

@@ -27,7 +27,9 @@ func declarationFromProto(p *pb.Event) (*event.Declaration, error) {
 		ID: p.GetEventId(), Etag: p.GetEtag(), KeepPaused: p.Paused == nil, KeepHot: make(map[string]bool),
 		Settings: event.Settings{
 			Window: window, PerUserLimit: p.GetPerUserLimit(), HoldTTL: hold, MaxHoldTTL: maxHold, Paused: p.GetPaused(),
-			QueueSettings: event.QueueSettings{MaxQueued: p.GetMaxQueued(), MaxQueuedPerUser: p.GetMaxQueuedPerUser(), Shuffle: p.GetShuffleBeforeOpening()},
+			QueueSettings: event.QueueSettings{
+				MaxQueued: p.GetMaxQueued(), MaxQueuedPerUser: p.GetMaxQueuedPerUser(), Shuffle: p.GetShuffleBeforeOpening(),
+			},
 		},
 	}
 	for i, t := range p.GetTickets() {
@@ -62,7 +64,7 @@ func ticketFromProto(path string, p *pb.Ticket) (event.Ticket, error) {
 	return t, cmp.Or(windowErr, dailyErr, checkShardCount(path, p.ShardCount))
 }
 
-// checkShardCount refuses an explicit 0, which a declaration would take for omitted.
+// checkShardCount refuses an explicit 0, which a declaration would treat as an omitted count.
 func checkShardCount(path string, n *int64) error {
 	if n == nil {
 		return nil
@@ -94,7 +96,8 @@ func dailyFromProto(path string, p *pb.DailyRelease) (r *event.DailyRelease, err
 		return nil, reason.Invalid(path+".time", "%.64q is not a time of day; write HH:MM, from 00:00 to 23:59", p.GetTime())
 	}
 	if r.Zone.UnmarshalText([]byte(p.GetTimeZone())) != nil {
-		return nil, reason.Invalid(path+".time_zone", "%.64q is not a time zone; write an IANA name, such as America/Chicago", p.GetTimeZone())
+		return nil, reason.Invalid(path+".time_zone",
+			"%.64q is not a time zone; write an IANA name, such as America/Chicago", p.GetTimeZone())
 	}
 	return r, nil
 }

@@ -12,8 +12,8 @@ import (
 const (
 	probeInterval = 500 * time.Millisecond
 	probeTimeout  = 1500 * time.Millisecond
-	// One failed probe may be a dropped connection, and clients leave a replica that
-	// reports ill.
+	// One failed probe may be only a dropped connection. It isn't reported, because clients leave a
+	// replica that says it is unhealthy.
 	failuresToReport = 2
 )
 
@@ -36,7 +36,10 @@ func (s *Server) followDatabase() {
 				s.setServing(true)
 			}
 			failures = 0
-		} else if failures++; failures == failuresToReport && s.draining.Err() == nil {
+			continue
+		}
+		failures++
+		if failures == failuresToReport && s.draining.Err() == nil {
 			s.log.Error("the database is unavailable", "error", err)
 			s.setServing(false)
 		}

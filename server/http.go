@@ -64,8 +64,9 @@ func tokenOf(r *http.Request) string {
 	return ""
 }
 
-// requireLocalHost stops DNS rebinding, by which a web page points its own name at
-// loopback. Its requests still carry that name, so only others' names are refused.
+// requireLocalHost stops DNS rebinding, by which a web page points its own host name at loopback.
+// The page's requests still carry that name, so any name but localhost and the configured one is
+// refused.
 func requireLocalHost(next http.Handler, configured string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := hostOf(r.Host)

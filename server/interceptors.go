@@ -28,7 +28,8 @@ func (s *Server) interceptors() []grpc.ServerOption {
 	unary = append(unary, s.admitUnary, recovery.UnaryServerInterceptor(onPanic))
 	stream = append(stream, s.admitStream, s.endOnDrain, recovery.StreamServerInterceptor(onPanic))
 
-	// A line per call costs more than the purchase itself, so it is for debugging.
+	// Logging a line for each call costs more than the purchase itself, so it is done only at debug
+	// level.
 	if s.log.Enabled(context.Background(), slog.LevelDebug) {
 		logger := logging.LoggerFunc(func(ctx context.Context, _ logging.Level, msg string, fields ...any) {
 			s.log.DebugContext(ctx, msg, fields...)

@@ -16,7 +16,7 @@ import (
 
 // A method is how the server treats the calls of one RPC.
 type method struct {
-	role  access.Role // the least that may call it
+	role  access.Role // the lowest role that may call it
 	class admission.Class
 	// rateLimited says that the operator's rate limits cover it.
 	rateLimited bool
@@ -24,7 +24,7 @@ type method struct {
 	finite bool
 }
 
-// methods has every RPC that the server serves. Where there are credentials, one that is
+// methods has every RPC that the server serves. On a server with credentials, an RPC that is
 // missing here is refused to everyone. A stream takes no budget, so it needs no class.
 var methods = map[string]method{
 	pb.StockService_Reserve_FullMethodName:       {role: access.Caller, class: admission.Purchase, rateLimited: true},
@@ -63,8 +63,9 @@ var methods = map[string]method{
 	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: {role: access.Reader},
 }
 
-// classFor returns the priority of a call. A Control call is never shed, so it counts as a
-// look-up unless an admin makes it. Otherwise a reader could flood the replica with them.
+// classFor returns the priority of a call. Admission never refuses a Control call, so only an
+// admin's call keeps that class, and anyone else's counts as a look-up. Otherwise a reader could
+// flood the replica with them.
 func classFor(ctx context.Context, class admission.Class) admission.Class {
 	if class == admission.Control && !isAdmin(ctx) {
 		return admission.Lookup
@@ -77,10 +78,10 @@ func shortName(fullMethod string) string {
 	return fullMethod[strings.LastIndexByte(fullMethod, '/')+1:]
 }
 
-// isOurs tells our services from health and reflection.
+// isOurs reports whether a method is stockshard's own, and not one of health or reflection.
 func isOurs(fullMethod string) bool { return strings.HasPrefix(fullMethod, "/stockshard.") }
 
-// limitedMethods returns the names that a rate limit may hold.
+// limitedMethods returns the names of the methods that a rate limit may cover.
 func limitedMethods() (names []string) {
 	for fullMethod, m := range methods {
 		if m.rateLimited {

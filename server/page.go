@@ -51,13 +51,13 @@ func newPage(req pageRequest, listing ...string) (page, error) {
 	return p, reason.Invalid("page_token", "is not a next_page_token of this listing; keep the other fields the same from page to page")
 }
 
-// checksum catches a token that was cut, or belongs to another listing.
+// checksum catches a token that was cut short, or that belongs to another listing.
 func (p page) checksum(key string) []byte {
 	sum := sha256.Sum256([]byte(p.listing + "\x00" + key))
 	return sum[:checksumSize]
 }
 
-// fetch is how many rows to read: one more than fits shows that a page follows.
+// fetch returns how many rows to read. The extra row shows whether another page follows.
 func (p page) fetch() int { return p.size + 1 }
 
 // fill converts rows until the page is full, and returns the next page's token.
@@ -66,7 +66,8 @@ func fill[R any, M proto.Message](p page, rows []R, convert func(R) (message M, 
 	var last string
 	for i, row := range rows {
 		message, key := convert(row)
-		if size += proto.Size(message); i == p.size || (i > 0 && size > maxPageBytes) {
+		size += proto.Size(message)
+		if i == p.size || (i > 0 && size > maxPageBytes) {
 			return messages, base64.RawURLEncoding.EncodeToString(append(p.checksum(last), last...))
 		}
 		messages, last = append(messages, message), key

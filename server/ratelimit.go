@@ -56,7 +56,9 @@ func limitFromProto(p *pb.RateLimit) (ratelimit.Limit, error) {
 	limit := ratelimit.Limit{
 		ID: p.GetLimitId(), Methods: p.GetMethods(), Service: p.GetService(), User: p.GetUserId(),
 		PerService: p.GetPerService(), PerUser: p.GetPerUser(), Fleet: p.GetFleet(),
-		Rate: ratelimit.Rate{Calls: p.GetCalls(), Period: p.GetPeriod().AsDuration(), Burst: p.GetBurst(), WarmUp: p.GetWarmUp().AsDuration()},
+		Rate: ratelimit.Rate{
+			Calls: p.GetCalls(), Period: p.GetPeriod().AsDuration(), Burst: p.GetBurst(), WarmUp: p.GetWarmUp().AsDuration(),
+		},
 	}.WithDefaults()
 	return limit, cmp.Or(limit.Check(), checkLimitedMethods(p.GetMethods()))
 }

@@ -43,7 +43,8 @@ type Server struct {
 	metrics *metrics.Metrics
 	traces  *sdktrace.TracerProvider // nil if tracing is off
 	health  *health.Server
-	// failures keeps an outage from writing a line for every call.
+	// failures limits how often failed calls are logged, so that an outage doesn't write a line for
+	// each.
 	failures *rate.Limiter
 
 	store *store.Store
@@ -57,7 +58,8 @@ type Server struct {
 	http           *http.Server
 	addr, httpAddr string
 
-	// draining ends when a stop begins, and with it all that would run for ever.
+	// draining ends when a stop begins. That ends the loops and streams that would otherwise run
+	// for ever.
 	draining   context.Context //nolint:containedctx // It is a signal, not a call's context.
 	beginDrain context.CancelFunc
 	finishing  atomic.Int64   // calls in flight that a stop waits for

@@ -22,8 +22,8 @@ import (
 	"github.com/stockshard/stockshard/internal/sweep"
 )
 
-// The handlers call these three interfaces. With Redis, the hot layer stands in front of
-// the core and implements all of them. Without it, the core does.
+// The handlers call these three interfaces. With Redis, the hot layer implements all of them.
+// Without it, the purchase, query and admin packages implement one each.
 type (
 	commandRunner interface {
 		Do(ctx context.Context, eventID string, command sale.Command) (sale.Result, error)

@@ -67,7 +67,7 @@ func (s *Server) toStatus(ctx context.Context, method string, err error) (outcom
 		known = reason.ErrInternal
 	}
 	if known.Reason == reason.Internal || known.Reason == reason.DatabaseUnavailable {
-		if ctx.Err() != nil { // the caller left, and that is what failed the call
+		if ctx.Err() != nil { // The caller has gone, and that is what failed the call.
 			err = status.FromContextError(ctx.Err()).Err()
 		}
 		if st, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus {
@@ -86,7 +86,7 @@ func (s *Server) toStatus(ctx context.Context, method string, err error) (outcom
 		})
 	}
 	if code == codes.ResourceExhausted {
-		// The jitter keeps those who were refused together from returning together.
+		// The jitter keeps callers who were refused together from retrying together.
 		wait := cmp.Or(known.Wait, defaultWait)
 		wait = (wait + rand.N(wait)).Truncate(time.Millisecond) + time.Millisecond
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
@@ -100,5 +100,5 @@ func (s *Server) toStatus(ctx context.Context, method string, err error) (outcom
 }
 
 func setTrailer(ctx context.Context, md metadata.MD) {
-	_ = grpc.SetTrailer(ctx, md) // fails only if the caller has gone
+	_ = grpc.SetTrailer(ctx, md) // This fails only if the caller has gone.
 }

@@ -16,7 +16,7 @@ type stockService struct {
 	pb.UnimplementedStockServiceServer
 	commands     commandRunner
 	reader       reservationReader
-	stored       *query.Reservations // for what the hot layer adds nothing to
+	stored       *query.Reservations // for the calls that the hot layer doesn't wrap
 	availability *query.AvailabilityCache
 }
 
@@ -53,7 +53,8 @@ func (s *stockService) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb
 func (s *stockService) Submit(ctx context.Context, req *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	order, orderErr := orderFromProto(req)
 	wait, waitErr := ttlFromProto("wait_ttl", req.GetWaitTtl())
-	r, result, err := s.do(ctx, req, &sale.Submit{Reserve: *order, WaitTTL: wait}, orderErr, waitErr, sale.CheckWaitTTL(wait, order.SellAtOnce))
+	command := &sale.Submit{Reserve: *order, WaitTTL: wait}
+	r, result, err := s.do(ctx, req, command, orderErr, waitErr, sale.CheckWaitTTL(wait, order.SellAtOnce))
 	return &pb.SubmitResponse{Reservation: r, Replayed: result.Replayed}, err
 }
 

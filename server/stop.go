@@ -55,7 +55,8 @@ func (s *Server) drain(ctx context.Context) error {
 	if s.awaitDrain(ctx, drained) {
 		return nil
 	}
-	// Failing the batches first lets their callers be told, rather than cut off.
+	// The batches are failed first, so that their callers get an error before the connections
+	// close.
 	s.jobs.Stop()
 	select {
 	case <-drained:
@@ -65,9 +66,9 @@ func (s *Server) drain(ctx context.Context) error {
 	return fmt.Errorf("calls were still running at the end of the stop: %w", ctx.Err())
 }
 
-// awaitDrain reports whether a graceful stop ended before ctx did. A stream whose
-// reader has stalled can't be sent its end, so once no other call has run for a
-// while, the connections that are left are cut.
+// awaitDrain reports whether a graceful stop ended before ctx did. A stream whose reader has
+// stalled can't be told that it has ended, and would hold up the stop. So once no other call has
+// run for a while, the remaining connections are closed.
 func (s *Server) awaitDrain(ctx context.Context, drained <-chan struct{}) bool {
 	const interval, quietIntervals = 100 * time.Millisecond, 30
 	for quiet := 0; ; {

@@ -31,14 +31,14 @@ func (s *Server) startTelemetry() http.Handler {
 	return mux
 }
 
-// databaseUp goes by the health service. That also says NOT_SERVING during a stop, which is
-// no fault of the database's.
+// databaseUp asks the health service. That service also says NOT_SERVING during a stop, which
+// doesn't mean that the database is down.
 func (s *Server) databaseUp() bool {
 	resp, _ := s.health.Check(context.Background(), &grpc_health_v1.HealthCheckRequest{})
 	return resp.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVING || s.draining.Err() != nil
 }
 
-// describeReplica returns what the live page calls for this replica's state.
+// describeReplica returns the function from which the live page gets this replica's state.
 func (s *Server) describeReplica() func() live.Replica {
 	started := time.Now()
 	host, _ := os.Hostname() // If this fails, the address alone will do.

@@ -44,9 +44,9 @@ const (
 
 func otelEnv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// tracingProtocol reads the variables that say whether to trace, and how. The SDK reads
-// the rest. It is stricter than the SDK, which given no usable endpoint would send
-// spans to one of its own choosing.
+// tracingProtocol reads the variables that say whether to trace, and how. The SDK reads the rest.
+// This is stricter than the SDK, which would send spans to a default endpoint if it were given no
+// usable one.
 func tracingProtocol() (otlpProtocol, error) {
 	exporter := strings.ToLower(otelEnv("OTEL_TRACES_EXPORTER"))
 	switch {

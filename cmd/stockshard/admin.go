@@ -96,7 +96,8 @@ func listEvents(ctx context.Context, api *client.Client, out output) error {
 			return err
 		}
 		all.Events = append(all.Events, page.GetEvents()...)
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return out.print(report.Events(all.GetEvents()), &all)
 		}
 	}
@@ -129,7 +130,8 @@ type reshardCmd struct {
 }
 
 func (c *reshardCmd) Run(ctx context.Context, api *client.Client, out output) error {
-	response, err := api.Admin().SetShardCount(ctx, &stockshardv1.SetShardCountRequest{EventId: c.Event, TicketId: c.Ticket, ShardCount: int64(c.N)})
+	request := &stockshardv1.SetShardCountRequest{EventId: c.Event, TicketId: c.Ticket, ShardCount: int64(c.N)}
+	response, err := api.Admin().SetShardCount(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -166,7 +168,8 @@ func (c *historyCmd) Run(ctx context.Context, api *client.Client, out output) er
 			return err
 		}
 		all.Entries = append(all.Entries, page.GetEntries()...)
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return out.print(report.History(all.GetEntries()), &all)
 		}
 	}

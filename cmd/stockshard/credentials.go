@@ -49,7 +49,8 @@ func (f *credentialFlags) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--server-ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("--server-ca: %s holds no PEM certificate", f.ServerCA)
 		}
 	}
@@ -76,7 +77,8 @@ func (f *credentialFlags) keyPair() (pair tls.Certificate, err error) {
 	return pair, nil
 }
 
-// readSecret leaves the name out of its error, as it may be the secret itself.
+// readSecret leaves the file's name out of its error, because the user may have given the secret
+// itself in place of a name.
 func readSecret(flag, name string) ([]byte, error) {
 	content, err := os.ReadFile(name)
 	if e, ok := errors.AsType[*fs.PathError](err); ok {

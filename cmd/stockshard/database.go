@@ -64,7 +64,7 @@ func (c *doctorCmd) Run(ctx context.Context, command *kong.Context, r *remote, o
 		heading  string
 		err      error
 	)
-	// What was typed wins over a variable that is set for serve.
+	// An explicit --server wins over STOCKSHARD_DSN, which may be set for serve.
 	if c.DSN == "" || typed(command, "server") {
 		heading = "Checked through " + r.Server
 		response, err = checkThroughServer(ctx, r)

@@ -25,7 +25,7 @@ import (
 type devCmd struct {
 	serveFlags
 	DataDir string `placeholder:"DIR" help:"Where MySQL keeps its data between runs. Default: stockshard/dev in your cache folder."`
-	// STOCKSHARD_REDIS is serve's, and holds a URL.
+	// This flag has a variable of its own, because STOCKSHARD_REDIS holds the URL for serve.
 	Redis bool `env:"STOCKSHARD_DEV_REDIS" help:"Start a private Redis too, and mark the sample ticket hot."`
 }
 
@@ -75,9 +75,9 @@ func (c *devCmd) Run(ctx context.Context) (err error) {
 	return serveUntilStopped(ctx, s)
 }
 
-// loadSample applies the sample sale, unless an earlier run did: it may have been
-// edited since. It uses a replica of its own, as dev may have no credential for the
-// one that it serves.
+// loadSample applies the sample sale, unless an earlier run did, because the user may have edited
+// it since. It starts a replica of its own, because dev may have no credential for the replica that
+// it serves.
 func loadSample(ctx context.Context, cfg server.Config) (_ *stockshardv1.Event, err error) {
 	file, err := eventfile.Read("concert.yaml", strings.NewReader(events.Concert))
 	if err != nil {
@@ -101,7 +101,7 @@ func loadSample(ctx context.Context, cfg server.Config) (_ *stockshardv1.Event, 
 	case errors.Is(err, client.ErrEventNotFound):
 		_, err = c.Admin().ApplyEvent(ctx, &stockshardv1.ApplyEventRequest{Event: file.Event})
 	case errors.Is(err, client.ErrEventBeingDeleted):
-		return file.Event, nil // only a running server can finish that
+		return file.Event, nil // Only a running server can finish the deletion.
 	}
 	if err == nil && cfg.Redis != "" {
 		err = hotMark(ctx, c, file.Event)
@@ -110,7 +110,7 @@ func loadSample(ctx context.Context, cfg server.Config) (_ *stockshardv1.Event, 
 }
 
 func welcome(addr string, sample *stockshardv1.Event) string {
-	// New ids, since an earlier run's would replay or meet the user's limit.
+	// The ids are new in each run. An earlier run's would be replayed, or meet the user's limit.
 	id := strings.ToLower(rand.Text()[:6])
 	return fmt.Sprintf(`
 Serving the sale %[3]q on %[2]s. Buy two tickets from another terminal:

@@ -41,7 +41,7 @@ func (o output) reportError(err error) int {
 	}
 
 	if o.json {
-		_ = newEncoder(os.Stderr).Encode(map[string]failure{"error": f}) // there is nowhere left to complain
+		_ = newEncoder(os.Stderr).Encode(map[string]failure{"error": f}) // A failure here can't be reported.
 	} else {
 		for line := range strings.SplitSeq(f.Message, "\n") {
 			fmt.Fprintln(os.Stderr, "stockshard:", line)
@@ -84,10 +84,10 @@ func reportUsageError(err error) int {
 
 var dsnPassword = regexp.MustCompile(`(?s)^(?:[^:]*://)?[^:]*(:.+@)`)
 
-// redact hides the token and the password of any DSN that this process was given.
-// Errors quote their input, and either can be typed in the wrong place.
+// redact hides the token, and the password of any DSN that this process was given. Errors quote
+// their input, and a user may type either secret in the wrong place.
 func redact(text string) string {
-	const shortestToken = 16 // anything less is no token, and may be part of a word
+	const shortestToken = 16 // Anything shorter can't be a token, and may be part of a word.
 	if token := strings.TrimSpace(os.Getenv(tokenVariable)); len(token) >= shortestToken {
 		text = strings.ReplaceAll(text, token, "***")
 	}

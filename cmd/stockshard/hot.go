@@ -11,7 +11,7 @@ import (
 // hotQueryPassword finds the master's password in a Sentinel URL.
 var hotQueryPassword = regexp.MustCompile(`([?&]password=)[^&\s]+`)
 
-// hotMark marks the sample's first ticket with stock of its own hot.
+// hotMark sets the hot mark on the sample's first ticket that has stock of its own.
 func hotMark(ctx context.Context, c *client.Client, sample *stockshardv1.Event) error {
 	for _, ticket := range sample.GetTickets() {
 		if ticket.Capacity != nil || ticket.GetDailyRelease() != nil {

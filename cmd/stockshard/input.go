@@ -12,8 +12,8 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// verbatim reads a string byte for byte. kong's own reader replaces what is not
-// UTF-8, which would make one id out of two.
+// verbatim reads a string byte for byte. kong's own reader replaces bytes that are not UTF-8, which
+// could turn two different ids into the same one.
 func verbatim(ctx *kong.DecodeContext, target reflect.Value) error {
 	token, err := ctx.Scan.PopValue("string")
 	if err == nil {
@@ -22,7 +22,7 @@ func verbatim(ctx *kong.DecodeContext, target reflect.Value) error {
 	return err
 }
 
-// number is a decimal integer. kong's own would read 010 as eight.
+// number is a decimal integer. kong's own parser would read 010 as eight.
 type number int64
 
 func (n *number) UnmarshalText(text []byte) error {
@@ -57,8 +57,8 @@ func basket(items []item) []*stockshardv1.Item {
 	return lines
 }
 
-// interruptible lets Ctrl-C end a read from standard input, which can't itself be
-// cancelled. The process exits soon after, and takes the read with it.
+// interruptible lets Ctrl-C end the wait for a read from standard input. The read itself can't be
+// cancelled, but the process exits soon afterwards.
 func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	type result struct {
 		value T

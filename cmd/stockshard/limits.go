@@ -51,7 +51,8 @@ type setLimitCmd struct {
 func (c *setLimitCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	response, err := api.Admin().SetRateLimit(ctx, &stockshardv1.SetRateLimitRequest{Limit: &stockshardv1.RateLimit{
 		LimitId: c.Limit, Methods: c.Method, Service: c.ForService, UserId: c.ForUser, PerService: c.PerService, PerUser: c.PerUser,
-		Calls: int64(c.Rate.calls), Period: durationpb.New(c.Rate.period), Burst: int64(c.Burst), WarmUp: durationpb.New(c.WarmUp), Fleet: c.Fleet,
+		Calls: int64(c.Rate.calls), Period: durationpb.New(c.Rate.period),
+		Burst: int64(c.Burst), WarmUp: durationpb.New(c.WarmUp), Fleet: c.Fleet,
 	}})
 	if err != nil {
 		return err

@@ -12,9 +12,9 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// cli is the grammar. Each flag gets a STOCKSHARD_* variable from its name. Where
-// a flag's effect can't be undone, the variable names the command too, so that it is
-// never set by accident.
+// cli is the grammar of the command line. Each flag gets a STOCKSHARD_* variable from its name. If
+// a flag's effect can't be undone, its variable names the command too, so that it is never set by
+// accident.
 type cli struct {
 	remote `group:"Flags of the commands that call a server:"`
 	JSON   bool `help:"Print JSON instead of tables."`
@@ -44,9 +44,9 @@ type cli struct {
 	Get     getCmd     `cmd:"" group:"A caller's steps:" help:"Show a reservation."`
 	List    listCmd    `cmd:"" group:"A caller's steps:" help:"List an event's reservations, or a user's."`
 
-	Submit  submitCmd  `cmd:"" group:"The line and the feed:" help:"Put an order in line."`
-	Watch   watchCmd   `cmd:"" group:"The line and the feed:" help:"Follow a reservation, and its place in line."`
-	Changes changesCmd `cmd:"" group:"The line and the feed:" help:"Follow every change to an event's reservations."`
+	Submit  submitCmd  `cmd:"" group:"The queue and the feed:" help:"Put an order in the queue."`
+	Watch   watchCmd   `cmd:"" group:"The queue and the feed:" help:"Follow a reservation, and its place in the queue."`
+	Changes changesCmd `cmd:"" group:"The queue and the feed:" help:"Follow every change to an event's reservations."`
 }
 
 func main() { os.Exit(run(os.Args[1:])) }

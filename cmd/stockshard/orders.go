@@ -19,7 +19,7 @@ type orderArgs struct {
 }
 
 type holdTTLFlag struct {
-	HoldTTL *time.Duration `placeholder:"DURATION" help:"How long the hold lasts from now, or from a queued order's turn, such as 10m. Default: the event's hold_ttl."`
+	HoldTTL *time.Duration `placeholder:"DURATION" help:"How long the hold lasts from now, or from when a queued order is served, such as 10m. Default: the event's hold_ttl."` //nolint:lll // A struct tag can't be split.
 }
 
 func (f holdTTLFlag) holdTTL() *durationpb.Duration {
@@ -63,11 +63,12 @@ func (c *confirmCmd) Run(ctx context.Context, api *client.Client, out output) er
 
 type cancelCmd struct {
 	orderArgs
-	AllowMissing bool `env:"STOCKSHARD_CANCEL_ALLOW_MISSING" help:"Cancel an id that is unknown too, in case its order is still on the way."`
+	AllowMissing bool `env:"STOCKSHARD_CANCEL_ALLOW_MISSING" help:"Also cancel an unknown id, in case its order is still on the way."`
 }
 
 func (c *cancelCmd) Run(ctx context.Context, api *client.Client, out output) error {
-	response, err := api.Cancel(ctx, &stockshardv1.CancelRequest{EventId: c.Event, ReservationId: c.Reservation, AllowMissing: c.AllowMissing})
+	request := &stockshardv1.CancelRequest{EventId: c.Event, ReservationId: c.Reservation, AllowMissing: c.AllowMissing}
+	response, err := api.Cancel(ctx, request)
 	if err != nil {
 		return err
 	}

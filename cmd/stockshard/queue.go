@@ -20,9 +20,9 @@ type submitCmd struct {
 	orderArgs
 	User    string         `arg:"" help:"The buyer's id."`
 	Items   []item         `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2. The quantity defaults to 1."`
-	Confirm bool           `env:"STOCKSHARD_SUBMIT_CONFIRM" help:"Sell in the order's turn, with no hold."`
-	WaitTTL *time.Duration `placeholder:"DURATION" help:"How long to stay in line if there is no stock, or the sale has not opened. Not with --confirm."`
-	Wait    bool           `help:"Wait for the result, and show the place in line meanwhile."`
+	Confirm bool           `env:"STOCKSHARD_SUBMIT_CONFIRM" help:"Sell as soon as the order is served, with no hold."`
+	WaitTTL *time.Duration `placeholder:"DURATION" help:"How long to stay queued if there is no stock, or the sale has not opened. Not with --confirm."` //nolint:lll // A struct tag can't be split.
+	Wait    bool           `help:"Wait for the result, and show the place in the queue meanwhile."`
 	holdTTLFlag
 }
 
@@ -43,7 +43,7 @@ func (c *submitCmd) Run(ctx context.Context, api *client.Client, out output) err
 	}
 
 	reservation, err := api.SubmitAndWait(ctx, request, func(place int64) {
-		if !out.json { // scripts expect nothing there but a failure
+		if !out.json { // Scripts expect only a failure on standard error.
 			fmt.Fprintf(os.Stderr, "Place in line: %d\n", place)
 		}
 	})
@@ -70,8 +70,8 @@ func (c *changesCmd) Run(ctx context.Context, api *client.Client, out output) er
 	return printLines(ctx, out, api.WatchChanges(ctx, request), report.Change)
 }
 
-// printLines prints a line for each message as it comes. A signal is the usual way to
-// end a stream, so it is no failure.
+// printLines prints a line for each message as it comes. A signal is the usual way to end a stream,
+// so it doesn't count as a failure.
 func printLines[M proto.Message](ctx context.Context, out output, messages iter.Seq2[M, error], line func(M) string) error {
 	encoder := newEncoder(os.Stdout)
 	for message, err := range messages {

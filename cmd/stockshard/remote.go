@@ -10,13 +10,13 @@ import (
 	"github.com/stockshard/stockshard/client"
 )
 
-// Enough to pass over a replica that is restarting, yet say within a second that
-// there is none.
+// maxAttempts is enough to pass over a replica that is restarting, and few enough to report within
+// a second that no replica answers.
 const maxAttempts = 5
 
 // remote holds the flags that say which server to call, and as whom.
 type remote struct {
-	Server string `default:"${default_address}" placeholder:"ADDR" help:"The server's host:port, or several replicas with commas between. Default: ${default}."`
+	Server string `default:"${default_address}" placeholder:"ADDR" help:"The server's host:port, or several replicas with commas between. Default: ${default}."` //nolint:lll // A struct tag can't be split.
 	Actor  string `placeholder:"NAME" help:"Who to name in an event's history. Default: your user name."`
 	credentialFlags
 

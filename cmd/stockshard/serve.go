@@ -12,7 +12,7 @@ import (
 	"github.com/stockshard/stockshard/server"
 )
 
-// Just under the 30 s that Kubernetes allows before it kills.
+// stopTimeout is just under the 30 s that Kubernetes allows before it kills a process.
 const stopTimeout = 25 * time.Second
 
 var errNoDSN = errors.New("give --dsn or set STOCKSHARD_DSN, such as user:password@tcp(host:3306)/stockshard")
@@ -20,7 +20,7 @@ var errNoDSN = errors.New("give --dsn or set STOCKSHARD_DSN, such as user:passwo
 type serveCmd struct {
 	dsnFlag
 	serveFlags
-	Redis string `placeholder:"URL" help:"A Redis for hot tickets, fleet-wide rate limits and a shared cache, such as redis://:PASSWORD@HOST:6379."`
+	Redis string `placeholder:"URL" help:"A Redis for hot tickets, fleet-wide rate limits and a shared cache, such as redis://:PASSWORD@HOST:6379."` //nolint:lll // A struct tag can't be split.
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
@@ -37,7 +37,8 @@ func (c *serveCmd) Run(ctx context.Context) error {
 }
 
 func startServer(ctx context.Context, cfg server.Config) (*server.Server, error) {
-	// Ctrl-C also ends whatever reads the log, which must not cut the stop short.
+	// Ctrl-C also ends any program that the log is piped to. The broken pipe must not kill this
+	// process while it is stopping.
 	signal.Ignore(syscall.SIGPIPE)
 	gcpace.Start(ctx)
 	return server.Start(ctx, cfg)

@@ -15,7 +15,7 @@ import (
 // serveFlags are the flags that serve and dev share.
 type serveFlags struct {
 	Listen         string     `default:"${default_address}" placeholder:"ADDR" help:"Where to serve gRPC. Default: ${default}."`
-	HTTPListen     string     `default:"127.0.0.1:9464" placeholder:"ADDR" help:"Where to serve HTTP, or \"\" for nowhere. Default: ${default}."`
+	HTTPListen     string     `default:"127.0.0.1:9464" placeholder:"ADDR" help:"Where to serve HTTP, or \"\" for nowhere. Default: ${default}."` //nolint:lll // A struct tag can't be split.
 	MaxConnections number     `placeholder:"N" help:"The most connections to open to the database. Default: 32."`
 	LogLevel       slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Default: ${default}."`
 	LogFormat      logFormat  `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json. Default: ${default}."`
@@ -35,7 +35,8 @@ const logJSON logFormat = "json"
 
 // Validate is called by kong.
 func (f *serveFlags) Validate(command *kong.Context) error {
-	// Either slip would leave a server open that was meant to be closed.
+	// A client's flag in place of a server's, or an empty file name, would leave a server open that
+	// was meant to be closed.
 	for _, flag := range []string{"tls", "server-ca", "client-cert", "client-key", "token-file"} {
 		if typed(command, flag) {
 			return fmt.Errorf("--%s is for calling a server: a server takes --tls-cert, --tls-key, --tls-client-ca and --tokens-file", flag)
@@ -48,7 +49,7 @@ func (f *serveFlags) Validate(command *kong.Context) error {
 	}
 	switch {
 	case f.Listen == "":
-		// To the system, that means any port on every interface.
+		// The system would take an empty address to mean any port on every interface.
 		return errors.New("--listen is empty: give a host:port")
 	case f.MaxConnections < 0:
 		return errors.New("--max-connections can't be negative")

@@ -1,7 +1,7 @@
 // Package catalog caches events' settings, and knows which events exist.
 //
-// The cache is never trusted with a sale: each batch checks its event's fence
-// against the database.
+// No sale depends on the cache being current, because each batch checks its event's fence against
+// the database.
 package catalog
 
 import (
@@ -24,11 +24,11 @@ const (
 
 	maxTickets  = 200_000 // in all cached events together
 	loadTimeout = 5 * time.Second
-	// trustFor is how long after a refresh the list of ids may turn a caller away.
+	// trustFor is how long after a refresh an id may be refused just because the index lacks it.
 	trustFor = 4 * RefreshInterval
-	// Loads share their connections with the health check, and must leave it one.
+	// Loads share a pool of connections with the health check, and must leave one free for it.
 	maxLoaders = 2
-	// These bound how many ids that are not in the list may be looked up in the database.
+	// These bound how many ids that are not in the index may be looked up in the database.
 	unlistedPerSecond, unlistedAtOnce = 2, 50
 )
 
@@ -41,8 +41,8 @@ type Catalog struct {
 	events  *otter.Cache[string, *event.Event]
 	loads   flight.Group[*event.Event]
 	loaders chan struct{}
-	// unlisted lets a few ids that are not in the list through to the database, so that an
-	// event just created on another replica is normally found at once.
+	// unlisted lets a few ids that are not in the index through to the database, so that an event
+	// just created on another replica is normally found at once.
 	unlisted *rate.Limiter
 
 	listeners []func(eventID string)
@@ -65,17 +65,17 @@ func New(s *store.Store) *Catalog {
 	}
 }
 
-// Get returns an event that can be sold from.
+// Get returns an event, from the cache if possible. One that is being deleted is not found.
 func (c *Catalog) Get(ctx context.Context, id string) (*event.Event, error) {
 	if e, ok := c.events.GetIfPresent(id); ok && !e.Deleting {
 		return e, nil
 	}
-	// This has a key apart from Reload's, because find may answer without asking the database.
+	// The key differs from Reload's, because find may answer without asking the database.
 	return c.await(ctx, "?"+id, id, func(ctx context.Context) (*event.Event, error) { return c.find(ctx, id) })
 }
 
-// find is load for an id that any caller may have made up. Concurrent requests for one unknown
-// event share a single query.
+// find is [Catalog.load] for an id that a caller may have made up, so it limits how often the
+// database is asked. Concurrent requests for one unknown event share a single query.
 func (c *Catalog) find(ctx context.Context, id string) (*event.Event, error) {
 	c.mu.RLock()
 	e, cached := c.events.GetIfPresent(id)
@@ -90,7 +90,8 @@ func (c *Catalog) find(ctx context.Context, id string) (*event.Event, error) {
 	case trusted:
 		return nil, nil
 	default:
-		// The list is stale because the database is behind, and a query for each id would make that worse.
+		// The index is stale because the database is slow, and a query for each id would make that
+		// worse.
 		return nil, errOutOfDate
 	}
 }
@@ -100,7 +101,8 @@ func (c *Catalog) Reload(ctx context.Context, id string) (*event.Event, error) {
 	return c.await(ctx, id, id, func(ctx context.Context) (*event.Event, error) { return c.load(ctx, id) })
 }
 
-// await shares one run of load, which returns nil if the event doesn't exist.
+// await runs load once for all concurrent callers with the same key. load returns nil if the event
+// doesn't exist.
 func (c *Catalog) await(ctx context.Context, key, id string, load func(context.Context) (*event.Event, error)) (*event.Event, error) {
 	e, err := c.loads.Start(key, func() (*event.Event, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
@@ -128,8 +130,9 @@ func (c *Catalog) load(ctx context.Context, id string) (*event.Event, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// The read replaces what was cached before it began, even at a lower revision, since a
-	// failover or a restore may have lost a change. It doesn't replace a newer one cached since.
+	// The result replaces what was cached before the read began, even if its revision is lower,
+	// because a failover or a restore may have lost a change. It doesn't replace a newer revision
+	// that was cached during the read.
 	current, _ := c.events.GetIfPresent(id)
 	switch {
 	case current != nil && current != before && (e == nil || current.Revision > e.Revision):
@@ -142,7 +145,7 @@ func (c *Catalog) load(ctx context.Context, id string) (*event.Event, error) {
 	return e, nil
 }
 
-// OnPublish has listener told of each edit that this replica commits. The listener must not
+// OnPublish registers a listener for each edit that this replica commits. The listener must not
 // block, and must be added before the first edit.
 func (c *Catalog) OnPublish(listener func(eventID string)) {
 	c.listeners = append(c.listeners, listener)
@@ -174,7 +177,7 @@ func (c *Catalog) Put(e *event.Event) *event.Event {
 
 func (c *Catalog) set(e *event.Event) {
 	c.events.Set(e.ID, e)
-	c.index.ids[e.ID] = struct{}{} // The list keeps the id even if a full cache drops the event.
+	c.index.ids[e.ID] = struct{}{} // The index keeps the id even if a full cache drops the event.
 }
 
 // Forget drops an event that no longer exists, or whose cached copy is wrong.

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// A revision is taken from the clock shortly before it commits, so a refresh
-	// looks back a little. A full listing now and then catches anything slower, and
-	// drops deleted events.
+	// A revision is a reading of the clock from shortly before its commit, so a refresh also lists
+	// the revisions of the last lookBack. A full listing every fullInterval catches any slower
+	// commit, and drops deleted events.
 	lookBack     = 10 * time.Second
 	fullInterval = time.Minute
 	listPage     = 5000
@@ -23,15 +23,15 @@ const (
 // An index lists every event. It takes a few dozen bytes for each.
 type index struct {
 	ids      map[string]struct{}
-	upcoming map[string]time.Time // events that have yet to open, and when they last do
+	upcoming map[string]time.Time // the last sale start or release, for events that have one ahead
 
 	clock          time.Time // the database's, at the last refresh
 	readAt, fullAt time.Time
 }
 
-// Refresh picks up what other replicas have changed. It returns the database's
-// clock, and the events that have a sale start or release ahead or just behind.
-// Only one goroutine may call it.
+// Refresh picks up what other replicas have changed. It returns the database's clock, and the
+// events with a sale start or a release that is still to come or has just passed. Only one
+// goroutine may call it.
 func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*event.Event, err error) {
 	started := time.Now()
 	if now, err = c.store.Now(ctx); err != nil {
@@ -68,7 +68,7 @@ func (c *Catalog) Refresh(ctx context.Context) (now time.Time, upcoming []*event
 		if keep(e, err) != nil {
 			upcoming = append(upcoming, e)
 		} else if reason.Of(err) != reason.DatabaseUnavailable && ctx.Err() == nil {
-			delete(c.index.upcoming, id) // until it is next listed
+			delete(c.index.upcoming, id) // A later listing may add it again.
 		}
 	}
 	return now, upcoming, errors.Join(errs...)
@@ -84,7 +84,8 @@ func (c *Catalog) Now() time.Time {
 func (c *Catalog) list(ctx context.Context, fromRevision int64) (heads []store.EventHead, err error) {
 	for after := ""; ; after = heads[len(heads)-1].EventID {
 		page, err := c.store.EventHeads(ctx, fromRevision, after, listPage)
-		if heads = append(heads, page...); err != nil || len(page) < listPage {
+		heads = append(heads, page...)
+		if err != nil || len(page) < listPage {
 			return heads, err
 		}
 	}
@@ -107,7 +108,8 @@ func (c *Catalog) update(heads []store.EventHead, now, started time.Time, full b
 	x.clock, x.readAt = now, started
 }
 
-// dropUnlisted drops cached events that are too old to have been missed by the list.
+// dropUnlisted drops the cached events that the index lacks. It keeps those with a recent revision,
+// which the listing may have missed.
 func (c *Catalog) dropUnlisted(now time.Time) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

@@ -8,8 +8,8 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// A Cursor is the next change to read. Callers store its text, which is therefore a
-// stored format: three varints, and a checksum of them and the event's id.
+// A Cursor identifies the next change to read. Callers store its text, so the format must not
+// change. It is three varints, and then a checksum of those and the event's id.
 type Cursor struct{ epoch, seq, index int64 }
 
 // Text returns the cursor as callers see it.
@@ -27,7 +27,7 @@ func ParseCursor(eventID, text string) (c Cursor, err error) {
 	if text == "" {
 		return c, nil
 	}
-	raw, _ := base64.RawURLEncoding.DecodeString(text) // any fault shows in the comparison
+	raw, _ := base64.RawURLEncoding.DecodeString(text) // The comparison below catches any fault.
 	for _, n := range []*int64{&c.epoch, &c.seq, &c.index} {
 		var size int
 		*n, size = binary.Varint(raw)

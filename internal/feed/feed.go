@@ -1,8 +1,8 @@
-// Package feed delivers committed changes: all of an event's to readers of its feed,
-// and one reservation's to its watchers.
+// Package feed delivers committed changes. A reader gets all the changes of an event, and a watcher
+// gets those of one reservation.
 //
-// For each event that anyone follows, a replica runs one tail, which has the changes
-// numbered and reads them once for all watchers.
+// A replica runs one tail for each event that has readers or watchers. The tail polls the database,
+// numbers the new changes, and reads them once for all watchers.
 package feed
 
 import (
@@ -23,7 +23,7 @@ const (
 	numberInterval = 2 * time.Second
 
 	maxWatchers = 50_000
-	maxReaders  = 500 // each makes queries of its own
+	maxReaders  = 500 // Each reader makes queries of its own.
 )
 
 var errTooMany = &reason.Error{
@@ -47,15 +47,17 @@ type Hub struct {
 func StartHub(jobs *background.Group, s *store.Store, retention time.Duration) *Hub {
 	h := &Hub{store: s, jobs: jobs, byEvent: make(map[string]*tail), written: make(map[string]struct{})}
 	jobs.Every(numberInterval, nil, "number changes", h.numberWritten)
-	jobs.Every(min(time.Minute, retention/2), nil, "trim the change feed", func(ctx context.Context) error { return h.trim(ctx, retention) })
+	jobs.Every(min(time.Minute, retention/2), nil, "trim the change feed", func(ctx context.Context) error {
+		return h.trim(ctx, retention)
+	})
 	return h
 }
 
 // Wait returns once all work has ended. No stream may be open.
 func (h *Hub) Wait() { h.tails.Wait() }
 
-// Committed tells the hub what this replica has committed. Its own watchers need not wait
-// for the changes to be numbered.
+// Committed tells the hub what this replica has committed, so that the replica's own watchers need
+// not wait for the changes to be numbered.
 func (h *Hub) Committed(eventID string, w *sale.Writes) {
 	h.mu.Lock()
 	h.written[eventID] = struct{}{}
@@ -67,8 +69,9 @@ func (h *Hub) Committed(eventID string, w *sale.Writes) {
 	}
 }
 
-// numberWritten numbers what this replica has written, so that a first follower finds no
-// backlog. Followers don't depend on it: a tail numbers whatever it finds.
+// numberWritten numbers the changes that this replica has written, so that an event's first reader
+// doesn't have to wait while many are numbered. It only saves time, because a tail numbers whatever
+// it finds.
 func (h *Hub) numberWritten(ctx context.Context) error {
 	h.mu.Lock()
 	events := slices.Collect(maps.Keys(h.written))
@@ -101,7 +104,7 @@ func (h *Hub) trim(ctx context.Context, retention time.Duration) error {
 	events, err := h.store.FeedsOlderThan(ctx, cutoff)
 	for _, id := range events {
 		if err == nil {
-			err = h.numberAll(ctx, id) // A replica may have died before it numbered its own.
+			err = h.numberAll(ctx, id) // A replica may have died before it numbered its changes.
 		}
 		for more := true; more && err == nil; {
 			more, err = h.store.TrimFeed(ctx, id, cutoff)
@@ -118,14 +121,15 @@ func unlessGone(err error) error {
 	return err
 }
 
-// join counts a stream against its bound, and returns the event's tail.
+// join adds a stream to count, unless that has reached limit, and returns the event's tail.
 func (h *Hub) join(eventID string, count *int, limit int) (t *tail, leave func(), err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if *count >= limit {
 		return nil, nil, errTooMany
 	}
-	if t = h.byEvent[eventID]; t == nil {
+	t = h.byEvent[eventID]
+	if t == nil {
 		t = newTail(h, eventID)
 		h.byEvent[eventID] = t
 		h.tails.Go(t.loop)
@@ -142,7 +146,8 @@ func (h *Hub) join(eventID string, count *int, limit int) (t *tail, leave func()
 	}, nil
 }
 
-// retire ends a tail that has no users, or must end regardless.
+// retire removes a tail from the hub if it has no users, or in any case if regardless is set. It
+// reports whether it did.
 func (h *Hub) retire(t *tail, regardless bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -21,9 +21,9 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 	}
 	defer leave()
 	r := reader{store: h.store, eventID: eventID, at: from, emit: emit}
-	// A look that was under way when we joined may be behind a cursor from another
-	// replica, so only the second can tell that a cursor is beyond the end.
-	for looks, seen := 0, t.current(); ; looks++ {
+	// A poll that was under way when this reader joined may be older than a cursor from another
+	// replica. So only from the second poll on can a cursor be known to be beyond the end.
+	for polls, seen := 0, t.current(); ; polls++ {
 		if reason.Of(seen.err) == reason.EventNotFound {
 			return seen.err
 		}
@@ -32,11 +32,12 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if seen = t.current(); seen.err != nil {
+		seen = t.current()
+		if seen.err != nil {
 			return seen.err
 		}
-		if looks > 0 && r.at.seq > seen.head.LastSeq+1 {
-			return errExpired // the database has been restored to an earlier time
+		if polls > 0 && r.at.seq > seen.head.LastSeq+1 {
+			return errExpired // The database has been restored to an earlier time.
 		}
 		if err := r.catchUp(ctx, seen.head); err != nil {
 			return err
@@ -70,14 +71,14 @@ func (r *reader) catchUp(ctx context.Context, head store.FeedHead) error {
 		case fromOldest && (len(sets) == 0 || sets[0].Seq > head.LastSeq):
 			r.at = Cursor{}
 			return nil
-		case fromOldest: // a trim may have got there first
+		case fromOldest: // A trim may have dropped more changes since the head was read.
 			r.at.seq, fromOldest = sets[0].Seq, false
 		case len(sets) == 0 || sets[0].Seq != r.at.seq:
 			return errExpired
 		}
 		for _, set := range sets {
 			if set.Seq > head.LastSeq {
-				break // so that only a restore can leave us beyond the tail's head
+				break // Stopping here means that only a restore can put the cursor beyond the tail's head.
 			}
 			if err := r.send(set); err != nil {
 				return err
@@ -89,7 +90,7 @@ func (r *reader) catchUp(ctx context.Context, head store.FeedHead) error {
 
 func (r *reader) send(set store.ChangeSet) error {
 	if set.Seq != r.at.seq {
-		return errExpired // numbers have no gaps, so a trim has overtaken us
+		return errExpired // Numbers have no gaps, so a trim has overtaken this reader.
 	}
 	if set.Err != nil {
 		return set.Err

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// A tail looks for other replicas' changes often while there are some, and less
-	// often after quietAfter. However often it is woken, minPause separates two looks, which
-	// is what makes its cost independent of the number of watchers.
+	// A tail polls for other replicas' changes every busyInterval, or every quietInterval once
+	// there have been none for quietAfter. However often it is woken, it waits minPause between two
+	// polls, so its cost doesn't depend on the number of watchers.
 	minPause      = 20 * time.Millisecond
 	busyInterval  = 50 * time.Millisecond
 	quietInterval = 200 * time.Millisecond
@@ -26,7 +26,7 @@ const (
 	readPage = 1000 // reservations in one query
 )
 
-// A tail follows one event.
+// A tail polls one event's feed for all of this replica's readers and watchers.
 type tail struct {
 	hub     *Hub
 	eventID string
@@ -40,11 +40,11 @@ type tail struct {
 	fresh    map[*watcher]struct{} // those that lack their first state
 }
 
-// A state is what one look found.
+// A state is what one poll found.
 type state struct {
 	head store.FeedHead
 	err  error
-	// stale is closed when a later look has ended.
+	// stale is closed when the next poll has ended.
 	stale chan struct{}
 }
 
@@ -66,7 +66,7 @@ func (t *tail) loop() {
 	for !t.hub.retire(t, false) {
 		before := t.current().head
 		head := before
-		err := t.hub.jobs.RunLogged("follow changes", func(ctx context.Context) error { return t.look(ctx, &head) })
+		err := t.hub.jobs.RunLogged("follow changes", func(ctx context.Context) error { return t.poll(ctx, &head) })
 		gone := reason.Of(err) == reason.EventNotFound
 		if gone {
 			t.hub.retire(t, true)
@@ -90,14 +90,14 @@ func (t *tail) loop() {
 	}
 }
 
-// look advances head, and serves the watchers.
-func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
+// poll numbers new changes, advances head, and sends the watchers what they lack.
+func (t *tail) poll(ctx context.Context, head *store.FeedHead) error {
 	latest, more, err := t.hub.store.NumberChanges(ctx, t.eventID)
 	switch {
-	case err != nil && !errors.Is(err, store.ErrLocked): // what is numbered already can still be read
+	case err != nil && !errors.Is(err, store.ErrLocked): // After ErrLocked, the numbered changes can still be read.
 		return err
 	case head.Epoch != 0 && head.Epoch != latest.Epoch:
-		return reason.NoSuchEvent(t.eventID) // it was deleted, and its id used again
+		return reason.NoSuchEvent(t.eventID) // The event was deleted, and its id used again.
 	case more:
 		t.wake.Send()
 	}
@@ -107,7 +107,8 @@ func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
 	watched := len(t.watchers) > 0
 	t.mu.Unlock()
 	if !watched {
-		// A first state that is read from here on includes every numbered change.
+		// No watcher needs the changes so far, because a first state that is read from now on
+		// includes them.
 		t.next = head.LastSeq + 1
 	}
 	if err := t.follow(ctx, head.LastSeq); err != nil {
@@ -124,10 +125,10 @@ func (t *tail) look(ctx context.Context, head *store.FeedHead) error {
 	return nil
 }
 
-// follow gives watchers the changes up to last, at least.
+// follow gives the watchers every change up to last, and possibly later ones.
 func (t *tail) follow(ctx context.Context, last int64) error {
 	if t.next > last+1 {
-		return t.reread(ctx, last) // the database has been restored to an earlier time
+		return t.reread(ctx, last) // The database has been restored to an earlier time.
 	}
 	for t.next <= last {
 		sets, err := t.hub.store.TailChanges(ctx, t.eventID, t.next)
@@ -148,8 +149,8 @@ func (t *tail) follow(ctx context.Context, last int64) error {
 	return nil
 }
 
-// reread gives watchers their current state in place of changes that are trimmed or
-// damaged. They would otherwise wait for ever for a result that has come.
+// reread gives watchers the current state of their reservations, in place of changes that are
+// trimmed or damaged. They would otherwise wait for ever for a change that has already happened.
 func (t *tail) reread(ctx context.Context, last int64) error {
 	t.mu.Lock()
 	ids := slices.Collect(maps.Keys(t.watchers))
@@ -201,8 +202,9 @@ func (t *tail) deliver(changes []*sale.Reservation, early bool) {
 	}
 }
 
-// publish ends a look. Watchers that have their first state sit out a failure, since
-// the tail will catch up, unless the event is gone.
+// publish records the result of a poll. After a failure, only the watchers that lack their first
+// state get the error, because the tail will catch up for the others. If the event is gone, all of
+// them get it.
 func (t *tail) publish(head store.FeedHead, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -11,8 +11,8 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// backlog is how many changes a watcher may fall behind before its stream is ended.
-const backlog = 1024
+// maxBehind is how many changes a watcher may fall behind before its stream is ended.
+const maxBehind = 1024
 
 var errBehind = &reason.Error{Reason: reason.Overloaded, Message: "this stream fell too far behind its reservation; watch it again"}
 
@@ -24,11 +24,12 @@ type watcher struct {
 	updates []update
 }
 
-// An update with neither field means that the reservation doesn't exist yet.
+// An update with neither a reservation nor an error means that the reservation doesn't exist yet.
 type update struct {
 	reservation *sale.Reservation
 	err         error
-	// early marks this replica's own commit, which may have overtaken another's.
+	// early marks a change that came straight from this replica's commit. It may arrive before an
+	// earlier change that another replica committed.
 	early bool
 }
 
@@ -37,10 +38,10 @@ func (w *watcher) push(u update) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
-	case u.early && len(w.updates) > 1: // it is behind anyway, and the feed has the change
-	case len(w.updates) < backlog:
+	case u.early && len(w.updates) > 1: // The watcher is behind anyway, and the tail will deliver this change.
+	case len(w.updates) < maxBehind:
 		w.updates = append(w.updates, u)
-	case len(w.updates) == backlog:
+	case len(w.updates) == maxBehind:
 		w.updates = append(w.updates, update{err: errBehind})
 	}
 	w.wake.Send()
@@ -75,15 +76,14 @@ func (h *Hub) Watch(eventID, id string) (*Watch, error) {
 	defer t.mu.Unlock()
 	t.fresh[w] = struct{}{}
 	if reason.Of(t.state.err) == reason.EventNotFound {
-		w.push(update{err: t.state.err}) // the tail has ended
+		w.push(update{err: t.state.err}) // The tail has ended.
 	}
 	t.wake.Send()
 	return &Watch{watcher: w, tail: t, leave: leave}, nil
 }
 
-// Next returns the reservation's state, and then each later version. It returns nil
-// if tick fires first, and RESERVATION_NOT_FOUND once if there is no such reservation
-// yet.
+// Next returns the reservation's state, and then each later version. It returns nil if tick fires
+// first. If there is no such reservation yet, it returns RESERVATION_NOT_FOUND once.
 func (w *Watch) Next(ctx context.Context, tick <-chan time.Time) (*sale.Reservation, error) {
 	for {
 		for u, ok := w.watcher.pop(); ok; u, ok = w.watcher.pop() {
@@ -92,8 +92,8 @@ func (w *Watch) Next(ctx context.Context, tick <-chan time.Time) (*sale.Reservat
 				return nil, u.err
 			case u.reservation == nil:
 				return nil, reason.NoSuchReservation(w.watcher.id)
-			case u.early && u.reservation.Version != w.version+1:
-			case u.reservation.Version > w.version: // the first state may be ahead of the tail
+			case u.early && u.reservation.Version != w.version+1: // The tail will deliver any versions that are missing, in order.
+			case u.reservation.Version > w.version: // The first state may be ahead of the tail.
 				w.version = u.reservation.Version
 				return u.reservation, nil
 			}

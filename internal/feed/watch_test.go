@@ -15,11 +15,11 @@ import (
 func TestWatchThatFallsBehindEndsAndSkipsNothing(t *testing.T) {
 	t.Parallel()
 	w := &Watch{watcher: &watcher{id: "o", wake: background.NewSignal()}}
-	for version := range int64(3 * backlog) {
+	for version := range int64(3 * maxBehind) {
 		w.watcher.push(update{reservation: &sale.Reservation{ID: "o", Version: version + 1}})
 	}
-	assert.Len(t, w.watcher.updates, backlog+1)
-	for version := range int64(backlog) {
+	assert.Len(t, w.watcher.updates, maxBehind+1)
+	for version := range int64(maxBehind) {
 		r, err := w.Next(t.Context(), nil)
 		require.NoError(t, err)
 		require.Equal(t, version+1, r.Version)

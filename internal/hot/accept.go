@@ -14,11 +14,12 @@ type verdict int64
 
 // The verdicts, as accept.lua returns them.
 const (
-	// declined covers every reason, failure included. MySQL decides the order.
+	// declined means that Redis didn't take the order, for any reason including a failure. MySQL
+	// then decides the order.
 	declined verdict = iota
-	// accepted means that the order is deducted and logged.
+	// accepted means that Redis has deducted the order from its count, and logged it.
 	accepted
-	// seen means that its id was accepted before.
+	// seen means that an order with this id was accepted before.
 	seen
 )
 
@@ -29,9 +30,9 @@ type offer struct {
 	limit int64
 }
 
-// offer asks Redis to take an order from a user who may have up to limit, or any
-// number if it is 0. If the answer is lost, the order counts as declined and goes to MySQL,
-// although it may be in the log too. The reservation's primary key lets only one of the two count.
+// offer asks Redis to accept an order. limit is how many of the ticket the user may have, or 0 for
+// any number. If the answer is lost, the order counts as declined and goes to MySQL, although it
+// may be in the log too. The reservation's primary key keeps it from being stored twice.
 func (s *scripts) offer(e *event.Event, o *order, limit int64) verdict {
 	return s.offers.Ask(e, offer{o, limit})
 }
@@ -58,7 +59,7 @@ type finding struct {
 	answered bool
 	// seen says that the id was accepted at some time.
 	seen bool
-	// logged is the order, if it has yet to be taken out of the log.
+	// logged is the order, if it is still in the log.
 	logged *order
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// serviceActor is who the history names for a change that the service makes by itself.
+// serviceActor is the name in the history for a change that the service makes by itself.
 const serviceActor = "stockshard"
 
 // A share is the stock that Redis may accept orders for.
@@ -17,8 +17,8 @@ type share struct {
 }
 
 // calibrate resets Redis's counts from the shares in MySQL and the orders in the log. It first
-// cuts a share for any hot ticket that lacks one. If the counts were expected to be right, a
-// difference is reported as drift.
+// creates a share for any hot ticket that lacks one. expected says that the counts should be right
+// already, in which case any difference is reported as drift.
 func (l *Layer) calibrate(ctx context.Context, e *event.Event, expected bool) error {
 	snapshot, err := l.store.ReadShares(ctx, e)
 	if err != nil {

@@ -30,7 +30,8 @@ func (l *Layer) Do(ctx context.Context, eventID string, command sale.Command) (s
 	return result, err
 }
 
-// submit offers an order to Redis, and queues it in MySQL unless that has answered the call.
+// submit offers an order to Redis. If Redis neither accepts the order nor has it in the log
+// already, the order goes to MySQL.
 func (l *Layer) submit(ctx context.Context, e *event.Event, c *sale.Submit) (sale.Result, error) {
 	now := l.catalog.Now()
 	if acceptable(e, c, now) {
@@ -50,7 +51,8 @@ func (l *Layer) submit(ctx context.Context, e *event.Event, c *sale.Submit) (sal
 		if r := earlier.reservation(); c.Repeats(r) {
 			return sale.Result{Reservation: r, Replayed: true}, nil
 		}
-		// The earlier order with this id is stored now, so that MySQL can refuse the later one.
+		// A different order with this id is in the log. Storing it now lets MySQL refuse the new
+		// one.
 		if _, err := l.purchases.Do(ctx, e.ID, earlier.storeCommand(e)); !decided(err) {
 			return sale.Result{}, err
 		}
@@ -81,7 +83,8 @@ func userLimit(e *event.Event, t *event.Ticket) (limit int64) {
 	return limit
 }
 
-// doAccepted carries on with a command for which MySQL has found no reservation.
+// doAccepted handles a command for which MySQL has found no reservation, in case the order is only
+// in Redis.
 func (l *Layer) doAccepted(ctx context.Context, e *event.Event, c sale.Command, notFound error) (sale.Result, error) {
 	found := l.redis.find(e, c.Keys()[0].ID)
 	cancel, isCancel := c.(sale.Cancel)

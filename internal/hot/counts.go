@@ -9,9 +9,9 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// calibrate resets the counts from each hot ticket's share in MySQL. It returns by how
-// much each was too high, or too low if negative. If they were expected to be right,
-// [Count.LastDrift] keeps that.
+// calibrate resets the counts from each hot ticket's share in MySQL. It returns how much too high
+// each count was, which is negative if it was too low. If the counts were expected to be right,
+// Redis keeps the difference as [Count.LastDrift].
 func (s *scripts) calibrate(ctx context.Context, e *event.Event, shares []share, expected bool) (drifts []int64, err error) {
 	args := []any{keyLife.Milliseconds(), expected}
 	for _, share := range shares {
@@ -30,8 +30,8 @@ type Counts map[string]string
 // Count is what Redis holds for one ticket.
 type Count struct {
 	Loaded    bool
-	Left      int64 // that it will still accept
-	Logged    int64 // accepted, and not yet written to MySQL
+	Left      int64 // units that Redis will still accept
+	Logged    int64 // units accepted, and not yet written to MySQL
 	LastDrift int64 // the latest correction by a calibration
 }
 

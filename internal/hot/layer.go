@@ -24,7 +24,7 @@ import (
 type Config struct {
 	Redis *redisclient.Client
 
-	// The layer passes on to these whatever Redis doesn't answer.
+	// The layer passes any call that Redis doesn't answer on to these.
 	Purchases    *purchase.Path
 	Reservations *query.Reservations
 	Admin        *admin.Service
@@ -36,7 +36,8 @@ type Config struct {
 	Log     *slog.Logger
 }
 
-// A Layer is safe for concurrent use. Its methods stand in for those of the same name behind it.
+// A Layer wraps the purchase path, the reservation queries and the admin service, with methods of
+// the same names as theirs. It is safe for concurrent use.
 type Layer struct {
 	redis        *scripts
 	purchases    *purchase.Path
@@ -64,7 +65,7 @@ func Start(cfg Config) *Layer {
 	return l
 }
 
-// Close waits for what has been sent to Redis. No call may be in flight.
+// Close waits for the requests that have been sent to Redis. No call may be in flight.
 func (l *Layer) Close() {
 	l.redis.offers.Close()
 	l.redis.finds.Close()

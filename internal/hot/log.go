@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// The lease keeps replicas from writing the same orders at once. Nothing breaks
-	// if two do, so it can be short enough for a quick takeover.
+	// The lease keeps two replicas from writing the same orders at once. Nothing breaks if they do,
+	// so the lease can be short enough for a quick takeover.
 	lease = 1500 * time.Millisecond
-	// pageSize fills the batches that an event can have in flight.
+	// pageSize is enough orders to fill all the batches that an event can have in flight.
 	pageSize = 1536
 	// keyLife is how long Redis keeps the keys of an event that is no longer calibrated.
 	keyLife = 7 * 24 * time.Hour
@@ -28,8 +28,8 @@ type logPage struct {
 	damaged []string // the ids of entries that can't be read
 }
 
-// readLog reads the oldest logged orders for a replica. They stay in the log until they
-// are acknowledged. It returns nil if another replica has the lease.
+// readLog takes the lease for a replica, and reads the oldest orders in the log. They stay in the
+// log until they are acknowledged. It returns nil if another replica has the lease.
 func (s *scripts) readLog(ctx context.Context, e *event.Event, replica string) (page *logPage, err error) {
 	err = s.client.Call(ctx, func(ctx context.Context, r redis.Cmdable) error {
 		reply, err := claimScript.Run(ctx, r, keys(e), replica, lease.Milliseconds(), pageSize).StringSlice()

@@ -14,12 +14,13 @@ import (
 const (
 	// lostCheckInterval is how often a watch makes sure that Redis still has its order.
 	lostCheckInterval = 500 * time.Millisecond
-	// lostAfter is how long a watch does without Redis before it tells its caller to submit again.
+	// lostAfter is how long Redis may fail to answer before a watch tells its caller to submit
+	// again.
 	lostAfter = 1500 * time.Millisecond
 )
 
-// Get reads a reservation that may be in Redis only. MySQL's answer is preferred, because an
-// order stays in the log for a moment after it is stored, but a stalled MySQL is not waited for.
+// Get reads a reservation that may be only in Redis. It prefers MySQL's answer, because an order
+// stays in the log for a moment after it is stored, but it doesn't wait for a stalled MySQL.
 func (l *Layer) Get(ctx context.Context, eventID, id string) (*sale.Reservation, error) {
 	e, err := l.catalog.Get(ctx, eventID)
 	if err != nil {
@@ -40,7 +41,7 @@ func (l *Layer) Get(ctx context.Context, eventID, id string) (*sale.Reservation,
 	return logged.reservation(), nil
 }
 
-// Watch follows a reservation that may be in Redis only at first.
+// Watch follows a reservation that may at first be only in Redis.
 func (l *Layer) Watch(ctx context.Context, eventID, id string, emit query.Emit) error {
 	e, err := l.catalog.Get(ctx, eventID)
 	if err != nil {
@@ -54,15 +55,15 @@ func (l *Layer) Watch(ctx context.Context, eventID, id string, emit query.Emit) 
 	})
 }
 
-// awaitStored returns an order's first state in MySQL. If that is slow to come, it emits the
-// order as Redis has it meanwhile.
+// awaitStored returns an order's first state in MySQL. If that is slow to come, it first emits the
+// order as Redis has it.
 func (l *Layer) awaitStored(ctx context.Context, e *event.Event, id string, watch *feed.Watch, emit query.Emit) (*sale.Reservation, error) {
 	first, lastAnswer := l.redis.find(e, id), time.Now()
 	if !first.seen {
 		return watch.Next(ctx, nil)
 	}
-	// An order that has left the log is waited for too, as it may have been stored just after
-	// the watch first looked. Most are stored within the first pause.
+	// The loop also waits for an order that has left the log, because it may have been stored just
+	// after the watch first read MySQL. Most orders are stored within the first pause.
 	unsent := first.logged
 	for pause := query.Patience; ; pause = lostCheckInterval {
 		r, err := watch.Next(ctx, time.After(pause))

@@ -23,10 +23,10 @@ func newScripts(client *redisclient.Client) *scripts {
 	return s
 }
 
-// keys returns the keys that every script takes, in the order that they name them.
-// The hash tag puts them on one node of a cluster, and no caller's text is in it but
-// the event's id, which has no braces. The epoch keeps a deleted event's orders from
-// being stored in a new one with its id.
+// keys returns the keys that every script takes, in the order that prelude.lua names them. The hash
+// tag puts them all on one node of a cluster. The only text in it from a caller is the event's id,
+// which can't contain braces. The epoch keeps a deleted event's orders from being stored in a new
+// event with the same id.
 func keys(e *event.Event) []string {
 	prefix := keyPrefix(e)
 	return []string{prefix + "counts", prefix + "log", prefix + "orders", prefix + "users", prefix + "lease"}

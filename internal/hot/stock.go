@@ -14,8 +14,8 @@ import (
 	"github.com/stockshard/stockshard/internal/redisclient"
 )
 
-// stockLife is how long Redis keeps one replica's reading of the stock for the others. It
-// keeps the availability that callers see under a second old.
+// stockLife is how long Redis keeps one replica's reading of the stock for the others. It is short,
+// so that the availability that callers see is under a second old.
 const stockLife = 250 * time.Millisecond
 
 // sharedStock is a reading as Redis holds it.
@@ -67,8 +67,8 @@ func putStock(ctx context.Context, client *redisclient.Client, stock query.Stock
 	})
 }
 
-// credible reports whether a reading may come from Redis. Only MySQL may say that a ticket
-// has run out.
+// credible reports whether a reading from Redis may be used. Only MySQL may say that a ticket has
+// run out.
 func (s sharedStock) credible(e *event.Event) bool {
 	gone := func(t event.Availability) bool { return t.Available <= 0 }
 	return !s.ReadTime.IsZero() && !slices.ContainsFunc(e.Availability(s.Left, s.ReadTime), gone)

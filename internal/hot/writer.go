@@ -15,19 +15,20 @@ import (
 const (
 	findInterval = time.Second
 
-	// A writer reads its log often just after it has had orders, seldom once its event is no
-	// longer hot, and otherwise in between.
+	// A log writer reads its log every busyLogInterval just after it has found orders, every
+	// slowLogInterval once its event has ended or is no longer hot, and otherwise every
+	// idleLogInterval.
 	busyLogInterval = 10 * time.Millisecond
 	idleLogInterval = 100 * time.Millisecond
-	coldLogInterval = 5 * time.Second
+	slowLogInterval = 5 * time.Second
 
 	calibrateInterval = 2 * time.Second
 	// unmarkAfter is how long Redis may fail before a replica turns an event's hot marks off.
 	unmarkAfter = 5 * time.Second
 )
 
-// startWriters starts a writer for each event that is or was hot. Those that run already
-// carry on while MySQL stalls.
+// startWriters starts a log writer for each event that is or was hot. If MySQL stalls, the log
+// writers that are already running carry on.
 func (l *Layer) startWriters(ctx context.Context) error {
 	ids, err := l.store.HotEvents(ctx)
 	for _, id := range ids {
@@ -36,7 +37,7 @@ func (l *Layer) startWriters(ctx context.Context) error {
 	return err
 }
 
-// writerOf returns the signal that wakes an event's writer, and starts one if there is none.
+// writerOf returns the signal that wakes an event's log writer, and starts one if there is none.
 func (l *Layer) writerOf(eventID string) background.Signal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -95,7 +96,7 @@ func (w *logWriter) round(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	idle, selling := coldLogInterval, e.HasHot() && !e.Ended(w.catalog.Now())
+	idle, selling := slowLogInterval, e.HasHot() && !e.Ended(w.catalog.Now())
 	if selling {
 		idle = idleLogInterval
 	}
@@ -110,11 +111,12 @@ func (w *logWriter) round(ctx context.Context) (time.Duration, error) {
 	}
 
 	stored, storeErr := w.storeAll(ctx, e, page.orders)
-	// The breaker reports a failure of Redis. The orders are then stored again, as mere repeats.
+	// If the ack fails, the breaker reports it. The next round then stores the orders again, and
+	// MySQL treats them as repeats.
 	if w.redis.ack(ctx, e, page, stored) != nil || storeErr != nil {
 		return idle, storeErr
 	}
-	// No order is in both the log and MySQL now, so the two can be added up.
+	// No order is in both the log and MySQL now, so a calibration counts none twice.
 	expected := page.calibrated && e.Revision == w.calibratedRevision
 	if !expected || (selling && time.Since(w.calibratedAt) > calibrateInterval) {
 		if err := w.calibrate(ctx, e, expected); err != nil {
@@ -132,7 +134,7 @@ func (w *logWriter) round(ctx context.Context) (time.Duration, error) {
 	return idle, nil
 }
 
-// storeAll has MySQL decide orders. It returns those that can leave the log, and the first
+// storeAll has MySQL decide the orders. It returns those that can leave the log, and the first
 // failure among the others.
 func (w *logWriter) storeAll(ctx context.Context, e *event.Event, orders []*order) (stored []storedOrder, failure error) {
 	commands := make([]sale.Command, len(orders))
@@ -150,8 +152,8 @@ func (w *logWriter) storeAll(ctx context.Context, e *event.Event, orders []*orde
 	return stored, failure
 }
 
-// hasDamagedID reports whether an order failed because its id is that of a damaged
-// reservation. Such an order would fail for ever, and hold up the log.
+// hasDamagedID reports whether an order failed because a damaged reservation has its id. Such an
+// order would fail for ever, and hold up the log.
 func (w *logWriter) hasDamagedID(ctx context.Context, o *order, err error) bool {
 	if reason.Of(err) != reason.Internal {
 		return false
@@ -160,9 +162,9 @@ func (w *logWriter) hasDamagedID(ctx context.Context, o *order, err error) bool 
 	return err == nil
 }
 
-// unmarkIfDown turns the event's hot marks off once its log has been unreadable for a while.
-// It goes by the log and not by the breaker, because a Redis that is read-only, or a cluster
-// that has lost a node, still answers other calls.
+// unmarkIfDown turns the event's hot marks off once its log has been unreadable for unmarkAfter. It
+// watches the log and not the breaker, because a Redis that is read-only, or a cluster that has
+// lost a node, still answers other calls.
 func (w *logWriter) unmarkIfDown(ctx context.Context, e *event.Event) error {
 	if !e.HasHot() {
 		w.failingSince = time.Time{}
@@ -175,7 +177,7 @@ func (w *logWriter) unmarkIfDown(ctx context.Context, e *event.Event) error {
 	why := fmt.Sprintf("Redis failed for %s", unmarkAfter)
 	d, err := w.admin.Edit(ctx, e.ID, serviceActor, event.ActionBreaker, func(d *event.Draft) error { return d.UnmarkHot(why) })
 	if err == nil && d.Changed() {
-		w.failingSince = time.Time{} // A mark that is applied again gets the full time again.
+		w.failingSince = time.Time{} // If the marks are applied again, the wait starts afresh.
 		w.log.Warn("turned the event's hot marks off; apply them again once Redis is well", "event", e.ID, "why", why)
 	}
 	return err

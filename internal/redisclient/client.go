@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	// timeout only matters if Redis hangs. If it were shorter, a rush that keeps this
-	// process from running would be taken for a failure of Redis.
+	// timeout matters only if Redis hangs. If it were shorter, a rush that starves this process of
+	// CPU would be mistaken for a failure of Redis.
 	timeout = 500 * time.Millisecond
-	// After failuresToOpen in a row the breaker opens, and calls fail without asking Redis.
+	// After failuresToOpen failures in a row the breaker opens, and calls fail without asking
+	// Redis.
 	failuresToOpen = 3
-	// RetryAfter is how long a Redis that has failed is passed over.
+	// RetryAfter is how long the breaker stays open before it tries Redis again.
 	RetryAfter = 500 * time.Millisecond
 )
 
@@ -60,8 +61,8 @@ func (c *Client) Ping(ctx context.Context) error {
 	return c.Call(ctx, func(ctx context.Context, r redis.Cmdable) error { return r.Ping(ctx).Err() })
 }
 
-// Call runs commands behind the breaker. They don't end with the caller's context,
-// so that an impatient caller doesn't count against Redis.
+// Call runs commands behind the breaker. The caller's context doesn't cancel them, so that a caller
+// who gives up doesn't count as a failure of Redis.
 func (c *Client) Call(ctx context.Context, commands func(context.Context, redis.Cmdable) error) error {
 	_, err := c.breaker.Execute(func() (struct{}, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
@@ -71,7 +72,9 @@ func (c *Client) Call(ctx context.Context, commands func(context.Context, redis.
 			err = nil
 		}
 		if cluster, ok := c.client.(*redis.ClusterClient); ok && err != nil {
-			cluster.ReloadState(ctx) // A dead master sends no redirection. This runs in the background.
+			// A dead master sends no redirection, so the client must look for the new one. The
+			// reload runs in the background.
+			cluster.ReloadState(ctx)
 		}
 		return struct{}{}, err
 	})

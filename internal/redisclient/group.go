@@ -11,8 +11,8 @@ const (
 	maxWaiting   = 32_768
 )
 
-// A Grouper sends callers' requests in groups, one key at a time, for the same
-// reason that purchases commit in groups. A crowd thus needs only a few connections.
+// A Grouper sends concurrent requests that share a key in one round trip, for the same reason that
+// purchases commit in batches. Many callers thus need only a few connections.
 type Grouper[K comparable, Q, A any] struct {
 	send     func(K, []Q) []A
 	requests chan *request[K, Q, A]
@@ -36,16 +36,17 @@ func NewGrouper[K comparable, Q, A any](send func(K, []Q) []A) *Grouper[K, Q, A]
 	return g
 }
 
-// Close waits for what has been sent. No call may be in flight.
+// Close waits for the requests that have been sent. No call may be in flight.
 func (g *Grouper[K, Q, A]) Close() {
 	close(g.closing)
 	g.senders.Wait()
 }
 
-// Ask returns the zero answer if Redis fails, or is too far behind.
+// Ask sends a query and waits for its answer. It returns the zero answer if Redis fails, or is too
+// far behind.
 func (g *Grouper[K, Q, A]) Ask(key K, query Q) A { return <-g.Post(key, query) }
 
-// Post is [Grouper.Ask] for a caller who may not wait for the answer.
+// Post is [Grouper.Ask] for a caller who might stop waiting for the answer.
 func (g *Grouper[K, Q, A]) Post(key K, query Q) <-chan A {
 	r := &request[K, Q, A]{key: key, query: query, made: time.Now(), answer: make(chan A, 1)}
 	select {
@@ -69,7 +70,8 @@ func (g *Grouper[K, Q, A]) loop() {
 	}
 }
 
-// gather takes whatever has arrived.
+// gather groups r and the requests that are waiting behind it by key. It fails any that has waited
+// too long.
 func (g *Grouper[K, Q, A]) gather(r *request[K, Q, A]) map[K][]*request[K, Q, A] {
 	byKey := make(map[K][]*request[K, Q, A])
 	for n := 1; ; n++ {

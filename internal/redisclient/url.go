@@ -10,19 +10,19 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// The parsers' own errors may quote a password.
+// errBadURL replaces the parsers' own errors, which may quote a password.
 var errBadURL = errors.New("the Redis URL is malformed: write redis://[USER:PASSWORD@]HOST:PORT[/DB], " +
 	"redis+sentinel://HOST:PORT?master_name=NAME or redis+cluster://HOST:PORT, " +
 	"with rediss for TLS and addr=HOST:PORT for each further node")
 
-// The library logs each failed dial to standard error. We report them once.
+// The library logs each failed dial to standard error. The breaker reports an outage once instead.
 var silenceLibrary = sync.OnceFunc(func() { redis.SetLogger(noLog{}) })
 
 type noLog struct{}
 
 func (noLog) Printf(context.Context, string, ...any) {}
 
-// newClient overrides the options that a fast failure depends on: by default the
+// newClient parses a URL, and overrides the options that a fast failure depends on. By default the
 // library repeats a command that timed out, and ignores deadlines.
 func newClient(text string) (redis.UniversalClient, error) {
 	u, err := url.Parse(text)

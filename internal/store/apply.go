@@ -33,8 +33,9 @@ func (s *Store) Apply(ctx context.Context, want *event.Declaration, actor string
 	return s.runEdit(ctx, ed)
 }
 
-// unlessChanged returns result if the event is still at r's revision. Otherwise the
-// unlocked reads behind the result may have straddled a change.
+// unlessChanged returns result if the event is still at r's revision. Otherwise it returns
+// [ErrConflict], because result came from unlocked reads, and some of them may have run before the
+// change and some after.
 func unlessChanged(tx *gorm.DB, r *event.Record, result error) error {
 	current, err := readRecord(tx, r.ID)
 	switch {

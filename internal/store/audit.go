@@ -88,7 +88,8 @@ func (r *recount) run(ctx context.Context) error {
 	for {
 		var page []reservationRow
 		err := as(r.tx, tag.AuditReservations).Table("reservations FORCE INDEX (by_user)").Select("*").
-			Where("event_id = ? AND (user_id > ? OR user_id = ? AND reservation_id > ?)", r.eventID, last.UserID, last.UserID, last.ReservationID).
+			Where("event_id = ? AND (user_id > ? OR user_id = ? AND reservation_id > ?)",
+				r.eventID, last.UserID, last.UserID, last.ReservationID).
 			Order("user_id, reservation_id").Limit(scanPage).Find(&page).Error
 		if err != nil {
 			return err
@@ -130,7 +131,8 @@ func (r *recount) returnsOf(page []reservationRow) (map[string][]*sale.Return, e
 	return returns, err
 }
 
-// countAllowances feeds the auditor allowances for as long as their users are wanted.
+// countAllowances passes allowances to the auditor, and stops at the first whose user is not
+// wanted.
 func (r *recount) countAllowances(wanted func(user string) bool) error {
 	for {
 		if len(r.allowances) == 0 && !r.allowancesDone {
@@ -149,7 +151,8 @@ func (r *recount) countAllowances(wanted func(user string) bool) error {
 func (r *recount) readAllowances() error {
 	tx := as(r.tx, tag.AuditAllowances).Table("allowances FORCE INDEX (PRIMARY)").Select("*").Where("event_id = ?", r.eventID)
 	if a := r.lastAllowance; a != nil {
-		tx = tx.Where("user_id > ? OR user_id = ? AND (scope > ? OR scope = ? AND period > ?)", a.UserID, a.UserID, a.Scope, a.Scope, a.Period)
+		tx = tx.Where("user_id > ? OR user_id = ? AND (scope > ? OR scope = ? AND period > ?)",
+			a.UserID, a.UserID, a.Scope, a.Scope, a.Period)
 	}
 	var page []allowanceRow
 	err := tx.Order("user_id, scope, period").Limit(scanPage).Find(&page).Error

@@ -28,8 +28,8 @@ const (
 // Commit writes a batch that was decided on snapshot, all or nothing. It reports
 // whether a take fell back to several rows.
 //
-// Nothing was locked while deciding, so the database guards each write, and a
-// guard that trips is an [ErrConflict].
+// Nothing was locked while the batch was decided, so the database guards each write. If a guard
+// trips, the error is an [ErrConflict].
 func (s *Store) Commit(
 	ctx context.Context, e *event.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing,
 ) (fellBack bool, err error) {
@@ -48,7 +48,7 @@ func (s *Store) Commit(
 	if fellBack, err = write(ctx, conn, e, snapshot, w, routing); err != nil {
 		return false, classify(err)
 	}
-	// COMMIT goes alone, because it must wait for the row counts to be checked.
+	// COMMIT has a round trip of its own, because the row counts must be checked first.
 	_, err = conn.ExecContext(tag.Purchase.Commit().On(ctx), "COMMIT")
 	committed = err == nil
 	return fellBack, commitError(err)
@@ -80,7 +80,8 @@ func write(
 	return slices.ContainsFunc(changes, rowChange.fellBack), checkFence(ctx, conn, e, w)
 }
 
-// cancelsOut reports whether a change would write no row, and so meet no fence.
+// cancelsOut reports whether the takes and gives of any resource add up to zero. Such a change
+// writes no row, so nothing would check its fence.
 func cancelsOut(changes []sale.StockChange) bool {
 	return slices.ContainsFunc(changes, func(c sale.StockChange) bool { return c.Units == 0 })
 }
@@ -131,9 +132,9 @@ func lockStock(ctx context.Context, conn *sql.Conn, e *event.Event, changes []sa
 	return locked, rows.Err()
 }
 
-// checkFence guards a batch that adds reservations but moves no stock, so that none
-// outlives its event. The rows are written already: a purge that begins after this
-// check waits for them.
+// checkFence guards a batch that adds reservations but moves no stock, so that no reservation
+// outlives its event. The reservations are written already, so a purge that begins after this check
+// waits for them.
 func checkFence(ctx context.Context, conn *sql.Conn, e *event.Event, w *sale.Writes) error {
 	if len(w.Stock) > 0 || !slices.ContainsFunc(w.Reservations, func(r *sale.Reservation) bool { return r.Version == 1 }) {
 		return nil
@@ -147,7 +148,8 @@ func checkFence(ctx context.Context, conn *sql.Conn, e *event.Event, w *sale.Wri
 	return err
 }
 
-// rollBack ends any transaction on conn. Most errors leave one open, with its locks.
+// rollBack ends any transaction on conn. Most errors leave the transaction open, with its locks
+// held.
 func rollBack(ctx context.Context, conn *sql.Conn) {
 	if _, err := conn.ExecContext(tag.Purchase.Rollback().On(ctx), "ROLLBACK"); err != nil {
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // This closes the socket.

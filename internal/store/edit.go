@@ -47,7 +47,7 @@ func (ed *edit) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*even
 		return nil, nil, err
 	}
 	var stock map[string][]stockRow
-	if r.Revision != 0 { // Otherwise any rows belong to a concurrent creation, which wins.
+	if r.Revision != 0 { // If the event didn't exist, any stock rows belong to a concurrent creation, which wins.
 		if stock, err = readStock(lock(tx, tag.EditLockStock), ed.eventID); err != nil {
 			return nil, nil, err
 		}
@@ -94,7 +94,8 @@ func storeRecord(tx *gorm.DB, d *event.Draft) error {
 	last, isNew := d.Revision, d.Revision == 0
 	if isNew {
 		d.Epoch = 1 + rand.Int64N(1<<48)
-		// The id may have been used before, and the clock set back since.
+		// A deleted event may have had this id, and the clock may have been set back since. The new
+		// revision must still come after those in the history.
 		err := tx.Model(&historyRow{}).Select("COALESCE(MAX(revision), 0)").Where("event_id = ?", d.ID).Row().Scan(&last)
 		if err != nil {
 			return err
@@ -119,15 +120,17 @@ func storeRecord(tx *gorm.DB, d *event.Draft) error {
 
 // Edit changes an event while its row and its stock are locked, and stores the
 // result with a line of history. The change may run more than once.
-func (s *Store) Edit(ctx context.Context, eventID, actor string, action event.Action, change func(*event.Draft) error) (*event.Draft, error) {
+func (s *Store) Edit(
+	ctx context.Context, eventID, actor string, action event.Action, change func(*event.Draft) error,
+) (*event.Draft, error) {
 	return s.runEdit(ctx, edit{
 		eventID: eventID, actor: actor, action: action,
 		change: func(_ *gorm.DB, d *event.Draft) error { return change(d) },
 	})
 }
 
-// Release performs the event's daily releases that are due, for a batch. It makes
-// one attempt, on the connection that the batch is entitled to.
+// Release performs the event's daily releases that are due, on behalf of a batch. It makes one
+// attempt, on the writer that the batch is using.
 func (s *Store) Release(ctx context.Context, eventID string) (d *event.Draft, err error) {
 	ed := edit{eventID: eventID, change: func(_ *gorm.DB, d *event.Draft) error {
 		d.ReleaseDue()

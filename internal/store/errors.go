@@ -12,18 +12,20 @@ import (
 var (
 	// ErrConflict means that another writer got in between the read and the write.
 	ErrConflict = errors.New("a concurrent write got there first")
-	// ErrStockMoved is a conflict on the stock rows that were chosen. Others may do.
+	// ErrStockMoved is a conflict on the stock rows that were chosen. Other rows may have enough.
 	ErrStockMoved = fmt.Errorf("stock rows changed: %w", ErrConflict)
 	// ErrLocked means that a lock was not granted in time.
 	ErrLocked = errors.New("timed out waiting for a lock")
 )
 
 var (
-	errUnavailable = reason.Errorf(reason.DatabaseUnavailable, "the database is unavailable, and the outcome is unknown; repeat the call with the same id")
-	errDamaged     = errors.New("stored data is damaged")
+	errUnavailable = reason.Errorf(reason.DatabaseUnavailable,
+		"the database is unavailable, and the outcome is unknown; repeat the call with the same id")
+	errDamaged = errors.New("stored data is damaged")
 )
 
-// classify wraps an error from before any COMMIT in what it means for the caller.
+// classify wraps an error that came before any COMMIT in the error that says what it means for the
+// caller.
 func classify(err error) error {
 	if err == nil || reason.Of(err) != "" || errors.Is(err, ErrConflict) || errors.Is(err, errDamaged) {
 		return err

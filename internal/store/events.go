@@ -43,7 +43,8 @@ func existingEvent(tx *gorm.DB, id string) (*event.Event, error) {
 // Events lists events whose ids come after the given one.
 func (s *Store) Events(ctx context.Context, after string, limit int) ([]event.Record, error) {
 	var rows []eventRow
-	if err := namingColumns(s.admin.as(ctx, tag.EventList)).Where("event_id > ?", after).Order("event_id").Limit(limit).Find(&rows).Error; err != nil {
+	tx := namingColumns(s.admin.as(ctx, tag.EventList))
+	if err := tx.Where("event_id > ?", after).Order("event_id").Limit(limit).Find(&rows).Error; err != nil {
 		return nil, classify(err)
 	}
 	records := make([]event.Record, len(rows))
@@ -63,7 +64,8 @@ type EventHead struct {
 	LastOpening *time.Time
 }
 
-// EventHeads lists events from a revision on, by id after the given one.
+// EventHeads lists the events whose revision is at least fromRevision, in order of id, starting
+// after the given id.
 func (s *Store) EventHeads(ctx context.Context, fromRevision int64, after string, limit int) ([]EventHead, error) {
 	var heads []EventHead
 	err := s.watch.as(ctx, tag.CatalogList).Model(&eventRow{}).
@@ -73,7 +75,8 @@ func (s *Store) EventHeads(ctx context.Context, fromRevision int64, after string
 
 // HotEvents lists the events that Redis may hold orders for.
 func (s *Store) HotEvents(ctx context.Context) (ids []string, err error) {
-	err = s.watch.as(ctx, tag.HotFind).Raw("SELECT " + fromLiveShards + "event_id FROM events WHERE was_hot = 1 AND NOT deleting").Scan(&ids).Error
+	const query = "SELECT " + fromLiveShards + "event_id FROM events WHERE was_hot = 1 AND NOT deleting"
+	err = s.watch.as(ctx, tag.HotFind).Raw(query).Scan(&ids).Error
 	return ids, classify(err)
 }
 
@@ -141,9 +144,10 @@ func summarize(r *event.Record, stock map[string][]stockRow) map[string]audit.St
 // History lists an event's administrative changes after a revision.
 func (s *Store) History(ctx context.Context, eventID string, after int64, limit int) ([]event.HistoryEntry, error) {
 	var rows []historyRow
-	err := s.admin.as(ctx, tag.EventHistory).Where("event_id = ? AND revision > ?", eventID, after).Order("revision").Limit(limit).Find(&rows).Error
+	err := s.admin.as(ctx, tag.EventHistory).
+		Where("event_id = ? AND revision > ?", eventID, after).Order("revision").Limit(limit).Find(&rows).Error
 	if err == nil && len(rows) == 0 && after == 0 {
-		return nil, reason.NoSuchEvent(eventID) // Even creating an event leaves a line.
+		return nil, reason.NoSuchEvent(eventID) // Every event has history, as its creation is recorded.
 	}
 	entries := make([]event.HistoryEntry, len(rows))
 	for i, r := range rows {

@@ -13,9 +13,9 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// A batch adds one unnumbered row to the feed, so purchases share no counter. Rows
-// get their numbers afterwards, under the lock of the event's FeedHead. Numbers thus
-// become visible in order and without gaps, however the batches committed.
+// A batch adds one unnumbered row to the feed, so purchases share no counter. The rows get their
+// numbers afterwards, while the event's FeedHead is locked. Numbers thus become visible in order
+// and without gaps, in whatever order the batches committed.
 
 // feedPage is how many rows one transaction numbers or trims.
 const feedPage = 256
@@ -49,16 +49,17 @@ func readFeedHead(tx *gorm.DB, eventID string) (FeedHead, error) {
 	return heads[0], nil
 }
 
-// NumberChanges numbers a page of an event's committed changes, and returns the head after
-// that, and whether more may be unnumbered. With nothing to number it locks nothing.
-// With [ErrLocked] it returns the head as it was before.
+// NumberChanges numbers a page of an event's committed changes. It returns the new head, and
+// whether more changes may be unnumbered. If there is nothing to number, it locks nothing. If it
+// fails with [ErrLocked], it still returns the head as it was before.
 func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHead, more bool, err error) {
 	var peek []struct {
 		FeedHead
 		Pending bool
 	}
-	err = s.feed.as(ctx, tag.FeedPeek).Raw("SELECT *, EXISTS (SELECT 1 FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL) "+
-		"AS pending FROM feeds WHERE event_id = ?", eventID, eventID).Scan(&peek).Error
+	const peekSQL = "SELECT *, EXISTS (SELECT 1 FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL) " +
+		"AS pending FROM feeds WHERE event_id = ?"
+	err = s.feed.as(ctx, tag.FeedPeek).Raw(peekSQL, eventID, eventID).Scan(&peek).Error
 	switch {
 	case err != nil:
 		return head, false, classify(err)
@@ -81,8 +82,9 @@ func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHea
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		// A number without its row would be a gap for good. Just after crash recovery,
-		// MySQL 8.4.2 can pass over a row here that it has shown to the read above.
+		// The row count is checked, because a number without its row would be a permanent gap. Just
+		// after crash recovery, MySQL 8.4.2 can skip a row here that it has shown to the read
+		// above.
 		result, err := tx.Statement.ConnPool.ExecContext(tx.Statement.Context, numberChangesSQL(eventID, rows, head.LastSeq))
 		if err != nil {
 			return err
@@ -118,7 +120,7 @@ func (s *Store) TailChanges(ctx context.Context, eventID string, seq int64) ([]C
 }
 
 func readChanges(tx *gorm.DB, eventID string, seq int64) ([]ChangeSet, error) {
-	const limit = 32 // each may be a full batch
+	const limit = 32 // Each row may hold a full batch.
 	var rows []changeRow
 	err := tx.Raw("SELECT stamp, seq, reservations FROM changes FORCE INDEX (by_seq) "+
 		"WHERE event_id = ? AND seq >= ? ORDER BY seq LIMIT ?", eventID, seq, limit).Scan(&rows).Error
@@ -143,11 +145,12 @@ func (s *Store) TailReservations(ctx context.Context, eventID string, ids []stri
 	return reservations(rows), classify(err)
 }
 
-// FeedsOlderThan lists the events that have changes from before cutoff. It looks at
-// one change of each, whatever the optimizer believes about the table.
+// FeedsOlderThan lists the events that have changes from before cutoff. The query reads only the
+// oldest change of each event, whatever the table's statistics say.
 func (s *Store) FeedsOlderThan(ctx context.Context, cutoff time.Time) (ids []string, err error) {
-	err = s.feed.as(ctx, tag.FeedFindOld).Raw("SELECT "+fromLiveShards+"event_id FROM feeds WHERE (SELECT stamp FROM changes FORCE INDEX (PRIMARY) "+
-		"WHERE changes.event_id = feeds.event_id ORDER BY changes.event_id, stamp LIMIT 1) < ?", cutoff).Scan(&ids).Error
+	const query = "SELECT " + fromLiveShards + "event_id FROM feeds WHERE (SELECT stamp FROM changes FORCE INDEX (PRIMARY) " +
+		"WHERE changes.event_id = feeds.event_id ORDER BY changes.event_id, stamp LIMIT 1) < ?"
+	err = s.feed.as(ctx, tag.FeedFindOld).Raw(query, cutoff).Scan(&ids).Error
 	return ids, classify(err)
 }
 

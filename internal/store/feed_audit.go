@@ -20,7 +20,8 @@ func summarizeFeed(tx *gorm.DB, eventID string) (sum audit.FeedSummary, err erro
 	case reason.Of(err) != reason.EventNotFound:
 		return sum, err
 	}
-	rows, err := tx.Raw("SELECT seq, reservations FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NOT NULL ORDER BY seq", eventID).Rows()
+	const query = "SELECT seq, reservations FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NOT NULL ORDER BY seq"
+	rows, err := tx.Raw(query, eventID).Rows()
 	if err != nil {
 		return sum, err
 	}
@@ -39,21 +40,21 @@ func summarizeFeed(tx *gorm.DB, eventID string) (sum audit.FeedSummary, err erro
 	return sum, rows.Err()
 }
 
-// repairFeed drops the changes up to the last damage, and makes the head agree with
-// the rest. A reader that would have skipped a change then finds its cursor expired.
+// repairFeed drops the changes up to the last one that is damaged or missing, and makes the head
+// agree with the rest. A reader that would have skipped a change then finds its cursor expired.
 func repairFeed(tx *gorm.DB, r *event.Record, drift audit.FeedDrift) error {
 	if !drift.Wrong {
 		return nil
 	}
 	head, err := readFeedHead(forUpdate(tx, tag.EditRepair), r.ID)
 	if reason.Of(err) == reason.EventNotFound {
-		head = FeedHead{EventID: r.ID, Epoch: r.Revision + 1} // which no earlier head can have had
+		head = FeedHead{EventID: r.ID, Epoch: r.Revision + 1} // No earlier head can have had this epoch.
 		err = tx.Create(&head).Error
 	}
 	if err != nil {
 		return err
 	}
-	for deleted := int64(scanPage); deleted == scanPage; { // Vitess bounds the rows of one statement
+	for deleted := int64(scanPage); deleted == scanPage; { // Vitess limits how many rows one statement may change.
 		result := tx.Exec("DELETE FROM changes WHERE event_id = ? AND seq <= ? LIMIT ?", r.ID, drift.Damaged, scanPage)
 		if result.Error != nil {
 			return result.Error

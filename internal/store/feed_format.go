@@ -15,8 +15,8 @@ import (
 // strings have a length first, and a time is 0 if unset, else 1 and its microseconds
 // after the row's stamp. The stamp is every reservation's update time.
 //
-// It is binary because every purchase pays for its size, three times over: in the
-// statement, the redo log and the binary log.
+// The format is binary because every purchase pays for its size three times: in the statement, the
+// redo log and the binary log.
 const changesFormat = 1
 
 var errBadChanges = errors.New("unknown format, or cut short")

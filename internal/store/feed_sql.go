@@ -12,7 +12,8 @@ func numberChangesSQL(eventID string, rows []changeRow, last int64) string {
 	return s.String()
 }
 
-// trimScript deletes rows, which are the first of the feed, and records the last number gone.
+// trimScript deletes rows, which must be the oldest of the feed, and records the last number that
+// it deleted.
 func trimScript(eventID string, rows []changeRow) *script {
 	sc := &script{tag: tag.FeedTrim}
 	sc.next(expectation{}).sql("DELETE changes FROM changes FORCE INDEX (PRIMARY)").whereChanges(eventID, rows)

@@ -18,7 +18,7 @@ func (s *Store) LatestEvents(ctx context.Context, limit int) ([]EventHead, error
 	return heads, classify(err)
 }
 
-// EventsByID reads events. It passes over any that is gone or damaged.
+// EventsByID reads events. It leaves out any that is gone or damaged.
 func (s *Store) EventsByID(ctx context.Context, ids []string) ([]*event.Event, error) {
 	var rows []eventRow
 	if err := s.read.as(ctx, tag.LiveSettings).Where("event_id IN ?", ids).Find(&rows).Error; err != nil {

@@ -7,10 +7,11 @@ import (
 	"time"
 )
 
-// A batch needs the first and last position of each subqueue. GROUP BY jumps from one
-// subqueue to the next only if the table's statistics say that they are long, and a queue
-// can grow long within seconds, well before the statistics follow. So a replica remembers
-// the subqueues that it has found long. It asks for their ends by name, and groups the rest.
+// A batch needs the first and last position of each subqueue. GROUP BY jumps from one subqueue to
+// the next only if the table's statistics say that subqueues are long. Otherwise it scans every
+// row, and a queue can grow long within seconds, well before the statistics follow. So a replica
+// remembers the subqueues that it has found to be long. It asks for their ends by name, and groups
+// only the rest.
 
 const (
 	// isLongSQL is NULL for a subqueue that is cheaper to scan than to name.
@@ -21,7 +22,8 @@ const (
 	longMemory = time.Minute
 )
 
-// longSubqueues only shapes queries: their answers are the same whatever it holds.
+// longSubqueues remembers each event's long subqueues. It affects only how fast a query is, and
+// never its answer.
 type longSubqueues struct {
 	mu      sync.Mutex
 	byEvent map[string]longEntry
@@ -38,8 +40,8 @@ func (l *longSubqueues) of(eventID string) []string {
 	return l.byEvent[eventID].subqueues
 }
 
-// set records what a read found, unless subqueues from a read that began later are on
-// record. The slow read may have seen the queue before it grew.
+// set records what a read found, unless a read that began later has already been recorded. The
+// earlier read may have seen the queue before it grew.
 func (l *longSubqueues) set(eventID string, subqueues []string, asked time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -56,7 +58,8 @@ func (l *longSubqueues) set(eventID string, subqueues []string, asked time.Time)
 	l.byEvent[eventID] = longEntry{subqueues[:min(len(subqueues), maxLongSubqueues)], asked}
 }
 
-// events lists those with a long subqueue, and forgets any that nothing reads.
+// events lists the events that have a long subqueue, and forgets any whose queue has not been read
+// for longMemory.
 func (l *longSubqueues) events() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -64,7 +67,8 @@ func (l *longSubqueues) events() []string {
 	return slices.Collect(maps.Keys(l.byEvent))
 }
 
-// isLongSubqueue reports whether the row is of a subqueue that is long, or was and has not emptied.
+// isLongSubqueue reports whether the row describes a subqueue that is long, or that was long and is
+// not yet empty.
 func (r *unionRow) isLongSubqueue() bool {
 	return (r.table == fromQueue && r.name != nil) || (r.table == fromLongSubqueue && r.extra != 0)
 }

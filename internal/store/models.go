@@ -40,7 +40,9 @@ func newEventRow(r *event.Record) (eventRow, error) {
 }
 
 func (row *eventRow) record() (event.Record, error) {
-	r := event.Record{ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Epoch: row.Epoch, Deleting: row.Deleting, WasHot: row.WasHot}
+	r := event.Record{
+		ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Epoch: row.Epoch, Deleting: row.Deleting, WasHot: row.WasHot,
+	}
 	err := json.Unmarshal([]byte(row.Settings), &r.Settings)
 	if err == nil {
 		err = json.Unmarshal([]byte(row.Releases), &r.Releases)
@@ -49,8 +51,10 @@ func (row *eventRow) record() (event.Record, error) {
 		err = r.CheckStored()
 	}
 	if err != nil {
-		// Only the cause's text: a caller must not take this for a fault in its request.
-		damage := reason.Errorf(reason.Internal, "event %q is damaged in the database; correct its settings or releases there: %v", row.EventID, err)
+		// The cause is quoted and not wrapped, so that a caller doesn't take it for a fault in its
+		// request.
+		damage := reason.Errorf(reason.Internal,
+			"event %q is damaged in the database; correct its settings or releases there: %v", row.EventID, err)
 		return r, fmt.Errorf("%w: %w", errDamaged, damage)
 	}
 	return r, nil
@@ -135,7 +139,7 @@ func (returnRow) TableName() string { return "ticket_returns" }
 func (row *returnRow) ticketReturn() *sale.Return {
 	r := &sale.Return{ReturnKey: sale.ReturnKey{Reservation: row.ReservationID, ID: row.ReturnID}, All: row.ReturnAll, Time: row.ReturnTime}
 	if json.Unmarshal(row.Items, &r.Items) != nil {
-		r.Items = nil // an audit reports it, as returns that don't add up
+		r.Items = nil // An audit reports this as returns that don't add up.
 	}
 	return r
 }

@@ -13,10 +13,11 @@ import (
 // transactions. The event's own row goes last, so an interrupted purge can be
 // repeated. It returns how many reservations it removed.
 func (s *Store) Purge(ctx context.Context, r *event.Record, pace Pacer) (reservations int64, err error) {
-	for _, table := range []string{"reservations", "allowances", "ticket_returns", "queue", "changes", "feeds", "ledger", "stock", "events"} {
+	tables := []string{"reservations", "allowances", "ticket_returns", "queue", "changes", "feeds", "ledger", "stock", "events"}
+	for _, table := range tables {
 		for deleted := int64(scanPage); deleted == scanPage; {
 			err := s.retry(ctx, tag.Purge, func(tx *gorm.DB) error {
-				// If a concurrent purge has finished, the id may be a new event's by now.
+				// If a concurrent purge has finished, the id may belong to a new event by now.
 				current, err := readRecord(forUpdate(tx, tag.PurgeLockEvent), r.ID)
 				deleted = 0
 				if err != nil || current.Revision != r.Revision {

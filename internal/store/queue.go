@@ -32,7 +32,7 @@ func (s *Store) ReadQueueFront(ctx context.Context, eventID string, plan []sale.
 		if err := rows.Scan(&isOverdue, &order.Subqueue, &order.Position, &order.Reservation, &order.User, &items); err != nil {
 			return nil, classify(err)
 		}
-		_ = json.Unmarshal(items, &order.Items) // The decision passes over a damaged order.
+		_ = json.Unmarshal(items, &order.Items) // The decide step skips a damaged order.
 		if isOverdue {
 			overdue = append(overdue, order)
 		} else {
@@ -48,7 +48,8 @@ func readQueue(tx *gorm.DB, eventID string) (queue []sale.QueueEntry, err error)
 	return queue, err
 }
 
-// EventsWithQueue lists, in order, the events that have queued orders or lately had many.
+// EventsWithQueue lists, in order of id, the events that have queued orders or recently had a long
+// subqueue.
 func (s *Store) EventsWithQueue(ctx context.Context) (ids []string, err error) {
 	known := s.long.events()
 	tx := s.watch.as(ctx, tag.QueueFind).Table("queue FORCE INDEX (PRIMARY)").Select(fromLiveShards + "DISTINCT event_id")
@@ -61,7 +62,7 @@ func (s *Store) EventsWithQueue(ctx context.Context) (ids []string, err error) {
 	return ids, classify(err)
 }
 
-// Places reads where everyone in an event's queue stands.
+// Places reads the position of every order in an event's queue.
 func (s *Store) Places(ctx context.Context, e *event.Event) (*sale.Places, error) {
 	const query = "SELECT strand, position FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ? ORDER BY strand, position"
 	rows, err := s.read.DB.QueryContext(tag.QueuePlaces.On(ctx), query, e.ID)

@@ -59,14 +59,16 @@ func (s *Store) RateLimits(ctx context.Context) ([]ratelimit.Record, error) {
 
 // RemovedRateLimits lists the limits that were removed last, newest first.
 func (s *Store) RemovedRateLimits(ctx context.Context) ([]ratelimit.Record, error) {
-	return findRateLimits(s.admin.as(ctx, tag.RateLimitList).Where("removed = 1").Order("update_time DESC, limit_id").Limit(ratelimit.MaxLimits))
+	return findRateLimits(s.admin.as(ctx, tag.RateLimitList).
+		Where("removed = 1").Order("update_time DESC, limit_id").Limit(ratelimit.MaxLimits))
 }
 
 // SetRateLimit creates or replaces a limit.
 func (s *Store) SetRateLimit(ctx context.Context, l ratelimit.Limit, actor string) (*ratelimit.Record, error) {
-	// No lock spans the limits, so calls that race may pass the bound by a few.
+	// No lock covers all the limits, so concurrent calls may exceed the bound by a few.
 	var others int64
-	if err := s.admin.as(ctx, tag.RateLimitEdit).Model(&rateLimitRow{}).Where("removed = 0 AND limit_id <> ?", l.ID).Count(&others).Error; err != nil {
+	err := s.admin.as(ctx, tag.RateLimitEdit).Model(&rateLimitRow{}).Where("removed = 0 AND limit_id <> ?", l.ID).Count(&others).Error
+	if err != nil {
 		return nil, classify(err)
 	}
 	if others >= ratelimit.MaxLimits {
@@ -85,15 +87,16 @@ func (s *Store) SetRateLimit(ctx context.Context, l ratelimit.Limit, actor strin
 	})
 }
 
-// RemoveRateLimit ends a limit, and keeps its row as the record of who did. It
-// returns nil if there never was one.
+// RemoveRateLimit ends a limit, and keeps its row as a record of who removed it. It returns nil if
+// there never was such a limit.
 func (s *Store) RemoveRateLimit(ctx context.Context, id, actor string) (*ratelimit.Record, error) {
 	return s.changeRateLimit(ctx, id, func(tx *gorm.DB) *gorm.DB {
-		return tx.Exec("UPDATE rate_limits SET removed = 1, actor = ?, update_time = UTC_TIMESTAMP(6) WHERE limit_id = ? AND removed = 0", actor, id)
+		const query = "UPDATE rate_limits SET removed = 1, actor = ?, update_time = UTC_TIMESTAMP(6) WHERE limit_id = ? AND removed = 0"
+		return tx.Exec(query, actor, id)
 	})
 }
 
-// changeRateLimit makes a change, and returns the limit as that left it.
+// changeRateLimit makes a change, and returns the limit as it is afterwards.
 func (s *Store) changeRateLimit(ctx context.Context, id string, change func(*gorm.DB) *gorm.DB) (*ratelimit.Record, error) {
 	var records []ratelimit.Record
 	err := s.retry(ctx, tag.RateLimitEdit, func(tx *gorm.DB) (err error) {

@@ -6,14 +6,15 @@ import (
 	"time"
 )
 
-// readerSlots make look-ups wait for a connection in order of arrival. The pool serves its
-// waiters at random, so a few would still be quick in a long backlog, and hide it from admission.
+// readerSlots make look-ups wait for a connection in order of arrival. database/sql gives a free
+// connection to a random caller, so even in a long backlog a few look-ups would be quick, and
+// admission would not notice the backlog.
 type readerSlots struct {
 	running       chan struct{}
 	waits, waited atomic.Int64
 }
 
-// AwaitReader waits until a look-up may run. The caller must call done when it has.
+// AwaitReader waits until a look-up may run. The caller must call done when the look-up has ended.
 func (s *Store) AwaitReader(ctx context.Context) (waited time.Duration, done func(), err error) {
 	l := &s.readers
 	done = func() { <-l.running }

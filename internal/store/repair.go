@@ -14,13 +14,13 @@ import (
 // ErrChanged means that an event changed after the audit that a repair rests on.
 var ErrChanged = errors.New("the event changed after its audit")
 
-// Repair applies an audit's drift.
+// Repair corrects the drift that an audit found.
 func (s *Store) Repair(ctx context.Context, eventID, actor string, drift audit.Drift) (d *event.Draft, err error) {
 	changed := false
 	d, err = s.runEdit(ctx, edit{
 		eventID: eventID, actor: actor, action: event.ActionRepair,
 		first: func(tx *gorm.DB, r *event.Record) error {
-			// Another repair would have corrected the same drift already.
+			// If the event has changed, another repair may have corrected the same drift already.
 			changed = r.Revision != drift.Revision
 			if changed {
 				return nil

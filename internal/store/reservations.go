@@ -36,7 +36,8 @@ func listReservations(tx *gorm.DB, eventID, user, after string, limit int) ([]*s
 		tx = tx.Table("reservations FORCE INDEX (by_user)").Where("user_id = ?", user)
 	}
 	var rows []reservationRow
-	err := tx.Select("*").Where("event_id = ? AND reservation_id > ?", eventID, after).Order("reservation_id").Limit(limit).Find(&rows).Error
+	err := tx.Select("*").Where("event_id = ? AND reservation_id > ?", eventID, after).
+		Order("reservation_id").Limit(limit).Find(&rows).Error
 	return reservations(rows), err
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stockshard/stockshard/shard"
 )
 
-// storeStock brings the stock rows in line with a draft. All of them are locked, so it
-// can write their values outright.
+// storeStock makes the stock rows match a draft. All of them are locked, so it can write absolute
+// values.
 func storeStock(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error {
 	if d.Fenced && len(stock) > 0 {
 		if err := tx.Model(&stockRow{}).Where("event_id = ?", d.ID).Update("fence", d.Fence).Error; err != nil {
@@ -29,7 +29,8 @@ func storeStock(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error 
 			}
 		}
 		if len(surplus) > 0 {
-			if err := tx.Where("event_id = ? AND resource_id = ? AND row_no IN ?", d.ID, id, surplus).Delete(&stockRow{}).Error; err != nil {
+			err := tx.Where("event_id = ? AND resource_id = ? AND row_no IN ?", d.ID, id, surplus).Delete(&stockRow{}).Error
+			if err != nil {
 				return err
 			}
 		}
@@ -41,14 +42,14 @@ func storeStock(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error 
 	if len(rows) == 0 {
 		return nil
 	}
-	// Row 0 is updated in place, never replaced: a batch that waits to lock the
-	// resource waits there, and then sees every new row.
+	// Row 0 is updated in place and never replaced. A batch that is locking the resource's rows
+	// waits on row 0, and so sees every new row once it gets the lock.
 	overwrite := clause.AssignmentColumns([]string{"remaining", "fence", "takes", "conflicts", "fallbacks"})
 	return tx.Clauses(clause.OnConflict{DoUpdates: overwrite}).CreateInBatches(rows, 2048).Error
 }
 
-// changedRows returns the rows to write for a resource that is to have n ordinary ones.
-// It evens those out only if their total or their number has changed.
+// changedRows returns the rows to write for a resource that is to have n ordinary rows. It spreads
+// the stock evenly over them again only if their total or their number has changed.
 func changedRows(d *event.Draft, id string, n int, stored []stockRow) (rows []stockRow) {
 	old, oldShare := splitShare(stored)
 	write := func(part shard.Row, counters *stockRow) {
@@ -80,7 +81,7 @@ func changedRows(d *event.Draft, id string, n int, stored []stockRow) (rows []st
 	return rows
 }
 
-// splitShare parts a resource's rows into the ordinary ones and the share, if any.
+// splitShare separates a resource's ordinary rows from its share, if it has one.
 func splitShare(rows []stockRow) (ordinary []stockRow, share *stockRow) {
 	if i := slices.IndexFunc(rows, func(r stockRow) bool { return r.RowNo == event.ShareRow }); i >= 0 {
 		return slices.Delete(slices.Clone(rows), i, i+1), &rows[i]

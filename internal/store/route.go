@@ -21,7 +21,7 @@ type rowChange struct {
 	resource string
 	take     bool
 	parts    []shard.Row // the units to take from each row, or to give to one
-	// locked says that the rows were chosen under their locks. If not, seen is what the
+	// locked says that the rows were chosen while they were locked. Otherwise, seen is what the
 	// first of them held in the snapshot.
 	locked bool
 	seen   int64

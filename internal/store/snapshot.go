@@ -18,7 +18,8 @@ func (s *Store) Read(ctx context.Context, eventID string, q sale.Query) (*sale.S
 	return snapshot, classify(err)
 }
 
-// ReadQueue reads an event's stock and the extent of its queue, to plan which orders to serve.
+// ReadQueue reads an event's stock, and the first and last position of each subqueue, to plan which
+// orders to serve.
 func (s *Store) ReadQueue(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
 	q := sale.StockQuery(e)
 	q.Queue = true
@@ -26,20 +27,21 @@ func (s *Store) ReadQueue(ctx context.Context, e *event.Event) (*sale.Snapshot, 
 	return snapshot, classify(err)
 }
 
-// ReadStock reads the stock of every resource of an event, for a reader.
+// ReadStock reads the stock of every resource of an event, to answer a request for availability.
 func (s *Store) ReadStock(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
 	snapshot, err := s.read.snapshot(tag.AvailabilityRead.On(ctx), e.ID, sale.StockQuery(e), &s.long)
 	return snapshot, classify(err)
 }
 
-// ReadShares is ReadStock for resetting Redis's counts, which must not wait behind readers.
+// ReadShares is [Store.ReadStock] for resetting Redis's counts, which must not wait behind callers'
+// look-ups.
 func (s *Store) ReadShares(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
 	snapshot, err := s.watch.snapshot(tag.HotShares.On(ctx), e.ID, sale.StockQuery(e), &s.long)
 	return snapshot, classify(err)
 }
 
-// A unionRow is a row of snapshotSQL. Its columns are a reservation's, and other
-// tables borrow the first few.
+// A unionRow is a row of snapshotSQL's result. Its columns are those of a reservation, and the
+// other tables use the first few for their own values.
 type unionRow struct {
 	table                             int
 	count, extra                      int64

@@ -26,14 +26,15 @@ const (
 // misleads the optimizer. long names the subqueues to ask for one by one.
 func snapshotSQL(eventID string, q sale.Query, long ...string) string {
 	s := &statement{text: make([]byte, 0, 1024+48*(len(q.Reservations)+len(q.Users)))}
-	// from starts a branch: its first columns, then NULL for the rest.
+	// from starts a branch of the union. It selects the given columns, and NULL for the rest.
 	from := func(source int64, table fragment, columns ...fragment) *statement {
 		if source != fromEvents {
 			s.sql(" UNION ALL ")
 		}
 		s.sql("SELECT ").int(source)
 		for i := range unionColumns(q) {
-			if s.sql(", "); i < len(columns) {
+			s.sql(", ")
+			if i < len(columns) {
 				s.sql(columns[i])
 			} else {
 				s.sql("NULL")
@@ -56,7 +57,8 @@ func snapshotSQL(eventID string, q sale.Query, long ...string) string {
 			sql(" AND reservation_id IN (").strs(q.Reservations).sql(")")
 	}
 	if q.Queue {
-		from(fromQueue, "queue", "MIN(position)", "MAX(position)", "strand", isLongSQL).exceptSubqueues(long).sql(" GROUP BY event_id, strand")
+		from(fromQueue, "queue", "MIN(position)", "MAX(position)", "strand", isLongSQL).
+			exceptSubqueues(long).sql(" GROUP BY event_id, strand")
 		for i := range long {
 			from(fromLongSubqueue, "queue", "COALESCE(MIN(position), 0)", "COALESCE(MAX(position), 0)", hexLiteral(long[i])).
 				sql(" AND strand = ").str(long[i])
@@ -73,8 +75,8 @@ func snapshotSQL(eventID string, q sale.Query, long ...string) string {
 	return s.String()
 }
 
-// unionColumns returns how many columns follow the table. For a small batch, MySQL spends
-// longer on a statement's columns than on its rows.
+// unionColumns returns how many columns follow the one that names the table. It uses as few as it
+// can, because for a small batch MySQL spends longer on a statement's columns than on its rows.
 func unionColumns(q sale.Query) int {
 	if len(q.Reservations)+len(q.Returns) == 0 {
 		return 5
@@ -89,5 +91,5 @@ func (s *statement) exceptSubqueues(subqueues []string) *statement {
 	return s.sql(" AND strand NOT IN (").strs(subqueues).sql(")")
 }
 
-// hexLiteral quotes any text, where only a fragment will do.
+// hexLiteral quotes any text as a fragment, for use where a value can't be passed.
 func hexLiteral(text string) fragment { return fragment("x'" + hex.EncodeToString([]byte(text)) + "'") }

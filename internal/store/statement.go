@@ -11,7 +11,8 @@ import (
 // typed methods, which need no escaping and so can't get it wrong.
 type statement struct{ text []byte }
 
-// A fragment is SQL text. Only a constant converts to it without being asked.
+// A fragment is SQL text. Only a constant converts to it implicitly, so a caller's string can't
+// become SQL by accident.
 type fragment string
 
 func (s *statement) String() string { return string(s.text) }
@@ -55,9 +56,10 @@ func (s *statement) strs(values []string) *statement {
 
 // in adds the condition that expr is one of n values.
 //
-// To match pairs, give one column bare and the other inside an expression, which keeps it
-// out of the index ranges. Two bare lists would multiply, and the optimizer takes longer
-// over a chain of ORs than the statement takes to run.
+// To match pairs, call it twice, with one column bare and the other inside an expression. The
+// expression keeps that column out of the index ranges. Two bare lists would make a range for every
+// combination, and the optimizer takes longer to plan a chain of ORs than the statement takes to
+// run.
 func (s *statement) in(expr fragment, n int, value func(i int)) {
 	s.sql(" AND ").sql(expr).sql(" IN (")
 	for i := range n {

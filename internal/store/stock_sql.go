@@ -12,8 +12,8 @@ func lockStockSQL(eventID string, changes []sale.StockChange) string {
 	return s.sql(" ORDER BY resource_id, row_no FOR UPDATE").String()
 }
 
-// addStock writes the chosen rows. A row whose fence has moved is not matched, which shows
-// in the row count.
+// addStock writes the chosen rows. A row whose fence has changed is not matched, which shows in the
+// row count.
 func (sc *script) addStock(e *event.Event, changes []rowChange) {
 	for _, c := range changes {
 		s := sc.next(expectation{len(c.parts), ErrStockMoved}).sql("UPDATE stock FORCE INDEX (PRIMARY) SET ")
@@ -27,8 +27,8 @@ func (sc *script) addStock(e *event.Event, changes []rowChange) {
 	}
 }
 
-// setTaken takes the parts from their rows. The column is unsigned, so a row that has run
-// short fails the statement. The same write keeps the counters that DBAs see.
+// setTaken takes the parts from their rows. The column is unsigned, so a row that has run short
+// fails the statement. The same write updates the counters that DBAs see.
 func (s *statement) setTaken(c rowChange) {
 	s.sql("takes = takes + 1, fallbacks = fallbacks + ").bool(c.fellBack()).sql(", conflicts = conflicts + ")
 	if c.locked || c.fellBack() {

@@ -19,7 +19,7 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// MinConnections is the least that gives every kind of work a connection.
+// MinConnections is the smallest total that gives every kind of work a connection.
 const MinConnections = 14
 
 // A Store is a migrated database. Each kind of work has connections of its own, so
@@ -94,7 +94,8 @@ func (s *Store) Writers() int { return s.write.Size() }
 // Ping reports whether the database answers and takes writes.
 func (s *Store) Ping(ctx context.Context) error {
 	if s.database.Vitess {
-		// Only vtgate: a replica that is cut off from one shard still serves the others.
+		// This pings only vtgate, because a replica that is cut off from one shard can still serve
+		// the others.
 		return classify(s.watch.DB.PingContext(ctx))
 	}
 	var readOnly string
@@ -117,14 +118,15 @@ func (s *Store) Diagnose(ctx context.Context) ([]schema.Check, error) {
 	return checks, classify(err)
 }
 
-// clock reads the database's clock. On Vitess that is vtgate's, which decides nothing.
+// clock reads the database's clock. On Vitess that is vtgate's clock, so no sale may be decided by
+// it.
 func clock(tx *gorm.DB) (now time.Time, err error) {
 	err = tx.Raw("SELECT UTC_TIMESTAMP(6)").Row().Scan(&now)
 	return now, err
 }
 
-// eventClock reads the clock that decides an event's deadlines and releases: that of the
-// shard that holds it, or would.
+// eventClock reads the clock that decides an event's deadlines and releases. On Vitess that is the
+// clock of the event's shard, even if the event doesn't exist yet.
 func eventClock(tx *gorm.DB, eventID string) (now time.Time, err error) {
 	err = tx.Raw("SELECT UTC_TIMESTAMP(6), COUNT(*) FROM events WHERE event_id = ?", eventID).Row().Scan(&now, new(int))
 	return now, err
@@ -134,7 +136,8 @@ func eventClock(tx *gorm.DB, eventID string) (now time.Time, err error) {
 type PoolStats struct {
 	Name        string
 	Size, InUse int
-	// Waits counts the times that all were in use, and Waited is their total length.
+	// Waits counts the times that a caller had to wait for a connection, and Waited is the total
+	// time spent waiting.
 	Waits  int64
 	Waited time.Duration
 }
@@ -148,7 +151,9 @@ func (s *Store) PoolStats() []PoolStats {
 			db.WaitCount += s.readers.waits.Load()
 			db.WaitDuration += time.Duration(s.readers.waited.Load())
 		}
-		stats = append(stats, PoolStats{Name: p.Name, Size: db.MaxOpenConnections, InUse: db.InUse, Waits: db.WaitCount, Waited: db.WaitDuration})
+		stats = append(stats, PoolStats{
+			Name: p.Name, Size: db.MaxOpenConnections, InUse: db.InUse, Waits: db.WaitCount, Waited: db.WaitDuration,
+		})
 	}
 	return stats
 }

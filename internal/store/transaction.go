@@ -28,7 +28,7 @@ func (p pool) transact(ctx context.Context, t tag.Tag, fn func(tx *gorm.DB) erro
 	return commitError(tx.Commit().Error)
 }
 
-// retry runs an administrative transaction, again if it met a lock or a conflict.
+// retry runs an administrative transaction, and runs it again if it met a lock or a conflict.
 func (s *Store) retry(ctx context.Context, t tag.Tag, fn func(tx *gorm.DB) error) error {
 	const attempts, pause = 8, 20 * time.Millisecond
 	for attempt := 1; ; attempt++ {
@@ -61,7 +61,7 @@ func exec(tx *gorm.DB, sc *script) error {
 	if sc.empty() {
 		return nil
 	}
-	// This goes past gorm's own parser, which would take a "?" in an id for a placeholder.
+	// This bypasses gorm's parser, which would take a "?" in an id for a placeholder.
 	_, err := tx.Statement.ConnPool.ExecContext(sc.tag.On(tx.Statement.Context), sc.String())
 	return err
 }

@@ -24,9 +24,9 @@ func batchScript(eventID string, now time.Time, w *sale.Writes) *script {
 	return sc
 }
 
-// addReservations inserts and updates in one statement, so that rows are locked
-// in key order. A row that isn't at the version before is set to version 0, which
-// breaks its check.
+// addReservations inserts and updates in one statement, so that rows are locked in key order. If a
+// stored row isn't at the version that the batch read, the statement sets its version to 0, which
+// fails the table's CHECK.
 func (sc *script) addReservations(eventID string, list []*sale.Reservation) {
 	rows, submitted := len(list), false
 	for _, r := range list {
@@ -56,7 +56,7 @@ func (sc *script) addReservations(eventID string, list []*sale.Reservation) {
 		s.sql(")")
 	}
 	if rows == len(list) {
-		return // All are new, so the primary key is guard enough, and cheaper.
+		return // All the rows are new, so the primary key is the only guard needed, and a plain INSERT is cheaper.
 	}
 	s.sql(" ON DUPLICATE KEY UPDATE " +
 		"version = IF(version + 1 = VALUES(version) AND create_time = VALUES(create_time), VALUES(version), 0), " +
@@ -82,8 +82,8 @@ func (sc *script) addReturns(eventID string, returns []*sale.Return) {
 // addAllowances raises and lowers counts in one statement, so that rows are locked in key
 // order.
 //
-// MySQL applies the table's CHECK to the row that an upsert offers too, so a fall can't be
-// sent as a negative count. It is sent as used = 0, with its units in cap. A fall leaves the
+// MySQL also applies the table's CHECK to the row that an upsert offers, so a decrease can't be
+// sent as a negative count. It is sent as used = 0, with its units in cap. A decrease leaves the
 // stored cap alone, and stops at zero, so that a count that has drifted can't block an expiry.
 func (sc *script) addAllowances(eventID string, changes []sale.AllowanceChange) {
 	if len(changes) == 0 {
@@ -103,8 +103,8 @@ func (sc *script) addAllowances(eventID string, changes []sale.AllowanceChange) 
 		s.sql(")")
 	}
 	if !slices.ContainsFunc(changes, func(c sale.AllowanceChange) bool { return c.Units <= 0 }) {
-		// If no count falls, this does what the longer clause below does. It is faster, as a
-		// small batch costs MySQL more in parsing than in rows.
+		// If no count decreases, this does the same as the longer clause below. It is faster,
+		// because a small batch costs MySQL more in parsing than in rows.
 		s.sql(" ON DUPLICATE KEY UPDATE cap = VALUES(cap), used = used + VALUES(used)")
 		return
 	}
@@ -142,7 +142,7 @@ func (sc *script) addQueue(eventID string, enqueued, dequeued []sale.QueueEntry)
 		bySubqueue[entry.Subqueue] = append(bySubqueue[entry.Subqueue], entry)
 	}
 	for subqueue, entries := range bySubqueue {
-		// Only the form with a table list takes an index hint.
+		// Only the multiple-table form of DELETE takes an index hint.
 		s := sc.next(expectation{}).sql("DELETE queue FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID).
 			sql(" AND strand = ").str(string(subqueue))
 		s.in("position", len(entries), func(i int) { s.int(entries[i].Position) })
@@ -169,7 +169,7 @@ func (s *statement) items(b sale.Basket) *statement {
 // name writes a ticket id inside a quoted string.
 func (s *statement) name(id string) *statement {
 	if err := reason.CheckName("ticket id", id); err != nil {
-		panic(err) // the rules write only valid baskets
+		panic(err) // The rules write only valid baskets.
 	}
 	return s.sql(fragment(id))
 }

@@ -1,7 +1,8 @@
 -- Accepts each order that the counts allow, and logs it. Running it twice is harmless,
 -- since an id is accepted once.
--- ARGV: the log's bound, then id, ticket, user, quantity, user's limit, entry per order.
--- Returns, per order: 0 declined, 1 accepted, 2 seen before.
+-- ARGV: the most orders that the log may hold, and then for each order its id, ticket,
+-- user, quantity, the user's limit, and its entry.
+-- Returns, for each order: 0 if declined, 1 if accepted, or 2 if seen before.
 local room = tonumber(ARGV[1]) - redis.call('ZCARD', log)
 local verdicts = {}
 

@@ -1,6 +1,6 @@
--- Takes orders that MySQL has decided out of the log, and gives back what those that
--- took nothing had deducted. An id stays, so that a repeat of it is sent to MySQL.
--- ARGV: id, ticket, user, quantity, '1' if it took stock, per order.
+-- Removes orders that MySQL has decided from the log. If an order took no stock, its
+-- units go back to the counts. Its id is kept, so that a repeat of it is sent to MySQL.
+-- ARGV: for each order its id, ticket, user, quantity, and '1' if it took stock.
 for i = 1, #ARGV, 5 do
   local id, ticket, quantity = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 3])
   if redis.call('ZREM', log, id) == 1 and quantity > 0 then

@@ -1,7 +1,7 @@
 -- Resets each hot ticket's count to its share in MySQL, less what is still in the log.
--- ARGV: how long the keys are to live in ms, '1' if a difference is drift, then ticket
--- and share per hot ticket.
--- Returns, per ticket, by how much its count was too high.
+-- ARGV: how long the keys are to live in ms, '1' if a difference counts as drift, and
+-- then each hot ticket's id and share.
+-- Returns, for each ticket, how much too high its count was.
 local idle = redis.call('ZCARD', log) == 0
 local hot, drifts = {}, {}
 

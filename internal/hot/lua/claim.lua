@@ -1,13 +1,13 @@
--- Takes or renews the lease on the log, and reads the log's head without removing it.
--- ARGV: worker, lease in ms, how many orders.
--- Returns nil if another worker has the lease. Otherwise '1' if the counts exist, else
--- '0', and then each order's id and entry.
+-- Takes or renews the lease on the log, and reads the oldest orders without removing them.
+-- ARGV: the replica's name, the length of the lease in ms, and how many orders to read.
+-- Returns nil if another replica has the lease. Otherwise it returns '1' if the counts
+-- exist or '0' if not, and then each order's id and entry.
 local holder = redis.call('GET', lease)
 local life = redis.call('PTTL', lease)
 if holder ~= ARGV[1] and life > 0 and life <= tonumber(ARGV[2]) then
   return nil
 end
--- A full Redis has no room for a lease, and must be drained all the same.
+-- A full Redis has no room for a lease, but its log must still be emptied.
 local taken = redis.pcall('SET', lease, ARGV[1], 'PX', ARGV[2])
 if taken.err and not taken.err:find('OOM') then
   return taken

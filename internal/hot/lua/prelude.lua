@@ -1,5 +1,5 @@
--- Begins every script. What Redis holds may be damaged in any way, and a script that
--- failed on it would fail for ever. So damage is dropped, as if Redis had lost it.
+-- This begins every script. What Redis holds may be damaged in any way, and a script that
+-- failed on it would fail for ever. So damaged data is dropped, as if Redis had lost it.
 local counts, log, orders, users, lease = unpack(KEYS)
 
 for i, want in ipairs({ 'hash', 'zset', 'hash', 'hash', 'string' }) do

@@ -21,8 +21,8 @@ const (
 	// Basic is for migrations and checks, and the other sessions build on it.
 	Basic Session = "SET NAMES utf8mb4; SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'; "
 
-	// Short is for short transactions. A writer that meets a lock gives its connection back
-	// within seconds, and one that vanishes in mid-transaction loses its locks after wait_timeout.
+	// Short is for short transactions. A writer that meets a lock gives its connection back within
+	// seconds. If a replica vanishes in mid-transaction, its locks are released after wait_timeout.
 	Short = Basic + "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; " +
 		"SET innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, wait_timeout = 30"
 
@@ -120,7 +120,7 @@ type driverConn interface {
 	driver.Validator
 }
 
-// Explain words a failure to reach the database for an operator.
+// Explain turns a failure to reach the database into a message for an operator.
 func (d Database) Explain(err error) error {
 	if ErrorNumber(err) == BadDatabase {
 		return fmt.Errorf("database %q does not exist at %s: run `stockshard migrate` with the same DSN", d.Name(), d.Addr())

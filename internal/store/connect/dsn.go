@@ -14,12 +14,12 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-// The parsers' own errors quote their input, which holds a password.
+// errBadDSN replaces the parsers' own errors, which quote their input and so its password.
 var errBadDSN = errors.New("the DSN is malformed: write USER:PASSWORD@tcp(HOST:PORT)/DATABASE, " +
 	"or mysql://USER:PASSWORD@HOST:PORT/DATABASE with special characters percent-encoded, and check its ?options")
 
-// unsafeVariable matches what a DSN must not set, beside what each session overrides.
-// A row limit, for one, would hide stock and so cause a false SOLD_OUT.
+// unsafeVariable matches the variables that a DSN must not set, apart from those that each session
+// overrides. A row limit, for example, would hide stock and so cause a false SOLD_OUT.
 var unsafeVariable = regexp.MustCompile(`(?i)\b(sql_select_limit|timestamp|completion_type|unique_checks|check_constraint_checks)\b`)
 
 // parseDSN reads a go-sql-driver DSN or a mysql:// URL, and overrides every option
@@ -41,7 +41,7 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 	cfg.CheckConnLiveness = true
 	maps.DeleteFunc(cfg.Params, func(name, _ string) bool { return unsafeVariable.MatchString(name) })
 	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
-	cfg.Logger = &mysql.NopLogger{} // every error is also returned
+	cfg.Logger = &mysql.NopLogger{} // Every error that it would log is also returned.
 	if cfg.Apply(mysql.Charset("utf8mb4", ""), mysql.TimeTruncate(0), mysql.TinyInt1IsBool(false)) != nil {
 		return nil, errBadDSN
 	}
@@ -50,22 +50,22 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 
 func readDSN(dsn string) (cfg *mysql.Config, err error) {
 	defer func() {
-		if recover() != nil { // the driver panics on options that it has retired
+		if recover() != nil { // The driver panics on options that it has retired.
 			cfg, err = nil, errBadDSN
 		}
 	}()
 	if !strings.HasPrefix(dsn, "mysql://") {
 		if strings.LastIndex(dsn, "@") > strings.LastIndex(dsn, "/") {
-			return nil, errBadDSN // the end of a password would be read as the database
+			return nil, errBadDSN // The end of a password would be read as the database's name.
 		}
 		return mysql.ParseDSN(dsn)
 	}
 	u, err := url.Parse(dsn)
 	if err != nil || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
-		return nil, errBadDSN // an unescaped password would be read as something else
+		return nil, errBadDSN // An unescaped password would be read as something else.
 	}
 	if strings.HasSuffix(u.Host, "]") {
-		u.Host += ":3306" // the driver would put an IPv6 address in brackets again
+		u.Host += ":3306" // Without a port, the driver would put an IPv6 address in brackets again.
 	}
 	options := strings.ReplaceAll(u.RawQuery, "/", "%2F")
 	cfg, err = mysql.ParseDSN(fmt.Sprintf("tcp(%s)/%s?%s", u.Host, url.PathEscape(strings.TrimPrefix(u.Path, "/")), options))

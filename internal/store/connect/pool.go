@@ -14,14 +14,15 @@ import (
 const (
 	// maxIdleTime closes an idle connection well before the server's wait_timeout would.
 	maxIdleTime = 10 * time.Second
-	// ioTimeout bounds what contexts can't, such as database/sql's COMMIT.
+	// ioTimeout bounds the calls that take no context, such as database/sql's COMMIT.
 	ioTimeout = time.Minute
 )
 
-// DefaultConnections, in all of a replica's pools, lets four replicas share a server with MySQL's default limit.
+// DefaultConnections is the total of a replica's pools. It lets four replicas share a server that
+// has MySQL's default limit.
 const DefaultConnections = 32
 
-// A Pool is one set of connections, seen through gorm and directly.
+// A Pool is one set of connections, which can be used through gorm or directly.
 type Pool struct {
 	Name string
 	ORM  *gorm.DB

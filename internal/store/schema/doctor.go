@@ -50,7 +50,8 @@ func CheckAtStart(ctx context.Context, d connect.Database, db *sql.DB, log *slog
 	return nil
 }
 
-// check judges the settings of each MySQL server by settings, and then the schema.
+// check runs the settings function on each MySQL server, and then checks vtgate, if there is one,
+// and the schema.
 func check(ctx context.Context, d connect.Database, db *sql.DB, settings func(*sql.DB, variables) ([]Check, error)) ([]Check, error) {
 	checks, err := checkShards(ctx, d, db, func(db *sql.DB) ([]Check, error) {
 		vars, err := readVariables(ctx, db)
@@ -63,14 +64,16 @@ func check(ctx context.Context, d connect.Database, db *sql.DB, settings func(*s
 		return nil, err
 	}
 	vtgate, err := checkVtgate(ctx, d, db)
-	if checks = append(checks, vtgate...); err != nil || slices.ContainsFunc(vtgate, func(c Check) bool { return c.fatal }) {
-		return checks, err // it may not find the tables
+	checks = append(checks, vtgate...)
+	if err != nil || slices.ContainsFunc(vtgate, func(c Check) bool { return c.fatal }) {
+		return checks, err // A vtgate that fails its checks may not find the tables.
 	}
 	schemaCheck, err := checkSchema(ctx, db)
 	return append(checks, schemaCheck), err
 }
 
-// DiagnoseOpen is [Diagnose] for a replica that has so many connections, db among them.
+// DiagnoseOpen is [Diagnose] for a running replica. It uses db, and connections is the total of the
+// replica's pools.
 func DiagnoseOpen(ctx context.Context, d connect.Database, db *sql.DB, connections int) ([]Check, error) {
 	ctx = tag.Doctor.On(ctx)
 	var writable bool
@@ -84,10 +87,10 @@ func DiagnoseOpen(ctx context.Context, d connect.Database, db *sql.DB, connectio
 	switch {
 	case err != nil:
 		return nil, err
-	case d.Vitess: // the tablets hold MySQL's connections and grants
+	case d.Vitess: // On Vitess, the tablets hold MySQL's connections and grants.
 		return slices.DeleteFunc(checks, func(c Check) bool { return c.Name == "max_connections" }), nil
 	case !writable || checks[len(checks)-1].Result != CheckOK:
-		return checks, nil // grants are probed by writes to the schema's tables
+		return checks, nil // Grants can be probed only by writing to the schema's tables.
 	}
 	grants, err := checkGrants(ctx, db)
 	return append(checks, grants...), err

@@ -30,8 +30,8 @@ var neededGrants = []struct {
 
 var excessGrant = regexp.MustCompile(`^GRANT .*?\b(ALL PRIVILEGES|SUPER|DROP|ALTER|FILE)\b.* ON `)
 
-// checkGrants tries statements that match no row, which sees through roles and
-// wildcards as reading SHOW GRANTS would not.
+// checkGrants tries statements that match no row. Unlike reading SHOW GRANTS, this takes roles and
+// wildcards into account.
 func checkGrants(ctx context.Context, db *sql.DB) ([]Check, error) {
 	var missing []string
 	for _, g := range neededGrants {

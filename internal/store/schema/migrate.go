@@ -18,10 +18,10 @@ type migration struct{ name, sql string }
 
 // allMigrations returns the embedded migrations. The first makes version 1.
 func allMigrations() []migration {
-	names, _ := fs.Glob(migrations.FS, "*.sql") // sorted; fails only on a bad pattern
+	names, _ := fs.Glob(migrations.FS, "*.sql") // The names are sorted. Glob fails only on a bad pattern.
 	all := make([]migration, len(names))
 	for i, name := range names {
-		text, _ := migrations.FS.ReadFile(name) // an embedded file can't fail to open
+		text, _ := migrations.FS.ReadFile(name) // An embedded file can't fail to open.
 		all[i] = migration{name, string(text)}
 	}
 	return all
@@ -36,8 +36,8 @@ func SQL() string {
 	return script.String()
 }
 
-// Migrate creates the database if need be, brings its schema up to date, and returns
-// the versions before and after. Concurrent runs take turns.
+// Migrate creates the database if need be, brings its schema up to date, and returns the versions
+// before and after. Concurrent runs wait for each other.
 func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
 	ctx = tag.Migrate.On(ctx)
 	d, err := connect.Identify(ctx, dsn)
@@ -70,7 +70,8 @@ func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
 	}
 	defer conn.Close()
 
-	// The lock ends with the connection. Names are per server, and at most 64 long.
+	// The lock ends with the connection. A lock's name is shared by the whole server, and has at
+	// most 64 characters.
 	var granted sql.NullBool
 	if err := conn.QueryRowContext(ctx, "SELECT GET_LOCK(LEFT(CONCAT('stockshard:', DATABASE()), 64), 600)").Scan(&granted); err != nil {
 		return 0, 0, fmt.Errorf("take the migration lock: %w", err)
@@ -114,7 +115,7 @@ func readSchema(row *sql.Row) (s storedVersion, err error) {
 	return s, fmt.Errorf("read the schema's version: %w", err)
 }
 
-// fault says what to do if this build can't run on the schema.
+// fault says what to do if this build can't run on the schema. It is empty if the build can.
 func (s storedVersion) fault() string {
 	switch known := len(allMigrations()); {
 	case s.version < known:

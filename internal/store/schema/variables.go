@@ -27,7 +27,7 @@ func readVariables(ctx context.Context, db *sql.DB) (variables, error) {
 }
 
 func (v variables) int(name string) int64 {
-	n, _ := strconv.ParseInt(v[name], 10, 64) // an absent setting reads as 0
+	n, _ := strconv.ParseInt(v[name], 10, 64) // An absent setting reads as 0.
 	return n
 }
 
@@ -39,7 +39,7 @@ func (v variables) logsStatements() bool {
 	return connect.IsOn(v["log_bin"]) && v["binlog_format"] == "STATEMENT"
 }
 
-// checkSafety checks what the guarantees rest on.
+// checkSafety checks the settings that the guarantees depend on.
 func (v variables) checkSafety() []Check {
 	binlog := connect.IsOn(v["log_bin"])
 	checks := []Check{
@@ -76,11 +76,13 @@ func supported(version string) bool {
 	return slices.Compare(n, []int{8, 0, 16}) >= 0
 }
 
-// checkCapacity checks what speed rests on, for replicas with so many connections.
+// checkCapacity checks the settings that speed depends on. connections is how many each replica
+// opens.
 func (v variables) checkCapacity(dataBytes int64, connections int) []Check {
 	const mib, spareConnections = 1 << 20, 10
 	pool := v.int("innodb_buffer_pool_size")
 	wantPool := max(512*mib, dataBytes+dataBytes/4)
+	packet := v.int("max_allowed_packet")
 	limit := v.int("max_connections")
 	if perUser := v.int("max_user_connections"); perUser > 0 {
 		limit = min(limit, perUser)
@@ -91,7 +93,7 @@ func (v variables) checkCapacity(dataBytes int64, connections int) []Check {
 			fmt.Sprintf("raise it to %d MiB or more: purchases slow down sharply once the indexes no longer fit", (wantPool+mib-1)/mib)),
 		grade("max_connections", fmt.Sprintf("%d, enough for %d replicas of %d", limit, replicas, connections), replicas >= 2, CheckWarning,
 			fmt.Sprintf("raise it to %d per replica plus %d, counting replicas that overlap in a restart", connections, spareConnections)),
-		grade("max_allowed_packet", fmt.Sprintf("%d MiB", v.int("max_allowed_packet")/mib), v.int("max_allowed_packet") >= 16*mib, CheckWarning,
+		grade("max_allowed_packet", fmt.Sprintf("%d MiB", packet/mib), packet >= 16*mib, CheckWarning,
 			"raise it to 16 MiB, which the largest batches need"),
 		v.grade("innodb_deadlock_detect", connect.IsOn(v["innodb_deadlock_detect"]), CheckWarning,
 			"turn it on, or a rare deadlock stalls a batch for a second"),

@@ -49,7 +49,7 @@ func checkShards(ctx context.Context, d connect.Database, db *sql.DB, checkOne f
 // A shardKey is a column, and the type of vindex that turns it into a shard.
 type shardKey struct{ column, vindex string }
 
-// wantedShardKeys reads each table's from the VSchema that this build ships.
+// wantedShardKeys reads each table's shard key from the VSchema that this build ships.
 func wantedShardKeys() (map[string]shardKey, error) {
 	var vschema struct {
 		Vindexes map[string]struct{ Type string }
@@ -90,10 +90,12 @@ func checkVSchema(ctx context.Context, d connect.Database, db *sql.DB) (Check, e
 	if len(wrong) > 0 {
 		found = "wrong for " + strings.Join(wrong, ", ")
 	}
-	return grade("vschema", found, len(wrong) == 0, CheckFailure, "apply the one that `stockshard migrate --print-vschema` prints").required(), nil
+	const advice = "apply the one that `stockshard migrate --print-vschema` prints"
+	return grade("vschema", found, len(wrong) == 0, CheckFailure, advice).required(), nil
 }
 
-// checkVtgate checks what a keyspace needs beside its shards' settings. db has a Short session.
+// checkVtgate checks what a keyspace needs apart from its shards' settings. db must have been
+// opened with [connect.Short].
 func checkVtgate(ctx context.Context, d connect.Database, db *sql.DB) ([]Check, error) {
 	if !d.Vitess {
 		return nil, nil
@@ -102,7 +104,7 @@ func checkVtgate(ctx context.Context, d connect.Database, db *sql.DB) ([]Check, 
 	if err != nil {
 		return nil, err
 	}
-	// A vtgate that may not pass settings on ignores them without a word.
+	// A vtgate that isn't allowed to pass session settings on to MySQL ignores them silently.
 	var isolation string
 	if err := db.QueryRowContext(ctx, "SELECT @@transaction_isolation").Scan(&isolation); err != nil {
 		return nil, err

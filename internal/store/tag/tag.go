@@ -11,8 +11,8 @@ import (
 
 // A Tag says what a statement is for. The part before the first dot names the job.
 //
-// A transaction has a tag too. Its statements carry that unless they have their own, and
-// its ends carry [Tag.Begin], [Tag.Commit] and [Tag.Rollback].
+// A transaction has a tag too, which its statements carry unless they have their own. The
+// statements that begin and end it carry [Tag.Begin], [Tag.Commit] and [Tag.Rollback].
 type Tag string
 
 // The statements of a batch.
