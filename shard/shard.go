@@ -54,15 +54,16 @@ func route(rows []Row, units int64, rng *rand.Rand) (no int, ok bool) {
 		if row.Units < units {
 			continue
 		}
-		if candidates++; rng.IntN(candidates) == 0 {
+		candidates++
+		if rng.IntN(candidates) == 0 {
 			no = row.No
 		}
 	}
 	return no, candidates > 0
 }
 
-// gather drains neighbouring rows from a random start. Taking the fullest first
-// would send every concurrent writer to the same rows.
+// gather empties neighbouring rows, from a random start, until it has enough units. Taking the
+// fullest first would send every concurrent writer to the same rows.
 func gather(rows []Row, units int64, rng *rand.Rand) []Row {
 	drain := func(rows []Row) (parts []Row) {
 		for _, row := range rows {

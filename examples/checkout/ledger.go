@@ -12,8 +12,8 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// A ledger keeps the points and the feed's cursor in one file, which it replaces whole,
-// so that neither can get ahead of the other. In a database, that is one transaction.
+// A ledger keeps the points and the feed's cursor in one file, and replaces the whole file at once,
+// so that neither can get ahead of the other. With a database, use one transaction instead.
 type ledger struct {
 	path string
 
@@ -45,8 +45,8 @@ func openLedger(path string) (*ledger, error) {
 	return l, nil
 }
 
-// record brings each order's award to what the order is now worth, and moves the
-// cursor. A version that is not news changes no points, so repeats are harmless.
+// record sets each order's award to what the order is now worth, and moves the cursor. A version
+// that was already recorded changes no points, so repeats are harmless.
 func (l *ledger) record(cursor string, reservations ...*stockshardv1.Reservation) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

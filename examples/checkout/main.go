@@ -20,7 +20,7 @@ import (
 	"github.com/stockshard/stockshard/client"
 )
 
-// As in event.yaml.
+// These ids are the ones in event.yaml.
 const (
 	eventID      = "festival"
 	seatTicket   = "seat"
@@ -64,7 +64,7 @@ func run(ctx context.Context, server, listen, pointsFile string) error {
 	group.Go(func() error { return awardPoints(ctx, stock, points) })
 	group.Go(func() error {
 		<-ctx.Done()
-		return web.Shutdown(context.WithoutCancel(ctx)) // each order has its own time limit
+		return web.Shutdown(context.WithoutCancel(ctx)) // Each order has its own time limit.
 	})
 	if err := group.Wait(); !errors.Is(err, context.Canceled) && !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -20,8 +20,8 @@ const (
 
 var errDeclined = errors.New("the card was declined")
 
-// A provider plays a payment provider, in memory. Like a real one, it charges an
-// order at most once, and refunds it at most once.
+// A provider imitates a payment provider, in memory. Like a real one, it charges an order at most
+// once, and refunds it at most once.
 type provider struct {
 	// dawdle is what the slow card waits for.
 	dawdle func() <-chan time.Time

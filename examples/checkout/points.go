@@ -10,8 +10,8 @@ import (
 
 const pointsPerSeat = 10
 
-// awardPoints keeps the ledger up to date, until ctx ends or the ledger fails. The
-// client sees it through restarts and outages of the service.
+// awardPoints keeps the ledger up to date, until ctx ends or the ledger fails. The client
+// reconnects by itself after a restart or an outage of the service.
 func awardPoints(ctx context.Context, stock *client.Client, points *ledger) error {
 	for cursor := points.cursor(); ; cursor = "" {
 		if cursor == "" {
@@ -37,8 +37,8 @@ func follow(ctx context.Context, stock *client.Client, points *ledger, cursor st
 	return nil
 }
 
-// catchUp records every reservation as it stands, for what the feed no longer has.
-// Whatever changes meanwhile is in the feed.
+// catchUp records every reservation as it stands, to make up for changes that the feed no longer
+// has. Whatever changes meanwhile is in the feed.
 func catchUp(ctx context.Context, stock *client.Client, points *ledger) error {
 	for request := (&stockshardv1.ListReservationsRequest{EventId: eventID, PageSize: 1000}); ; {
 		page, err := stock.ListReservations(ctx, request)
@@ -48,7 +48,8 @@ func catchUp(ctx context.Context, stock *client.Client, points *ledger) error {
 		if err := points.record("", page.GetReservations()...); err != nil {
 			return err
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return nil
 		}
 	}

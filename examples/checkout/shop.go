@@ -43,8 +43,8 @@ func (o order) price() cents {
 	return price
 }
 
-// A shop stores nothing. Each step is keyed by the order's id and safe to repeat, so
-// sending an order again finishes whatever a failure or a double click left of it.
+// A shop stores nothing. Each step is keyed by the order's id and is safe to repeat. So after a
+// failure or a double click, sending the order again finishes whatever is left to do.
 type shop struct {
 	stock    *client.Client
 	payments *provider
@@ -56,16 +56,17 @@ func (s *shop) buy(ctx context.Context, o order) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), orderTimeout)
 	defer cancel()
 
-	held, err := s.stock.Reserve(ctx, &stockshardv1.ReserveRequest{EventId: eventID, ReservationId: o.id, UserId: o.user, Items: o.basket()})
+	request := &stockshardv1.ReserveRequest{EventId: eventID, ReservationId: o.id, UserId: o.user, Items: o.basket()}
+	held, err := s.stock.Reserve(ctx, request)
 	switch {
 	case held.GetReservation().GetState() == stockshardv1.ReservationState_RESERVATION_STATE_CONFIRMED:
 		return nil
 	case errors.Is(err, client.ErrHoldExpired):
 		// An earlier try may have paid, so go on to a sale or a refund.
 	case errors.Is(err, client.ErrAlreadyCancelled):
-		return s.abandon(ctx, o.id, err) // an earlier try may have stopped short of its refund
+		return s.abandon(ctx, o.id, err) // An earlier try may have stopped before its refund.
 	case err != nil:
-		return err // a hold that we may have got will expire by itself
+		return err // If the order got a hold after all, that will expire by itself.
 	}
 
 	if err := s.payments.charge(ctx, o.id, o.card, o.price()); err != nil {
@@ -78,13 +79,13 @@ func (s *shop) buy(ctx context.Context, o order) error {
 	return nil
 }
 
-// abandon ends an order that failed for cause. It cancels before it refunds: until
-// then, a Confirm that is still on its way could sell seats that are no longer paid for.
+// abandon ends an order that failed for cause. It cancels before it refunds, because a Confirm that
+// is still on its way could otherwise sell seats that are no longer paid for.
 func (s *shop) abandon(ctx context.Context, id string, cause error) error {
 	_, err := s.stock.Cancel(ctx, &stockshardv1.CancelRequest{EventId: eventID, ReservationId: id})
 	switch {
 	case errors.Is(err, client.ErrAlreadyConfirmed):
-		return nil // it sold after all
+		return nil // The order was sold after all.
 	case err != nil:
 		return fmt.Errorf("%w: %w", errUnsettled, err)
 	case s.payments.refund(id):
@@ -94,12 +95,13 @@ func (s *shop) abandon(ctx context.Context, id string, cause error) error {
 	}
 }
 
-// takeBack returns a whole order, and then its money.
+// takeBack returns all of an order's tickets, and then refunds it.
 func (s *shop) takeBack(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), orderTimeout)
 	defer cancel()
 
-	if _, err := s.stock.ReturnTickets(ctx, &stockshardv1.ReturnTicketsRequest{EventId: eventID, ReservationId: id, ReturnId: "whole", All: true}); err != nil {
+	request := &stockshardv1.ReturnTicketsRequest{EventId: eventID, ReservationId: id, ReturnId: "whole", All: true}
+	if _, err := s.stock.ReturnTickets(ctx, request); err != nil {
 		return err
 	}
 	s.payments.refund(id)

@@ -13,7 +13,8 @@ import (
 // A Role is what a caller may do. Each includes those before it.
 type Role uint8
 
-// The roles. The zero Role is none of them: nobody may make a call that needs it.
+// The roles. The zero Role is none of them, so a call that was given no role is refused to
+// everyone.
 const (
 	Anyone Role = iota + 1 // needs no credential
 	Reader
@@ -38,8 +39,8 @@ type Files struct {
 	Tokens    string
 }
 
-// Authenticates reports whether callers must say who they are. A certificate of the
-// server's own encrypts, but keeps nobody out.
+// Authenticates reports whether callers must say who they are. The server's own certificate only
+// encrypts, and keeps nobody out.
 func (f Files) Authenticates() bool { return f.ClientCA != "" || f.Tokens != "" }
 
 func (f Files) check() error {

@@ -13,8 +13,8 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// decodePEM refuses a damaged or unfinished block, which the standard library
-// skips: half of a chain or a bundle would pass for all of it.
+// decodePEM refuses a damaged or unfinished block. The standard library skips one, so half of a
+// chain or a bundle would be taken for all of it.
 func decodePEM(data []byte) ([]*pem.Block, error) {
 	var blocks []*pem.Block
 	block, rest := pem.Decode(data)
@@ -44,7 +44,8 @@ func parseKeyPair(cert, key []byte) (*tls.Certificate, error) {
 // authorities sign clients' certificates.
 type authorities struct {
 	pool *x509.CertPool
-	// keys outlast the renewal of an authority's own certificate.
+	// keys holds the authorities' public keys, which stay the same when their certificates are
+	// renewed.
 	keys map[string]bool
 }
 
@@ -65,9 +66,9 @@ func parseAuthorities(data []byte) (*authorities, error) {
 	return a, nil
 }
 
-// vouchFor returns the client's certificate if its authority is still trusted. The
-// handshake checked the rest, but a connection can outlive the file of that time.
-func (a *authorities) vouchFor(state *tls.ConnectionState) *x509.Certificate {
+// trustedCert returns the client's certificate if its authority is still trusted. The handshake has
+// checked everything else, but the authorities may have changed since then.
+func (a *authorities) trustedCert(state *tls.ConnectionState) *x509.Certificate {
 	if state == nil {
 		return nil
 	}
@@ -88,7 +89,7 @@ func namesOf(cert *x509.Certificate) []string {
 	return names
 }
 
-// nameOf returns a certificate's first name that is fit to record.
+// nameOf returns the first of a certificate's names that is a valid id, or else its fingerprint.
 func nameOf(cert *x509.Certificate) string {
 	names := namesOf(cert)
 	if i := slices.IndexFunc(names, func(name string) bool { return reason.CheckKey("", name) == nil }); i >= 0 {

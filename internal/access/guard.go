@@ -26,10 +26,10 @@ type Guard struct {
 	log     *slog.Logger
 	sources []*source
 
-	// Each is nil for good if its file was not given.
+	// Each of these is always nil if its file was not given.
 	keyPair     atomic.Pointer[tls.Certificate]
 	authorities atomic.Pointer[authorities]
-	roster      atomic.Pointer[roster]
+	tokens      atomic.Pointer[tokenTable]
 
 	mu      sync.Mutex
 	watched map[*watch]struct{}
@@ -55,8 +55,8 @@ func (g *Guard) TLSConfig() *tls.Config {
 	}}
 }
 
-// Authenticates is [Files.Authenticates]. Without it, everyone is a nameless admin.
-func (g *Guard) Authenticates() bool { return g.roster.Load() != nil || g.authorities.Load() != nil }
+// Authenticates is [Files.Authenticates]. If it is false, every caller is an admin with no name.
+func (g *Guard) Authenticates() bool { return g.tokens.Load() != nil || g.authorities.Load() != nil }
 
 // Authorize says who is calling, if they have the role that is needed.
 func (g *Guard) Authorize(proof Proof, need Role) (Identity, error) {
@@ -80,17 +80,19 @@ func (g *Guard) Authorize(proof Proof, need Role) (Identity, error) {
 func (g *Guard) identify(proof Proof) (Identity, error) {
 	var cert *x509.Certificate
 	if a := g.authorities.Load(); a != nil {
-		if cert = a.vouchFor(proof.TLS); cert == nil {
+		cert = a.trustedCert(proof.TLS)
+		if cert == nil {
 			return Identity{}, errUntrusted
 		}
 	}
-	switch r := g.roster.Load(); {
+	switch r := g.tokens.Load(); {
 	case r == nil && cert == nil:
 		return Identity{Role: Admin}, nil
 	case r == nil:
 		return Identity{Name: nameOf(cert), Role: Admin}, nil
 	case proof.Token != "":
-		// A certificate never rescues a bad token, which would hide its revocation.
+		// A bad token is refused even beside a good certificate, which would otherwise hide that
+		// the token was revoked.
 		if id, ok := r.byToken(proof.Token); ok {
 			return id, nil
 		}
@@ -113,11 +115,11 @@ type watch struct {
 	cancel context.CancelCauseFunc
 }
 
-// Watch is [Guard.Authorize] for a call that may last. The context that it returns
-// ends once the proof is no longer enough, with the refusal as its cause. Unless it
-// fails, call stop at the end.
+// Watch is [Guard.Authorize] for a call that may last long. The context that it returns ends once
+// the proof is no longer enough, with the refusal as its cause. If Watch succeeds, call stop when
+// the call ends.
 func (g *Guard) Watch(ctx context.Context, proof Proof, need Role) (_ context.Context, _ Identity, stop func(), _ error) {
-	// Under the lock, a change comes either before this check or after the listing.
+	// The lock ensures that a reload either comes before this check, or finds the call in watched.
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	id, err := g.Authorize(proof, need)

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// A change takes two polls, so it is in force within a second.
+// A change needs two polls to take effect, so it is in force within a second.
 const pollInterval = 400 * time.Millisecond
 
 // Load reads the files, all of which must be good.
@@ -24,12 +24,13 @@ func Load(files Files, log *slog.Logger) (*Guard, error) {
 	for _, s := range []*source{
 		{flag: "--tls-cert and --tls-key", paths: []string{files.Cert, files.Key}, install: g.installKeyPair},
 		{flag: "--tls-client-ca", paths: []string{files.ClientCA}, install: g.installAuthorities},
-		{flag: "--tokens-file", paths: []string{files.Tokens}, install: g.installRoster},
+		{flag: "--tokens-file", paths: []string{files.Tokens}, install: g.installTokens},
 	} {
 		if s.paths[0] == "" {
 			continue
 		}
-		if slices.ContainsFunc(s.paths, func(path string) bool { return strings.Contains(path, "\n") || strings.Contains(path, "-----BEGIN") }) {
+		isContent := func(path string) bool { return strings.Contains(path, "\n") || strings.Contains(path, "-----BEGIN") }
+		if slices.ContainsFunc(s.paths, isContent) {
 			return nil, fmt.Errorf("%s: give the name of a file, not its content", s.flag)
 		}
 		s.latest = s.read()
@@ -60,12 +61,12 @@ func (g *Guard) installAuthorities(files [][]byte) error {
 	return err
 }
 
-func (g *Guard) installRoster(files [][]byte) error {
-	r, err := parseRoster(string(files[0]))
+func (g *Guard) installTokens(files [][]byte) error {
+	r, err := parseTokens(string(files[0]))
 	if err != nil {
 		return err
 	}
-	old := g.roster.Load()
+	old := g.tokens.Load()
 	for _, e := range r {
 		if e.certName != "" && g.authorities.Load() == nil {
 			return fmt.Errorf("line %d: cert: needs --tls-client-ca", e.line)
@@ -76,7 +77,7 @@ func (g *Guard) installRoster(files [][]byte) error {
 			}
 		}
 	}
-	g.roster.Store(&r)
+	g.tokens.Store(&r)
 	return nil
 }
 
@@ -97,12 +98,13 @@ func (g *Guard) Follow(ctx context.Context) {
 	}
 }
 
-// poll goes by content, as times and inodes miss swapped links and quick edits. It
-// acts once two polls agree, which passes over a file that is being written.
+// poll compares the files' content, because times and inodes can miss a swapped link or a quick
+// edit. It acts only once two polls agree, so that it skips a file that is being written.
 func (g *Guard) poll() {
 	for _, s := range g.sources {
 		previous := s.latest
-		if s.latest = s.read(); !s.latest.equal(previous) || s.latest.equal(s.tried) {
+		s.latest = s.read()
+		if !s.latest.equal(previous) || s.latest.equal(s.tried) {
 			continue
 		}
 		if err := s.try(); err != nil {
@@ -114,7 +116,7 @@ func (g *Guard) poll() {
 	}
 }
 
-// A source is files that only make sense together.
+// A source is a set of files that must be loaded together, such as a certificate and its key.
 type source struct {
 	flag    string
 	paths   []string

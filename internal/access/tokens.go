@@ -39,17 +39,17 @@ type entry struct {
 	cutShort bool
 }
 
-// A roster is a tokens file.
-type roster []entry
+// A tokenTable holds the entries of a tokens file.
+type tokenTable []entry
 
-// parseRoster reads lines of SERVICE ROLE CREDENTIAL. Its errors quote no field,
+// parseTokens reads lines of SERVICE ROLE CREDENTIAL. Its errors quote no field,
 // because a token may be in the wrong column.
-func parseRoster(text string) (roster, error) {
+func parseTokens(text string) (tokenTable, error) {
 	text = strings.TrimPrefix(text, "\ufeff")
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("it is empty")
 	}
-	var r roster
+	var r tokenTable
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
@@ -64,8 +64,8 @@ func parseRoster(text string) (roster, error) {
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
-		if twin, ok := r.find(e.credential); ok {
-			return nil, fmt.Errorf("line %d: the credential is already on line %d", number, twin.line)
+		if other, ok := r.find(e.credential); ok {
+			return nil, fmt.Errorf("line %d: the credential is already on line %d", number, other.line)
 		}
 		e.line = number
 		e.cutShort = !strings.HasSuffix(line, "\n") && !strings.HasPrefix(fields[2], digestPrefix)
@@ -92,7 +92,8 @@ func parseEntry(fields []string) (e entry, err error) {
 
 func parseCredential(text string) (c credential, err error) {
 	if name, ok := strings.CutPrefix(text, certPrefix); ok {
-		if c.certName = strings.TrimSpace(name); c.certName == "" {
+		c.certName = strings.TrimSpace(name)
+		if c.certName == "" {
 			return c, errors.New("cert: must be followed by a name that is in the certificate")
 		}
 		return c, nil
@@ -102,7 +103,8 @@ func parseCredential(text string) (c credential, err error) {
 		if err != nil || len(digest) != sha256.Size {
 			return c, errors.New("sha256: must be followed by 64 hexadecimal digits")
 		}
-		if c.digest = [sha256.Size]byte(digest); c.digest == sha256.Sum256(nil) {
+		c.digest = [sha256.Size]byte(digest)
+		if c.digest == sha256.Sum256(nil) {
 			return c, errors.New("this is the digest of an empty token")
 		}
 		return c, nil
@@ -116,15 +118,16 @@ func parseCredential(text string) (c credential, err error) {
 	return credential{digest: sha256.Sum256([]byte(text))}, nil
 }
 
-func (r roster) find(c credential) (entry, bool) {
+func (r tokenTable) find(c credential) (entry, bool) {
 	if i := slices.IndexFunc(r, func(e entry) bool { return e.credential == c }); i >= 0 {
 		return r[i], true
 	}
 	return entry{}, false
 }
 
-// byToken compares digests, and all of them, so its time says nothing of any token.
-func (r roster) byToken(token string) (id Identity, found bool) {
+// byToken compares the token's digest with every entry's, so that the time it takes reveals nothing
+// about any token.
+func (r tokenTable) byToken(token string) (id Identity, found bool) {
 	digest := sha256.Sum256([]byte(token))
 	for i := range r {
 		if subtle.ConstantTimeCompare(digest[:], r[i].digest[:]) == 1 {
@@ -134,8 +137,8 @@ func (r roster) byToken(token string) (id Identity, found bool) {
 	return id, found
 }
 
-// byCertNames returns the first line that has one of the names.
-func (r roster) byCertNames(names []string) (Identity, bool) {
+// byCertNames returns the identity of the first entry that has one of the names.
+func (r tokenTable) byCertNames(names []string) (Identity, bool) {
 	for i := range r {
 		if r[i].certName != "" && slices.Contains(names, r[i].certName) {
 			return r[i].Identity, true

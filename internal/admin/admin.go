@@ -62,7 +62,8 @@ func (s *Service) BeginDelete(ctx context.Context, eventID, actor string) (*even
 	return s.Edit(ctx, eventID, actor, event.ActionDelete, (*event.Draft).BeginDelete)
 }
 
-// Purge removes the rows of an event that is being deleted, and returns how many reservations went.
+// Purge removes the rows of an event that is being deleted, and returns how many reservations it
+// removed.
 func (s *Service) Purge(ctx context.Context, r *event.Record) (int64, error) {
 	return s.store.Purge(ctx, r, s.pace)
 }

@@ -14,7 +14,7 @@ const maxRepairRounds = 20
 
 // Audit recounts an event.
 func (s *Service) Audit(ctx context.Context, eventID string) (audit.Report, error) {
-	// If the event is too damaged to release from, the audit reports that.
+	// If the event is too damaged for a release, the audit goes ahead and reports the damage.
 	if err := s.ReleaseDue(ctx, eventID); err != nil && reason.Of(err) != reason.Internal {
 		return audit.Report{}, err
 	}

@@ -1,7 +1,7 @@
 // Package admission decides which calls to take on when there are too many.
 //
-// It goes by how long calls wait and how many are in flight, never by CPU, and needs
-// no tuning. Reads give way first, then new purchases; finishing one comes last.
+// It judges by how long calls wait and how many are in flight, never by CPU, and needs no tuning.
+// Reads are refused first, then new purchases, and last of all the calls that finish an order.
 package admission
 
 import (
@@ -39,8 +39,8 @@ func (c Class) String() string {
 var ceilings = [classes]int{Finish: 28_000, Purchase: 24_000, Cached: 22_000, Lookup: 20_000}
 
 const (
-	// One event's writes stay below every ceiling, so that if it is locked it sheds no
-	// other event's calls. The last of its room is kept for finishing orders.
+	// These keep one event's writes below every ceiling, so that an event whose rows are locked
+	// can't get other events' calls refused. The room between the two is kept for finishing orders.
 	maxPerEvent        = 19_000
 	maxBeforePurchases = 16_000
 	maxLookups         = 16_000
@@ -49,7 +49,7 @@ const (
 	// liftFor is how long [Budget.LiftLimit] lasts.
 	liftFor = 2 * time.Second
 
-	// What a long job waits between its steps.
+	// These are how long a long job waits between its steps.
 	pauseBesideSale    = 10 * time.Millisecond
 	pauseUnderPressure = 200 * time.Millisecond
 )
@@ -65,19 +65,19 @@ var ErrOverloaded = &reason.Error{
 type Budget struct {
 	now func() time.Time
 
-	mu         sync.Mutex
-	inFlight   [classes]int
-	events     map[string]*eventWrites // kept apart, so that a busy event doesn't shed another's calls
-	lookups    limit
-	pressureAt time.Time
-	floodedAt  time.Time // the last look-up that was refused for the sake of writes
-	sweptAt    time.Time
+	mu              sync.Mutex
+	inFlight        [classes]int
+	events          map[string]*eventWrites // by event, so that a busy one doesn't get another's calls refused
+	lookups         limit
+	pressureAt      time.Time
+	lookupRefusedAt time.Time // when a look-up was last refused for the sake of writes
+	sweptAt         time.Time
 }
 
 // eventWrites are the writes of one event that are in flight.
 type eventWrites struct {
 	purchases   limit
-	finishes    limit // measured, to shed reads, but never enforced
+	finishes    limit // never enforced, and measured only to decide when to refuse reads
 	liftedUntil time.Time
 }
 
@@ -97,7 +97,7 @@ func NewBudget() *Budget {
 type Pass struct {
 	class   Class
 	event   string
-	writes  *eventWrites // of a write
+	writes  *eventWrites // nil unless the call is a write
 	limit   *limit
 	entered time.Time
 }
@@ -150,19 +150,20 @@ func (w *eventWrites) admitsPurchase(now time.Time) bool {
 
 func (b *Budget) admitsLookup(now time.Time) bool {
 	l := &b.lookups
-	if b.underPressure(now) || now.Sub(b.floodedAt) < calmAfter {
-		// Writes recover as soon as reads give way, which is no sign that the flood is over.
+	if b.underPressure(now) || now.Sub(b.lookupRefusedAt) < overloadLasts {
+		// Writes recover as soon as look-ups are refused, which doesn't mean that the flood of
+		// look-ups is over. So each refusal beside a write prolongs the restriction.
 		room := l.inFlight < lookupsUnderPressure
 		if !room && b.inFlight[Finish]+b.inFlight[Purchase] > 0 {
-			b.floodedAt = now
+			b.lookupRefusedAt = now
 		}
 		return room
 	}
 	return l.inFlight < maxLookups && !l.stalled(now) && l.admits(now)
 }
 
-// Leave ends a call, and returns how long it took. Only calls that got an answer,
-// a refusal by the sale's rules included, say how fast the database is.
+// Leave ends a call, and returns how long it took. answered says that the call succeeded or was
+// refused by the sale's rules. Only such calls show how fast the database is.
 func (b *Budget) Leave(p Pass, answered bool) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -175,10 +176,10 @@ func (b *Budget) Leave(p Pass, answered bool) time.Duration {
 	if p.writes == nil {
 		return took
 	}
-	// Writes that get no answer may be waiting for one event's locks, and then nothing is
-	// gained by making reads give way to them.
+	// Writes that get no answer may be waiting for one event's locks, and then refusing reads would
+	// not help them.
 	if answered {
-		b.pressureAt = slices.MaxFunc([]time.Time{b.pressureAt, p.limit.overloadedAt, p.limit.strainedAt}, time.Time.Compare)
+		b.pressureAt = slices.MaxFunc([]time.Time{b.pressureAt, p.limit.overloadedAt, p.limit.backlogAt}, time.Time.Compare)
 	}
 	if p.writes.idle(now) {
 		delete(b.events, p.event)
@@ -187,7 +188,7 @@ func (b *Budget) Leave(p Pass, answered bool) time.Duration {
 }
 
 func (b *Budget) writesOf(event string, now time.Time) *eventWrites {
-	if now.Sub(b.sweptAt) > calmAfter {
+	if now.Sub(b.sweptAt) > overloadLasts {
 		maps.DeleteFunc(b.events, func(_ string, w *eventWrites) bool { return w.idle(now) })
 		b.sweptAt = now
 	}
@@ -199,8 +200,8 @@ func (b *Budget) writesOf(event string, now time.Time) *eventWrites {
 	return w
 }
 
-// ObserveBatch tells the budget how long the database took over a small batch of an
-// event's. That much of a call's time is not spent waiting, so shedding would not shorten it.
+// ObserveBatch tells the budget how long the database took over one of an event's small batches. A
+// call would take that long even with no backlog, so refusing others can't shorten that part.
 func (b *Budget) ObserveBatch(event string, took time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -210,9 +211,9 @@ func (b *Budget) ObserveBatch(event string, took time.Duration) {
 	}
 }
 
-// MaxWait returns how long an event's new order may have waited and still be worth a
-// place in a batch, or 0 if there is no bound. It clears the backlog that built up before
-// an overload was noticed, which would otherwise make every later order late as well.
+// MaxWait returns how long a new order for an event may have waited and still be put in a batch, or
+// 0 if there is no bound. Refusing older orders clears the backlog that built up before an overload
+// was noticed, which would otherwise make every later order late as well.
 func (b *Budget) MaxWait(event string) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -224,7 +225,8 @@ func (b *Budget) MaxWait(event string) time.Duration {
 	return 0
 }
 
-// LookupTooLate is the same judgement on a look-up that has waited for a connection.
+// LookupTooLate reports whether a look-up has waited so long for a connection that it should be
+// refused, for the same reason as in [Budget.MaxWait].
 func (b *Budget) LookupTooLate(waited time.Duration) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -232,9 +234,9 @@ func (b *Budget) LookupTooLate(waited time.Duration) bool {
 	return waited > 2*targetDelay && b.lookups.inFlight > minLimit && (b.underPressure(now) || b.lookups.overloaded(now))
 }
 
-// LiftLimit lifts an event's limit for a moment, because its stock is nearly gone. Its
-// backlog is then about to clear at the speed of reads, and a buyer is better served
-// by a final answer than by being told to come back.
+// LiftLimit lifts an event's limit for a moment, because its stock is nearly gone. Once it is gone,
+// the backlog clears quickly, as a refusal needs only a read. A final answer then serves a buyer
+// better than being told to come back.
 func (b *Budget) LiftLimit(event string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -257,10 +259,10 @@ func (b *Budget) UnderPressure() bool {
 	return b.underPressure(b.now())
 }
 
-func (b *Budget) underPressure(now time.Time) bool { return now.Sub(b.pressureAt) < calmAfter }
+func (b *Budget) underPressure(now time.Time) bool { return now.Sub(b.pressureAt) < overloadLasts }
 
-// Yield makes a long job wait between its steps: not at all on an idle replica,
-// briefly beside a sale, and longer beside one that is overloaded.
+// Yield makes a long job wait between its steps. It doesn't wait on an idle replica, waits briefly
+// while orders are in flight, and waits longer during an overload.
 func (b *Budget) Yield(ctx context.Context) error {
 	if pause := b.pause(); pause > 0 {
 		select {

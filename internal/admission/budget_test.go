@@ -157,7 +157,7 @@ func TestMemoryDoesNotGrowWithTheEventsNamed(t *testing.T) {
 	q := w.add(Purchase, "hot", 3*capacity)
 	w.run(settled)
 	q.offered = 0
-	w.run(2 * calmAfter)
+	w.run(2 * overloadLasts)
 	w.admits(Purchase, "e")
 	assert.Empty(t, w.events, "after an overload")
 }
@@ -189,7 +189,7 @@ func TestYield(t *testing.T) {
 		assert.Equal(t, time.Millisecond, time.Since(start))
 
 		q.offered = 0
-		w.run(2 * calmAfter)
+		w.run(2 * overloadLasts)
 		assert.Zero(t, pause(), "once the sale is over")
 		require.ErrorIs(t, w.Yield(ctx), context.DeadlineExceeded)
 	})
@@ -247,7 +247,7 @@ func TestLookupsGiveWayUntilTheirFloodIsOver(t *testing.T) {
 	assert.Equal(t, lookupsUnderPressure, lookups.mostInFlight)
 
 	lookups.offered = 0
-	w.run(2 * calmAfter)
+	w.run(2 * overloadLasts)
 	w.arrive(lookups, 1000)
 	assert.Zero(t, lookups.refused)
 }

@@ -14,7 +14,8 @@ type Call struct {
 	Method string
 	Class  Class
 	Event  string // empty if the call is about none
-	// RateLimited says that rate limits apply. They go by Service and User, which may be empty.
+	// RateLimited says that rate limits apply. They are counted by Service and User, which may be
+	// empty.
 	RateLimited   bool
 	Service, User string
 }
@@ -51,7 +52,7 @@ func (g *Gate) Run(ctx context.Context, call Call, handle func(context.Context) 
 	}
 	grade, err := g.runWithinBudget(ctx, call, handle)
 	if grade == Refused {
-		g.Limiter.Refund(grant) // A caller who is told to come back must be able to.
+		g.Limiter.Refund(grant) // The caller is told to retry, so this call must not use up its rate limit.
 	}
 	g.count(call, grade)
 	return grade, err
@@ -104,8 +105,8 @@ func (g *Gate) count(call Call, grade Grade) {
 	g.Metrics.Admissions.WithLabelValues(call.Class.String(), string(grade)).Inc()
 }
 
-// answeredByDatabase reports whether a call's time says how fast the database is. That of a
-// call which never reached it, or which gave up on it, does not.
+// answeredByDatabase reports whether a call's duration shows how fast the database is. It doesn't
+// if the call never reached the database, or gave up on it.
 func answeredByDatabase(err error) bool {
 	switch reason.Of(err) {
 	case "", reason.InvalidField, reason.EventNotFound, reason.Overloaded, reason.DatabaseUnavailable, reason.Internal:

@@ -6,14 +6,14 @@ const (
 	// targetDelay is how long an admitted call should take under overload.
 	targetDelay = 125 * time.Millisecond
 	window      = 100 * time.Millisecond
-	// It takes slowWindows slow windows in a row to make an overload. Fewer are only a burst or
-	// a hiccup, and so is a backlog that shrinks fast enough to be gone within drainWithin.
+	// An overload is slowWindows slow windows in a row. Fewer are only a burst or a brief stall. A
+	// backlog that shrinks fast enough to be gone within drainWithin is not an overload either.
 	slowWindows = 3
 	drainWithin = 2 * time.Second
-	// minLimit calls are always let in, so that batches stay worth their commit.
+	// minLimit calls are always admitted, so that batches stay large enough to be worth a commit.
 	minLimit = 64
-	// The limit is lifted once no call has been refused for calmAfter.
-	calmAfter = time.Second
+	// The limit is lifted once no call has been refused for overloadLasts.
+	overloadLasts = time.Second
 
 	// Once no call has been answered for stallAfter, only stallLimit calls may wait. The time is long
 	// because a rush can keep the process itself from running for seconds.
@@ -35,10 +35,11 @@ type limit struct {
 
 	sample       sample
 	lastProgress time.Time
-	// overloadedAt is the last sign of overload: a lasting backlog, or a refusal for it.
+	// overloadedAt is when a lasting backlog was last seen, or a call was last refused because of
+	// one.
 	overloadedAt time.Time
-	// strainedAt is the last window in which a backlog was building, without being an overload yet.
-	strainedAt time.Time
+	// backlogAt is when a backlog was last seen to be building, even if it was not yet an overload.
+	backlogAt time.Time
 }
 
 // A sample is what the open window has seen.
@@ -53,7 +54,7 @@ type sample struct {
 func (l *limit) enter(now time.Time) {
 	if l.inFlight == 0 {
 		if now.Sub(l.lastProgress) > window {
-			l.slow, l.sample = 0, sample{} // what came before a lull says nothing of now
+			l.slow, l.sample = 0, sample{} // Measurements from before an idle time are out of date.
 		}
 		l.lastProgress = now
 	}
@@ -76,14 +77,15 @@ func (l *limit) admits(now time.Time) bool {
 // bound is how many calls may be in flight during an overload.
 func (l *limit) bound() int { return max(minLimit, int(l.rate*l.target().Seconds())) }
 
-func (l *limit) overloaded(now time.Time) bool { return now.Sub(l.overloadedAt) < calmAfter }
+func (l *limit) overloaded(now time.Time) bool { return now.Sub(l.overloadedAt) < overloadLasts }
 
-// target leaves room for a database that is slow with no backlog at all, where
-// refusing calls would cost throughput and gain nothing. A call waits for one batch
-// and rides in the next, so any less than two would starve the batches.
+// target returns how long a call may take. It allows for a database that is slow even with no
+// backlog, where refusing calls would cost throughput and gain nothing. A call waits for one batch
+// and runs in the next, so a target of less than two batches would leave the batches short of
+// calls.
 func (l *limit) target() time.Duration { return max(targetDelay, 2*l.base) }
 
-// observeBase takes in how long one batch took.
+// observeBase adds one batch's duration to the smoothed base.
 func (l *limit) observeBase(took time.Duration) {
 	if l.base == 0 {
 		l.base = took
@@ -91,8 +93,8 @@ func (l *limit) observeBase(took time.Duration) {
 	l.base += (took - l.base) / 8
 }
 
-// leave counts a call out. One that got no answer still shows a backlog if it waited
-// long: when callers give up sooner than the backlog clears, there is no other sign.
+// leave records the end of a call. A call that got no answer still counts as a sign of a backlog if
+// it waited long, because there is no other sign when all callers give up before they are answered.
 func (l *limit) leave(now time.Time, took time.Duration, answered bool) {
 	l.inFlight--
 	if !answered && took <= l.target() {
@@ -126,13 +128,13 @@ func (l *limit) closeWindow(now time.Time) {
 	shrinkage := float64(s.inFlight-l.inFlight) / elapsed
 	draining := s.answers == s.ended && shrinkage*drainWithin.Seconds() >= float64(l.inFlight)
 	if s.fastest > max(targetDelay/2, 2*l.base) && !draining {
-		l.strainedAt = now
+		l.backlogAt = now
 	}
 	switch {
 	case s.fastest <= l.target():
 		l.slow = 0
 	case !draining:
-		// Large batches answer seldom, so a long window counts double.
+		// Large batches answer seldom, which makes windows long, so a long window counts double.
 		l.slow += min(2, int(now.Sub(s.start)/window))
 		if l.slow >= slowWindows {
 			l.overloadedAt = now

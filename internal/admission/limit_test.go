@@ -79,7 +79,7 @@ func TestOverloadSettlesNearTheTargetAndRecovers(t *testing.T) {
 
 				q.offered = capacity / 2
 				w.run(targetDelay)
-				w.run(calmAfter + targetDelay)
+				w.run(overloadLasts + targetDelay)
 				assert.Zero(t, q.refused)
 				assert.False(t, w.UnderPressure())
 				w.arrive(q, 4000)

@@ -138,7 +138,8 @@ func (w *world) work(q *simQueue) {
 		return
 	}
 	q.open = slices.DeleteFunc(q.open, func(b *simBatch) bool {
-		if b.work -= tick; b.work > 0 {
+		b.work -= tick
+		if b.work > 0 {
 			return false
 		}
 		if q.scarce {

@@ -53,13 +53,13 @@ type Auditor struct {
 	event    *event.Event
 	report   Report
 	problems int
-	// incomplete says that a reservation could not be counted. A repair would put its
-	// tickets on sale again.
+	// incomplete says that a reservation could not be counted. Nothing is then repaired, because a
+	// repair would put that reservation's tickets on sale again.
 	incomplete bool
 
 	held, sold, closed map[string]int64 // closed is held or sold from a closed day
 	returns            int64
-	queue              map[sale.QueueEntry]bool // entries whose reservations have not come yet
+	queue              map[sale.QueueEntry]bool // the entries whose reservations have not been seen yet
 
 	user            string
 	counted, stored map[sale.AllowanceKey]int64
@@ -79,7 +79,8 @@ func NewAuditor(e *event.Event) *Auditor {
 }
 
 func (a *Auditor) problem(format string, args ...any) {
-	if a.problems++; a.problems <= maxProblems {
+	a.problems++
+	if a.problems <= maxProblems {
 		a.report.Problems = append(a.report.Problems, fmt.Sprintf(format, args...))
 	}
 }
@@ -89,7 +90,8 @@ func (a *Auditor) Reservation(r *sale.Reservation, returns []*sale.Return) {
 	a.startUser(r.User)
 	a.returns += int64(len(returns))
 	if r.Damaged(a.event) {
-		a.problem("reservation %q: its items are unreadable, impossible or for an unknown ticket; nothing is repaired until they are corrected", r.ID)
+		a.problem("reservation %q: its items are unreadable, impossible or for an unknown ticket; "+
+			"nothing is repaired until they are corrected", r.ID)
 		a.incomplete = true
 		return
 	}
@@ -136,7 +138,8 @@ func (a *Auditor) checkState(r *sale.Reservation, returns []*sale.Return) {
 			recorded += cmp.Or(ret.Items.Find(item.Ticket), &sale.Item{}).Quantity
 		}
 		if recorded != item.Returned {
-			a.problem("reservation %q: %d of ticket %s are marked returned, but its returns add up to %d", r.ID, item.Returned, item.Ticket, recorded)
+			a.problem("reservation %q: %d of ticket %s are marked returned, but its returns add up to %d",
+				r.ID, item.Returned, item.Ticket, recorded)
 		}
 	}
 }
@@ -144,7 +147,7 @@ func (a *Auditor) checkState(r *sale.Reservation, returns []*sale.Return) {
 // Allowance notes a stored allowance.
 func (a *Auditor) Allowance(stored sale.Allowance) {
 	a.startUser(stored.User)
-	if stored.Scope != sale.EventScope { // whose count means nothing by itself
+	if stored.Scope != sale.EventScope { // That scope's count is only a guard, and can't be recounted.
 		a.stored[stored.AllowanceKey] = stored.Used
 	}
 }
@@ -193,7 +196,7 @@ func (a *Auditor) Finish(books Books) Report {
 	if books.Returns != a.returns {
 		a.problem("%d returns are stored, but reservations account for %d", books.Returns, a.returns)
 	}
-	// Stock comes first in the list: it matters most, and the list may be cut.
+	// Problems with stock are listed first, because they matter most and the list may be cut short.
 	earlier, count := a.report.Problems, a.problems
 	a.report.Problems, a.problems = nil, 0
 	a.balanceAll(books)

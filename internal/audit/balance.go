@@ -58,11 +58,14 @@ func (a *Auditor) balance(id string, stock StockSummary, ledger Balance) Balance
 	if left := max(0, want.Available); stock.Remaining != left {
 		a.problem("%s: stock rows hold %d, but %d released - %d held - %d sold - %d lapsed leaves %d",
 			name, stock.Remaining, want.Released, want.Held, want.Sold, want.Lapsed, want.Available)
-		a.report.Drift.Stock[id] = want.Available - stock.Remaining // a repair stops at zero
+		a.report.Drift.Stock[id] = want.Available - stock.Remaining // A repair stops at zero.
 	}
 	a.checkRows(name, id, stock)
 	a.checkLedger(name, ledger, want)
-	return Balance{ID: id, Released: ledger.Released, Available: stock.Remaining, Held: want.Held, Sold: want.Sold, Lapsed: ledger.Lapsed, Share: stock.Share}
+	return Balance{
+		ID: id, Released: ledger.Released, Available: stock.Remaining,
+		Held: want.Held, Sold: want.Sold, Lapsed: ledger.Lapsed, Share: stock.Share,
+	}
 }
 
 func (a *Auditor) checkRows(name, id string, stock StockSummary) {

@@ -5,11 +5,11 @@ type FeedSummary struct {
 	Heads               int64 // rows in feeds
 	LastSeq, TrimmedSeq int64
 
-	rows, sound       int64 // sound ones are readable, in range, and first with their number
+	rows, sound       int64 // A sound row is readable, in range, and the first with its number.
 	previous, damaged int64
 }
 
-// Count adds a numbered row. They come in order, once the head is set.
+// Count adds a numbered row. Rows must be added in order, after LastSeq and TrimmedSeq are set.
 func (f *FeedSummary) Count(seq int64, readable bool) {
 	repeated := f.rows > 0 && seq == f.previous
 	switch {

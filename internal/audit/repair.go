@@ -24,8 +24,8 @@ func (drift *Drift) Empty() bool {
 	return len(drift.Stock)+len(drift.Ledger)+len(drift.Allowances)+len(drift.Enqueued)+len(drift.Dequeued) == 0 && !drift.Feed.Wrong
 }
 
-// Repair corrects a draft's stock and ledger, and notes the other rows that the store
-// corrects beside it. The draft must be at the drift's revision.
+// Repair corrects a draft's stock and ledger, and adds notes about the other rows, which the store
+// corrects. The draft must be at the drift's revision.
 func (drift *Drift) Repair(d *event.Draft) {
 	for _, id := range slices.Sorted(maps.Keys(drift.Stock)) {
 		before := d.Stock[id]

@@ -32,7 +32,8 @@ type Group struct {
 	running sync.WaitGroup
 }
 
-// NewGroup returns a group that runs until [Group.Stop]. Jobs get ctx's values, but don't end with it.
+// NewGroup returns a group that runs until [Group.Stop]. Jobs get ctx's values, but don't end when
+// it does.
 func NewGroup(ctx context.Context, log *slog.Logger) *Group {
 	g := &Group{log: log, warnings: rate.NewLimiter(1, 5)}
 	g.ctx, g.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -92,7 +93,7 @@ func (g *Group) Run(job Job) (err error) {
 	return job(ctx)
 }
 
-// RunLogged is [Group.Run], and also logs a failure. what continues the words "could not".
+// RunLogged is [Group.Run], and also logs a failure as "could not " followed by what.
 func (g *Group) RunLogged(what string, job Job) error {
 	err := g.Run(job)
 	if err != nil {

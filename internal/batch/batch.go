@@ -20,11 +20,11 @@ type LaneID struct {
 type Call struct {
 	Command sale.Command
 
-	ctx     context.Context //nolint:containedctx // a batch drops callers that have left
+	ctx     context.Context //nolint:containedctx // A batch drops the calls whose callers have gone.
 	arrived time.Time
 	answer  chan sale.Outcome
-	settled bool // in the current batch
-	again   bool // and to go back to a lane
+	settled bool // it has its outcome from the current batch
+	again   bool // that outcome sends it back to a lane
 }
 
 // Context returns the caller's context. A batch must not run under it, or one
@@ -56,8 +56,8 @@ func (c *Call) Wait() (sale.Result, error) {
 	}
 }
 
-// abandoned reports whether there is no point in running the call, and refuses it
-// if it has waited too long.
+// abandoned reports whether the call is settled, or its caller has gone. It first refuses a call
+// that has waited longer than maxWait.
 func (c *Call) abandoned(now time.Time) bool {
 	if now.Sub(c.arrived) > maxWait {
 		c.Settle(sale.Outcome{Err: errStuck})
@@ -65,15 +65,16 @@ func (c *Call) abandoned(now time.Time) bool {
 	return c.settled || c.ctx.Err() != nil
 }
 
-// A Batch is calls that share a transaction.
+// A Batch is a group of calls that share a transaction.
 type Batch struct {
 	LaneID
 	Calls []*Call // those not yet settled
-	// LockAllRows is for the attempt function to set. It says how the next attempt takes stock.
+	// LockAllRows tells the next attempt to lock all stock rows before it chooses among them. Only
+	// the attempt function sets and reads it.
 	LockAllRows bool
 
 	attempts int
-	keys     []sale.Key // that it holds in its lane
+	keys     []sale.Key // the keys that it holds in its lane
 }
 
 // Attempt returns the number of the current attempt, from 1.
@@ -126,6 +127,6 @@ const (
 	Done Verdict = iota
 	// Conflict means that the unsettled calls should be tried again.
 	Conflict
-	// Blocked is a Conflict in which the attempt waited in vain for a lock.
+	// Blocked is a Conflict in which the attempt timed out waiting for a lock.
 	Blocked
 )

@@ -14,13 +14,13 @@ type lane struct {
 	retries []*Batch // open, and ready for another attempt
 	open    int      // batches that are running, pausing or in retries
 	running int
-	hung    int  // of those running, the ones past hungAfter
+	hung    int  // running batches that have taken longer than hungAfter
 	listed  bool // in the scheduler's ready list
 
 	// lastSize is the size of the newest batch.
 	lastSize int
-	// owners has the open batch that holds each key. Without it the two halves of a double
-	// click could be in concurrent batches, and the second would roll back a whole batch.
+	// owners has the open batch that holds each key. Without it, the two requests of a double click
+	// could be in concurrent batches, and the second would roll back its whole batch.
 	owners map[sale.Key]*Batch
 	// allOwned says that each waiting call has a key that an open batch holds.
 	allOwned bool

@@ -39,10 +39,10 @@ type Scheduler struct {
 
 	mu          sync.Mutex
 	lanes       map[LaneID]*lane
-	ready       []*lane              // waiting for a writer, in turn
+	ready       []*lane              // waiting for a writer, longest first
 	blocked     map[LaneID]time.Time // lanes whose last attempt was Blocked
-	busy        int                  // writers
-	busyBlocked int                  // of them, on behalf of blocked lanes
+	busy        int                  // writers in use
+	busyBlocked int                  // writers in use by blocked lanes
 }
 
 // NewScheduler returns a scheduler that calls attempt on up to writers goroutines.
@@ -50,7 +50,7 @@ func NewScheduler(writers int, attempt func(*Batch) Verdict) *Scheduler {
 	return &Scheduler{writers: writers, attempt: attempt, lanes: make(map[LaneID]*lane), blocked: make(map[LaneID]time.Time)}
 }
 
-// Submit adds a command to its lane. If ctx ends before its batch begins, it is dropped.
+// Submit adds a command to its lane. If ctx ends before its batch begins, the command is dropped.
 func (s *Scheduler) Submit(ctx context.Context, event string, command sale.Command) *Call {
 	return s.SubmitAll(ctx, event, command)[0]
 }
@@ -92,7 +92,7 @@ func (s *Scheduler) lane(id LaneID) *lane {
 	return l
 }
 
-// startAll starts what l may start now. If it wants more, it joins the ready list.
+// startAll starts as many of l's batches as it may. If l has more work, it joins the ready list.
 func (s *Scheduler) startAll(l *lane) {
 	for l.wantsWriter() && s.mayStart(l) {
 		s.start(l)
@@ -114,7 +114,7 @@ func (s *Scheduler) mayStart(l *lane) bool {
 	}
 	switch {
 	case l.running > 0:
-		return free > s.writers/2 // A lane that is running already only takes a spare writer.
+		return free > s.writers/2 // A lane that is already running gets another writer only if many are free.
 	case l.Lane == sale.KeepLane:
 		return free > 0
 	case l.Lane == sale.GiveLane:
@@ -141,7 +141,7 @@ func (s *Scheduler) start(l *lane) {
 			defer s.mu.Unlock()
 			if !ended {
 				hung = true
-				s.overtake(l)
+				s.markHung(l)
 			}
 		})
 		verdict := s.attempt(b)
@@ -157,8 +157,9 @@ func (s *Scheduler) start(l *lane) {
 	}()
 }
 
-// overtake lets l's calls pass an attempt that has hung, however few they are.
-func (s *Scheduler) overtake(l *lane) {
+// markHung records that one of l's attempts has hung, and lets the waiting calls start without it,
+// however few they are.
+func (s *Scheduler) markHung(l *lane) {
 	l.hung++
 	l.lastSize = 0
 	s.list(l)
@@ -190,7 +191,7 @@ func (s *Scheduler) finish(l *lane, b *Batch, verdict Verdict) {
 		l.close(b)
 		defer s.open.Done() // Wait must not return before the next batch has opened.
 	} else {
-		// A retry admits no new calls, so each conflict leaves less to conflict on.
+		// A retry takes no new calls, so each attempt has no more to conflict on than the last.
 		time.AfterFunc(rand.N(min(maxPause, time.Duration(b.attempts)*time.Millisecond)), func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()

@@ -16,8 +16,8 @@ type RowStats struct {
 
 const (
 	minTakesToAdvise = 100
-	// Batches meet on a row in proportion to writers / rows, so a measured share
-	// says how many rows would bring it down to the wanted one.
+	// The share of takes that conflict is proportional to writers / rows. So the measured share
+	// says how many rows would bring it down to the wanted share.
 	highConflictShare, wantedConflictShare = 0.20, 0.10
 	highFallbackShare                      = 0.25
 )
@@ -40,15 +40,18 @@ func AdviseShards(rows []RowStats) (count int, reason string) {
 	case sum.Remaining == 0:
 		return n, "nothing is left to split"
 	case fallbacks > highFallbackShare && n > 1:
-		// Thin rows cause conflicts too, and more of them would cause more.
+		// Rows that hold little also cause conflicts, and more rows would hold even less.
 		return max(1, n/4), fmt.Sprintf("%.0f%% of takes needed several rows; fewer, fuller rows serve a batch from one", 100*fallbacks)
 	case conflicts > highConflictShare && n < maxShardCount:
 		wanted := uint(float64(n) * conflicts / wantedConflictShare)
 		count = min(maxShardCount, 1<<bits.Len(wanted-1))
 		if sum.Remaining < int64(count) {
-			return n, fmt.Sprintf("%.0f%% of takes met another batch, but the %d left would not fill %d rows", 100*conflicts, sum.Remaining, count)
+			return n, fmt.Sprintf("%.0f%% of takes met another batch, but the %d left would not fill %d rows",
+				100*conflicts, sum.Remaining, count)
 		}
-		return count, fmt.Sprintf("%.0f%% of takes met another batch on their row; more rows let batches commit side by side", 100*conflicts)
+		return count, fmt.Sprintf("%.0f%% of takes met another batch on their row; more rows let batches commit side by side",
+			100*conflicts)
 	}
-	return n, fmt.Sprintf("%.0f%% of takes met another batch and %.0f%% needed several rows, so a change would gain little", 100*conflicts, 100*fallbacks)
+	return n, fmt.Sprintf("%.0f%% of takes met another batch and %.0f%% needed several rows, so a change would gain little",
+		100*conflicts, 100*fallbacks)
 }

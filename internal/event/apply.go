@@ -12,8 +12,8 @@ import (
 // ticket that has ever been taken, among those that [Draft.Redefined] names.
 type Usage map[string]int64
 
-// Redefined returns the live tickets that want drops, or gives another source of
-// stock. Whether it may depends on their [Usage].
+// Redefined returns the existing tickets that want removes, or gives another source of stock.
+// Whether that is allowed depends on their [Usage].
 func (d *Draft) Redefined(want *Declaration) []string {
 	var ids []string
 	for _, old := range d.Tickets {
@@ -24,12 +24,12 @@ func (d *Draft) Redefined(want *Declaration) []string {
 	return ids
 }
 
-// Apply makes the event as declared. The declaration must be valid.
+// Apply changes the event to match a declaration, which must be valid.
 func (d *Draft) Apply(want *Declaration, usage Usage) error {
 	if d.Deleting {
 		return d.CheckLive()
 	}
-	d.ReleaseDue() // under the old settings: edits apply to future releases only
+	d.ReleaseDue() // This uses the old settings, because an edit applies only to future releases.
 	next := d.resolve(want)
 	if err := cmp.Or(next.checkRows("event.tickets"), d.checkCapacities(&next, usage), d.checkSales(&next, usage)); err != nil {
 		return err
@@ -63,7 +63,8 @@ func (d *Draft) resolve(want *Declaration) Settings {
 
 	var unset []*int64
 	keep := func(count *int64, live int64) {
-		if *count = cmp.Or(*count, live); *count == 0 {
+		*count = cmp.Or(*count, live)
+		if *count == 0 {
 			unset = append(unset, count)
 		}
 	}
@@ -81,7 +82,7 @@ func (d *Draft) resolve(want *Declaration) Settings {
 		p := &next.Pools[i]
 		keep(&p.ShardCount, cmp.Or(d.pool(p.ID), &Pool{}).ShardCount)
 	}
-	// The default shrinks rather than break the limit on an event's rows.
+	// The default shard count shrinks if it would break the limit on an event's rows.
 	room := maxStockRows - next.rows()
 	for _, count := range unset {
 		*count = int64(max(1, min(defaultShardCount, room/len(unset))))
@@ -147,15 +148,17 @@ func (d *Draft) checkCapacities(next *Settings, usage Usage) error {
 	for id := range next.Resources() {
 		from, capacity := next.StockOf(id)
 		if taken := d.taken(id, from, usage); from != DailyTicket && capacity < taken {
-			return reason.Errorf(reason.CapacityBelowTaken, "%s %q has %d held and sold, so its capacity can't be %d", from.Kind(), id, taken, capacity).
+			return reason.Errorf(reason.CapacityBelowTaken, "%s %q has %d held and sold, so its capacity can't be %d",
+				from.Kind(), id, taken, capacity).
 				With(from.Kind()+"_id", id).WithCount("taken", taken)
 		}
 	}
 	return nil
 }
 
-// checkSales covers pools too: one with sales has a ticket with sales, which can
-// neither go nor stop drawing on it.
+// checkSales refuses to remove or redefine a ticket that has sales. That protects pools too,
+// because a pool with sales has a ticket with sales, which can neither be removed nor stop drawing
+// on it.
 func (d *Draft) checkSales(next *Settings, usage Usage) error {
 	for _, old := range d.Tickets {
 		taken, reserved := usage[old.ID]
@@ -163,12 +166,15 @@ func (d *Draft) checkSales(next *Settings, usage Usage) error {
 		var err *reason.Error
 		switch {
 		case t == nil && taken > 0:
-			err = reason.Errorf(reason.TicketHasSales, "ticket %q has %d held and sold, so it can't be left out; end its sale instead", old.ID, taken)
+			err = reason.Errorf(reason.TicketHasSales,
+				"ticket %q has %d held and sold, so it can't be left out; end its sale instead", old.ID, taken)
 		case t == nil || !reserved:
 		case !sameDraws(t.Draws, old.Draws):
-			err = reason.Errorf(reason.TicketHasSales, "ticket %q has reservations, so its draws are fixed; add a new ticket instead", old.ID)
+			err = reason.Errorf(reason.TicketHasSales,
+				"ticket %q has reservations, so its draws are fixed; add a new ticket instead", old.ID)
 		case (t.Daily == nil) != (old.Daily == nil):
-			err = reason.Errorf(reason.TicketHasSales, "ticket %q has reservations, so it can't gain or lose a daily_release; add a new ticket instead", old.ID)
+			err = reason.Errorf(reason.TicketHasSales,
+				"ticket %q has reservations, so it can't gain or lose a daily_release; add a new ticket instead", old.ID)
 		}
 		if err != nil {
 			return err.With("ticket_id", old.ID)
@@ -177,15 +183,15 @@ func (d *Draft) checkSales(next *Settings, usage Usage) error {
 	return nil
 }
 
-// restock brings the stock and the ledger from the live settings to next.
+// restock changes the stock and the ledger from what the current settings give to what next gives.
 func (d *Draft) restock(next *Settings, usage Usage) {
 	for id := range d.Resources() {
 		old, capacity := d.StockOf(id)
 		if from, _ := next.StockOf(id); from == old {
 			continue
 		}
-		// Close the books, so that the id can start again from nothing. A daily
-		// ticket that gets here has nothing held or sold.
+		// These entries bring the resource's ledger to zero, so that its id can start again from
+		// nothing. A daily ticket that gets here has nothing held or sold.
 		p := d.Releases[id]
 		d.AppendLedger(Entry{Resource: id, Kind: CapacityEntry, Units: -capacity - p.Released})
 		d.AppendLedger(Entry{Resource: id, Kind: LapseEntry, Units: -p.Closed})

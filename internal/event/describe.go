@@ -151,7 +151,7 @@ func showBound(n int64) string {
 	return strconv.FormatInt(n, 10)
 }
 
-// FormatDuration writes 10m and 1h, where String gives 10m0s and 1h0m0s.
+// FormatDuration writes 10m and 1h, where [time.Duration.String] gives 10m0s and 1h0m0s.
 func FormatDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

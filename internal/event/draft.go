@@ -17,7 +17,7 @@ type Draft struct {
 	Shares map[string]int64 // the part of that on each hot ticket's share
 
 	Ledger  []Entry  // to append
-	Changes []string // for people
+	Changes []string // descriptions of the changes, for people to read
 	// Fenced says that a batch decided before this change must not commit.
 	Fenced bool
 }
@@ -63,8 +63,8 @@ func (d *Draft) SetPaused(paused bool) error {
 	return nil
 }
 
-// SetShardCount re-splits the stock of a ticket or pool. It raises no fence, since
-// no decision depends on rows, so purchases in flight go on.
+// SetShardCount re-splits the stock of a ticket or pool. No decision depends on the rows, so the
+// fence doesn't change, and purchases in flight go on.
 func (d *Draft) SetShardCount(resource string, n int64) error {
 	if err := d.CheckLive(); err != nil {
 		return err

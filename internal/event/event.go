@@ -18,7 +18,7 @@ type Record struct {
 	Settings
 	// Releases has an entry for each daily ticket that has had a release.
 	Releases map[string]Progress
-	// Revision rises with each change, also across a deletion.
+	// Revision rises with each change, even if the event is deleted and created again.
 	Revision int64
 	// Fence is the revision of the last change that purchases must obey. Stock
 	// rows carry it, so a batch that was decided before the change can't commit.

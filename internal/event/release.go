@@ -78,15 +78,14 @@ type DailyRelease struct {
 	PerUserLimit int64     `json:"per_user_limit,omitempty"`
 }
 
-// Progress is how far a ticket's daily releases have come. Its JSON is a stored
-// format. It goes by date, not by instant, so no edit or clock change can repeat
-// a day.
+// Progress is how far a ticket's daily releases have come. Its JSON is a stored format. It records
+// dates and not instants, so that no edit or clock change can release a day twice.
 type Progress struct {
 	Day      Day   `json:"day"`                 // of the latest release
 	Released int64 `json:"released"`            // by all releases
 	OpenFrom Day   `json:"open_from,omitempty"` // units of earlier days lapse when they come back
 	Closed   int64 `json:"closed,omitempty"`    // released before OpenFrom
-	// NotBefore passes over days that an edit added when they had already gone by.
+	// NotBefore skips days that were already in the past when an edit added them.
 	NotBefore Day `json:"not_before,omitempty"`
 }
 
@@ -101,8 +100,8 @@ func (r *DailyRelease) nextDay(p Progress) (Day, bool) {
 	return day, day <= r.lastDay()
 }
 
-// due returns when the stock next changes by itself: at a release, or when the
-// last one lapses. It is zero if never.
+// due returns when the stock next changes by itself, which is at the next release or when the last
+// release lapses. It is zero if the stock never will.
 func (r *DailyRelease) due(p Progress) time.Time {
 	if day, ok := r.nextDay(p); ok {
 		return r.instant(day)
@@ -113,8 +112,8 @@ func (r *DailyRelease) due(p Progress) time.Time {
 	return time.Time{}
 }
 
-// instant returns when the zone's clocks first show the release time on day, or
-// jump over it. time.Date leaves both kinds of clock change unspecified.
+// instant returns when the zone's clocks first show the release time on day, or jump over it. It
+// can't use [time.Date], whose result is unspecified for a time that is skipped or repeated.
 func (r *DailyRelease) instant(day Day) time.Time {
 	wall := day.midnightUTC().Add(time.Duration(r.Time) * time.Second)
 	// No zone is a day away from UTC, so the search starts before the answer.
@@ -123,7 +122,7 @@ func (r *DailyRelease) instant(day Day) time.Time {
 		_, offset := from.Zone()
 		_, change := from.ZoneBounds()
 		if !change.IsZero() && !change.After(from) {
-			change = from.Add(time.Hour) // ZoneBounds stalls on the last day of a leap year
+			change = from.Add(time.Hour) // ZoneBounds stalls on the last day of a leap year.
 		}
 		at := latest(from, wall.Add(-time.Duration(offset)*time.Second))
 		if change.IsZero() || at.Before(change) {
@@ -133,8 +132,9 @@ func (r *DailyRelease) instant(day Day) time.Time {
 	}
 }
 
-// skipPastDays keeps an edit to a schedule that has begun from releasing stock for
-// days gone by. A day that was still to come is kept, even if its new time has passed.
+// skipPastDays keeps an edit of a schedule that has already begun from releasing stock for past
+// days. A day that was still to come under the old schedule is kept, even if its new time has
+// passed.
 func (d *Draft) skipPastDays(t *Ticket) {
 	p, begun := d.Releases[t.ID]
 	old := cmp.Or(d.ticket(t.ID), &Ticket{}).Daily

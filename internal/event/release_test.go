@@ -82,7 +82,9 @@ func TestZonesMeanTheSameOnEveryHost(t *testing.T) {
 	for _, name := range []string{"UTC", "Etc/GMT-14", "America/Port-au-Prince", "America/Argentina/La_Rioja", "EST5EDT"} {
 		require.NoError(t, new(event.Zone).UnmarshalText([]byte(name)))
 	}
-	for _, name := range []string{"", "Local", "localtime", "posixrules", "right/UTC", "posix/Asia/Tokyo", "./UTC", "Asia//Tokyo", "asia/tokyo", "+08:00"} {
+	for _, name := range []string{
+		"", "Local", "localtime", "posixrules", "right/UTC", "posix/Asia/Tokyo", "./UTC", "Asia//Tokyo", "asia/tokyo", "+08:00",
+	} {
 		assert.Error(t, new(event.Zone).UnmarshalText([]byte(name)), name)
 	}
 }

@@ -30,8 +30,8 @@ type Window struct {
 	SaleEnd   time.Time `json:"sale_end_time,omitzero"`
 }
 
-// A Ticket is something that buyers order. Its stock is a Capacity, a Daily
-// release, or none of its own beside Draws.
+// A Ticket is something that buyers order. Its own stock is a Capacity or a Daily release. A ticket
+// that Draws on pools may have no stock of its own.
 type Ticket struct {
 	ID           string        `json:"ticket_id"`
 	Capacity     *int64        `json:"capacity,omitempty"`
@@ -62,7 +62,7 @@ type Draw struct {
 // HasStock reports whether the ticket has stock rows of its own.
 func (t *Ticket) HasStock() bool { return t.Capacity != nil || t.Daily != nil }
 
-// Resources yields each stock that one ticket takes from, with the units taken.
+// Resources yields each resource that the ticket takes from, with the units that one ticket takes.
 func (t *Ticket) Resources(yield func(id string, units int64) bool) {
 	if t.HasStock() && !yield(t.ID, 1) {
 		return
@@ -94,7 +94,7 @@ func (s *Settings) Resources() iter.Seq2[string, int] {
 func (s *Settings) Etag() string {
 	text, err := json.Marshal(s)
 	if err != nil {
-		panic(err) // validation admits only times that JSON can hold
+		panic(err) // Validation admits only times that JSON can hold.
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:12])
@@ -135,8 +135,8 @@ func (s *Settings) pool(id string) *Pool {
 	return nil
 }
 
-// Available returns how many of the ticket its stock and pools allow, and which
-// of them allows least.
+// Available returns how many of the ticket its own stock and its pools allow, and which of those
+// resources allows the fewest.
 func (t *Ticket) Available(left func(resource string) int64) (n int64, scarcest string) {
 	n = math.MaxInt64
 	for id, units := range t.Resources {

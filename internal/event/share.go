@@ -8,9 +8,9 @@ import (
 	"github.com/stockshard/stockshard/shard"
 )
 
-// A hot ticket keeps part of its stock, the share, on a row of its own, and Redis accepts
-// orders against a copy of that row's count. To the rules the share is a row like any other:
-// they judge by the sum of all rows, and only say which row an order should take from first.
+// A hot ticket keeps part of its stock, the share, on a row of its own, and Redis accepts orders
+// against a copy of that row's count. To the rules, the share is a row like any other. They judge
+// an order by the sum of all rows, and only say which row it should take from first.
 
 // ShareRow is the number of the share's row. It comes after every ordinary row.
 const ShareRow = maxShardCount
@@ -22,7 +22,7 @@ func (s *Settings) HasHot() bool {
 	return slices.ContainsFunc(s.Tickets, func(t Ticket) bool { return t.Hot })
 }
 
-// SplitShare parts a resource's rows into the ordinary ones and the share's units.
+// SplitShare separates a resource's ordinary rows from the units of its share.
 func SplitShare(rows []shard.Row) (ordinary []shard.Row, share int64, found bool) {
 	if n := len(rows) - 1; n >= 0 && rows[n].No == ShareRow {
 		return rows[:n], rows[n].Units, true
@@ -30,7 +30,7 @@ func SplitShare(rows []shard.Row) (ordinary []shard.Row, share int64, found bool
 	return rows, 0, false
 }
 
-// OpenShares gives each hot ticket that lacks one its share.
+// OpenShares creates a share for each hot ticket that lacks one.
 func (d *Draft) OpenShares() error {
 	if err := d.CheckLive(); err != nil {
 		return err
@@ -58,8 +58,8 @@ func (d *Draft) UnmarkHot(why string) error {
 	return nil
 }
 
-// SettleShares brings the shares in line with a change, given the event and its stock
-// as they were before. A share is cut again if its stock or its percentage changed.
+// SettleShares updates the shares after an edit, given the settings and the stock from before it. A
+// share is worked out again if its ticket's stock or percentage has changed.
 func (d *Draft) SettleShares(before *Settings, stock map[string]int64) {
 	maps.DeleteFunc(d.Shares, func(id string, _ int64) bool { return !cmp.Or(d.ticket(id), &Ticket{}).Hot })
 	for id := range d.Shares {

@@ -1,7 +1,7 @@
 // Package flight lets concurrent callers share one load per key.
 //
-// It differs from x/sync's singleflight in keeping nothing for each waiter, so a
-// flood of callers who give up on a stuck load leaves nothing behind.
+// Unlike x/sync's singleflight, it keeps no state for each caller, so a flood of callers who give
+// up on a stuck load leaves nothing behind.
 package flight
 
 import (
@@ -30,7 +30,7 @@ type Load[V any] struct {
 	err     error
 }
 
-// Start runs fn in the background, unless a load of key is there to be joined.
+// Start runs fn in the background. If key already has a load, it returns that one instead.
 func (g *Group[V]) Start(key string, fn func() (V, error)) *Load[V] {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -44,7 +44,8 @@ func (g *Group[V]) Start(key string, fn func() (V, error)) *Load[V] {
 	g.loads[key] = l
 	go func() {
 		defer close(l.done)
-		if l.value, l.err = recovering(fn); l.err == nil {
+		l.value, l.err = recovering(fn)
+		if l.err == nil {
 			g.forget(key)
 		} else {
 			time.AfterFunc(failureLasts, func() { g.forget(key) })
@@ -79,8 +80,8 @@ func (l *Load[V]) Wait(ctx context.Context) (value V, err error) {
 	}
 }
 
-// WaitFor is Wait for a caller that has something to fall back on. It gives up once
-// the load is as old as patience, so nobody waits for one that is known to be slow.
+// WaitFor is [Load.Wait] for a caller that has something to fall back on. It gives up once the load
+// has run for patience, so nobody waits for a load that is already known to be slow.
 func (l *Load[V]) WaitFor(ctx context.Context, patience time.Duration) (V, error) {
 	ctx, cancel := context.WithDeadline(ctx, l.started.Add(patience))
 	defer cancel()

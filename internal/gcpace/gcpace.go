@@ -44,7 +44,8 @@ func Start(ctx context.Context) {
 	}()
 }
 
-// percent goes in steps, because each change stops the world.
+// percent returns the GOGC for a live heap. It moves in steps of 100, because each change stops the
+// world.
 func percent(live uint64) int {
 	return int(min(max(100*(headroom/max(live, 1)), minPercent), maxPercent))
 }

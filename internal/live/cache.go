@@ -11,18 +11,18 @@ import (
 
 const (
 	loadTimeout = 5 * time.Second
-	// patience is how long a load may keep viewers from the value before it.
+	// patience is how long viewers wait for a load before they get the previous value.
 	patience = time.Second
-	// A load rests for this many times as long as it took, up to maxRest, which holds
-	// a large or slow one to a small share of one connection.
+	// The next load waits restFactor times as long as the last one took, up to maxRest. That holds
+	// a large or slow load to a small share of one connection's time.
 	restFactor = 10
 	maxRest    = 10 * time.Second
 )
 
 var errBusy = errors.New("the first read is still to come")
 
-// A cache holds one value, which is loaded when asked for and no more often than
-// its interval, whether or not that succeeds.
+// A cache holds one value, which is loaded on demand. It loads at most once in each interval,
+// whether or not the load succeeds.
 type cache[V any] struct {
 	interval time.Duration
 	load     func(context.Context) (V, error)
@@ -36,7 +36,8 @@ type cache[V any] struct {
 	next  time.Time // zero until the first load has ended
 }
 
-// get waits on behalf of ctx for a load that runs on behalf of life.
+// get returns the value, and loads it if that is due. The load runs under life, so ctx ends only
+// this caller's wait.
 func (c *cache[V]) get(ctx, life context.Context) (V, error) {
 	if c.due() {
 		// The outcome is kept in c, where viewers who come later find it too.

@@ -21,10 +21,11 @@ import (
 )
 
 const (
-	// Just under the page's own pace, so that each of its requests finds new figures.
+	// These are just under the intervals at which the page polls, so that each of its requests
+	// finds new figures.
 	overviewInterval = 1500 * time.Millisecond
 	rowsInterval     = 750 * time.Millisecond
-	// Viewers of different events share so many reads of rows a second.
+	// rowReadsPerSecond bounds the reads of stock rows, for the viewers of all events together.
 	rowReadsPerSecond = 4
 	maxWatchedEvents  = 64
 
@@ -66,7 +67,7 @@ type View struct {
 	rows     *otter.Cache[string, *cache[[]byte]]
 	rowReads *rate.Limiter
 
-	life context.Context //nolint:containedctx // reads outlive the viewers who began them
+	life context.Context //nolint:containedctx // Reads outlive the viewers who began them.
 	stop context.CancelFunc
 }
 
@@ -126,7 +127,7 @@ func (v *View) serveRows(r *http.Request) ([]byte, error) {
 
 func file(name, contentType string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		// Not left to the system's table of types, which may be wrong about scripts.
+		// The type is set here, because the system's table of types may be wrong about scripts.
 		w.Header().Set("Content-Type", contentType)
 		http.ServeFileFS(w, r, page, "page/"+name)
 	}
@@ -144,7 +145,7 @@ func data(read func(*http.Request) ([]byte, error)) http.HandlerFunc {
 			http.Error(w, "the database could not be read", http.StatusServiceUnavailable)
 		default:
 			w.Header().Set("Content-Type", "application/json")
-			_, _ = w.Write(body) // fails only if the viewer has gone
+			_, _ = w.Write(body) // This fails only if the viewer has gone.
 		}
 	}
 }

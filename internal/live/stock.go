@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// The overview takes the events that changed last, until it has so many, or so
-	// many stock rows to add up.
+	// The overview takes the events that changed last, until it reaches maxEvents events or
+	// maxStockRows stock rows.
 	maxEvents    = 1000
 	maxStockRows = 200_000
 	// settingsPage is how many events' settings are read at a time.
@@ -127,7 +127,7 @@ func (v *View) updateSettings(ctx context.Context, heads []store.EventHead) erro
 	return nil
 }
 
-// stateOf returns the state of the event's most open ticket.
+// stateOf sums up an event by the state of the ticket that is nearest to being on sale.
 func stateOf(e *event.Event, stock map[string]int64, now time.Time) event.Status {
 	tickets := e.Availability(stock, now)
 	for _, state := range []event.Status{event.OnSale, event.Paused, event.NotStarted, event.NoneLeft} {
@@ -138,7 +138,8 @@ func stateOf(e *event.Event, stock map[string]int64, now time.Time) event.Status
 	return event.Ended
 }
 
-// capacities has nil for a ticket that is released daily.
+// capacities returns the capacity of each ticket and pool, which is nil for a ticket that has no
+// fixed one.
 func capacities(e *event.Event) map[string]*int64 {
 	fixed := make(map[string]*int64, len(e.Tickets)+len(e.Pools))
 	for _, t := range e.Tickets {
@@ -151,7 +152,8 @@ func capacities(e *event.Event) map[string]*int64 {
 }
 
 type rowsJSON struct {
-	// ReadTime is the overview's, by which the page sees if the rows have fallen behind.
+	// ReadTime is the overview's read time, from which the page can tell whether the rows are out
+	// of date.
 	ReadTime  time.Time      `json:"read_time"`
 	Resources []resourceJSON `json:"resources"`
 }
@@ -192,7 +194,7 @@ func (v *View) listedEvent(ctx context.Context, id string) (*overview, *event.Ev
 	return o, o.events[id], nil
 }
 
-// Stock is a source of metrics. It has no lines while the database can't be read.
+// Stock returns the stock for the metrics. It returns no lines while the database can't be read.
 func (v *View) Stock() (lines []metrics.Stock, partial bool) {
 	o, err := v.overview.get(v.life, v.life)
 	if err != nil {

@@ -71,6 +71,6 @@ func New() *Metrics {
 			Name: "hot_drift_units_total", Help: "Units by which calibration has corrected Redis's counts, up or down.",
 		}),
 	}
-	m.HotOffers.WithLabelValues("accepted") // so that a rate over it starts from zero
+	m.HotOffers.WithLabelValues("accepted") // This creates the series, so that a rate over it starts from zero.
 	return m
 }

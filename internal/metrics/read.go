@@ -25,6 +25,6 @@ func (m *Metrics) Durations(method string) (buckets []Bucket, count uint64) {
 
 func read(m prometheus.Metric) *dto.Metric {
 	var out dto.Metric
-	_ = m.Write(&out) // fails only for a metric that was built invalid
+	_ = m.Write(&out) // This fails only for a metric that was built wrongly.
 	return &out
 }

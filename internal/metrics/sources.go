@@ -40,8 +40,9 @@ var (
 	poolWaits  = describe("pool_waits_total", "Times that work had to wait for a connection.", "pool")
 	poolWaited = describe("pool_wait_seconds_total", "Time spent waiting for a connection.", "pool")
 
-	stockRemaining = describe("stock_remaining", "Units left of a ticket or pool. All replicas report the same stock.", "event_id", "resource_id")
-	stockPartial   = describe("stock_partial", "1 if stockshard_stock_remaining leaves out any ticket or pool.")
+	stockRemaining = describe("stock_remaining", "Units left of a ticket or pool. All replicas report the same stock.",
+		"event_id", "resource_id")
+	stockPartial = describe("stock_partial", "1 if stockshard_stock_remaining leaves out any ticket or pool.")
 )
 
 // Watch adds the metrics that come from s.

@@ -14,17 +14,17 @@ type attempt struct {
 	batch    *batch.Batch
 	strategy strategy
 
-	// These are the plan.
+	// The plan step sets these.
 	event     *event.Event
 	front     *sale.QueueFront // the queued orders that go first, if any
 	commands  []sale.Command   // the front's, and then one for each of the batch's calls
 	query     sale.Query
-	stockOnly bool // the query leaves out the commands' keys, which a streak allows
+	stockOnly bool // the query leaves out the commands' keys, because the event has a streak
 
-	// This is what was read.
+	// The read step sets this.
 	snapshot *sale.Snapshot
 
-	// These are what was decided.
+	// The decide step sets these.
 	outcomes []sale.Outcome // one for each of the batch's calls
 	writes   sale.Writes
 }
@@ -73,8 +73,8 @@ func (a *attempt) read(ctx context.Context) (err error) {
 	return a.checkSettings(ctx, a.snapshot)
 }
 
-// decide has the rules judge the commands. Refusals and replays that follow from the snapshot
-// alone are answered at once, since they are true whatever becomes of the writes.
+// decide has the rules judge the commands. Refusals and replays that follow from the snapshot alone
+// are answered at once, because they are true whether or not the batch commits.
 func (a *attempt) decide() error {
 	outcomes, writes := sale.Decide(a.event, a.snapshot, a.commands)
 	// The front's orders have no call to answer. Their buyers learn the result from the feed.

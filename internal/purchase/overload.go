@@ -9,13 +9,14 @@ import (
 	"github.com/stockshard/stockshard/shard"
 )
 
-// These functions are all that the purchase path and admission say to each other.
+// This file holds all that passes between the purchase path and admission.
 
 const (
-	// scarceStock is so little that it is gone before a backlog for it could do harm.
+	// scarceStock is so little stock that it sells out before a backlog of orders for it could do
+	// harm.
 	scarceStock = 5000
-	// smallBatch is the largest whose time shows how fast the database is. A larger batch is
-	// slow because of the backlog that made it large.
+	// smallBatch is the largest batch whose duration shows how fast the database is. A larger batch
+	// is slow because of the backlog that made it large.
 	smallBatch = 32
 )
 

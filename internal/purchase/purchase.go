@@ -45,7 +45,7 @@ type Path struct {
 	queueLengths *otter.Cache[string, queueLength]
 }
 
-// maxEvents bounds what is remembered of events from one batch to the next.
+// maxEvents bounds how many events have a streak or a queue length in memory.
 const maxEvents = 10_000
 
 // New returns a path that does nothing until it is given a command.
@@ -59,8 +59,8 @@ func New(cfg Config) *Path {
 	return p
 }
 
-// OnCommit has listener told of each batch that commits, before its callers are. The listener
-// must not block, and must be added before the first command.
+// OnCommit registers a listener for each batch that commits. It is called before the batch's
+// callers are answered. It must not block, and must be added before the first command.
 func (p *Path) OnCommit(listener func(eventID string, w *sale.Writes)) {
 	p.listeners = append(p.listeners, listener)
 }

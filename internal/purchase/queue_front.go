@@ -7,8 +7,9 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// putQueueFirst reads the queued orders that could be served now, and puts them before the
-// batch's own commands. It leaves no command at all if there is nothing to do.
+// putQueueFirst reads the queued orders that could be served now, and puts them before the batch's
+// own commands. If there are none, and the batch only asks for the queue to be served, it answers
+// that call and leaves the attempt with no commands.
 func (a *attempt) putQueueFirst(ctx context.Context) (err error) {
 	if a.front, err = a.readFront(ctx); err != nil {
 		return err

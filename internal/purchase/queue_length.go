@@ -8,8 +8,8 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// Counting a queue reads all of it. A recent count will do if the queue was then so far from
-// its bound that it can't have reached it since.
+// Counting a queue reads all of it. So a recent count is used again, if the queue was then so far
+// from its bound that it can't have reached it since.
 const (
 	queueLengthLasts  = 500 * time.Millisecond
 	queueLengthMargin = 20_000
@@ -20,18 +20,19 @@ type queueLength struct {
 	countedAt time.Time
 }
 
-func (l queueLength) willDo(e *event.Event) bool {
+func (l queueLength) reusable(e *event.Event) bool {
 	return time.Since(l.countedAt) < queueLengthLasts && l.orders+queueLengthMargin < e.QueueBound()
 }
 
-// readSnapshot answers a query from the database, but for a queue length that was counted recently.
+// readSnapshot answers a query from the database, except that it uses a recent count of the queue
+// if it can.
 func (p *Path) readSnapshot(ctx context.Context, e *event.Event, q sale.Query) (*sale.Snapshot, error) {
 	if !q.QueueLength {
 		return p.store.Read(ctx, e.ID, q)
 	}
 	started := time.Now()
 	recent, _ := p.queueLengths.GetIfPresent(e.ID)
-	q.QueueLength = !recent.willDo(e)
+	q.QueueLength = !recent.reusable(e)
 	snapshot, err := p.store.Read(ctx, e.ID, q)
 	switch {
 	case err != nil:

@@ -10,8 +10,8 @@ import (
 
 // A strategy is all that an attempt inherits from the earlier attempts at its batch.
 type strategy struct {
-	serveQueue bool // before the batch's own commands
-	useStreak  bool // if the event has one
+	serveQueue bool // serve the queue's front before the batch's own commands
+	useStreak  bool // read only the stock, if the event has a streak
 	routing    store.Routing
 }
 
@@ -20,9 +20,10 @@ func (p *Path) newAttempt(b *batch.Batch) *attempt {
 	if b.LockAllRows {
 		s.routing = store.Locking
 	}
-	// Two replicas that serve one queue conflict. On every second attempt the loser decides only
-	// its own calls, in case the winner has served all who were ahead of them. That also ends
-	// the batch, so a replica that keeps losing can't shut out the calls that wait behind it.
+	// Two replicas that serve the same queue conflict with each other. So on every second attempt,
+	// the loser skips the queue and decides only its own calls, in case the winner has served all
+	// the orders that were ahead of them. Such an attempt also ends the batch, so a replica that
+	// keeps losing can't hold up the calls that wait behind it.
 	s.serveQueue = b.Lane == sale.ServeLane && b.Attempt()%2 == 1
 	return &attempt{Path: p, batch: b, strategy: s}
 }
@@ -67,7 +68,7 @@ func (p *Path) verdict(b *batch.Batch, err error) batch.Verdict {
 	p.metrics.Conflicts.WithLabelValues(string(cause)).Inc()
 	switch cause {
 	case stockConflict:
-		b.LockAllRows = true // The chosen row ran short, and another guess might too.
+		b.LockAllRows = true // The chosen row ran short, and another unlocked choice might too.
 	case lockConflict:
 		b.LockAllRows = false // Another row may be free, so don't wait for all of them.
 		return batch.Blocked

@@ -9,8 +9,9 @@ import (
 
 var errSettingsChanged = errors.New("the event changed since it was cached")
 
-// checkSettings makes sure that the attempt's event is the one in force at a snapshot. If it
-// is not, the cache is reloaded or the due release is performed, ready for the next attempt.
+// checkSettings fails the attempt unless its cached event is the one in force at the snapshot.
+// Before it does, it reloads the event or performs the release that is due, ready for the next
+// attempt.
 func (a *attempt) checkSettings(ctx context.Context, snapshot *sale.Snapshot) error {
 	switch {
 	case snapshot.Fence != a.event.Fence:

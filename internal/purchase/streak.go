@@ -7,13 +7,13 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// A streak counts an event's batches in a row that held only new orders, which all won.
+// A streak counts an event's consecutive batches in which every command was a new order that won.
 //
-// Reading each order's reservation and allowances is a fifth of the database's work, and in a
-// rush of new buyers it finds nothing. So during a long streak a batch reads only the stock,
-// and leaves repeats and limits to the guards of the write. If such a batch trips a guard, or
-// would refuse anyone, the streak ends and the batch is decided again on a full read. That
-// wastes at most one attempt for each streak.
+// Reading each order's reservation and allowances is a fifth of the database's work, and in a rush
+// of new buyers it finds nothing. So during a long streak a batch reads only the stock, and leaves
+// repeats and limits to the guards of the write. If such a batch trips a guard, or would refuse
+// anyone, the streak ends and the batch is decided again on a full read. That wastes at most one
+// attempt for each streak.
 type streak struct{ batches atomic.Int64 }
 
 const longStreak = 16
@@ -36,8 +36,8 @@ func (a *attempt) useStreak() {
 	}
 }
 
-// checkStreak ends the streak if the decision breaks it. A decision on the stock alone must
-// then be thrown away, because an order that it refuses may be a repeat.
+// checkStreak ends the streak unless every order was new and won. If the batch read only the stock,
+// its decision must then be thrown away, because an order that it refused may be a repeat.
 func (a *attempt) checkStreak() error {
 	if a.batch.Lane != sale.TakeLane || a.allNewAndWon() {
 		return nil

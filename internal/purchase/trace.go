@@ -38,7 +38,8 @@ func startSpan(b *batch.Batch) trace.Span {
 	return span
 }
 
-// endSpan leaves out the error's text, which may quote SQL and buyers' ids.
+// endSpan records how the attempt ended. It leaves out the error's text, which may quote SQL and
+// buyers' ids.
 func endSpan(span trace.Span, err error) {
 	switch {
 	case err == nil:

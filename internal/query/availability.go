@@ -19,12 +19,13 @@ import (
 
 // The age of cached figures decides what a reader gets.
 const (
-	// Older figures are still served, and start a load in the background.
+	// Figures older than this are still served, but start a load in the background.
 	refreshAfter              = 250 * time.Millisecond
 	refreshAfterUnderPressure = 2 * time.Second
-	// Older figures are served only while writes are under pressure, or if a load is slow.
+	// Figures older than this are served only while writes are under pressure, or if a load is
+	// slow.
 	freshFor = 900 * time.Millisecond
-	// Older figures are never served.
+	// Figures older than this are never served.
 	usableFor = 30 * time.Second
 )
 
@@ -94,7 +95,8 @@ func (c *AvailabilityCache) Get(ctx context.Context, eventID string) (*Availabil
 	return loaded, err
 }
 
-// cached counts figures from before a change of settings as too old to use.
+// cached returns an event's cached figures and their age. Figures from before a change of settings
+// count as too old to use.
 func (c *AvailabilityCache) cached(e *event.Event) (a *Availability, age time.Duration) {
 	a, ok := c.entries.GetIfPresent(e.ID)
 	if !ok || a.fence < e.Fence {

@@ -26,8 +26,8 @@ func newPlacesCache() *otter.Cache[string, cachedPlaces] {
 	})
 }
 
-// Place estimates a queued order's place in the queue, and is 0 for any other order. All who
-// ask share one reading of the queue. If a new reading is slow, the one before it serves.
+// Place estimates a queued order's place in the queue, and is 0 for any other order. All callers
+// share one reading of the queue. If a new reading is slow, the previous one is used.
 func (q *Reservations) Place(ctx context.Context, eventID string, r *sale.Reservation) int64 {
 	if r.State != sale.Queued {
 		return 0
@@ -48,9 +48,9 @@ func (q *Reservations) Place(ctx context.Context, eventID string, r *sale.Reserv
 // patience returns how long a reading that replaces c is worth waiting for.
 func (c cachedPlaces) patience() time.Duration {
 	switch {
-	case c.places == nil: // Without a reading, the last in a long queue would be told that it is first.
+	case c.places == nil: // Without a reading, even the last order of a long queue would be told that it is first.
 		return background.Timeout
-	case time.Since(c.freshUntil) < placeInterval/2: // A watcher that waits for its place gets its result late.
+	case time.Since(c.freshUntil) < placeInterval/2: // The reading is recent, and waiting would delay a watcher's result.
 		return 0
 	}
 	return Patience

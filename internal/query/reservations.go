@@ -51,8 +51,8 @@ func (q *Reservations) List(ctx context.Context, eventID, user, after string, li
 	return q.store.Reservations(ctx, eventID, user, after, limit)
 }
 
-// beginLookup waits for a connection to read an event with, which done gives back. It refuses
-// a look-up that an overload has kept waiting too long.
+// beginLookup checks that the event exists, and waits for a connection, which done gives back. It
+// refuses a look-up that an overload has kept waiting too long.
 func (q *Reservations) beginLookup(ctx context.Context, eventID string) (done func(), err error) {
 	if _, err := q.catalog.Get(ctx, eventID); err != nil {
 		return nil, err

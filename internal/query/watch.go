@@ -17,7 +17,8 @@ func (q *Reservations) Watch(ctx context.Context, eventID, id string, emit Emit)
 	return q.WatchFrom(ctx, eventID, id, emit, func(watch *feed.Watch) (*sale.Reservation, error) { return watch.Next(ctx, nil) })
 }
 
-// WatchFrom is [Reservations.Watch], with first in charge of getting the first stored state.
+// WatchFrom is [Reservations.Watch], except that it calls first to get the reservation's first
+// stored state.
 func (q *Reservations) WatchFrom(
 	ctx context.Context, eventID, id string, emit Emit, first func(*feed.Watch) (*sale.Reservation, error),
 ) error {

@@ -2,15 +2,15 @@ package ratelimit
 
 // A Fleet keeps counts that all replicas share.
 type Fleet interface {
-	// Take meets all of the charges, or refuses with an error and meets none. If it
-	// can't say promptly, counted is false.
+	// Take counts a call against all of the charges, or refuses it and counts nothing. If it can't
+	// decide promptly, counted is false.
 	Take(charges []Charge) (counted bool, refusal error)
 	// Refund undoes a Take, if it can.
 	Refund(charges []Charge)
 }
 
-// A Counter counts each charge where its limit asks, and in this replica whenever the
-// fleet can't. It is safe for concurrent use.
+// A Counter counts each charge in this replica or in the fleet, as its limit asks. When the fleet
+// can't count, this replica does. It is safe for concurrent use.
 type Counter struct {
 	local *Local
 	fleet Fleet
@@ -22,14 +22,14 @@ func NewCounter(fleet Fleet) *Counter { return &Counter{local: NewLocal(), fleet
 // A Grant is what a call has taken, and from where.
 type Grant struct{ local, fleet []Charge }
 
-// Take meets all of the charges or none.
+// Take counts a call against all of the charges, or against none.
 func (c *Counter) Take(charges []Charge) (Grant, error) {
 	own, shared := c.split(charges)
 	if len(shared) == 0 {
 		return c.takeLocally(charges)
 	}
-	// Nothing is held while the fleet is asked, or calls that it then refuses would
-	// crowd out others in the meantime.
+	// The local charges are only checked before the fleet is asked. If they were taken, calls that
+	// the fleet then refuses would keep others out in the meantime.
 	if err := c.local.check(own); err != nil {
 		return Grant{}, err
 	}
@@ -43,7 +43,8 @@ func (c *Counter) Take(charges []Charge) (Grant, error) {
 		c.fleet.Refund(shared)
 		return Grant{}, err
 	}
-	// The local counts follow, so that a fallback starts with what has been used.
+	// The fleet's charges are counted locally too, so that if the fleet fails, the local counts
+	// start from what has been used.
 	for i := range shared {
 		if _, wait := c.local.take(shared[i : i+1]); wait == 0 {
 			own = append(own, shared[i])

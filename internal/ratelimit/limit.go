@@ -15,7 +15,8 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// MaxLimits bounds the work of a call, and of reading the limits.
+// MaxLimits is the most limits that there can be. It bounds the work of checking a call, and of
+// reading the limits.
 const MaxLimits = 100
 
 const (
@@ -28,7 +29,7 @@ const (
 type Limit struct {
 	ID string
 
-	// Each of these narrows the calls, unless it is empty.
+	// Each of these narrows which calls the limit covers, unless it is empty.
 	Methods       []string
 	Service, User string
 
@@ -41,8 +42,8 @@ type Limit struct {
 	Rate
 }
 
-// A Rate allows Calls in each Period, and up to Burst at once. With WarmUp, a count
-// that has been idle starts at a third of both, and takes that long to rise.
+// A Rate allows Calls in each Period, and up to Burst at once. With WarmUp, a count that has been
+// idle starts at a third of both, and takes WarmUp to rise to the whole.
 type Rate struct {
 	Calls  int64
 	Period time.Duration
@@ -109,8 +110,8 @@ type Charge struct {
 // Rules are the limits in force.
 type Rules []Limit
 
-// NewRules returns the rules among records. It leaves out and reports any that was
-// damaged in storage, so that the others still hold.
+// NewRules returns the limits in force among records. It leaves out and reports any record that was
+// damaged in storage, so that the other limits still apply.
 func NewRules(records []Record) (Rules, error) {
 	var rules Rules
 	var damaged []error
@@ -124,8 +125,8 @@ func NewRules(records []Record) (Rules, error) {
 	return rules, errors.Join(damaged...)
 }
 
-// Charges returns a charge for each limit that covers the call. A call with no user
-// escapes limits per user. Those with no service share a count.
+// Charges returns a charge for each limit that covers the call. Limits per user don't cover a call
+// with no user. Under a limit per service, all calls with no service share one count.
 func (rules Rules) Charges(call Call) []Charge {
 	var charges []Charge
 	for i := range rules {
@@ -152,10 +153,10 @@ func (l *Limit) covers(call Call) bool {
 		(!l.PerUser || call.User != "")
 }
 
-// minWait keeps a crowd that a fast limit refused from coming straight back.
+// minWait keeps the callers that a high rate limit has refused from retrying at once.
 const minWait = 100 * time.Millisecond
 
-// Refuse returns the error for a charge that can't be met for so long.
+// Refuse returns the error for a charge that can't be met until wait has passed.
 func (c Charge) Refuse(wait time.Duration) error {
 	return &reason.Error{
 		Reason:   reason.RateLimited,

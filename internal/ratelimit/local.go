@@ -21,7 +21,7 @@ type Local struct {
 	seed maphash.Seed
 
 	mu sync.Mutex
-	// They are apart, so that a flood of one kind pushes out no other.
+	// The tables are separate, so that a flood of keys of one kind can't push out those of another.
 	users, services, totals table
 }
 
@@ -34,7 +34,8 @@ func NewLocal() *Local {
 	}
 }
 
-// Take meets all of the charges or none. A refusal names the one with the longest wait.
+// Take counts a call against all of the charges, or against none. A refusal names the charge with
+// the longest wait.
 func (l *Local) Take(charges []Charge) error {
 	if charge, wait := l.take(charges); wait > 0 {
 		return charge.Refuse(wait)
@@ -46,7 +47,8 @@ func (l *Local) take(charges []Charge) (refused Charge, longest time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock().Seconds()
-	if refused, longest = l.longestWait(charges, now); longest > 0 {
+	refused, longest = l.longestWait(charges, now)
+	if longest > 0 {
 		return refused, longest
 	}
 	for _, c := range charges {
@@ -72,7 +74,8 @@ func (l *Local) check(charges []Charge) error {
 
 func (l *Local) longestWait(charges []Charge, now float64) (refused Charge, longest time.Duration) {
 	for _, c := range charges {
-		// A count that isn't there is full, and a refused call mustn't take a slot.
+		// A bucket that isn't in the table is full. It isn't added yet, because a refused call must
+		// not take a slot.
 		b := l.table(c.Key).find(l.hash(c.Key))
 		if b == nil {
 			continue
@@ -112,7 +115,8 @@ func (l *Local) table(k Key) *table {
 	}
 }
 
-// A table holds a fixed number of buckets. A key may be in any way of one set.
+// A table holds a fixed number of buckets, like a set-associative cache. A key's hash picks one
+// set, and its bucket may be in any of that set's slots.
 type table struct {
 	size uint64
 	sets [][ways]bucket
@@ -135,9 +139,9 @@ func (t *table) find(key uint64) *bucket {
 	return nil
 }
 
-// add replaces the bucket that is worth least, and of those the stalest. Going by
-// age alone would let any flood of newcomers free a user who is over the limit; this
-// way they only replace each other, unless they all call more often than that user.
+// add replaces the bucket that is worth least, and among equals the one that is full soonest. If it
+// went by age alone, any flood of new users would push out a user who is over the limit. This way
+// new users only replace each other, unless they all call more often than that user.
 func (t *table) add(b bucket) *bucket {
 	set := t.set(b.key)
 	least := &set[0]

@@ -64,7 +64,8 @@ func Errorf(reason Reason, format string, args ...any) *Error {
 	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// Invalid returns an InvalidField error. The message continues the field's path.
+// Invalid returns an InvalidField error. Its message is the field's path followed by the formatted
+// text.
 func Invalid(field, format string, args ...any) *Error {
 	return &Error{Reason: InvalidField, Field: field, Message: field + " " + fmt.Sprintf(format, args...)}
 }

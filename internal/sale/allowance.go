@@ -8,8 +8,8 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// limitsOf yields the allowances that taking a ticket now counts in, with their
-// limits. They are counted even without a limit, since one may be set later.
+// limitsOf yields the allowances that a ticket counts toward if it is taken now, each with its
+// limit. An allowance is counted even if it has no limit, because one may be set later.
 func limitsOf(e *event.Event, user string, t *event.Ticket) iter.Seq2[AllowanceKey, int64] {
 	return func(yield func(AllowanceKey, int64) bool) {
 		if yield(AllowanceKey{User: user, Scope: t.ID}, t.PerUserLimit) && t.Daily != nil {
@@ -29,10 +29,10 @@ func (i Item) Allowances(user string) iter.Seq[AllowanceKey] {
 
 // EventScope is the scope of the allowance that guards the event's limit.
 //
-// That limit is judged on the sum of the user's ticket allowances, so that it can
-// be set, and tickets exempted, during a sale. This row only catches concurrent
-// orders: its count never falls, and each order sets its cap to the count that
-// was read plus the room that the user had left.
+// That limit is judged on the sum of the user's ticket allowances, so that it can be set, and
+// tickets exempted, during a sale. This row exists only to catch concurrent orders. Its count never
+// falls, and each order sets its cap to the count that it read plus the room that the user had
+// left.
 const EventScope = "~event"
 
 // An AllowanceKey names one count of a user's tickets.

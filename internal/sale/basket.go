@@ -45,7 +45,10 @@ func NewBasket(lines []Item) (Basket, error) {
 		item := basket.Find(line.Ticket)
 		if item == nil {
 			basket = append(basket, line)
-		} else if item.Quantity += line.Quantity; item.Quantity > maxQuantity {
+			continue
+		}
+		item.Quantity += line.Quantity
+		if item.Quantity > maxQuantity {
 			return nil, reason.Invalid(field("quantity"), "brings ticket %q to %d; the most is %d", line.Ticket, item.Quantity, maxQuantity)
 		}
 	}
@@ -79,6 +82,6 @@ func (b Basket) Kept() Basket {
 	return kept
 }
 
-// Lapses reports whether the item is from a daily release that has closed. Its ticket's
-// own units then lapse if they come back.
+// Lapses reports whether the item is from a daily release that has closed. If such an item comes
+// back, its ticket's own units lapse instead of going on sale.
 func (i Item) Lapses(e *event.Event) bool { return i.Period < e.Releases[i.Ticket].OpenFrom }

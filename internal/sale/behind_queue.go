@@ -7,8 +7,9 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// behindQueue is a direct order that found queued orders ahead of it. It moves to the lane
-// that serves them, and keeps the position that it had then, so later arrivals can't hold it back.
+// behindQueue is a direct order that found queued orders ahead of it. It moves to the serve lane,
+// with the position of the end of the queue at that time, so that orders which are queued later
+// can't hold it back.
 type behindQueue struct {
 	Command
 	position int64
@@ -26,8 +27,8 @@ func positionOf(c Command) int64 {
 	return behindEveryone
 }
 
-// unserved stands for queued orders with one demand, from a position on, that the batch
-// leaves undecided.
+// An unserved stands for queued orders that the batch leaves undecided. They have the same demand,
+// and the first of them is at position from.
 type unserved struct {
 	demand demand
 	from   int64

@@ -14,7 +14,8 @@ func (c CancelAccepted) decide(d *decider) Outcome {
 	return c.Cancel.decide(d)
 }
 
-// RefuseAccepted answers any other command on an order that only Redis knows of.
+// RefuseAccepted returns the refusal for any command but a [Cancel] on an order that only Redis
+// knows of.
 func RefuseAccepted(c Command, r *Reservation) error {
 	if _, ok := c.(ReturnTickets); ok {
 		return r.notConfirmed()

@@ -13,14 +13,14 @@ type Command interface {
 	// Lane says which commands it is batched with.
 	Lane() Lane
 
-	// reads adds to q what the command needs beside its keys.
+	// reads adds to q what the command must read apart from its keys.
 	reads(e *event.Event, q *Query)
 	// decide judges the command. By then none of its reservations is damaged or overdue,
 	// and no earlier command of the batch has changed any of them.
 	decide(d *decider) Outcome
 }
 
-// A Key names something of an event's that a command touches.
+// A Key names a reservation, or a user's limits, within one event.
 type Key struct {
 	Kind KeyKind
 	ID   string
@@ -32,8 +32,8 @@ type KeyKind uint8
 const (
 	// ReservationKey names a reservation, which need not exist yet.
 	ReservationKey KeyKind = iota
-	// UserKey is a limit key. It names a user whose allowances may rise. A command that only
-	// lowers them needs no such key, because that can break no limit.
+	// UserKey names a user whose allowances may rise. A command that only lowers them needs no such
+	// key, because that can break no limit.
 	UserKey
 )
 
@@ -65,7 +65,7 @@ func (l Lane) String() string { return [...]string{"keep", "give", "take", "queu
 type Outcome struct {
 	Result
 	Err error
-	// Next, if set, means that there is no answer yet. It runs in a later batch.
+	// Next, if set, means that there is no answer yet. It is the command to run in a later batch.
 	Next Command
 	// AfterCommit means that the outcome holds only once the batch has committed.
 	// Otherwise it follows from the snapshot alone, whether the batch commits or not.

@@ -10,8 +10,8 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// Decide judges a batch of commands, in order, against a snapshot that answers
-// [QueryFor]. The event must have the snapshot's fence and no release due.
+// Decide judges a batch of commands, in order, against a snapshot that answers [QueryFor]. The
+// event must have the same fence as the snapshot, and no release may be due.
 func Decide(e *event.Event, s *Snapshot, commands []Command) ([]Outcome, Writes) {
 	d := &decider{
 		event:    e,
@@ -53,7 +53,8 @@ func (d *decider) decide(c Command) Outcome {
 		}
 		switch r := d.Reservations[key.ID]; {
 		case d.changed[key.ID]:
-			// One change in each batch keeps versions consecutive, which the write relies on.
+			// A batch changes a reservation at most once. That keeps its versions consecutive,
+			// which the write relies on.
 			return d.later()
 		case r == nil:
 		case r.Damaged(d.event):

@@ -33,8 +33,8 @@ func TestRulesAgreeWithTheModel(t *testing.T) {
 	})
 	assert.Subset(t, slices.Collect(maps.Keys(seen)), []reason.Reason{
 		done, replayed, reason.TicketNotFound, reason.ReservationNotFound, reason.IDReused, reason.NotConfirmed, reason.HoldExpired,
-		reason.AlreadyConfirmed, reason.AlreadyCancelled, reason.ReturnExceedsSold, reason.SaleNotStarted, reason.SaleEnded, reason.SalePaused,
-		reason.OrderLimit, reason.UserLimit, reason.SoldOut, reason.CapacityBelowTaken, reason.TicketHasSales,
+		reason.AlreadyConfirmed, reason.AlreadyCancelled, reason.ReturnExceedsSold, reason.SaleNotStarted, reason.SaleEnded,
+		reason.SalePaused, reason.OrderLimit, reason.UserLimit, reason.SoldOut, reason.CapacityBelowTaken, reason.TicketHasSales,
 	}, "the trials reach every answer")
 }
 

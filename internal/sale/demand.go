@@ -6,8 +6,8 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// A demand is the units that a basket takes from each resource. That of the NoWait
-// subqueue is nil, as its orders may want anything.
+// A demand is the units that a basket takes from each resource. The demand of the NoWait subqueue
+// is nil, because its orders may want anything.
 type demand map[string]int64
 
 func demandOf(e *event.Event, items Basket) demand {
@@ -25,7 +25,7 @@ func demandOf(e *event.Event, items Basket) demand {
 	return d
 }
 
-// times returns how often the demand could be met from the stock that is left.
+// times returns how many times the demand could be met from the stock that is left.
 func (d demand) times(left func(resource string) int64) int64 {
 	n := int64(math.MaxInt64)
 	for id, units := range d {

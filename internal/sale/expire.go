@@ -2,8 +2,8 @@ package sale
 
 import "github.com/stockshard/stockshard/internal/event"
 
-// Expire ends a hold if it is overdue. [Decide] does that before any command's own work,
-// so this command has none.
+// Expire ends a hold if it is overdue. [Decide] does that before it runs any command, so this
+// command has nothing more to do.
 type Expire struct{ ID string }
 
 func (c Expire) Keys() []Key              { return reservationKeys(c.ID) }
@@ -25,8 +25,8 @@ func (d *decider) expire(r *Reservation) Outcome {
 	return d.later()
 }
 
-// expireFirst takes a command that moves no stock through the lane that can expire its
-// hold, and then back to its own.
+// expireFirst wraps a command whose own lane can't move stock. It takes the command to the give
+// lane, where its hold is expired, and then sends it back to its own lane.
 type expireFirst struct{ Command }
 
 func (expireFirst) Lane() Lane { return GiveLane }

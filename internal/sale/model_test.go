@@ -32,7 +32,7 @@ var firstRelease = time.Date(2027, 3, 1, 10, 0, 0, 0, time.UTC)
 
 // dailyState numbers the releases from 1.
 type dailyState struct {
-	turns, day, lastClosed int
+	steps, day, lastClosed int
 	released, lapsed       int64
 }
 
@@ -108,14 +108,15 @@ func (m *model) balance(id string) audit.Balance {
 func (m *model) moveTo(now time.Time) {
 	m.now = now
 	t, d := find(m.Settings, dailyID), &m.daily
-	for t != nil && d.turns <= releaseDays && !now.Before(firstRelease.AddDate(0, 0, d.turns)) {
+	for t != nil && d.steps <= releaseDays && !now.Before(firstRelease.AddDate(0, 0, d.steps)) {
 		if !t.Daily.CarryOver {
 			d.lapsed, d.lastClosed = d.lapsed+m.balance(dailyID).Available, d.day
-		} else if d.turns == releaseDays {
+		} else if d.steps == releaseDays {
 			return
 		}
-		if d.turns++; d.turns <= releaseDays {
-			d.day, d.released = d.turns, d.released+t.Daily.Quantity
+		d.steps++
+		if d.steps <= releaseDays {
+			d.day, d.released = d.steps, d.released+t.Daily.Quantity
 		}
 	}
 }
@@ -128,7 +129,8 @@ func (m *model) apply(next event.Settings) reason.Reason {
 	if slices.ContainsFunc(m.Tickets, func(t event.Ticket) bool { return find(next, t.ID) == nil && m.taken(t.ID, nil) > 0 }) {
 		return reason.TicketHasSales
 	}
-	if m.Settings = next; find(next, dailyID) == nil {
+	m.Settings = next
+	if find(next, dailyID) == nil {
 		m.daily = dailyState{}
 	}
 	m.moveTo(m.now)
@@ -160,7 +162,8 @@ func (m *model) do(command sale.Command) reason.Reason {
 	switch c := command.(type) {
 	case sale.Confirm:
 		if o.state == sale.Expired && c.Reacquire {
-			if refusal = cmp.Or(m.unknown(o.asked), m.room(o.user, o.asked)); refusal == done {
+			refusal = cmp.Or(m.unknown(o.asked), m.room(o.user, o.asked))
+			if refusal == done {
 				o.day = m.daily.day
 			}
 		}
@@ -223,7 +226,8 @@ func (m *model) reserve(o *order, c *sale.Reserve) reason.Reason {
 		user: c.User, asked: asked, kept: maps.Clone(asked), atOnce: c.SellAtOnce,
 		state: sale.Held, day: m.daily.day, start: m.now, returns: make(map[string]lines),
 	}
-	if o.deadline = m.holdUntil(o, c.HoldTTL); c.SellAtOnce {
+	o.deadline = m.holdUntil(o, c.HoldTTL)
+	if c.SellAtOnce {
 		o.state = sale.Confirmed
 	}
 	m.orders[c.ID] = o
@@ -289,12 +293,14 @@ func (m *model) giveBack(o *order, id string, asked lines) reason.Reason {
 			return reason.ReturnExceedsSold
 		}
 	}
-	if o.returns[id] = asked; len(asked) == 0 {
+	o.returns[id] = asked
+	if len(asked) == 0 {
 		asked = maps.Clone(o.kept)
 	}
 	m.lapse(o, asked)
 	for ticket, n := range asked {
-		if o.kept[ticket] -= n; o.kept[ticket] == 0 {
+		o.kept[ticket] -= n
+		if o.kept[ticket] == 0 {
 			delete(o.kept, ticket)
 		}
 	}

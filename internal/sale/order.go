@@ -35,8 +35,9 @@ func (d *decider) take(user string, items Basket, position int64) (Basket, Outco
 		if err := d.tally.check(user, items, snapshotOnly); err != nil {
 			return nil, refuse(err)
 		}
-		// Only this batch's winners are in the way. They may yet fail, and stock may
-		// come back before they commit, so a refusal might never have been true.
+		// Only this batch's winners are in the way. They may yet fail to commit, and stock may come
+		// back before they do. A refusal might thus never have been true, so the order is decided
+		// again in the next batch.
 		return nil, d.later()
 	}
 	switch {
@@ -66,8 +67,9 @@ func checkTickets(e *event.Event, items Basket) *reason.Error {
 	return nil
 }
 
-// checkOpen says why a new order for items, which must exist, can't be placed at
-// now. Each cause is checked for every item before the next cause is, to keep the order of errors.
+// checkOpen says why a new order for items can't be placed at now. The items' tickets must exist.
+// Each cause is checked for every item before the next cause is, so that the errors keep their
+// order of precedence.
 func checkOpen(e *event.Event, items Basket, now time.Time) *reason.Error {
 	for _, item := range items {
 		if start := e.Opening(e.Ticket(item.Ticket)); now.Before(start) {

@@ -19,7 +19,7 @@ type subqueuePlaces struct {
 	positions []int64
 }
 
-// NewPlaces takes each subqueue's positions in order.
+// NewPlaces returns the places in a queue. Each subqueue's positions must be sorted.
 func NewPlaces(e *event.Event, now time.Time, positions map[Subqueue][]int64) *Places {
 	p := &Places{event: e, now: now}
 	for subqueue, list := range positions {
@@ -28,7 +28,7 @@ func NewPlaces(e *event.Event, now time.Time, positions map[Subqueue][]int64) *P
 	return p
 }
 
-// Len returns how many were in the queue.
+// Len returns how many orders were in the queue.
 func (p *Places) Len() (n int) {
 	for _, subqueue := range p.subqueues {
 		n += len(subqueue.positions)
@@ -36,9 +36,9 @@ func (p *Places) Len() (n int) {
 	return n
 }
 
-// Of returns 1 plus the number of earlier orders that may want the same stock, or 0
-// for an order that is not queued. Before a shuffled opening all count as earlier:
-// a true place would let a buyer cancel and draw again.
+// Of returns 1 plus the number of earlier orders that may want the same stock, or 0 for an order
+// that is not queued. Before a shuffled opening, all other orders count as earlier. A buyer who saw
+// a true place could cancel and try for a better one.
 func (p *Places) Of(r *Reservation) int64 {
 	if r.State != Queued {
 		return 0
@@ -51,7 +51,8 @@ func (p *Places) Of(r *Reservation) int64 {
 		}
 		n, listed := slices.BinarySearch(subqueue.positions, r.Position)
 		if hidden {
-			if n = len(subqueue.positions); listed {
+			n = len(subqueue.positions)
+			if listed {
 				n--
 			}
 		}

@@ -18,7 +18,8 @@ import (
 // the column queue.strand.
 type Subqueue string
 
-// NoWait is the subqueue of the orders that get a result the first time that they are served.
+// NoWait is the subqueue of the orders that don't wait for stock. They get their result the first
+// time that they are served.
 const NoWait Subqueue = ""
 
 func subqueueOf(items Basket) Subqueue {
@@ -47,7 +48,7 @@ type QueueEntry struct {
 	Reservation string
 }
 
-// Compare orders entries by their place in the queue.
+// Compare orders entries by position, and then by id.
 func (e QueueEntry) Compare(other QueueEntry) int {
 	return cmp.Or(cmp.Compare(e.Position, other.Position), strings.Compare(e.Reservation, other.Reservation))
 }
@@ -70,7 +71,7 @@ var noWaitDeadline = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 // A PositionRange is the first and last position of a subqueue.
 type PositionRange struct{ First, Last int64 }
 
-// endOfQueue returns a position behind everyone in the snapshot's queue.
+// endOfQueue returns a position after every order in the snapshot's queue.
 func (s *Snapshot) endOfQueue() int64 {
 	var last int64
 	for _, positions := range s.Queue {
@@ -79,7 +80,7 @@ func (s *Snapshot) endOfQueue() int64 {
 	return last + 1
 }
 
-// onSale reports whether nothing but stock keeps a subqueue waiting.
+// onSale reports whether the items can be ordered now, if there is stock.
 func onSale(e *event.Event, items Basket, now time.Time) bool {
 	return checkTickets(e, items) == nil && checkOpen(e, items, now) == nil
 }

@@ -12,7 +12,8 @@ const (
 	// These bound the part of the queue that one batch serves.
 	maxFrontOrders    = 512
 	maxFrontSubqueues = 128
-	// A subqueue is read this far even if fewer orders fit, as the first may be refused or damaged.
+	// At least this many orders of a subqueue are read, even if fewer fit, because the first ones
+	// may be refused or damaged.
 	minSubqueueRead = 8
 )
 
@@ -22,8 +23,8 @@ type SubqueueRead struct {
 	Limit    int
 }
 
-// PlanFront says how far to read each subqueue that can be served or must be rejected,
-// given a snapshot with the queue and all stock.
+// PlanFront says how far to read each subqueue whose orders can be served or must be rejected. The
+// snapshot must have the queue and all the stock.
 func PlanFront(e *event.Event, s *Snapshot) []SubqueueRead {
 	stock := s.Totals()
 	var plan []SubqueueRead
@@ -42,8 +43,8 @@ func PlanFront(e *event.Event, s *Snapshot) []SubqueueRead {
 	})
 	plan = plan[:min(len(plan), maxFrontSubqueues)]
 	for i := range plan {
-		// A subqueue shares the front with those that start before it. One order more than
-		// its share is read, to show where the unread part begins.
+		// The front is divided between a subqueue and those that start before it. One extra order
+		// is read, to show where the unread part of the subqueue begins.
 		plan[i].Limit = max(minSubqueueRead, min(plan[i].Limit, maxFrontOrders/(i+1))) + 1
 	}
 	return plan
@@ -61,13 +62,13 @@ type QueuedOrder struct {
 type QueueFront struct {
 	// Commands go before the batch's own.
 	Commands []Command
-	// firstUnread has, for each subqueue that was read, the first position that was not.
+	// firstUnread has, for each subqueue that was read, the first position that is not in the
+	// front.
 	firstUnread map[Subqueue]int64
 }
 
-// NewQueueFront picks the earliest of the orders that plan found, which are in order within
-// each subqueue. If there is room it adds overdue waiters, which need a result even if
-// they don't fit.
+// NewQueueFront picks the earliest of the orders that were found for plan. If there is room it adds
+// overdue waiters, which need a result even if there is no stock for them.
 func NewQueueFront(plan []SubqueueRead, found, overdue []QueuedOrder) *QueueFront {
 	front := &QueueFront{firstUnread: make(map[Subqueue]int64, len(plan))}
 	left := make(map[Subqueue]int, len(plan))
@@ -77,7 +78,8 @@ func NewQueueFront(plan []SubqueueRead, found, overdue []QueuedOrder) *QueueFron
 	byPosition := func(a, b QueuedOrder) int { return a.Compare(b.QueueEntry) }
 	var chosen []QueuedOrder
 	for _, order := range slices.SortedFunc(slices.Values(found), byPosition) {
-		if left[order.Subqueue]--; left[order.Subqueue] >= 0 && len(chosen) < maxFrontOrders {
+		left[order.Subqueue]--
+		if left[order.Subqueue] >= 0 && len(chosen) < maxFrontOrders {
 			chosen = append(chosen, order)
 		} else {
 			front.firstUnread[order.Subqueue] = min(front.firstUnread[order.Subqueue], order.Position)

@@ -94,7 +94,8 @@ func (w *queueWorld) front(trim func([]SubqueueRead) []SubqueueRead) *QueueFront
 	}
 	var found []QueuedOrder
 	for _, entry := range w.entries() {
-		if left[entry.Subqueue]--; left[entry.Subqueue] >= 0 {
+		left[entry.Subqueue]--
+		if left[entry.Subqueue] >= 0 {
 			r := w.orders[entry.Reservation]
 			found = append(found, QueuedOrder{entry, r.User, r.Items})
 		}
@@ -156,7 +157,8 @@ func TestQueueEndsAsIfServedOneByOne(t *testing.T) {
 			var submits []Command
 			for i := range size/2 + rng.IntN(size/2) {
 				id := fmt.Sprint(round, "-", i)
-				submits = append(submits, &Submit{Reserve{ID: id, User: id, Items: queueBasket(rng, most)}, time.Duration(rng.IntN(4)) * time.Hour})
+				order := Reserve{ID: id, User: id, Items: queueBasket(rng, most)}
+				submits = append(submits, &Submit{order, time.Duration(rng.IntN(4)) * time.Hour})
 			}
 			w.run(nil, submits...)
 			for _, id := range []string{"a", "b", "pool"} {

@@ -2,8 +2,8 @@ package sale
 
 import "github.com/stockshard/stockshard/internal/event"
 
-// reacquire is a [Confirm] that has found its hold expired, and now knows which
-// stock and allowances to read.
+// reacquire follows a [Confirm] that has found its hold expired. It has the reservation that the
+// Confirm saw, and so knows which stock and allowances to read.
 type reacquire struct{ seen *Reservation }
 
 func (c reacquire) Keys() []Key                    { return orderKeys(c.seen.ID, c.seen.User) }

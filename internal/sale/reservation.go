@@ -40,7 +40,7 @@ type Reservation struct {
 
 	// These are set only for an order that went through the queue.
 	Position  int64
-	HoldTTL   time.Duration // that it asked for
+	HoldTTL   time.Duration // the length of hold that it asked for
 	HoldStart time.Time
 	Reason    reason.Reason // why it was rejected
 
@@ -52,8 +52,8 @@ func (r *Reservation) overdue(now time.Time) bool {
 	return r.State == Held && !now.Before(r.Deadline)
 }
 
-// Damaged reports whether a stored reservation can't be acted on. Only an edit by hand
-// makes one so, and it must not fail the rest of its batch.
+// Damaged reports whether a stored reservation can't be acted on. Only an edit by hand can damage
+// one, and a damaged reservation must not fail the rest of its batch.
 func (r *Reservation) Damaged(e *event.Event) bool {
 	return r.Unreadable || slices.ContainsFunc(r.Items, func(item Item) bool {
 		if e.Ticket(item.Ticket) == nil && (reason.CheckName("", item.Ticket) != nil || (r.Live() && item.Kept() > 0)) {
@@ -71,7 +71,8 @@ func (r *Reservation) Final() bool {
 // Live reports whether the reservation's unreturned tickets count as taken.
 func (r *Reservation) Live() bool { return r.State == Held || r.State == Confirmed }
 
-// refusal says why the reservation's state rules out treating it as a hold.
+// refusal returns the error for a command that needs a hold, when the reservation is in another
+// state.
 func (r *Reservation) refusal() *reason.Error {
 	var err *reason.Error
 	switch r.State {

@@ -7,8 +7,8 @@ import (
 	"github.com/stockshard/stockshard/shard"
 )
 
-// Route chooses the rows for a take. Orders that Redis accepted take from the share
-// first, and all others from ordinary rows first, but each goes on to the other: it
+// Route chooses the rows for a take. Orders that Redis accepted take from the share first, and all
+// others take from ordinary rows first. Either kind goes on to the other rows if it must, so Route
 // reports false only if all rows together hold too little.
 func (c StockChange) Route(rows []shard.Row, rng *rand.Rand) (parts []shard.Row, ok bool) {
 	units := -c.Units

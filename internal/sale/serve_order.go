@@ -24,7 +24,8 @@ func (c serveOrder) decide(d *decider) Outcome {
 	switch refusal := outcome.refusal(); {
 	case outcome.Next != nil:
 		if d.tally.check(r.User, r.Items, withBatch) == nil {
-			// It fits, and only waits for an earlier order. Later orders must not pass it meanwhile.
+			// There is stock for this order, but an earlier one must be served first. Later orders
+			// must not pass it meanwhile.
 			d.unserved = append(d.unserved, unserved{demandOf(d.event, r.Items), r.Position})
 		}
 		return unchanged(r)

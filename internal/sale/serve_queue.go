@@ -2,8 +2,8 @@ package sale
 
 import "github.com/stockshard/stockshard/internal/event"
 
-// ServeQueue has the queue served, batch after batch, until one changes nothing. It does no
-// work itself: each batch of its lane begins with the orders of a [QueueFront].
+// ServeQueue asks for the queue to be served, batch after batch, until a batch changes nothing. It
+// does no work itself, because each batch in its lane begins with the orders of a [QueueFront].
 type ServeQueue struct{}
 
 func (ServeQueue) Keys() []Key                { return nil }

@@ -12,8 +12,8 @@ import (
 // A Query names what a batch must read. Its lists are sorted and distinct.
 type Query struct {
 	Reservations []string
-	Users        []string // whose allowances
-	Resources    []string // whose stock rows, all of them
+	Users        []string // the users whose allowances to read
+	Resources    []string // the resources whose stock rows to read
 	Returns      []ReturnKey
 	Queue        bool // the first and last position of each subqueue
 	QueueLength  bool
@@ -45,9 +45,10 @@ func QueryFor(e *event.Event, commands []Command) Query {
 	return q
 }
 
-// GuardsSuffice reports whether the commands may be decided without reading their keys. That
-// is so if the database's guards would refuse any that won only for lack of that read. It is
-// not so under a limit for the whole event, whose guard is set from the allowances that were read.
+// GuardsSuffice reports whether the commands may be decided without reading their keys. They may if
+// the database's guards would catch any command that won only because that read was skipped. A
+// limit for the whole event rules this out, because its guard is set from the allowances that were
+// read.
 func GuardsSuffice(e *event.Event, commands []Command) bool {
 	return e.PerUserLimit == 0 && !slices.ContainsFunc(commands, func(c Command) bool {
 		_, isOrder := c.(*Reserve)
@@ -85,7 +86,7 @@ type Snapshot struct {
 
 	// Front is the part of the queue that the batch serves, if any.
 	Front *QueueFront
-	// Rand is the rules' only source of chance.
+	// Rand is the rules' only source of randomness.
 	Rand *rand.Rand
 }
 

@@ -11,7 +11,8 @@ import (
 type StoreAccepted struct {
 	Reserve
 	WaitTTL time.Duration
-	// Epoch is that of the event that it was accepted for, which may have been replaced.
+	// Epoch is the epoch of the event that the order was accepted for. That event may since have
+	// been deleted, and its id used again.
 	Epoch int64
 }
 

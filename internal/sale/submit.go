@@ -10,8 +10,8 @@ import (
 const (
 	maxWaitTTL = 366 * 24 * time.Hour
 
-	// A position is normally a time, in microseconds since 1970. Shuffled positions are
-	// drawn from below this number, so they come before all of those.
+	// A position is normally a time, in microseconds since 1970. Shuffled positions are random
+	// numbers below this one, so they come before all the others.
 	shuffledPositions = 1 << 48
 )
 
@@ -69,8 +69,8 @@ func (c *Submit) decide(d *decider) Outcome {
 	return outcome
 }
 
-// checkRoom says why the queue can't take another of user's orders. The event's bound has
-// no guard, as every batch would have to lock one row, so concurrent batches can pass it.
+// checkRoom says why the queue can't take another of user's orders. The event's bound has no guard,
+// because every batch would have to lock the same row. So concurrent batches can exceed it.
 func (d *decider) checkRoom(user string, v view) *reason.Error {
 	length := d.QueueLength
 	if v == withBatch {
@@ -91,8 +91,9 @@ func (d *decider) checkRoom(user string, v view) *reason.Error {
 	return err
 }
 
-// worthWaiting reports whether only stock or the opening is in an order's way. If
-// not, it is refused when the queue is next served, rather than when stock comes.
+// worthWaiting reports whether an order lacks nothing but stock, or the opening of the sale. If
+// anything else is in its way, it doesn't become a waiter, and is rejected when the queue is next
+// served.
 func (d *decider) worthWaiting(user string, items Basket) bool {
 	if err := checkOpen(d.event, items, d.Now); err != nil && err.Reason != reason.SaleNotStarted {
 		return false

@@ -9,8 +9,8 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// A tally tracks the stock and allowances that one batch takes and gives back.
-// What it gives back is not offered to its own orders: they see it in the next batch.
+// A tally tracks the stock and allowances that one batch takes and gives back. What a batch gives
+// back is not offered to its own orders, but only to those of later batches.
 type tally struct {
 	event      *event.Event
 	allowances map[string][]Allowance // as read
@@ -114,8 +114,8 @@ func (t *tally) checkStock(items Basket, v view) *reason.Error {
 	return nil
 }
 
-// leftOrUnknown returns what the batch has left of a resource. One that was not read
-// may hold anything.
+// leftOrUnknown returns what is left of a resource after the batch's takes. A resource that was not
+// read counts as unlimited.
 func (t *tally) leftOrUnknown(resource string) int64 {
 	units, read := t.stock[resource]
 	if !read {

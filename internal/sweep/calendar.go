@@ -12,8 +12,8 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// warmAhead is how long before an opening the event's availability is kept loaded.
-const warmAhead = 5 * time.Second
+// preloadAhead is how long before an opening the event's availability is kept loaded.
+const preloadAhead = 5 * time.Second
 
 // A calendar gets ready for sales that are about to open. Buyers don't depend on it, because
 // a batch performs any release that it finds due.
@@ -32,7 +32,7 @@ func FollowCalendar(
 	ctx context.Context, jobs *background.Group, c *catalog.Catalog, a *admin.Service, availability *query.AvailabilityCache,
 ) error {
 	cal := &calendar{catalog: c, admin: a, availability: availability, jobs: jobs}
-	// Any other error is about one event, and must not keep the rest from selling.
+	// Any other error is about one event, and must not keep the other events from selling.
 	if err := cal.refresh(ctx); reason.Of(err) == reason.DatabaseUnavailable {
 		return err
 	}
@@ -45,7 +45,7 @@ func (c *calendar) refresh(ctx context.Context) error {
 	for _, e := range upcoming {
 		if e.ReleaseDue(now) {
 			c.release(e.ID)
-		} else if e.OpensBetween(now.Add(-time.Second), now.Add(warmAhead)) {
+		} else if e.OpensBetween(now.Add(-time.Second), now.Add(preloadAhead)) {
 			c.availability.Load(e)
 		}
 	}

@@ -22,8 +22,8 @@ import (
 const (
 	expiryInterval = 200 * time.Millisecond
 	expiryPage     = 4096
-	// expiryRest follows a failure, so that an event whose holds can't be expired doesn't
-	// fill every page.
+	// expiryRest is how long an event is skipped after a failure, so that an event whose holds
+	// can't be expired doesn't fill every page.
 	expiryRest = 500 * time.Millisecond
 )
 

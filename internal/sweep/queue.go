@@ -15,14 +15,15 @@ import (
 
 const (
 	queueInterval = 250 * time.Millisecond
-	// While no event has a queue, the database is asked only once in so many intervals.
+	// While no event has a queue, the database is asked only once in idleIntervals intervals.
 	idleIntervals = 3
 	// queuesPerInterval bounds the cost of many queues, which are served in rotation.
 	queuesPerInterval = 32
 )
 
-// A queueServer keeps queues moving. A commit or an edit on this replica has its event's
-// queue served at once. Polling covers the rest: openings, deadlines, and replicas that have died.
+// A queueServer keeps queues moving. After a commit or an edit on this replica, it serves that
+// event's queue at once. It polls for everything else: openings, deadlines, and the work of
+// replicas that have died.
 type queueServer struct {
 	store     *store.Store
 	purchases *purchase.Path

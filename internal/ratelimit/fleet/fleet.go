@@ -21,8 +21,8 @@ import (
 // keyLife is the longest that Redis keeps a count.
 const keyLife = 7 * 24 * time.Hour
 
-// limitsPrefix puts every count in one slot of a cluster, so that one script can meet
-// all of a call's charges or none. No event's id has a tilde.
+// limitsPrefix puts every count in one slot of a cluster, so that one script can take all of a
+// call's charges or none. It can't clash with an event's keys, as no event's id has a tilde.
 const limitsPrefix = "stockshard:{~limits}:"
 
 var (
@@ -33,8 +33,8 @@ var (
 
 // Counts are a [ratelimit.Fleet].
 type Counts struct {
-	// Patience is how long a call waits for Redis. It is far short of the breaker's
-	// timeout, since there is a local count to go by. Change it only before any call.
+	// Patience is how long a call waits for Redis. It is much shorter than the breaker's timeout,
+	// because there is a local count to fall back on. Change it only before the first call.
 	Patience time.Duration
 
 	redis    *redisclient.Client
@@ -56,14 +56,14 @@ type rateAnswer struct {
 	wait    time.Duration
 }
 
-// New returns the counts in r. They must be closed before it is.
+// New returns the counts that are kept in r. Close them before closing r.
 func New(r *redisclient.Client, log *slog.Logger) *Counts {
 	f := &Counts{Patience: 100 * time.Millisecond, redis: r, log: log, warnings: rate.Sometimes{Interval: time.Minute}}
 	f.changes = redisclient.NewGrouper(f.send)
 	return f
 }
 
-// Close waits for what has been sent. No call may be in flight.
+// Close waits for the requests that have been sent. No call may be in flight.
 func (f *Counts) Close() { f.changes.Close() }
 
 // Take implements [ratelimit.Fleet].
@@ -78,7 +78,8 @@ func (f *Counts) Take(charges []ratelimit.Charge) (counted bool, refusal error) 
 // Refund implements [ratelimit.Fleet].
 func (f *Counts) Refund(charges []ratelimit.Charge) { f.ask(rateChange{charges, -1}) }
 
-// ask passes over a Redis that was late just now, so that few calls wait for a slow one.
+// ask sends a change to Redis. It skips Redis if that was late just now, so that few calls wait for
+// a slow Redis.
 func (f *Counts) ask(change rateChange) rateAnswer {
 	if late := f.lastLate.Load(); late != nil && time.Since(*late) < redisclient.RetryAfter {
 		return rateAnswer{}
@@ -121,7 +122,8 @@ func (f *Counts) send(_ struct{}, changes []rateChange) (answers []rateAnswer) {
 	return answers
 }
 
-// limitKey hashes the callers' text, which thus sets neither a key's slot nor its size.
+// limitKey hashes the service and the user, so that a caller's text sets neither a key's slot nor
+// its size.
 func limitKey(k ratelimit.Key) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(k.Service), k.Service, k.User))
 	return limitsPrefix + k.Limit + ":" + base64.RawURLEncoding.EncodeToString(sum[:15])

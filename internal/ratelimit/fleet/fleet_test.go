@@ -41,7 +41,8 @@ func newLimitsRig(t *testing.T, url string) limitsRig {
 
 // hourlyCharge refills too slowly for a test's own time to matter.
 func hourlyCharge(limit, user string, calls, burst int64) ratelimit.Charge {
-	return ratelimit.Charge{Key: ratelimit.Key{Limit: limit, User: user}, Rate: ratelimit.Rate{Calls: calls, Period: time.Hour, Burst: burst}, Fleet: true}
+	rate := ratelimit.Rate{Calls: calls, Period: time.Hour, Burst: burst}
+	return ratelimit.Charge{Key: ratelimit.Key{Limit: limit, User: user}, Rate: rate, Fleet: true}
 }
 
 // allowed makes n calls at once.

@@ -1,22 +1,24 @@
 -- Counts a group of calls against rate limits, with the arithmetic of ratelimit's bucket.
--- KEYS: the counts. ARGV: the longest life of a key in ms; then calls a second, burst and
--- warm-up per key; then, per call, 1 to take or -1 to refund, a number of keys, and their
+-- KEYS: the counts.
+-- ARGV: the longest life of a key in ms. Then, for each key, its calls a second, burst and
+-- warm-up. Then, for each call, 1 to take or -1 to refund, its number of keys, and their
 -- indexes.
--- Returns, per call: which of its keys refused it, from 1, or 0; and the wait in microseconds.
-local COLD, ROUNDING = 1 / 3, 1e-6
+-- Returns, for each call: which of its keys refused it, counted from 1, or 0 if none did,
+-- and then the wait in microseconds.
+local IDLE, ROUNDING = 1 / 3, 1e-6
 local time = redis.call('TIME')
 local now = time[1] + time[2] / 1e6
 
-local function share(b) return COLD + (1 - COLD) * b.warmth end
+local function share(b) return IDLE + (1 - IDLE) * b.warmth end
 local function capacity(b) return math.max(1, b.burst * share(b)) end
 
--- A count that is missing or damaged is full and cold.
+-- A count that is missing or damaged is full, and has not warmed up.
 local function load(key, rate, burst, warmUp)
   local b = {rate = rate, burst = burst, warmUp = warmUp, tokens = math.huge, warmth = 0, busy = 0}
-  local text = redis.call('MGET', key)[1] -- GET would fail on another type
+  local text = redis.call('MGET', key)[1] -- GET would fail on a key of another type.
   if text and #text == 32 then
     local at, tokens, warmth, busy = struct.unpack('<dddd', text)
-    local elapsed = math.max(0, now - at) -- a failover may set the clock back
+    local elapsed = math.max(0, now - at) -- A failover may set the clock back.
     b.stored, b.warmth = true, warmth
     b.tokens = tokens + elapsed * rate * share(b)
     b.busy = math.max(0, busy - elapsed)
@@ -31,17 +33,17 @@ local function load(key, rate, burst, warmUp)
 end
 
 local function take(b)
-  local interval = 1 / (b.rate * COLD)
+  local interval = 1 / (b.rate * IDLE)
   b.stored, b.tokens = true, b.tokens - 1
   b.busy = math.min(b.busy + interval, math.max(1, interval))
 end
 
--- A key lasts until its absence means the same.
+-- A key expires once its bucket is in the same state as a missing one.
 local function save(key, b)
   local life = (b.burst - b.tokens) / b.rate
   if b.warmUp > 0 then
-    local untilCold = b.busy + math.min(b.warmUp, b.warmth * b.warmUp + b.busy)
-    life = math.max(untilCold, (math.max(1, b.burst * COLD) - b.tokens) / (b.rate * COLD))
+    local untilIdle = b.busy + math.min(b.warmUp, b.warmth * b.warmUp + b.busy)
+    life = math.max(untilIdle, (math.max(1, b.burst * IDLE) - b.tokens) / (b.rate * IDLE))
   end
   local ms = math.min(tonumber(ARGV[1]), math.ceil(life * 1000) + 1)
   redis.call('SET', key, struct.pack('<dddd', now, b.tokens, b.warmth, b.busy), 'PX', ms)

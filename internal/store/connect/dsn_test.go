@@ -34,7 +34,8 @@ func TestABadDSNIsExplainedWithoutBeingQuoted(t *testing.T) {
 		"USER:PASSWORD@tcp(HOST:PORT)/DATABASE": {
 			"ann:secret@tcp(db)", "ann:secret@db:3306/sales", "ann:secret@tcp(db/sales", "postgres://ann:secret@db/sales",
 			"ann:p@/secret@tcp(db)", "ann:x@tcp(db)/sales?strict=secret", "ann:x@tcp(db)/sales?timeout=secret",
-			"mysql://ann:secret%@db/sales", "mysql://ann:1/secret@db/sales", "mysql://ann:1#secret@db/sales", "mysql://ann:1?secret@db/sales",
+			"mysql://ann:secret%@db/sales", "mysql://ann:1/secret@db/sales",
+			"mysql://ann:1#secret@db/sales", "mysql://ann:1?secret@db/sales",
 		},
 	} {
 		for _, dsn := range dsns {
@@ -48,7 +49,9 @@ func TestABadDSNIsExplainedWithoutBeingQuoted(t *testing.T) {
 // FuzzDSNKeepsThePassword puts a password, unescaped, in DSNs with and without a
 // database. Errors quote the address and the database, so no part of it may end up there.
 func FuzzDSNKeepsThePassword(f *testing.F) {
-	for _, seed := range []string{"secret", "p@ss", "p/ss", "p@/ss", "1/ss", "1?ss", "1#ss", "%zz", "p@tcp(ss)/s?", "p@ss/s?a=", "\xff\x00"} {
+	for _, seed := range []string{
+		"secret", "p@ss", "p/ss", "p@/ss", "1/ss", "1?ss", "1#ss", "%zz", "p@tcp(ss)/s?", "p@ss/s?a=", "\xff\x00",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, password string) {
