@@ -24,7 +24,7 @@ const (
 // Why a call failed. Every error carries a google.rpc.ErrorInfo with the domain
 // "stockshard" and one of these names as its reason. Where several apply, the
 // first listed wins, with two exceptions. Rate limits are checked before overload,
-// and only an order that could otherwise join the line is told QUEUE_FULL.
+// and only an order that could otherwise join the queue is told QUEUE_FULL.
 type ErrorReason int32
 
 const (

@@ -47,11 +47,11 @@ type Event struct {
 	Pools  []*Pool `protobuf:"bytes,9,rep,name=pools,proto3" json:"pools,omitempty"`
 	// Identifies these settings. If given to ApplyEvent, it must be current.
 	Etag string `protobuf:"bytes,10,opt,name=etag,proto3" json:"etag,omitempty"`
-	// How many orders may be in line, up to 1,000,000. 0 means 100,000.
+	// How many orders may be queued, up to 1,000,000. 0 means 100,000.
 	MaxQueued int64 `protobuf:"varint,11,opt,name=max_queued,json=maxQueued,proto3" json:"max_queued,omitempty"`
 	// How many of them may be one user's. 0 means 20.
 	MaxQueuedPerUser int64 `protobuf:"varint,12,opt,name=max_queued_per_user,json=maxQueuedPerUser,proto3" json:"max_queued_per_user,omitempty"`
-	// Gives orders that wait for the opening a random place in line, so that
+	// Gives orders that wait for the opening a random place in the queue, so that
 	// sending one early gains nothing.
 	ShuffleBeforeOpening bool `protobuf:"varint,13,opt,name=shuffle_before_opening,json=shuffleBeforeOpening,proto3" json:"shuffle_before_opening,omitempty"`
 	unknownFields        protoimpl.UnknownFields

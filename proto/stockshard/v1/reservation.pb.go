@@ -28,7 +28,7 @@ const (
 	ReservationState_RESERVATION_STATE_UNSPECIFIED ReservationState = 0
 	// Noted in Redis only. Not a promise.
 	ReservationState_RESERVATION_STATE_ACCEPTED ReservationState = 1
-	// Stored, and waiting for its turn.
+	// Stored, and waiting to be served.
 	ReservationState_RESERVATION_STATE_QUEUED ReservationState = 2
 	// Stock is set aside until expire_time.
 	ReservationState_RESERVATION_STATE_HELD ReservationState = 3

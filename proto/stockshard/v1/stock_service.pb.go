@@ -1084,11 +1084,11 @@ type SubmitRequest struct {
 	UserId        string `protobuf:"bytes,3,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
 	// 1-20 lines.
 	Items []*Item `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
-	// Sells in the order's turn, with no hold.
+	// Sells as soon as the order is served, with no hold.
 	Confirm bool `protobuf:"varint,5,opt,name=confirm,proto3" json:"confirm,omitempty"`
-	// As in ReserveRequest. The hold starts in the order's turn.
+	// As in ReserveRequest. The hold starts when the order is served.
 	HoldTtl *durationpb.Duration `protobuf:"bytes,6,opt,name=hold_ttl,json=holdTtl,proto3" json:"hold_ttl,omitempty"`
-	// Keeps the order in line for so long if it finds no stock, or a sale that has
+	// Keeps the order queued for this long if it finds no stock, or a sale that has
 	// not opened. At most 366 days, and not with `confirm`.
 	WaitTtl       *durationpb.Duration `protobuf:"bytes,7,opt,name=wait_ttl,json=waitTtl,proto3" json:"wait_ttl,omitempty"`
 	unknownFields protoimpl.UnknownFields

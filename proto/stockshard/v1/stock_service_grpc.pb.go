@@ -63,14 +63,14 @@ type StockServiceClient interface {
 	ListReservations(ctx context.Context, in *ListReservationsRequest, opts ...grpc.CallOption) (*ListReservationsResponse, error)
 	// Says what is left. Cached, and normally under a second old.
 	GetAvailability(ctx context.Context, in *GetAvailabilityRequest, opts ...grpc.CallOption) (*GetAvailabilityResponse, error)
-	// Stores an order in the event's line and answers at once. It becomes HELD,
-	// CONFIRMED or REJECTED in its turn: poll or watch its reservation_id.
+	// Stores an order in the event's queue and answers at once. It becomes HELD,
+	// CONFIRMED or REJECTED when it is served: poll or watch its reservation_id.
 	//
 	// A hot ticket may answer ACCEPTED instead of QUEUED. That is no promise: if the
-	// token is later not found, submit it again.
+	// reservation is later not found, submit it again.
 	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error)
-	// Streams a reservation's state, then each change, and its place in line while
-	// it is queued. The stream ends at CANCELLED, REJECTED or RETURNED.
+	// Streams a reservation's state, then each change, and its place in the queue
+	// while it is queued. The stream ends at CANCELLED, REJECTED or RETURNED.
 	WatchReservation(ctx context.Context, in *WatchReservationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchReservationResponse], error)
 	// Streams every change to an event's reservations, at least once, and each
 	// reservation's in order. Resume on any replica from the last cursor handled.
@@ -244,14 +244,14 @@ type StockServiceServer interface {
 	ListReservations(context.Context, *ListReservationsRequest) (*ListReservationsResponse, error)
 	// Says what is left. Cached, and normally under a second old.
 	GetAvailability(context.Context, *GetAvailabilityRequest) (*GetAvailabilityResponse, error)
-	// Stores an order in the event's line and answers at once. It becomes HELD,
-	// CONFIRMED or REJECTED in its turn: poll or watch its reservation_id.
+	// Stores an order in the event's queue and answers at once. It becomes HELD,
+	// CONFIRMED or REJECTED when it is served: poll or watch its reservation_id.
 	//
 	// A hot ticket may answer ACCEPTED instead of QUEUED. That is no promise: if the
-	// token is later not found, submit it again.
+	// reservation is later not found, submit it again.
 	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
-	// Streams a reservation's state, then each change, and its place in line while
-	// it is queued. The stream ends at CANCELLED, REJECTED or RETURNED.
+	// Streams a reservation's state, then each change, and its place in the queue
+	// while it is queued. The stream ends at CANCELLED, REJECTED or RETURNED.
 	WatchReservation(*WatchReservationRequest, grpc.ServerStreamingServer[WatchReservationResponse]) error
 	// Streams every change to an event's reservations, at least once, and each
 	// reservation's in order. Resume on any replica from the last cursor handled.
