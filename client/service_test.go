@@ -3,7 +3,6 @@ package client_test
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
@@ -101,18 +101,12 @@ func TestRollingRestartLosesNoCall(t *testing.T) {
 func TestLostCommitSellsTheLastTicketOnce(t *testing.T) {
 	proxy := dbtest.NewProxy(t, dbtest.New(t))
 	c := openSale(t, 1, serve(t, proxy.DSN(), "127.0.0.1:0"))
-	var lost atomic.Bool
-	proxy.Intercept(func(query string) dbtest.Action {
-		if strings.HasPrefix(query, "COMMIT") && !lost.Swap(true) {
-			return dbtest.DropReply
-		}
-		return dbtest.Forward
-	})
+	lost := proxy.Drop(t, dbtest.Next(tag.Purchase.Commit()), dbtest.DropReply)
 
 	response, err := c.Reserve(t.Context(), orderOne("a", true))
 
 	require.NoError(t, err)
-	require.True(t, lost.Load())
+	require.Equal(t, 1, lost.Count())
 	assert.Equal(t, stockshardv1.ReservationState_RESERVATION_STATE_CONFIRMED, response.GetReservation().GetState())
 	requireSold(t, c, 1)
 }

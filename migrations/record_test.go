@@ -17,7 +17,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )
@@ -65,7 +65,7 @@ func (r *recorder) advance(d time.Duration) {
 func (r *recorder) keep(c call, count int) []json.RawMessage {
 	r.t.Helper()
 	answers, err := r.send(c.Method, c.Request, count)
-	require.Equal(r.t, c.Reason, servertest.Reason(err), "%s %s: %v", c.Method, c.Request, err)
+	require.Equal(r.t, c.Reason, harness.Reason(err), "%s %s: %v", c.Method, c.Request, err)
 	c.Time, c.Answers = r.now, answers
 	require.NoError(r.t, json.NewEncoder(&r.calls).Encode(c))
 	return answers
@@ -81,7 +81,7 @@ func (r *recorder) write(reason, method, request string) {
 // read makes a call for count answers, and decodes the last.
 func (r *recorder) read(last proto.Message, count int, method, request string) {
 	r.t.Helper()
-	answers := r.keep(call{Method: method, Request: []byte(request), Reason: servertest.OK}, count)
+	answers := r.keep(call{Method: method, Request: []byte(request), Reason: harness.OK}, count)
 	require.NoError(r.t, protojson.Unmarshal(answers[count-1], last))
 }
 
@@ -90,8 +90,8 @@ func (r *recorder) await(event, id string, state pb.ReservationState) {
 	require.Eventually(r.t, func() bool {
 		resp, _ := pb.NewStockServiceClient(r.conn).GetReservation(r.t.Context(), &pb.GetReservationRequest{EventId: event, ReservationId: id})
 		return resp.GetReservation().GetState() == state
-	}, servertest.Patience, 10*time.Millisecond, "%s never became %s", id, state)
-	r.keep(call{Method: "StockService.GetReservation", Request: []byte(about(event, id)), Awaited: true, Reason: servertest.OK}, 1)
+	}, harness.Patience, 10*time.Millisecond, "%s never became %s", id, state)
+	r.keep(call{Method: "StockService.GetReservation", Request: []byte(about(event, id)), Awaited: true, Reason: harness.OK}, 1)
 }
 
 // dump returns every table's rows, as SQL that any supported database reads.

@@ -21,7 +21,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	"github.com/stockshard/stockshard/server"
 )
 
@@ -51,11 +51,11 @@ func replay(t *testing.T, dsn, calls string) {
 		where := fmt.Sprintf("%s:%d: %s %s", callsFile, i+1, want.Method, want.Request)
 		check := func(t require.TestingT) {
 			answers, err := r.send(want.Method, want.Request, len(want.Answers))
-			require.Equal(t, want.Reason, servertest.Reason(err), where)
+			require.Equal(t, want.Reason, harness.Reason(err), where)
 			require.Empty(t, difference(t, want.Answers, answers), where)
 		}
 		if want.Awaited {
-			require.EventuallyWithT(t, func(t *assert.CollectT) { check(t) }, servertest.Patience, 10*time.Millisecond)
+			require.EventuallyWithT(t, func(t *assert.CollectT) { check(t) }, harness.Patience, 10*time.Millisecond)
 		} else {
 			check(t)
 		}
@@ -109,7 +109,7 @@ func start(t *testing.T, cfg server.Config, now time.Time) *replica {
 }
 
 func (r *replica) stop() {
-	ctx, cancel := context.WithTimeout(context.Background(), servertest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
 	defer cancel()
 	assert.NoError(r.t, r.server.Stop(ctx))
 }
@@ -126,7 +126,7 @@ func (r *replica) send(name string, request []byte, count int) (answers []json.R
 		return nil, err
 	}
 
-	ctx, cancel := context.WithTimeout(r.t.Context(), servertest.Patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), harness.Patience)
 	defer cancel()
 	path := fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name())
 	stream, err := r.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: method.IsStreamingServer()}, path)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -55,7 +55,7 @@ tickets:
 var events = []string{"daily", "gig", "hot", "line", "paused"}
 
 const (
-	ok = servertest.OK
+	ok = harness.OK
 
 	reserve = "StockService.Reserve"
 	confirm = "StockService.Confirm"
@@ -184,7 +184,7 @@ func (r *recorder) sellOn() {
 
 func (r *recorder) apply(yaml string) {
 	r.t.Helper()
-	request, err := protojson.Marshal(&pb.ApplyEventRequest{Event: servertest.Event(r.t, yaml)})
+	request, err := protojson.Marshal(&pb.ApplyEventRequest{Event: harness.Event(r.t, yaml)})
 	require.NoError(r.t, err)
 	r.write(ok, "AdminService.ApplyEvent", string(request))
 }

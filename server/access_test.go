@@ -25,7 +25,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/stockshard/stockshard/internal/test/certtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )
@@ -66,7 +66,7 @@ func callEmpty(ctx context.Context, conn *grpc.ClientConn, method string) error 
 }
 
 // listOverTLS lists the events on a new connection.
-func listOverTLS(ctx context.Context, r *servertest.Replica, config *tls.Config) error {
+func listOverTLS(ctx context.Context, r *harness.Replica, config *tls.Config) error {
 	conn, err := grpc.NewClient(r.Server.Addr(), grpc.WithTransportCredentials(credentials.NewTLS(config)))
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ type metricsReply struct {
 	body   string
 }
 
-func askForMetrics(t *testing.T, r *servertest.Replica, config *tls.Config, adjust ...func(*http.Request)) metricsReply {
+func askForMetrics(t *testing.T, r *harness.Replica, config *tls.Config, adjust ...func(*http.Request)) metricsReply {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+r.Server.HTTPAddr()+"/metrics", nil)
 	require.NoError(t, err)
@@ -107,7 +107,7 @@ func authorization(value string) func(*http.Request) {
 
 func TestRolesOfEveryCall(t *testing.T) {
 	t.Parallel()
-	r := servertest.New(t).Replica(withTokensFile(certtest.File(t, threeTokens)))
+	r := harness.New(t).Replica(withTokensFile(certtest.File(t, threeTokens)))
 	reads := []string{"GetAvailability", "GetReservation", "ListReservations", "WatchReservation", "WatchChanges", "GetEvent", "ListEvents"}
 
 	for _, service := range []grpc.ServiceDesc{pb.StockService_ServiceDesc, pb.AdminService_ServiceDesc} {
@@ -124,7 +124,7 @@ func TestRolesOfEveryCall(t *testing.T) {
 			for _, ctx := range []context.Context{t.Context(), bearing(t, wrongToken), bearing(t, "")} {
 				err := callEmpty(ctx, r.Conn, method)
 				assert.Equal(t, codes.Unauthenticated, status.Code(err), name)
-				assert.Equal(t, "UNAUTHENTICATED", servertest.Reason(err), name)
+				assert.Equal(t, "UNAUTHENTICATED", harness.Reason(err), name)
 			}
 			for token, allowed := range map[string]bool{
 				readerToken: slices.Contains(reads, name),
@@ -133,9 +133,9 @@ func TestRolesOfEveryCall(t *testing.T) {
 			} {
 				want := []string{"PERMISSION_DENIED"}
 				if allowed {
-					want = []string{servertest.OK, "INVALID_FIELD"}
+					want = []string{"OK", "INVALID_FIELD"}
 				}
-				assert.Contains(t, want, servertest.Reason(callEmpty(bearing(t, token), r.Conn, method)), "%s with %s", name, token)
+				assert.Contains(t, want, harness.Reason(callEmpty(bearing(t, token), r.Conn, method)), "%s with %s", name, token)
 			}
 		}
 	}
@@ -149,7 +149,7 @@ func TestRolesOfEveryCall(t *testing.T) {
 func TestRevokedTokenEndsItsStream(t *testing.T) {
 	t.Parallel()
 	tokens := certtest.File(t, threeTokens)
-	r := servertest.New(t).Replica(withTokensFile(tokens))
+	r := harness.New(t).Replica(withTokensFile(tokens))
 	ask := func(stream grpc_reflection_v1.ServerReflection_ServerReflectionInfoClient) error {
 		_ = stream.Send(&grpc_reflection_v1.ServerReflectionRequest{ // a refusal comes with the answer
 			MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_ListServices{},
@@ -158,7 +158,7 @@ func TestRevokedTokenEndsItsStream(t *testing.T) {
 		return err
 	}
 	open := func(token string) grpc_reflection_v1.ServerReflection_ServerReflectionInfoClient {
-		ctx, cancel := context.WithTimeout(bearing(t, token), servertest.Patience)
+		ctx, cancel := context.WithTimeout(bearing(t, token), harness.Patience)
 		t.Cleanup(cancel)
 		stream, err := grpc_reflection_v1.NewServerReflectionClient(r.Conn).ServerReflectionInfo(ctx)
 		require.NoError(t, err)
@@ -167,19 +167,19 @@ func TestRevokedTokenEndsItsStream(t *testing.T) {
 	revoked, kept := open(readerToken), open(adminToken)
 	require.NoError(t, ask(revoked))
 	require.NoError(t, ask(kept))
-	require.Equal(t, "UNAUTHENTICATED", servertest.Reason(ask(open(wrongToken))))
+	require.Equal(t, "UNAUTHENTICATED", harness.Reason(ask(open(wrongToken))))
 
 	certtest.Write(t, tokens, "ops admin "+adminToken+"\nnew reader "+wrongToken+"\n")
 	_, err := revoked.Recv()
-	assert.Equal(t, "UNAUTHENTICATED", servertest.Reason(err))
+	assert.Equal(t, "UNAUTHENTICATED", harness.Reason(err))
 	require.NoError(t, ask(kept))
 	require.NoError(t, ask(open(wrongToken)))
 }
 
 func TestHistoryNamesTheAuthenticatedService(t *testing.T) {
 	t.Parallel()
-	r := servertest.New(t).Replica(withTokensFile(certtest.File(t, threeTokens)))
-	event := servertest.Event(t, "{event_id: gig, tickets: [{ticket_id: a, capacity: 1}]}")
+	r := harness.New(t).Replica(withTokensFile(certtest.File(t, threeTokens)))
+	event := harness.Event(t, "{event_id: gig, tickets: [{ticket_id: a, capacity: 1}]}")
 	_, err := r.Admin.ApplyEvent(bearing(t, adminToken, "stockshard-service", "shop"), &pb.ApplyEventRequest{Event: event})
 	require.NoError(t, err)
 	_, err = r.Admin.SetPaused(bearing(t, adminToken, "stockshard-actor-bin", "root"), &pb.SetPausedRequest{EventId: "gig", Paused: true})
@@ -196,7 +196,7 @@ func TestTLSIsRenewedWithoutARestart(t *testing.T) {
 	t.Parallel()
 	ca, next := certtest.NewCA(t), certtest.NewCA(t)
 	own := ca.Issue("server")
-	r := servertest.New(t).Replica(withCertificate(own, ""))
+	r := harness.New(t).Replica(withCertificate(own, ""))
 
 	require.NoError(t, listOverTLS(t.Context(), r, ca.ClientConfig(nil)))
 	assert.Equal(t, http.StatusOK, askForMetrics(t, r, ca.ClientConfig(nil)).code)
@@ -206,21 +206,23 @@ func TestTLSIsRenewedWithoutARestart(t *testing.T) {
 	renewed := next.Issue("server")
 	certtest.Write(t, own.CertFile, renewed.CertPEM)
 	certtest.Write(t, own.KeyFile, renewed.KeyPEM)
-	require.Eventually(t, func() bool { return listOverTLS(t.Context(), r, next.ClientConfig(nil)) == nil }, servertest.Patience, 100*time.Millisecond)
+	require.Eventually(t, func() bool {
+		return listOverTLS(t.Context(), r, next.ClientConfig(nil)) == nil
+	}, harness.Patience, 100*time.Millisecond)
 	assert.Equal(t, http.StatusOK, askForMetrics(t, r, next.ClientConfig(nil)).code)
 }
 
 func TestMutualTLS(t *testing.T) {
 	t.Parallel()
 	ca, next := certtest.NewCA(t), certtest.NewCA(t)
-	r := servertest.New(t).Replica(
+	r := harness.New(t).Replica(
 		withCertificate(ca.Issue("server"), ca.CertFile), withTokensFile(certtest.File(t, threeTokens+"desk reader cert:desk.example\n")))
 	listed, unlisted := ca.ClientConfig(ca.Issue("desk.example")), ca.ClientConfig(ca.Issue("other.example"))
 	foreign := ca.ClientConfig(next.Issue("desk.example"))
 
 	require.NoError(t, listOverTLS(t.Context(), r, listed))
 	assert.Equal(t, http.StatusOK, askForMetrics(t, r, listed).code)
-	assert.Equal(t, "UNAUTHENTICATED", servertest.Reason(listOverTLS(t.Context(), r, unlisted)))
+	assert.Equal(t, "UNAUTHENTICATED", harness.Reason(listOverTLS(t.Context(), r, unlisted)))
 	assert.Equal(t, http.StatusUnauthorized, askForMetrics(t, r, unlisted).code)
 	require.NoError(t, listOverTLS(bearing(t, readerToken), r, unlisted))
 	for _, config := range []*tls.Config{ca.ClientConfig(nil), foreign} {
@@ -229,16 +231,18 @@ func TestMutualTLS(t *testing.T) {
 	}
 
 	certtest.Write(t, ca.CertFile, next.CertPEM)
-	require.Eventually(t, func() bool { return listOverTLS(t.Context(), r, foreign) == nil }, servertest.Patience, 100*time.Millisecond)
+	require.Eventually(t, func() bool { return listOverTLS(t.Context(), r, foreign) == nil }, harness.Patience, 100*time.Millisecond)
 	require.Error(t, listOverTLS(t.Context(), r, listed))
 }
 
 func TestHTTPNeedsAReader(t *testing.T) {
 	t.Parallel()
-	r := servertest.New(t).Replica(withTokensFile(certtest.File(t, threeTokens)))
+	r := harness.New(t).Replica(withTokensFile(certtest.File(t, threeTokens)))
 	password := func(token string) func(*http.Request) { return func(r *http.Request) { r.SetBasicAuth("me", token) } }
 
-	for _, adjust := range []func(*http.Request){authorization(""), authorization("Bearer " + wrongToken), authorization(readerToken), password(wrongToken)} {
+	for _, adjust := range []func(*http.Request){
+		authorization(""), authorization("Bearer " + wrongToken), authorization(readerToken), password(wrongToken),
+	} {
 		reply := askForMetrics(t, r, nil, adjust)
 		assert.Equal(t, http.StatusUnauthorized, reply.code)
 		assert.Contains(t, reply.header.Get("WWW-Authenticate"), "Basic realm", "which makes a browser ask")
@@ -252,7 +256,7 @@ func TestHTTPNeedsAReader(t *testing.T) {
 func TestOpenHTTPPortRefusesForeignNames(t *testing.T) {
 	t.Parallel()
 	// Insecure is given for the other port's sake, and must not open this one.
-	r := servertest.New(t).Replica(func(cfg *server.Config) { cfg.HTTPListen, cfg.Insecure = "127.0.0.1:0", true })
+	r := harness.New(t).Replica(func(cfg *server.Config) { cfg.HTTPListen, cfg.Insecure = "127.0.0.1:0", true })
 	for host, want := range map[string]int{
 		"127.0.0.1:9464": http.StatusOK, "LocalHost:80": http.StatusOK, "localhost": http.StatusOK, "[::1]:9464": http.StatusOK,
 		"site.example:9464": http.StatusMisdirectedRequest, "localhost.example": http.StatusMisdirectedRequest,
@@ -293,10 +297,12 @@ func TestSecretsStayOutOfLogsAndErrors(t *testing.T) {
 	t.Cleanup(func() { out.Close() })
 	logger := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	tokens := certtest.File(t, threeTokens)
-	c := servertest.New(t)
+	c := harness.New(t)
 	r := c.Replica(withTokensFile(tokens), func(cfg *server.Config) { cfg.Logger = logger })
 
-	for _, value := range []string{"Bearer " + adminToken, "Bearer " + readerToken, "Bearer " + wrongToken, "Basic " + adminToken, adminToken} {
+	for _, value := range []string{
+		"Bearer " + adminToken, "Bearer " + readerToken, "Bearer " + wrongToken, "Basic " + adminToken, adminToken,
+	} {
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", value)
 		for _, method := range []string{pb.StockService_Reserve_FullMethodName, pb.AdminService_ExportReservations_FullMethodName} {
 			fmt.Fprintln(out, status.Convert(callEmpty(ctx, r.Conn, method)).Proto())
@@ -315,7 +321,7 @@ func TestSecretsStayOutOfLogsAndErrors(t *testing.T) {
 		written, err = os.ReadFile(out.Name())
 		require.NoError(t, err)
 		assert.Contains(t, string(written), "line 4: the role")
-	}, servertest.Patience, 50*time.Millisecond)
+	}, harness.Patience, 50*time.Millisecond)
 	for _, want := range []string{"finished call", "PERMISSION_DENIED", "connect to the database"} {
 		assert.Contains(t, string(written), want)
 	}

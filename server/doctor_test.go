@@ -12,7 +12,7 @@ import (
 	"github.com/stockshard/stockshard/internal/cli/localdb"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )
@@ -51,20 +51,20 @@ func TestDoctor(t *testing.T) {
 	leastDSN := newUser(t, "least", "SELECT, INSERT, UPDATE, DELETE ON sale.*")
 
 	t.Run("the least grants run a whole sale", func(t *testing.T) {
-		v := newVenue(t, func(cfg *server.Config) { cfg.DSN = leastDSN })
-		resp, err := v.a.Admin.CheckDatabase(t.Context(), &pb.CheckDatabaseRequest{})
+		c := harness.StartAt(t, harness.March(1, 0), "", func(cfg *server.Config) { cfg.DSN = leastDSN })
+		resp, err := c.A.Admin.CheckDatabase(t.Context(), &pb.CheckDatabaseRequest{})
 		require.NoError(t, err)
 		require.NotEmpty(t, resp.GetChecks())
 		for _, check := range resp.GetChecks() {
 			assert.Equal(t, pb.CheckResult_CHECK_RESULT_OK, check.GetResult(), check)
 		}
-		v.apply(eventOfCapacity, 5)
-		v.sell("o", "t", 2)
-		assert.Equal(t, servertest.OK, v.giveBack("o", "r"))
-		require.NoError(t, v.reshard("t", 2))
-		v.assertBalance("t", servertest.Balance{Released: 5, Available: 5})
-		v.pause(true)
-		assert.Equal(t, servertest.OK, v.deleteReason())
+		c.B.Apply(harness.OneTicket(5))
+		c.A.MustBuy("o", "t=2")
+		assert.Equal(t, "OK", c.A.ReturnAll("o", "r"))
+		require.NoError(t, c.B.Reshard("t", 2))
+		c.B.AssertBalance("t", harness.Balance{Released: 5, Available: 5})
+		c.B.Pause()
+		assert.Equal(t, "OK", c.B.Delete())
 	})
 
 	t.Run("grants", func(t *testing.T) {
@@ -79,7 +79,7 @@ func TestDoctor(t *testing.T) {
 		assert.Equal(t, []string{"schema: failure"}, diagnosis(t, newUser(t, "blind", "SELECT ON sale.events")).faults)
 	})
 
-	for _, c := range []struct {
+	for _, tc := range []struct {
 		name, value, normal, result string
 		refusesToServe              bool
 	}{
@@ -92,19 +92,20 @@ func TestDoctor(t *testing.T) {
 		{"max_allowed_packet", "1048576", "DEFAULT", "warning", false},
 		{"innodb_deadlock_detect", "OFF", "ON", "warning", false},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			set(t, c.name, c.value, c.normal)
-			assert.Equal(t, []string{c.name + ": " + c.result}, diagnosis(t, leastDSN).faults)
+		t.Run(tc.name, func(t *testing.T) {
+			set(t, tc.name, tc.value, tc.normal)
+			assert.Equal(t, []string{tc.name + ": " + tc.result}, diagnosis(t, leastDSN).faults)
 
 			var log strings.Builder
-			s, err := server.Start(t.Context(), server.Config{DSN: leastDSN, Listen: "127.0.0.1:0", Logger: slog.New(slog.NewTextHandler(&log, nil))})
-			if c.refusesToServe {
+			logger := slog.New(slog.NewTextHandler(&log, nil))
+			s, err := server.Start(t.Context(), server.Config{DSN: leastDSN, Listen: "127.0.0.1:0", Logger: logger})
+			if tc.refusesToServe {
 				require.ErrorContains(t, err, "binlog_format is STATEMENT; set binlog_format=ROW")
 				return
 			}
 			require.NoError(t, err)
 			require.NoError(t, s.Stop(t.Context()))
-			assert.Equal(t, c.result == "failure", strings.Contains(log.String(), "setting="+c.name), "the log is %s", &log)
+			assert.Equal(t, tc.result == "failure", strings.Contains(log.String(), "setting="+tc.name), "the log is %s", &log)
 		})
 	}
 
@@ -125,11 +126,12 @@ func diagnosis(t *testing.T, dsn string) findings {
 	t.Helper()
 	checks, err := schema.Diagnose(t.Context(), dsn)
 	require.NoError(t, err)
+	severity := map[schema.CheckResult]string{schema.CheckWarning: ": warning", schema.CheckFailure: ": failure"}
 	f := findings{found: make(map[string]string)}
 	for _, c := range checks {
 		if f.found[c.Name] = c.Found; c.Result != schema.CheckOK {
 			assert.NotEmpty(t, c.Advice, c.Name)
-			f.faults = append(f.faults, c.Name+map[schema.CheckResult]string{schema.CheckWarning: ": warning", schema.CheckFailure: ": failure"}[c.Result])
+			f.faults = append(f.faults, c.Name+severity[c.Result])
 		}
 	}
 	return f

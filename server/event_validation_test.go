@@ -15,14 +15,14 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
 func TestABadEventIsRefusedByField(t *testing.T) {
 	t.Parallel()
-	v := newVenue(t)
-	good := v.event(`
+	c := harness.StartAt(t, harness.March(1, 0), "")
+	good := c.B.Event(`
 sale_start_time: 2027-03-01T00:00:00Z
 pools: [{pool_id: p, capacity: 10}]
 tickets:
@@ -39,7 +39,7 @@ tickets:
 			e.Tickets = append(e.Tickets, &pb.Ticket{TicketId: strconv.Itoa(i), Capacity: new(int64(1)), ShardCount: &rows})
 		}
 	}
-	for i, c := range []struct {
+	for i, tc := range []struct {
 		field string
 		spoil func()
 	}{
@@ -87,39 +87,39 @@ tickets:
 	} {
 		e = proto.CloneOf(good)
 		own, drawing, daily = e.GetTickets()[0], e.GetTickets()[1], e.GetTickets()[2].GetDailyRelease()
-		c.spoil()
-		_, err := v.try(e)
+		tc.spoil()
+		_, err := c.B.TryApply(e)
 		assert.Equal(t, codes.InvalidArgument, status.Code(err), "case %d", i)
-		assert.Equal(t, "event."+c.field, servertest.Field(err), "case %d: %v", i, err)
+		assert.Equal(t, "event."+tc.field, harness.Field(err), "case %d: %v", i, err)
 	}
-	_, err := v.try(nil)
-	assert.Equal(t, "event", servertest.Field(err))
-	assert.Zero(t, v.count("events"))
-	_, err = v.try(good)
+	_, err := c.B.TryApply(nil)
+	assert.Equal(t, "event", harness.Field(err))
+	assert.Zero(t, c.Count("events"))
+	_, err = c.B.TryApply(good)
 	require.NoError(t, err)
 }
 
 func TestAnEventAtTheLimitsSells(t *testing.T) {
 	t.Parallel()
-	v := newVenue(t)
-	v.id = strings.Repeat("e", 64)
-	event := v.event(`
+	c := harness.StartAt(t, harness.March(1, 0), "")
+	c.EventID = strings.Repeat("e", 64)
+	event := c.B.Event(`
 sale_end_time: 9999-12-31T23:59:59Z
 hold_ttl: 2000000h
 max_hold_ttl: 2000000h
 tickets:
   - {ticket_id: far, daily_release: {first_day: 9000-12-31, days: 3660, time: "23:59:59", time_zone: Etc/GMT+12, quantity: 1}}
   - {ticket_id: none, capacity: 0}`)
-	var basket []*pb.Item
+	var basket []string
 	for i := range 998 {
 		id := fmt.Sprintf("%064d", i)
 		event.Tickets = append(event.Tickets, &pb.Ticket{TicketId: id, Capacity: new(int64(2_000_000_000))})
-		basket = append(basket, servertest.Item(id, 10_000))
+		basket = append(basket, id+"=10000")
 	}
-	_, err := v.try(event)
+	_, err := c.B.TryApply(event)
 	require.NoError(t, err)
-	assert.Equal(t, 8000, v.count("stock"), "the default shard count shrinks to fit")
-	assert.Equal(t, servertest.OK, v.a.Hold(v.id, "o", "u", basket[:20]...))
-	assert.Equal(t, "SOLD_OUT", v.buy("u", "none", 1))
-	assert.Equal(t, "SALE_NOT_STARTED", v.buy("u", "far", 1))
+	assert.Equal(t, 8000, c.Count("stock"), "the default shard count shrinks to fit")
+	assert.Equal(t, "OK", c.A.Hold("o", "u", strings.Join(basket[:20], " ")))
+	assert.Equal(t, "SOLD_OUT", c.A.Buy(c.NewID(), "u", "none=1"))
+	assert.Equal(t, "SALE_NOT_STARTED", c.A.Buy(c.NewID(), "u", "far=1"))
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-func (v *venue) export() (all []*pb.Reservation, err error) {
-	stream, err := v.b.Admin.ExportReservations(v.t.Context(), &pb.ExportReservationsRequest{EventId: v.id})
+func export(c *harness.Cluster) (all []*pb.Reservation, err error) {
+	stream, err := c.B.Admin.ExportReservations(c.T.Context(), &pb.ExportReservationsRequest{EventId: c.EventID})
 	for err == nil {
 		var resp *pb.ExportReservationsResponse
 		resp, err = stream.Recv()
@@ -30,32 +31,33 @@ func (v *venue) export() (all []*pb.Reservation, err error) {
 
 func TestAnExportReadsOneSnapshot(t *testing.T) {
 	t.Parallel()
-	v := newVenue(t)
-	_, err := v.export()
-	assert.Equal(t, "EVENT_NOT_FOUND", servertest.Reason(err))
-	v.apply(eventOfCapacity, 3000)
-	exported, err := v.export()
+	c := harness.StartAt(t, harness.March(1, 0), "")
+	_, err := export(c)
+	assert.Equal(t, "EVENT_NOT_FOUND", harness.Reason(err))
+	c.B.Apply(harness.OneTicket(3000))
+	exported, err := export(c)
 	require.NoError(t, err)
 	assert.Empty(t, exported)
 	const orders = 2000 // whole pages, so the last one is empty
-	v.fill(orders, "t")
+	c.Fill(orders)
 
-	secondPage := v.snare("reservation_id > 'order-01000'").during(func() string {
-		exported, err = v.export()
-		return servertest.Reason(err)
+	readOfSecondPage := dbtest.Next(tag.ExportPage).With("order-01000")
+	secondPage := c.HoldCall(readOfSecondPage, func() string {
+		exported, err = export(c)
+		return harness.Reason(err)
 	})
-	v.sell("placed later", "t", 1)
-	require.Equal(t, servertest.OK, v.giveBack("order-01999", "r"))
-	require.Equal(t, servertest.OK, secondPage())
+	c.A.MustBuy("placed later", "t=1")
+	require.Equal(t, "OK", c.A.ReturnAll("order-01999", "r"))
+	require.Equal(t, "OK", secondPage())
 
 	require.Len(t, exported, orders)
 	for i, r := range exported {
 		require.Equal(t, fmt.Sprintf("order-%05d", 1+i), r.GetReservationId())
-		require.Equal(t, pb.ReservationState_RESERVATION_STATE_CONFIRMED, r.GetState())
+		require.Equal(t, harness.Confirmed, r.GetState())
 	}
-	assert.True(t, proto.Equal(v.a.Get(v.id, "order-00001"), exported[0]))
+	assert.True(t, proto.Equal(c.A.Get("order-00001"), exported[0]))
 
-	v.snare("reservation_id > 'order-01000'").fate <- dbtest.DropQuery
-	_, err = v.export()
-	assert.Equal(t, "DATABASE_UNAVAILABLE", servertest.Reason(err), "a broken export doesn't pass for a whole one")
+	c.Proxy.Drop(t, readOfSecondPage, dbtest.DropQuery)
+	_, err = export(c)
+	assert.Equal(t, "DATABASE_UNAVAILABLE", harness.Reason(err), "a broken export doesn't pass for a whole one")
 }

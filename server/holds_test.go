@@ -9,147 +9,145 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// pastTheHold is longer than the default hold_ttl.
-const pastTheHold = 11 * time.Minute
-
 func TestALateConfirmLeavesTheTicketWithItsNewHolder(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, seats(1, 1))
-	require.Equal(t, "OK", s.a.Hold("show", "first", "ann", seat(1)))
-	s.Proxy.Advance(pastTheHold)
-	s.a.Await("show", "first", pb.ReservationState_RESERVATION_STATE_EXPIRED)
-	require.Equal(t, "OK", s.b.Hold("show", "second", "bob", seat(1)))
+	c := harness.Start(t, harness.TicketOnRows(1, 1))
+	require.Equal(t, "OK", c.A.Hold("first", "ann", "t=1"))
+	c.Proxy.Advance(harness.PastTheHold)
+	c.A.Await("first", harness.Expired)
+	require.Equal(t, "OK", c.B.Hold("second", "bob", "t=1"))
 
-	assert.Equal(t, "HOLD_EXPIRED", s.confirm(s.a, "first"))
-	assert.Equal(t, "OK", s.confirm(s.b, "second"))
-	s.wantSeats(0, 0, 1)
+	assert.Equal(t, "HOLD_EXPIRED", c.A.Confirm("first"))
+	assert.Equal(t, "OK", c.B.Confirm("second"))
+	c.A.AssertStock(0, 0, 1)
 }
 
 func TestAnExpiryGivesBackExactlyWhatWasHeld(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, `per_user_limit: 6
+	c := harness.Start(t, `per_user_limit: 6
 tickets:
-  - {ticket_id: seat, capacity: 4, shard_count: 4, per_user_limit: 3}
+  - {ticket_id: t, capacity: 4, shard_count: 4, per_user_limit: 3}
   - {ticket_id: vip, capacity: 10, per_user_limit: 4}`)
-	basket := []*pb.Item{seat(3), servertest.Item("vip", 2)}
-	require.Equal(t, "OK", s.a.Buy("show", "kept", "ann", servertest.Item("vip", 1)))
-	require.Equal(t, "OK", s.a.Hold("show", "lapses", "ann", basket...))
-	s.Proxy.Advance(pastTheHold)
-	s.b.Await("show", "lapses", pb.ReservationState_RESERVATION_STATE_EXPIRED)
+	const basket = "t=3 vip=2"
+	require.Equal(t, "OK", c.A.Buy("kept", "ann", "vip=1"))
+	require.Equal(t, "OK", c.A.Hold("lapses", "ann", basket))
+	c.Proxy.Advance(harness.PastTheHold)
+	c.B.Await("lapses", harness.Expired)
 
-	s.wantSeats(4, 0, 0)
-	assert.Equal(t, servertest.Balance{Released: 10, Available: 9, Sold: 1}, s.a.Balance("show", "vip"))
-	assert.Equal(t, "OK", s.b.Hold("show", "again", "ann", basket...))
-	assert.Equal(t, "USER_LIMIT", s.b.Hold("show", "seventh", "ann", servertest.Item("vip", 1)))
+	c.A.AssertStock(4, 0, 0)
+	c.A.AssertBalance("vip", harness.Balance{Released: 10, Available: 9, Sold: 1})
+	assert.Equal(t, "OK", c.B.Hold("again", "ann", basket))
+	assert.Equal(t, "USER_LIMIT", c.B.Hold("seventh", "ann", "vip=1"))
 }
 
 func TestHoldsThatRanOutDuringAnOutageExpireOnRestart(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, seats(50, 4))
-	got := servertest.Rush(50, func(i int) string { return s.either(i).Hold("show", fmt.Sprint(i), fmt.Sprint(i), seat(1)) })
+	c := harness.Start(t, harness.TicketOnRows(50, 4))
+	got := harness.Rush(50, func(i int) string { return c.Either(i).Hold(fmt.Sprint(i), fmt.Sprint(i), "t=1") })
 	require.Equal(t, map[string]int{"OK": 50}, got)
-	s.a.Stop()
-	s.b.Stop()
-	s.Proxy.Advance(pastTheHold)
+	c.A.Stop()
+	c.B.Stop()
+	c.Proxy.Advance(harness.PastTheHold)
 
-	s.a = s.Replica()
-	require.Eventually(t, func() bool { return s.buySeats(s.a, "new", 50) == "OK" }, servertest.Patience, 10*time.Millisecond)
-	s.wantSeats(0, 0, 50)
+	c.A = c.Replica()
+	require.Eventually(t, func() bool { return c.A.BuyNew("new", "t=50") == "OK" }, harness.Patience, 10*time.Millisecond)
+	c.A.AssertStock(0, 0, 50)
 }
 
 func TestAHoldLastsUntilItsDeadlineAndNoLonger(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, "hold_ttl: 5m\nmax_hold_ttl: 20m\n"+seats(10, 1))
-	s.wiretap().stopSweeps()
-	s.Proxy.Advance(0)
+	c := harness.Start(t, "hold_ttl: 5m\nmax_hold_ttl: 20m\n"+harness.TicketOnRows(10, 1))
+	c.StopExpiry()
+	c.Proxy.Advance(0)
 	for id, ttl := range map[string]struct{ asked, given time.Duration }{
 		"default": {0, 5 * time.Minute},
 		"early":   {time.Minute, time.Minute},
 		"late":    {time.Minute, time.Minute},
 		"clamped": {200 * 365 * 24 * time.Hour, 20 * time.Minute},
 	} {
-		resp, err := s.a.Reserve(t.Context(), &pb.ReserveRequest{
-			EventId: "show", ReservationId: id, UserId: id, Items: []*pb.Item{seat(1)}, HoldTtl: durationpb.New(ttl.asked),
+		resp, err := c.A.Stock.Reserve(t.Context(), &pb.ReserveRequest{
+			EventId: "e", ReservationId: id, UserId: id, Items: harness.Items("t=1"), HoldTtl: durationpb.New(ttl.asked),
 		})
 		require.NoError(t, err)
 		r := resp.GetReservation()
 		assert.Equal(t, ttl.given, r.GetExpireTime().AsTime().Sub(r.GetCreateTime().AsTime()), id)
 	}
 
-	s.Proxy.Advance(time.Minute - time.Microsecond)
-	assert.Equal(t, "OK", s.confirm(s.b, "early"))
-	s.Proxy.Advance(time.Microsecond)
-	assert.Equal(t, "HOLD_EXPIRED", s.confirm(s.b, "late"))
-	s.wantSeats(7, 2, 1) // the expiry had committed when it was reported
+	c.Proxy.Advance(time.Minute - time.Microsecond)
+	assert.Equal(t, "OK", c.B.Confirm("early"))
+	c.Proxy.Advance(time.Microsecond)
+	assert.Equal(t, "HOLD_EXPIRED", c.B.Confirm("late"))
+	c.A.AssertStock(7, 2, 1) // the expiry had committed when it was reported
 }
 
 func TestConcurrentConfirmsSellOnce(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, seats(10, 2))
-	require.Equal(t, "OK", s.a.Hold("show", "order", "ann", seat(2)))
-	got := servertest.Rush(10, func(i int) string { return s.confirm(s.either(i), "order") })
+	c := harness.Start(t, harness.TicketOnRows(10, 2))
+	require.Equal(t, "OK", c.A.Hold("order", "ann", "t=2"))
+	got := harness.Rush(10, func(i int) string { return c.Either(i).Confirm("order") })
 	assert.Equal(t, map[string]int{"OK": 10}, got)
-	assert.EqualValues(t, 2, s.a.Get("show", "order").GetVersion())
-	s.wantSeats(8, 0, 2)
+	assert.EqualValues(t, 2, c.A.Get("order").GetVersion())
+	c.A.AssertStock(8, 0, 2)
 }
 
 func TestConfirmCancelAndExpiryAgreeOnEveryHold(t *testing.T) {
 	t.Parallel()
 	const holds = 1000
-	s := openShop(t, seats(holds, 16))
-	got := servertest.Rush(holds, func(i int) string { return s.either(i).Hold("show", fmt.Sprint(i), fmt.Sprint(i), seat(1)) })
+	c := harness.Start(t, harness.TicketOnRows(holds, 16))
+	got := harness.Rush(holds, func(i int) string { return c.Either(i).Hold(fmt.Sprint(i), fmt.Sprint(i), "t=1") })
 	require.Equal(t, map[string]int{"OK": holds}, got)
 
 	// The deadline passes once some batches have been decided, and before they write.
-	writes := s.wiretap().trap(4, isBatchWrite, dbtest.Forward)
+	writes := c.Proxy.Hold(t, dbtest.Every(tag.PurchaseWrite).Limit(4))
 	var confirms, cancels [holds]string
-	raced := meanwhile(func() map[string]int {
-		return servertest.Rush(2*holds, func(n int) string {
+	raced := harness.Go(func() map[string]int {
+		return harness.Rush(2*holds, func(n int) string {
 			if i := n / 2; n%2 == 0 {
-				confirms[i] = s.confirm(s.either(i), fmt.Sprint(i))
+				confirms[i] = c.Either(i).Confirm(fmt.Sprint(i))
 			} else if i%3 != 0 {
-				cancels[i] = s.cancel(s.either(i/2), fmt.Sprint(i))
+				cancels[i] = c.Either(i / 2).Cancel(fmt.Sprint(i))
 			}
 			return ""
 		})
 	})
-	arrival(t, writes.sprung)
-	s.Proxy.Advance(pastTheHold)
-	writes.release()
-	arrival(t, raced)
+	writes.Await(1)
+	c.Proxy.Advance(harness.PastTheHold)
+	writes.Release()
+	harness.Receive(t, raced)
 
 	type replies struct{ confirm, cancel string }
 	agree := map[pb.ReservationState][]replies{
-		pb.ReservationState_RESERVATION_STATE_CONFIRMED: {{"OK", ""}, {"OK", "ALREADY_CONFIRMED"}},
-		pb.ReservationState_RESERVATION_STATE_CANCELLED: {{"ALREADY_CANCELLED", "OK"}, {"HOLD_EXPIRED", "OK"}},
-		pb.ReservationState_RESERVATION_STATE_EXPIRED:   {{"HOLD_EXPIRED", ""}},
+		harness.Confirmed: {{"OK", ""}, {"OK", "ALREADY_CONFIRMED"}},
+		harness.Cancelled: {{"ALREADY_CANCELLED", "OK"}, {"HOLD_EXPIRED", "OK"}},
+		harness.Expired:   {{"HOLD_EXPIRED", ""}},
 	}
 	var sold int64
-	stored := s.stored()
+	orders := stored(c)
 	for i := range holds {
-		state := stored[fmt.Sprint(i)].GetState()
+		state := orders[fmt.Sprint(i)].GetState()
 		require.Contains(t, agree[state], replies{confirms[i], cancels[i]}, "hold %d is %s", i, state)
 		if confirms[i] == "OK" {
 			sold++
 		}
 	}
-	s.wantSeats(holds-sold, 0, sold)
+	c.A.AssertStock(holds-sold, 0, sold)
 }
 
 func TestAnAbandonedOrderTakesNothingWhenItArrives(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, seats(10, 2))
-	require.Equal(t, "OK", s.abandon(s.b, "not-yet-sent"))
-	assert.Equal(t, "ALREADY_CANCELLED", s.buySeats(s.a, "not-yet-sent", 1))
+	c := harness.Start(t, harness.TicketOnRows(10, 2))
+	require.Equal(t, "OK", c.B.Abandon("not-yet-sent"))
+	assert.Equal(t, "ALREADY_CANCELLED", c.A.BuyNew("not-yet-sent", "t=1"))
 
-	assert.Equal(t, "ALREADY_CANCELLED", s.wiretap().overtake(
-		func() string { return s.buySeats(s.a, "in-flight", 1) },
-		func() { require.Equal(t, "OK", s.abandon(s.b, "in-flight")) },
+	assert.Equal(t, "ALREADY_CANCELLED", overtake(c,
+		func() string { return c.A.BuyNew("in-flight", "t=1") },
+		func() { require.Equal(t, "OK", c.B.Abandon("in-flight")) },
 	))
-	s.wantSeats(10, 0, 0)
+	c.A.AssertStock(10, 0, 0)
 }

@@ -8,19 +8,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/reason"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
-	"github.com/stockshard/stockshard/server"
 )
 
-// pages returns the ids on each page of a listing. The replicas take turns.
-func (s *shop) pages(user string, size int64) (pages [][]string) {
-	s.t.Helper()
-	req := &pb.ListReservationsRequest{EventId: "show", UserId: user, PageSize: size}
+// pages returns the ids on each page of a listing. It alternates between the replicas.
+func pages(c *harness.Cluster, user string, size int64) (pages [][]string) {
+	c.T.Helper()
+	req := &pb.ListReservationsRequest{EventId: "e", UserId: user, PageSize: size}
 	for {
-		resp, err := s.either(len(pages)).ListReservations(s.t.Context(), req)
-		require.NoError(s.t, err)
+		resp, err := c.Either(len(pages)).Stock.ListReservations(c.T.Context(), req)
+		require.NoError(c.T, err)
 		var ids []string
 		for _, r := range resp.GetReservations() {
 			ids = append(ids, r.GetReservationId())
@@ -34,23 +32,23 @@ func (s *shop) pages(user string, size int64) (pages [][]string) {
 
 func TestReservationsAreListedInPages(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, seats(10, 1))
-	s.a.Apply("event_id: encore\n" + seats(10, 1))
-	require.Equal(t, "OK", s.a.Hold("encore", "0", "ann", seat(1)))
+	c := harness.Start(t, harness.TicketOnRows(10, 1))
+	c.A.On("encore").Apply(harness.TicketOnRows(10, 1))
+	require.Equal(t, "OK", c.A.On("encore").Hold("0", "ann", "t=1"))
 	for id, user := range map[string]string{"1": "ann", "2": "bob", "3": "ann", "4": "ann"} {
-		require.Equal(t, "OK", s.a.Hold("show", id, user, seat(1)))
+		require.Equal(t, "OK", c.A.Hold(id, user, "t=1"))
 	}
 
-	assert.Equal(t, [][]string{{"1", "2"}, {"3", "4"}}, s.pages("", 2), "a full last page has no token")
-	assert.Equal(t, [][]string{{"1", "3"}, {"4"}}, s.pages("ann", 2))
-	assert.Equal(t, [][]string{nil}, s.pages("nobody", 2))
+	assert.Equal(t, [][]string{{"1", "2"}, {"3", "4"}}, pages(c, "", 2), "a full last page has no token")
+	assert.Equal(t, [][]string{{"1", "3"}, {"4"}}, pages(c, "ann", 2))
+	assert.Equal(t, [][]string{nil}, pages(c, "nobody", 2))
 
-	req := &pb.ListReservationsRequest{EventId: "show", PageSize: 3}
-	resp, err := s.a.ListReservations(t.Context(), req)
+	req := &pb.ListReservationsRequest{EventId: "e", PageSize: 3}
+	resp, err := c.A.Stock.ListReservations(t.Context(), req)
 	require.NoError(t, err)
-	require.Equal(t, "OK", s.a.Hold("show", "0", "ann", seat(1)))
+	require.Equal(t, "OK", c.A.Hold("0", "ann", "t=1"))
 	req.PageToken = resp.GetNextPageToken()
-	resp, err = s.a.ListReservations(t.Context(), req)
+	resp, err = c.A.Stock.ListReservations(t.Context(), req)
 	require.NoError(t, err)
 	require.Len(t, resp.GetReservations(), 1, "a new order doesn't shift the pages")
 	assert.Equal(t, "4", resp.GetReservations()[0].GetReservationId())
@@ -58,68 +56,40 @@ func TestReservationsAreListedInPages(t *testing.T) {
 
 func TestPageSizeHasADefaultAndAMaximum(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, seats(1, 1))
-	require.Equal(t, map[string]int{"OK": 1001}, servertest.Rush(1001, func(i int) string { return s.abandon(s.a, fmt.Sprint(i)) }))
-	assert.Len(t, s.pages("", 0)[0], 100)
-	assert.Len(t, s.pages("", math.MaxInt64)[0], 1000)
+	c := harness.Start(t, harness.TicketOnRows(1, 1))
+	require.Equal(t, map[string]int{"OK": 1001}, harness.Rush(1001, func(i int) string { return c.A.Abandon(fmt.Sprint(i)) }))
+	assert.Len(t, pages(c, "", 0)[0], 100)
+	assert.Len(t, pages(c, "", math.MaxInt64)[0], 1000)
 }
 
 func TestABadListingNamesItsField(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, seats(10, 1))
+	c := harness.Start(t, harness.TicketOnRows(10, 1))
 	for _, id := range []string{"first", "second"} {
-		require.Equal(t, "OK", s.a.Hold("show", id, "ann", seat(1)))
+		require.Equal(t, "OK", c.A.Hold(id, "ann", "t=1"))
 	}
-	resp, err := s.a.ListReservations(t.Context(), &pb.ListReservationsRequest{EventId: "show", UserId: "ann", PageSize: 1})
+	resp, err := c.A.Stock.ListReservations(t.Context(), &pb.ListReservationsRequest{EventId: "e", UserId: "ann", PageSize: 1})
 	require.NoError(t, err)
 	token := resp.GetNextPageToken()
 
 	for field, requests := range map[string][]*pb.ListReservationsRequest{
 		"event_id":  {{}},
-		"user_id":   {{EventId: "show", UserId: "ann "}},
-		"page_size": {{EventId: "show", PageSize: -1}},
+		"user_id":   {{EventId: "e", UserId: "ann "}},
+		"page_size": {{EventId: "e", PageSize: -1}},
 		"page_token": {
-			{EventId: "show", UserId: "ann", PageToken: "not a token"},
-			{EventId: "show", UserId: "ann", PageToken: "AAAA"},
-			{EventId: "show", UserId: "ann", PageToken: token[:len(token)-3]},
-			{EventId: "show", UserId: "bob", PageToken: token},
-			{EventId: "show", PageToken: token},
+			{EventId: "e", UserId: "ann", PageToken: "not a token"},
+			{EventId: "e", UserId: "ann", PageToken: "AAAA"},
+			{EventId: "e", UserId: "ann", PageToken: token[:len(token)-3]},
+			{EventId: "e", UserId: "bob", PageToken: token},
+			{EventId: "e", PageToken: token},
 			{EventId: "encore", UserId: "ann", PageToken: token},
 		},
 	} {
 		for _, req := range requests {
-			_, err := s.a.ListReservations(t.Context(), req)
+			_, err := c.A.Stock.ListReservations(t.Context(), req)
 			assertBadField(t, field, err)
 		}
 	}
-	_, err = s.a.ListReservations(t.Context(), &pb.ListReservationsRequest{EventId: "encore"})
-	assert.Equal(t, "EVENT_NOT_FOUND", servertest.Reason(err))
-}
-
-// FuzzPageToken uses its input both as a token and as the key in one.
-func FuzzPageToken(f *testing.F) {
-	for _, seed := range []string{"order-1", "票'?", "a\x00b", "\xff", "AAAAAAAA", "====", server.PageToken("order-1", "mine")} {
-		f.Add(seed)
-	}
-	start := func(token, listing string) (string, error) {
-		return server.PageStart(&pb.ListReservationsRequest{PageToken: token}, listing)
-	}
-	f.Fuzz(func(t *testing.T, input string) {
-		if after, err := start(input, "mine"); err != nil {
-			assert.Equal(t, reason.InvalidField, reason.Of(err))
-		} else if input != "" {
-			require.NoError(t, reason.CheckKey("key", after))
-		}
-
-		token := server.PageToken(input, "mine")
-		_, err := start(token, "theirs")
-		require.Error(t, err)
-		after, err := start(token, "mine")
-		if reason.CheckKey("key", input) != nil {
-			require.Error(t, err)
-			return
-		}
-		require.NoError(t, err)
-		assert.Equal(t, input, after)
-	})
+	_, err = c.A.Stock.ListReservations(t.Context(), &pb.ListReservationsRequest{EventId: "encore"})
+	assert.Equal(t, "EVENT_NOT_FOUND", harness.Reason(err))
 }

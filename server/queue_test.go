@@ -12,35 +12,37 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/store/tag"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
 func TestQueueServesInArrivalOrder(t *testing.T) {
 	t.Parallel()
-	for name, tick := range map[string]func(*queueRig){
-		"running clock":  func(q *queueRig) { q.Proxy.SetClock(time.Time{}) },
-		"frozen clock":   func(*queueRig) {},
-		"clock set back": func(q *queueRig) { q.Proxy.Advance(-time.Second) },
+	for name, tick := range map[string]func(*harness.Cluster){
+		"running clock":  func(c *harness.Cluster) { c.Proxy.SetClock(time.Time{}) },
+		"frozen clock":   func(*harness.Cluster) {},
+		"clock set back": func(c *harness.Cluster) { c.Proxy.Advance(-time.Second) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			q := queueSale(t, queueOneTicket(10))
-			release := q.holdDrain()
+			c := harness.StartAt(t, noon, harness.OneTicket(10))
+			serving := c.Proxy.Hold(t, front)
 			id := func(i int) string { return fmt.Sprint("o", 99-i) } // keys run against arrival
 			for i := range 20 {
-				tick(q)
-				// Waiters and others are stored apart, yet stand in one line.
-				q.submit(q.either(i), queueOrder(id(i), "t=1", []time.Duration{0, 0, time.Hour}[i%3]))
+				tick(c)
+				// Waiters and others are stored apart, yet are in one queue.
+				c.Either(i).MustSubmit(harness.Order(id(i), "t=1", []time.Duration{0, 0, time.Hour}[i%3]))
 			}
-			release()
-			q.awaitCount(3, "queue")
+			serving.Release()
+			c.AwaitCount(3, "queue")
 			for i := range 20 {
 				want := []string{"SOLD_OUT", "SOLD_OUT", "QUEUED"}[i%3]
 				if i < 10 {
 					want = "HELD"
 				}
-				assert.Equal(t, want, q.outcome(id(i)), "arrival %d", i)
+				assert.Equal(t, want, c.B.Outcome(id(i)), "arrival %d", i)
 			}
 		})
 	}
@@ -48,7 +50,9 @@ func TestQueueServesInArrivalOrder(t *testing.T) {
 
 func TestQueueAppliesTheRulesOfReserve(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, `per_user_limit: 5, pools: [{pool_id: hall, capacity: 3}], tickets: [
+	c := harness.StartAt(t, noon, `per_user_limit: 5
+pools: [{pool_id: hall, capacity: 3}]
+tickets: [
 		{ticket_id: t, capacity: 100}, {ticket_id: few, capacity: 1}, {ticket_id: pair, draws: [{pool_id: hall, units: 2}]},
 		{ticket_id: small, capacity: 100, max_per_order: 1}, {ticket_id: once, capacity: 100, per_user_limit: 1},
 		{ticket_id: soon, capacity: 100, sale_start_time: 2027-04-01T00:00:00Z},
@@ -68,48 +72,48 @@ func TestQueueAppliesTheRulesOfReserve(t *testing.T) {
 		{"soon=1 over=1", "SALE_NOT_STARTED", false},
 	} {
 		id := fmt.Sprint("o", i)
-		assert.Equal(t, tt.want, q.reserve(q.a, id, tt.basket), tt.basket)
-		q.submit(q.a, queueOrder(id+"-waits", tt.basket, time.Hour))
-		q.submit(q.b, queueOrder(id, tt.basket, 0))
-		assert.Equal(t, tt.want, q.result(id), tt.basket)
+		assert.Equal(t, tt.want, c.A.Hold(id, id, tt.basket), tt.basket)
+		c.A.MustSubmit(harness.Order(id+"-waits", tt.basket, time.Hour))
+		c.B.MustSubmit(harness.Order(id, tt.basket, 0))
+		assert.Equal(t, tt.want, c.AwaitOutcome(id), tt.basket)
 		if tt.waits {
 			tt.want = "QUEUED"
 		}
-		assert.Equal(t, tt.want, q.outcome(id+"-waits"), tt.basket)
+		assert.Equal(t, tt.want, c.B.Outcome(id+"-waits"), tt.basket)
 	}
 
-	sale := queueOrder("sale", "t=2 pair=1", 0)
+	sale := harness.Order("sale", "t=2 pair=1", 0)
 	sale.Confirm = true
-	assert.Nil(t, q.submit(q.a, sale).GetExpireTime())
-	sold := q.b.Await("e", "sale", queueConfirmed)
+	assert.Nil(t, c.A.MustSubmit(sale).GetExpireTime())
+	sold := c.B.Await("sale", harness.Confirmed)
 	assert.EqualValues(t, 2, sold.GetVersion())
-	assert.Equal(t, queueStart, sold.GetConfirmTime().AsTime())
-	assert.Equal(t, servertest.Balance{Released: 100, Available: 98, Sold: 2}, q.a.Balance("e", "t"))
-	assert.Equal(t, servertest.Balance{Released: 3, Available: 1, Sold: 2}, q.a.Balance("e", "hall"))
+	assert.Equal(t, noon, sold.GetConfirmTime().AsTime())
+	c.A.AssertBalance("t", harness.Balance{Released: 100, Available: 98, Sold: 2})
+	c.A.AssertBalance("hall", harness.Balance{Released: 3, Available: 1, Sold: 2})
 
-	q.pause(true)
-	q.submit(q.b, queueOrder("paused", "t=1", 0))
-	assert.Equal(t, "SALE_PAUSED", q.result("paused"))
+	c.A.Pause()
+	c.B.MustSubmit(harness.Order("paused", "t=1", 0))
+	assert.Equal(t, "SALE_PAUSED", c.AwaitOutcome("paused"))
 }
 
-func TestQueueKeepsAUsersLimitWithinOneTurn(t *testing.T) {
+func TestQueueKeepsAUsersLimitWithinOneBatch(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, "per_user_limit: 2, "+queueOneTicket(10))
-	release := q.holdDrain()
+	c := harness.StartAt(t, noon, "per_user_limit: 2\n"+harness.OneTicket(10))
+	serving := c.Proxy.Hold(t, front)
 	for i := range 4 {
-		req := queueOrder(fmt.Sprint("o", i), "t=1", time.Hour)
+		req := harness.Order(fmt.Sprint("o", i), "t=1", time.Hour)
 		req.UserId = "greedy"
-		q.submit(q.either(i), req)
+		c.Either(i).MustSubmit(req)
 	}
-	release()
+	serving.Release()
 	for i, want := range []string{"HELD", "HELD", "USER_LIMIT", "USER_LIMIT"} {
-		assert.Equal(t, want, q.result(fmt.Sprint("o", i)))
+		assert.Equal(t, want, c.AwaitOutcome(fmt.Sprint("o", i)))
 	}
 }
 
 func TestQueueRefusesBadInput(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, queueOneTicket(1))
+	c := harness.StartAt(t, noon, harness.OneTicket(1))
 	for _, tt := range []struct {
 		reason, field string
 		edit          func(*pb.SubmitRequest)
@@ -118,205 +122,211 @@ func TestQueueRefusesBadInput(t *testing.T) {
 		{"INVALID_FIELD", "reservation_id", func(r *pb.SubmitRequest) { r.ReservationId = " o" }},
 		{"INVALID_FIELD", "user_id", func(r *pb.SubmitRequest) { r.UserId = "" }},
 		{"INVALID_FIELD", "items", func(r *pb.SubmitRequest) { r.Items = nil }},
-		{"INVALID_FIELD", "items[0].quantity", func(r *pb.SubmitRequest) { r.Items = queueItems("t=0") }},
+		{"INVALID_FIELD", "items[0].quantity", func(r *pb.SubmitRequest) { r.Items = harness.Items("t=0") }},
 		{"INVALID_FIELD", "hold_ttl", func(r *pb.SubmitRequest) { r.HoldTtl = durationpb.New(-1) }},
 		{"INVALID_FIELD", "wait_ttl", func(r *pb.SubmitRequest) { r.WaitTtl = durationpb.New(-1) }},
 		{"INVALID_FIELD", "wait_ttl", func(r *pb.SubmitRequest) { r.WaitTtl = durationpb.New(367 * 24 * time.Hour) }},
 		{"INVALID_FIELD", "wait_ttl", func(r *pb.SubmitRequest) { r.Confirm = true }},
 		{"EVENT_NOT_FOUND", "", func(r *pb.SubmitRequest) { r.EventId = "other" }},
-		{"TICKET_NOT_FOUND", "", func(r *pb.SubmitRequest) { r.Items = queueItems("other=1") }},
+		{"TICKET_NOT_FOUND", "", func(r *pb.SubmitRequest) { r.Items = harness.Items("other=1") }},
 	} {
-		req := queueOrder("o", "t=1", time.Hour)
+		req := harness.Order("o", "t=1", time.Hour)
 		tt.edit(req)
-		_, err := q.a.Submit(q.ctx, req)
-		assert.Equal(t, tt.reason, servertest.Reason(err), req)
-		assert.Equal(t, tt.field, servertest.Field(err), req)
+		_, err := c.A.Stock.Submit(t.Context(), req)
+		assert.Equal(t, tt.reason, harness.Reason(err), req)
+		assert.Equal(t, tt.field, harness.Field(err), req)
 	}
-	assert.Zero(t, q.count("reservations"))
+	assert.Zero(t, c.Count("reservations"))
 }
 
 func TestQueueSharesIdsWithReserve(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, "max_queued: 2, tickets: [{ticket_id: t, capacity: 1}, {ticket_id: u, capacity: 0}]")
-	q.hold("held", "t=1")
-	q.submit(q.a, queueOrder("rejected", "t=1", 0))
-	q.result("rejected")
-	q.wait("queued", "t=1")
-	q.wait("filler", "t=1") // a full line must not hide a replay
+	c := harness.StartAt(t, noon, "max_queued: 2\ntickets: [{ticket_id: t, capacity: 1}, {ticket_id: u, capacity: 0}]")
+	c.A.MustHold("held", "t=1")
+	c.A.MustSubmit(harness.Order("rejected", "t=1", 0))
+	c.AwaitOutcome("rejected")
+	c.A.MustQueue("queued", "t=1")
+	c.A.MustQueue("filler", "t=1") // a full queue must not hide a replay
 
 	for id, want := range map[string]string{"held": "HELD", "rejected": "SOLD_OUT", "queued": "QUEUED"} {
-		submitted, err := q.b.Submit(q.ctx, queueOrder(id, "t=1", time.Minute))
+		submitted, err := c.B.Stock.Submit(t.Context(), harness.Order(id, "t=1", time.Minute))
 		require.NoError(t, err)
 		assert.True(t, submitted.GetReplayed())
-		assert.Equal(t, want, queueOutcome(submitted.GetReservation()))
+		assert.Equal(t, want, harness.Outcome(submitted.GetReservation()))
 
-		reserved, err := q.b.Reserve(q.ctx, &pb.ReserveRequest{EventId: "e", ReservationId: id, UserId: "user-" + id, Items: queueItems("t=1")})
+		reserved, err := c.B.Stock.Reserve(t.Context(), &pb.ReserveRequest{
+			EventId: "e", ReservationId: id, UserId: id, Items: harness.Items("t=1"),
+		})
 		require.NoError(t, err)
 		assert.True(t, reserved.GetReplayed())
-		assert.Equal(t, want, queueOutcome(reserved.GetReservation()))
+		assert.Equal(t, want, harness.Outcome(reserved.GetReservation()))
 
 		for _, edit := range []func(*pb.SubmitRequest){
 			func(r *pb.SubmitRequest) { r.UserId = "other" },
-			func(r *pb.SubmitRequest) { r.Items = queueItems("t=2") },
-			func(r *pb.SubmitRequest) { r.Items = queueItems("u=1") },
+			func(r *pb.SubmitRequest) { r.Items = harness.Items("t=2") },
+			func(r *pb.SubmitRequest) { r.Items = harness.Items("u=1") },
 			func(r *pb.SubmitRequest) { r.Confirm = true },
 		} {
-			req := queueOrder(id, "t=1", 0)
+			req := harness.Order(id, "t=1", 0)
 			edit(req)
-			assert.Equal(t, "ID_REUSED", q.try(q.a, req), req)
-			_, err := q.a.Reserve(q.ctx, &pb.ReserveRequest{
+			assert.Equal(t, "ID_REUSED", c.A.Submit(req), req)
+			_, err := c.A.Stock.Reserve(t.Context(), &pb.ReserveRequest{
 				EventId: "e", ReservationId: id, UserId: req.GetUserId(), Items: req.GetItems(), Confirm: req.GetConfirm(),
 			})
-			assert.Equal(t, "ID_REUSED", servertest.Reason(err), req)
+			assert.Equal(t, "ID_REUSED", harness.Reason(err), req)
 		}
 	}
-	assert.Equal(t, queueStart.Add(queueLongWait), q.a.Get("e", "queued").GetExpireTime().AsTime(), "a replay keeps the first wait")
+	assert.Equal(t, noon.Add(harness.LongWait), c.A.Get("queued").GetExpireTime().AsTime(), "a replay keeps the first wait")
 
-	_, err := q.a.Cancel(q.ctx, &pb.CancelRequest{EventId: "e", ReservationId: "abandoned", AllowMissing: true})
-	require.NoError(t, err)
-	assert.Equal(t, "ALREADY_CANCELLED", q.try(q.b, queueOrder("abandoned", "t=1", 0)))
+	require.Equal(t, "OK", c.A.Abandon("abandoned"))
+	assert.Equal(t, "ALREADY_CANCELLED", c.B.Submit(harness.Order("abandoned", "t=1", 0)))
 }
 
 func TestQueueTakesOnceForTwinsOfSubmitAndReserve(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, queueOneTicket(1000))
-	assert.Equal(t, map[string]int{servertest.OK: 400}, queueMany(400, func(i int) string {
+	c := harness.StartAt(t, noon, harness.OneTicket(1000))
+	assert.Equal(t, map[string]int{"OK": 400}, harness.RushGently(400, func(i int) string {
 		id := fmt.Sprint("o", i/4)
 		if i%4 < 2 {
-			return q.reserve(q.either(i), id, "t=1")
+			return c.Either(i).Hold(id, id, "t=1")
 		}
-		return q.try(q.either(i), queueOrder(id, "t=1", 0))
+		return c.Either(i).Submit(harness.Order(id, "t=1", 0))
 	}))
-	q.awaitCount(0, "queue")
-	assert.Equal(t, servertest.Balance{Released: 1000, Available: 900, Held: 100}, q.a.Balance("e", "t"))
+	c.AwaitCount(0, "queue")
+	c.A.AssertBalance("t", harness.Balance{Released: 1000, Available: 900, Held: 100})
 }
 
 func TestQueueStateTable(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, queueOneTicket(0))
-	q.wait("queued", "t=1")
-	q.settle("rejected")
+	c := harness.StartAt(t, noon, harness.OneTicket(0))
+	c.A.MustQueue("queued", "t=1")
+	settle(c, "rejected")
 
 	for id, want := range map[string]string{"queued": "CANCELLED", "rejected": "SOLD_OUT"} {
 		for _, reacquire := range []bool{false, true} {
-			_, err := q.b.Confirm(q.ctx, &pb.ConfirmRequest{EventId: "e", ReservationId: id, Reacquire: reacquire})
-			assert.Equal(t, "NOT_HELD", servertest.Reason(err), id)
+			_, err := c.B.Stock.Confirm(t.Context(), &pb.ConfirmRequest{EventId: "e", ReservationId: id, Reacquire: reacquire})
+			assert.Equal(t, "NOT_HELD", harness.Reason(err), id)
 		}
-		_, err := q.b.Extend(q.ctx, &pb.ExtendRequest{EventId: "e", ReservationId: id})
-		assert.Equal(t, "NOT_HELD", servertest.Reason(err), id)
-		_, err = q.b.ReturnTickets(q.ctx, &pb.ReturnTicketsRequest{EventId: "e", ReservationId: id, ReturnId: "r", All: true})
-		assert.Equal(t, "NOT_CONFIRMED", servertest.Reason(err), id)
+		_, err := c.B.Stock.Extend(t.Context(), &pb.ExtendRequest{EventId: "e", ReservationId: id})
+		assert.Equal(t, "NOT_HELD", harness.Reason(err), id)
+		_, err = c.B.Stock.ReturnTickets(t.Context(), &pb.ReturnTicketsRequest{EventId: "e", ReservationId: id, ReturnId: "r", All: true})
+		assert.Equal(t, "NOT_CONFIRMED", harness.Reason(err), id)
 
 		for range 2 {
-			resp, err := q.b.Cancel(q.ctx, &pb.CancelRequest{EventId: "e", ReservationId: id})
+			resp, err := c.B.Stock.Cancel(t.Context(), &pb.CancelRequest{EventId: "e", ReservationId: id})
 			require.NoError(t, err)
-			assert.Equal(t, want, queueOutcome(resp.GetReservation()))
+			assert.Equal(t, want, harness.Outcome(resp.GetReservation()))
 			assert.EqualValues(t, 2, resp.GetReservation().GetVersion())
 			assert.Nil(t, resp.GetReservation().GetExpireTime())
 		}
 	}
-	assert.Zero(t, q.count("queue"))
+	assert.Zero(t, c.Count("queue"))
 }
 
-func TestQueueCancelBeatsADrainThatHasDecided(t *testing.T) {
+func TestQueueCancelBeatsABatchThatHasDecided(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, queueOneTicket(1))
-	caught, release := q.block(1000, "INSERT INTO reservations", "UPDATE stock")
-	q.wait("first", "t=1")
-	q.wait("second", "t=1")
-	q.await(caught)
-	q.cancel(q.b, "first")
-	release()
-	assert.Equal(t, "HELD", q.result("second"))
-	assert.Equal(t, "CANCELLED", q.outcome("first"))
+	c := harness.StartAt(t, noon, harness.OneTicket(1))
+	serving := c.Proxy.Hold(t, dbtest.Every(tag.PurchaseWrite).With("first", "HELD"))
+	c.A.MustQueue("first", "t=1")
+	c.A.MustQueue("second", "t=1")
+	serving.Await(1)
+	c.B.MustCancel("first")
+	serving.Release()
+	assert.Equal(t, "HELD", c.AwaitOutcome("second"))
+	assert.Equal(t, "CANCELLED", c.B.Outcome("first"))
 }
 
-func TestQueueCancelsRaceTheDrain(t *testing.T) {
+func TestQueueCancelsRaceItsServing(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, queueOneTicket(1000))
-	results := queueMany(400, func(i int) string {
-		req := queueOrder(fmt.Sprint("o", i), "t=1", 0)
+	c := harness.StartAt(t, noon, harness.OneTicket(1000))
+	results := harness.RushGently(400, func(i int) string {
+		req := harness.Order(fmt.Sprint("o", i), "t=1", 0)
 		req.Confirm = i%2 == 0
-		if result := q.try(q.either(i/2), req); result != servertest.OK {
+		if result := c.Either(i / 2).Submit(req); result != "OK" {
 			return result
 		}
-		_, err := q.either(i/4).Cancel(q.ctx, &pb.CancelRequest{EventId: "e", ReservationId: req.GetReservationId()})
-		return servertest.Reason(err)
+		return c.Either(i / 4).Cancel(req.GetReservationId())
 	})
 	sold := results["ALREADY_CONFIRMED"]
-	assert.Equal(t, 400, results[servertest.OK]+sold, results)
-	assert.Equal(t, 400-sold, q.count("reservations WHERE state = 'CANCELLED'"))
-	assert.Equal(t, servertest.Balance{Released: 1000, Available: int64(1000 - sold), Sold: int64(sold)}, q.a.Balance("e", "t"))
+	assert.Equal(t, 400, results["OK"]+sold, results)
+	assert.Equal(t, 400-sold, c.Count("reservations WHERE state = 'CANCELLED'"))
+	c.A.AssertBalance("t", harness.Balance{Released: 1000, Available: int64(1000 - sold), Sold: int64(sold)})
 }
 
 func TestQueueDepthIsBounded(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, "max_queued: 5, max_queued_per_user: 3, "+queueOneTicket(0))
+	c := harness.StartAt(t, noon, "max_queued: 5\nmax_queued_per_user: 3\n"+harness.OneTicket(0))
 	greedy := func(i int) *pb.SubmitRequest {
-		req := queueOrder(fmt.Sprint("g", i), "t=1", time.Hour)
+		req := harness.Order(fmt.Sprint("g", i), "t=1", time.Hour)
 		req.UserId = "greedy"
 		return req
 	}
 	full := func(req *pb.SubmitRequest, scope, limit string) {
-		_, err := q.b.Submit(q.ctx, req)
-		require.Equal(t, "QUEUE_FULL", servertest.Reason(err))
+		_, err := c.B.Stock.Submit(t.Context(), req)
+		require.Equal(t, "QUEUE_FULL", harness.Reason(err))
 		assert.Equal(t, codes.ResourceExhausted, status.Code(err))
-		assert.Equal(t, map[string]string{"scope": scope, "limit": limit}, servertest.Info(err).GetMetadata())
+		assert.Equal(t, map[string]string{"scope": scope, "limit": limit}, harness.Info(err).GetMetadata())
 		assert.IsType(t, &errdetails.RetryInfo{}, status.Convert(err).Details()[1])
 	}
 
-	assert.Equal(t, map[string]int{servertest.OK: 3, "QUEUE_FULL": 37}, queueMany(40, func(i int) string { return q.try(q.either(i), greedy(i)) }))
+	assert.Equal(t, map[string]int{"OK": 3, "QUEUE_FULL": 37}, harness.RushGently(40, func(i int) string {
+		return c.Either(i).Submit(greedy(i))
+	}))
 	full(greedy(40), "user", "3")
-	q.wait("fourth", "t=1")
-	q.wait("fifth", "t=1")
-	full(queueOrder("sixth", "t=1", 0), "event", "5")
-	assert.Equal(t, 5, q.count("reservations"), "a refusal stores nothing")
+	c.A.MustQueue("fourth", "t=1")
+	c.A.MustQueue("fifth", "t=1")
+	full(harness.Order("sixth", "t=1", 0), "event", "5")
+	assert.Equal(t, 5, c.Count("reservations"), "a refusal stores nothing")
 
-	// However an order leaves the line, it makes room.
-	q.cancel(q.a, "fifth")
-	q.wait("sixth", "t=1")
-	q.Proxy.Advance(time.Hour)
-	q.awaitCount(2, "queue")
+	// However an order leaves the queue, it makes room.
+	c.A.MustCancel("fifth")
+	c.A.MustQueue("sixth", "t=1")
+	c.Proxy.Advance(time.Hour)
+	c.AwaitCount(2, "queue")
 	for i := range 3 {
-		q.submit(q.a, greedy(50+i))
+		c.A.MustSubmit(greedy(50 + i))
 	}
 }
 
 func TestQueueDepthHoldsInARush(t *testing.T) {
 	t.Parallel()
-	q := queueSale(t, "max_queued: 100, "+queueOneTicket(0))
-	results := queueMany(600, func(i int) string { return q.try(q.either(i), queueOrder(fmt.Sprint("o", i), "t=1", time.Hour)) })
-	accepted := results[servertest.OK]
+	c := harness.StartAt(t, noon, "max_queued: 100\n"+harness.OneTicket(0))
+	results := harness.RushGently(600, func(i int) string {
+		return c.Either(i).Submit(harness.Order(fmt.Sprint("o", i), "t=1", time.Hour))
+	})
+	accepted := results["OK"]
 	assert.Equal(t, 600-accepted, results["QUEUE_FULL"])
-	assert.Equal(t, accepted, q.count("queue"))
+	assert.Equal(t, accepted, c.Count("queue"))
 	assert.GreaterOrEqual(t, accepted, 100)
 	assert.Less(t, accepted, 100+50, "only calls in flight together can pass the bound")
 }
 
-func TestQueueHoldCountsFromItsTurn(t *testing.T) {
+func TestQueueHoldCountsFromWhenItIsServed(t *testing.T) {
 	t.Parallel()
-	const settings = "hold_ttl: 10m, max_hold_ttl: 1h, "
-	q := queueSale(t, settings+queueOneTicket(0))
+	const settings = "hold_ttl: 10m\nmax_hold_ttl: 1h\n"
+	c := harness.StartAt(t, noon, settings+harness.OneTicket(0))
 	asked := map[string]time.Duration{"default": 0, "short": 5 * time.Minute, "long": 9 * time.Hour}
 	for id, ttl := range asked {
-		req := queueOrder(id, "t=1", queueLongWait)
+		req := harness.Order(id, "t=1", harness.LongWait)
 		req.HoldTtl = durationpb.New(ttl)
-		q.submit(q.a, req)
+		c.A.MustSubmit(req)
 	}
-	turn := queueStart.Add(5 * time.Hour)
-	q.Proxy.SetClock(turn)
-	q.apply(settings + queueOneTicket(3))
+	served := noon.Add(5 * time.Hour)
+	c.Proxy.SetClock(served)
+	c.A.Apply(settings + harness.OneTicket(3))
 	for id, want := range map[string]time.Duration{"default": 10 * time.Minute, "short": 5 * time.Minute, "long": time.Hour} {
-		held := q.b.Await("e", id, queueHeld)
-		assert.Equal(t, turn.Add(want), held.GetExpireTime().AsTime(), id)
-		assert.Equal(t, queueStart, held.GetCreateTime().AsTime(), id)
+		held := c.B.Await(id, harness.Held)
+		assert.Equal(t, served.Add(want), held.GetExpireTime().AsTime(), id)
+		assert.Equal(t, noon, held.GetCreateTime().AsTime(), id)
 	}
 
-	q.Proxy.Advance(5 * time.Minute)
+	c.Proxy.Advance(5 * time.Minute)
 	for _, tt := range []struct{ ttl, want time.Duration }{{20 * time.Minute, 25 * time.Minute}, {9 * time.Hour, time.Hour}} {
-		resp, err := q.b.Extend(q.ctx, &pb.ExtendRequest{EventId: "e", ReservationId: "default", HoldTtl: durationpb.New(tt.ttl)})
+		resp, err := c.B.Stock.Extend(t.Context(), &pb.ExtendRequest{
+			EventId: "e", ReservationId: "default", HoldTtl: durationpb.New(tt.ttl),
+		})
 		require.NoError(t, err)
-		assert.Equal(t, turn.Add(tt.want), resp.GetReservation().GetExpireTime().AsTime())
+		assert.Equal(t, served.Add(tt.want), resp.GetReservation().GetExpireTime().AsTime())
 	}
-	q.b.Await("e", "short", queueExpired)
+	c.B.Await("short", harness.Expired)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,58 +15,36 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/certtest"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
-	"github.com/stockshard/stockshard/server"
 )
 
-const (
-	limitedEvent = "{event_id: gig, tickets: [{ticket_id: a, capacity: 1000}]}"
-	// No test lasts long enough for such a limit to refill.
-	oncePerHour = " calls: 1 period {seconds: 3600} "
-)
-
-func limitRequest(t *testing.T, text string) *pb.SetRateLimitRequest {
+// setLimit shows an admin's token, which a replica without tokens ignores.
+func setLimit(t *testing.T, r *harness.Replica, text string) *pb.RateLimit {
 	t.Helper()
-	var limit pb.RateLimit
-	require.NoError(t, prototext.Unmarshal([]byte(text), &limit))
-	return &pb.SetRateLimitRequest{Limit: &limit}
-}
-
-func setLimit(t *testing.T, r *servertest.Replica, text string) *pb.RateLimit {
-	t.Helper()
-	resp, err := r.Admin.SetRateLimit(bearing(t, adminToken), limitRequest(t, text))
-	require.NoError(t, err)
-	return resp.GetLimit()
-}
-
-// isRateLimited makes a call that is otherwise invalid, and so needs no database.
-func isRateLimited(ctx context.Context, r *servertest.Replica) bool {
-	_, err := r.GetReservation(ctx, &pb.GetReservationRequest{})
-	return servertest.Reason(err) == "RATE_LIMITED"
+	return r.SetRateLimit(bearing(t, adminToken), text)
 }
 
 func TestRateLimitRefusesAndSaysHowLong(t *testing.T) {
 	t.Parallel()
-	r := servertest.New(t).Replica(func(cfg *server.Config) { cfg.HTTPListen = "127.0.0.1:0" })
-	r.Apply(limitedEvent)
-	setLimit(t, r, `limit_id: "buyers" methods: "Reserve" per_user: true burst: 3`+oncePerHour)
-	setLimit(t, r, `limit_id: "total" methods: "Reserve" burst: 10`+oncePerHour)
+	r := harness.New(t).Replica(harness.WithHTTP)
+	r.Apply(harness.OneTicket(1000))
+	setLimit(t, r, `limit_id: "buyers" methods: "Reserve" per_user: true burst: 3`+harness.OncePerHour)
+	setLimit(t, r, `limit_id: "total" methods: "Reserve" burst: 10`+harness.OncePerHour)
 
-	one := servertest.Item("a", 1)
-	assert.Equal(t, map[string]int{servertest.OK: 3, "RATE_LIMITED": 47},
-		servertest.Rush(50, func(i int) string { return r.Hold("gig", fmt.Sprint("ann", i), "ann", one) }))
+	assert.Equal(t, map[string]int{"OK": 3, "RATE_LIMITED": 47},
+		harness.Rush(50, func(i int) string { return r.Hold(fmt.Sprint("ann", i), "ann", "t=1") }))
 
 	var trailer metadata.MD
-	_, err := r.Reserve(t.Context(), &pb.ReserveRequest{UserId: "ann"}, grpc.Trailer(&trailer))
+	_, err := r.Stock.Reserve(t.Context(), &pb.ReserveRequest{UserId: "ann"}, grpc.Trailer(&trailer))
 	assert.Equal(t, codes.ResourceExhausted, status.Code(err))
-	assert.Equal(t, "buyers", servertest.Info(err).GetMetadata()["limit_id"])
+	assert.Equal(t, "buyers", harness.Info(err).GetMetadata()["limit_id"])
 	assert.Equal(t, []string{"refused"}, trailer.Get("stockshard-admission"))
 	wait, err := strconv.Atoi(strings.Join(trailer.Get("grpc-retry-pushback-ms"), " "))
 	require.NoError(t, err)
@@ -76,27 +53,25 @@ func TestRateLimitRefusesAndSaysHowLong(t *testing.T) {
 	assert.Contains(t, metrics, `stockshard_admissions_total{class="purchase",grade="refused"} 48`)
 	assert.Contains(t, metrics, `stockshard_calls_total{method="Reserve",reason="RATE_LIMITED"} 48`)
 
-	assert.Equal(t, map[string]int{servertest.OK: 7, "RATE_LIMITED": 13},
-		servertest.Rush(20, func(i int) string { return r.Hold("gig", fmt.Sprint(i), fmt.Sprint(i), one) }), "her refusals left the total alone")
-	assert.Equal(t, int64(10), r.Balance("gig", "a").Held)
+	assert.Equal(t, map[string]int{"OK": 7, "RATE_LIMITED": 13},
+		harness.Rush(20, func(i int) string { return r.Hold(fmt.Sprint(i), fmt.Sprint(i), "t=1") }), "her refusals left the total alone")
+	assert.Equal(t, int64(10), r.Balance("t").Held)
 }
 
 func TestConfirmHealthAndAdministrationAreNeverLimited(t *testing.T) {
 	t.Parallel()
-	c := servertest.New(t)
+	c := harness.New(t)
 	r := c.Replica()
-	r.Apply(limitedEvent)
-	setLimit(t, r, `limit_id: "by-hand"`+oncePerHour)
-	_, err := c.DB.ExecContext(t.Context(), "UPDATE rate_limits SET methods = 'Confirm GetEvent Check'")
-	require.NoError(t, err)
-	setLimit(t, r, `limit_id: "everything"`+oncePerHour)
+	r.Apply(harness.OneTicket(1000))
+	setLimit(t, r, `limit_id: "by-hand"`+harness.OncePerHour)
+	c.Exec("UPDATE rate_limits SET methods = 'Confirm GetEvent Check'")
+	setLimit(t, r, `limit_id: "everything"`+harness.OncePerHour)
 
-	require.Equal(t, servertest.OK, r.Hold("gig", "o1", "ann", servertest.Item("a", 1)))
-	require.True(t, isRateLimited(t.Context(), r))
+	require.Equal(t, "OK", r.Hold("o1", "ann", "t=1"))
+	require.True(t, r.IsRateLimited(t.Context()))
 	for range 3 {
-		_, err := r.Confirm(t.Context(), &pb.ConfirmRequest{EventId: "gig", ReservationId: "o1"})
-		require.NoError(t, err)
-		_, err = r.Admin.GetEvent(t.Context(), &pb.GetEventRequest{EventId: "gig"})
+		require.Equal(t, "OK", r.Confirm("o1"))
+		_, err := r.Admin.GetEvent(t.Context(), &pb.GetEventRequest{EventId: "e"})
 		require.NoError(t, err)
 		require.NoError(t, callEmpty(t.Context(), r.Conn, grpc_health_v1.Health_Check_FullMethodName))
 	}
@@ -104,78 +79,65 @@ func TestConfirmHealthAndAdministrationAreNeverLimited(t *testing.T) {
 
 func TestWhoARateLimitCounts(t *testing.T) {
 	t.Parallel()
-	c := servertest.New(t)
+	c := harness.New(t)
 	open, guarded := c.Replica(), c.Replica(withTokensFile(certtest.File(t, threeTokens)))
-	for _, r := range []*servertest.Replica{open, guarded} {
-		setLimit(t, r, `limit_id: "each" per_service: true`+oncePerHour)
+	for _, r := range []*harness.Replica{open, guarded} {
+		setLimit(t, r, `limit_id: "each" per_service: true`+harness.OncePerHour)
 	}
 	as := func(pairs ...string) context.Context { return metadata.AppendToOutgoingContext(t.Context(), pairs...) }
 
-	assert.False(t, isRateLimited(as("stockshard-service", "web"), open))
-	assert.True(t, isRateLimited(as("stockshard-service", "web"), open))
-	assert.False(t, isRateLimited(as("stockshard-service", "app"), open))
+	assert.False(t, open.IsRateLimited(as("stockshard-service", "web")))
+	assert.True(t, open.IsRateLimited(as("stockshard-service", "web")))
+	assert.False(t, open.IsRateLimited(as("stockshard-service", "app")))
 
-	assert.False(t, isRateLimited(bearing(t, readerToken), guarded), "each replica counts by itself")
-	assert.True(t, isRateLimited(bearing(t, readerToken, "stockshard-service", "app"), guarded), "the header is ignored")
-	assert.False(t, isRateLimited(bearing(t, callerToken), guarded))
-	_, err := guarded.Reserve(bearing(t, readerToken), &pb.ReserveRequest{})
-	assert.Equal(t, "PERMISSION_DENIED", servertest.Reason(err), "that comes first")
+	assert.False(t, guarded.IsRateLimited(bearing(t, readerToken)), "each replica counts by itself")
+	assert.True(t, guarded.IsRateLimited(bearing(t, readerToken, "stockshard-service", "app")), "the header is ignored")
+	assert.False(t, guarded.IsRateLimited(bearing(t, callerToken)))
+	_, err := guarded.Stock.Reserve(bearing(t, readerToken), &pb.ReserveRequest{})
+	assert.Equal(t, "PERMISSION_DENIED", harness.Reason(err), "that comes first")
 
-	setLimit(t, open, `limit_id: "each" per_user: true`+oncePerHour)
-	assert.False(t, isRateLimited(as("stockshard-user-bin", "zoë"), open))
-	assert.True(t, isRateLimited(as("stockshard-user-bin", "zoë"), open))
-	_, err = open.Reserve(as("stockshard-user-bin", "other"), &pb.ReserveRequest{UserId: "zoë"})
-	assert.Equal(t, "RATE_LIMITED", servertest.Reason(err), "the request's own field wins")
+	setLimit(t, open, `limit_id: "each" per_user: true`+harness.OncePerHour)
+	assert.False(t, open.IsRateLimited(as("stockshard-user-bin", "zoë")))
+	assert.True(t, open.IsRateLimited(as("stockshard-user-bin", "zoë")))
+	_, err = open.Stock.Reserve(as("stockshard-user-bin", "other"), &pb.ReserveRequest{UserId: "zoë"})
+	assert.Equal(t, "RATE_LIMITED", harness.Reason(err), "the request's own field wins")
 }
 
 func TestRateLimitsReachEveryReplicaAndOutlastAnOutage(t *testing.T) {
 	t.Parallel()
-	c := servertest.New(t)
+	c := harness.New(t)
 	first, second := c.Replica(), c.Replica()
-	setLimit(t, first, `limit_id: "all"`+oncePerHour)
-	require.Eventually(t, func() bool { return isRateLimited(t.Context(), second) }, servertest.Patience, 10*time.Millisecond)
+	setLimit(t, first, `limit_id: "all"`+harness.OncePerHour)
+	require.Eventually(t, func() bool { return second.IsRateLimited(t.Context()) }, harness.Patience, 10*time.Millisecond)
 
 	late := c.Replica()
-	assert.False(t, isRateLimited(t.Context(), late))
-	assert.True(t, isRateLimited(t.Context(), late), "from its first call")
+	assert.False(t, late.IsRateLimited(t.Context()))
+	assert.True(t, late.IsRateLimited(t.Context()), "from its first call")
 
-	var dropped atomic.Int64
-	c.Proxy.Intercept(func(query string) dbtest.Action {
-		if !strings.Contains(query, "rate_limits") {
-			return dbtest.Forward
-		}
-		dropped.Add(1)
-		return dbtest.DropQuery
-	})
-	require.Eventually(t, func() bool { return dropped.Load() >= 6 }, servertest.Patience, 10*time.Millisecond)
-	assert.True(t, isRateLimited(t.Context(), second))
-	c.Proxy.Intercept(nil)
+	dropped := c.Proxy.Drop(t, dbtest.Every(tag.RateLimitList), dbtest.DropQuery)
+	dropped.Await(6)
+	assert.True(t, second.IsRateLimited(t.Context()))
+	dropped.Release()
 
 	_, err := second.Admin.RemoveRateLimit(t.Context(), &pb.RemoveRateLimitRequest{LimitId: "all"})
 	require.NoError(t, err)
-	assert.False(t, isRateLimited(t.Context(), second), "at once on the replica that took it")
-	require.Eventually(t, func() bool { return !isRateLimited(t.Context(), late) }, servertest.Patience, 10*time.Millisecond)
+	assert.False(t, second.IsRateLimited(t.Context()), "at once on the replica that took it")
+	require.Eventually(t, func() bool { return !late.IsRateLimited(t.Context()) }, harness.Patience, 10*time.Millisecond)
 }
 
 func TestRateLimitsCostTwoQueriesASecond(t *testing.T) {
 	t.Parallel()
-	c := servertest.New(t)
-	var queries atomic.Int64
-	c.Proxy.Intercept(func(query string) dbtest.Action {
-		if strings.Contains(query, "FROM `rate_limits`") {
-			queries.Add(1)
-		}
-		return dbtest.Forward
-	})
+	c := harness.New(t)
+	queries := c.Proxy.Record(t, dbtest.Every(tag.RateLimitList))
 	start := time.Now()
 	r := c.Replica()
-	require.Eventually(t, func() bool { return !isRateLimited(t.Context(), r) && queries.Load() >= 4 }, servertest.Patience, 10*time.Millisecond)
-	assert.LessOrEqual(t, float64(queries.Load()), 1+2*time.Since(start).Seconds(), "a slow machine only makes them fewer")
+	harness.Await(t, "four reads of the limits", func() bool { return !r.IsRateLimited(t.Context()) && queries.Count() >= 4 })
+	assert.LessOrEqual(t, float64(queries.Count()), 1+2*time.Since(start).Seconds(), "a slow machine only makes them fewer")
 }
 
 func TestRateLimitsRecordWhoAndWhen(t *testing.T) {
 	t.Parallel()
-	c := servertest.New(t)
+	c := harness.New(t)
 	r := c.Replica(withTokensFile(certtest.File(t, threeTokens)))
 	start := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	c.Proxy.SetClock(start)
@@ -195,7 +157,7 @@ func TestRateLimitsRecordWhoAndWhen(t *testing.T) {
 	}
 
 	const common = `limit_id: "a" service: "shop" user_id: "zoë's" per_service: true per_user: true calls: 5 warm_up {seconds: 9} `
-	want := limitRequest(t, common+`methods: ["Cancel", "Reserve"] period {seconds: 1} burst: 5 actor: "ops at 127.0.0.1"`).GetLimit()
+	want := harness.RateLimit(t, common+`methods: ["Cancel", "Reserve"] period {seconds: 1} burst: 5 actor: "ops at 127.0.0.1"`)
 	want.UpdateTime = timestamppb.New(start)
 	same(want, setLimit(t, r, common+`methods: ["Reserve", "Cancel", "Reserve"] actor: "forged" removed: true`))
 	require.Len(t, list(false), 1)
@@ -216,10 +178,10 @@ func TestRateLimitsRecordWhoAndWhen(t *testing.T) {
 
 func TestBadRateLimitsAreRefused(t *testing.T) {
 	t.Parallel()
-	r := servertest.New(t).Replica()
+	r := harness.New(t).Replica()
 	refusedField := func(text string) string {
-		_, err := r.Admin.SetRateLimit(t.Context(), limitRequest(t, text))
-		return servertest.Field(err)
+		_, err := r.Admin.SetRateLimit(t.Context(), &pb.SetRateLimitRequest{Limit: harness.RateLimit(t, text)})
+		return harness.Field(err)
 	}
 	for text, field := range map[string]string{
 		`calls: 1`:      "limit_id",
@@ -242,4 +204,12 @@ func TestBadRateLimitsAreRefused(t *testing.T) {
 	}
 	assert.Equal(t, "limit.limit_id", refusedField(`limit_id: "a" calls: 1`))
 	setLimit(t, r, `limit_id: "7" calls: 2`)
+}
+
+func TestAFleetLimitHoldsWithoutRedis(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t).Replica()
+	assert.True(t, setLimit(t, r, `limit_id: "all" fleet: true burst: 3`+harness.OncePerHour).GetFleet())
+	limited := harness.Rush(20, func(int) string { return fmt.Sprint(r.IsRateLimited(t.Context())) })
+	assert.Equal(t, map[string]int{"false": 3, "true": 17}, limited)
 }

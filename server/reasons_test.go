@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"net"
 	"os"
@@ -23,11 +22,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/stockshard/stockshard/internal/reason"
-	"github.com/stockshard/stockshard/internal/sale"
-	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
-	"github.com/stockshard/stockshard/server"
 )
 
 var contractCodes = map[codes.Code][]string{
@@ -49,7 +45,7 @@ var contractCodes = map[codes.Code][]string{
 
 func TestTheRulesAndTheAPIListTheSameReasons(t *testing.T) {
 	t.Parallel()
-	files, err := filepath.Glob("../internal/sale/*.go") // constants can't be listed at run time
+	files, err := filepath.Glob("../internal/reason/*.go") // constants can't be listed at run time
 	require.NoError(t, err)
 	var declared []string
 	for _, file := range files {
@@ -76,12 +72,12 @@ func (f faultyService) Confirm(_ context.Context, req *pb.ConfirmRequest) (*pb.C
 // serveFault puts fault behind a replica's interceptors, and returns a way to call it.
 func serveFault(t *testing.T, fault func(id string) error) func(id string, opts ...grpc.CallOption) error {
 	t.Helper()
-	replica := servertest.New(t).Replica(func(cfg *server.Config) { cfg.Logger = slog.New(slog.DiscardHandler) })
+	replica := harness.New(t).Replica(harness.WithoutLog)
 	s := grpc.NewServer(replica.Server.Chain()...)
 	pb.RegisterStockServiceServer(s, faultyService{fault: fault})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	served := meanwhile(func() error { return s.Serve(listener) })
+	served := harness.Go(func() error { return s.Serve(listener) })
 	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() {
@@ -105,8 +101,8 @@ func TestEveryReasonHasTheContractsCode(t *testing.T) {
 			var trailer metadata.MD
 			err := call(reason, grpc.Trailer(&trailer))
 			assert.Equal(t, code, status.Code(err), reason)
-			assert.Equal(t, reason, servertest.Reason(err))
-			assert.Equal(t, "stockshard", servertest.Info(err).GetDomain())
+			assert.Equal(t, reason, harness.Reason(err))
+			assert.Equal(t, "stockshard", harness.Info(err).GetDomain())
 			assert.Equal(t, "for the caller", status.Convert(err).Message())
 
 			var waits []string
@@ -121,13 +117,6 @@ func TestEveryReasonHasTheContractsCode(t *testing.T) {
 	}
 }
 
-func assertOpaque(t *testing.T, reason string, err error) {
-	t.Helper()
-	assert.Equal(t, reason, servertest.Reason(err))
-	assert.Contains(t, status.Convert(err).Message(), "repeat the call with the same id")
-	assert.NotRegexp(t, `(?i)select|insert|reservations|stockshard_test|error \d+|127\.0|connection|goroutine|\.go\b`, status.Convert(err).Proto().String())
-}
-
 func TestAPanicInAHandlerFailsOnlyItsCall(t *testing.T) {
 	t.Parallel()
 	call := serveFault(t, func(id string) error {
@@ -136,54 +125,6 @@ func TestAPanicInAHandlerFailsOnlyItsCall(t *testing.T) {
 		}
 		return nil
 	})
-	assertOpaque(t, "INTERNAL", call("panic"))
+	harness.AssertOpaque(t, "INTERNAL", call("panic"))
 	assert.NoError(t, call("calm"))
-}
-
-// A hollowCommand panics once a writer asks what it needs to read.
-type hollowCommand struct{ sale.Command }
-
-func (hollowCommand) Keys() []sale.Key { return []sale.Key{{Kind: sale.ReservationKey, ID: "order"}} }
-func (hollowCommand) Lane() sale.Lane  { return sale.TakeLane }
-
-func TestAPanicInAWriterFailsOnlyItsBatch(t *testing.T) {
-	t.Parallel()
-	s := openShop(t, seats(1, 1))
-	s.a = s.Replica(func(cfg *server.Config) { cfg.Logger = slog.New(slog.DiscardHandler) })
-	for range 30 { // more than there are writers to lose
-		_, err := s.a.Server.Do(t.Context(), "show", hollowCommand{})
-		require.ErrorIs(t, err, reason.ErrInternal)
-	}
-	assert.Equal(t, "OK", s.buySeats(s.a, "order", 1))
-}
-
-func TestNoSQLReachesACaller(t *testing.T) {
-	t.Parallel()
-	s := openShop(t, seats(10, 1))
-	failEveryCall := func(reason string) {
-		t.Helper()
-		_, err := s.a.Reserve(t.Context(), &pb.ReserveRequest{EventId: "show", ReservationId: "order", UserId: "ann", Items: []*pb.Item{seat(1)}})
-		assertOpaque(t, reason, err)
-		_, err = s.a.Confirm(t.Context(), &pb.ConfirmRequest{EventId: "show", ReservationId: "order"})
-		assertOpaque(t, reason, err)
-		_, err = s.a.Cancel(t.Context(), &pb.CancelRequest{EventId: "show", ReservationId: "order"})
-		assertOpaque(t, reason, err)
-		_, err = s.a.GetReservation(t.Context(), &pb.GetReservationRequest{EventId: "show", ReservationId: "order"})
-		assertOpaque(t, reason, err)
-		_, err = s.a.ListReservations(t.Context(), &pb.ListReservationsRequest{EventId: "show"})
-		assertOpaque(t, reason, err)
-		_, err = s.a.Admin.Audit(t.Context(), &pb.AuditRequest{EventId: "show"})
-		assertOpaque(t, reason, err)
-	}
-
-	s.Proxy.Intercept(func(string) dbtest.Action { return dbtest.DropQuery })
-	failEveryCall("DATABASE_UNAVAILABLE")
-	s.Proxy.Intercept(nil)
-
-	_, err := s.DB.ExecContext(t.Context(), "RENAME TABLE reservations TO mislaid")
-	require.NoError(t, err)
-	failEveryCall("INTERNAL")
-	_, err = s.DB.ExecContext(t.Context(), "RENAME TABLE mislaid TO reservations")
-	require.NoError(t, err)
-	assert.Equal(t, "OK", s.buySeats(s.a, "order", 1))
 }

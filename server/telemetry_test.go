@@ -17,102 +17,102 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/stockshard/stockshard/internal/metrics"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/store/tag"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )
 
 func TestMetricsFollowASale(t *testing.T) {
 	t.Parallel()
-	c := servertest.New(t)
-	r := newObserved(t, c)
+	c := harness.New(t)
+	r := c.Replica(harness.WithHTTP)
 	r.Apply("{event_id: e, tickets: [{ticket_id: t, capacity: 10, shard_count: 5}]}")
-	require.Equal(t, servertest.OK, r.Buy("e", "sold", "u", servertest.Item("t", 3)))
-	require.Equal(t, servertest.OK, r.Buy("e", "sold", "u", servertest.Item("t", 3)))
-	require.Equal(t, servertest.OK, r.Hold("e", "confirmed", "u", servertest.Item("t", 2)))
-	require.Equal(t, servertest.OK, r.Hold("e", "expired", "u", servertest.Item("t", 1)))
-	require.Equal(t, "SOLD_OUT", r.Buy("e", "refused", "u", servertest.Item("t", 5)))
-	_, err := r.Confirm(t.Context(), &pb.ConfirmRequest{EventId: "e", ReservationId: "confirmed"})
-	require.NoError(t, err)
-	_, err = r.ReturnTickets(t.Context(), &pb.ReturnTicketsRequest{EventId: "e", ReservationId: "sold", ReturnId: "r", Items: []*pb.Item{servertest.Item("t", 1)}})
-	require.NoError(t, err)
+	require.Equal(t, "OK", r.Buy("sold", "u", "t=3"))
+	require.Equal(t, "OK", r.Buy("sold", "u", "t=3"))
+	require.Equal(t, "OK", r.Hold("confirmed", "u", "t=2"))
+	require.Equal(t, "OK", r.Hold("expired", "u", "t=1"))
+	require.Equal(t, "SOLD_OUT", r.Buy("refused", "u", "t=5"))
+	require.Equal(t, "OK", r.Confirm("confirmed"))
+	require.Equal(t, "OK", r.Return("sold", "r", "t=1"))
 	c.Proxy.Advance(time.Hour)
-	r.awaitMetric(1, "expiry_lag_seconds")
-	r.awaitMetric(6, "stock_remaining", "e", "t")
+	r.AwaitMetric(1, "expiry_lag_seconds")
+	r.AwaitMetric(6, "stock_remaining", "e", "t")
 
-	m := r.scrape()
+	m := r.Metrics()
 	for what, tc := range map[string]struct{ want, got float64 }{
-		"successes":                          {4, m.sum("calls_total", "Reserve", "OK")},
-		"refusals":                           {1, m.sum("calls_total", "Reserve", "SOLD_OUT")},
-		"latencies":                          {5, m.sum("call_duration_seconds", "Reserve")},
-		"admissions":                         {5, m.sum("admissions_total", "purchase")},
-		"batches":                            {5, m.sum("batch_size", "take")},
-		"sales, but no repeat and no return": {5, m.sum("tickets_sold_total")},
-		"in flight":                          {0, m.sum("calls_in_flight")},
-		"connections":                        {32, m.sum("pool_size")},
-		"database":                           {1, m.sum("database_up")},
-		"all stock is there":                 {0, m.sum("stock_partial")},
+		"successes":                          {4, m.Sum("calls_total", "Reserve", "OK")},
+		"refusals":                           {1, m.Sum("calls_total", "Reserve", "SOLD_OUT")},
+		"latencies":                          {5, m.Sum("call_duration_seconds", "Reserve")},
+		"admissions":                         {5, m.Sum("admissions_total", "purchase")},
+		"batches":                            {5, m.Sum("batch_size", "take")},
+		"sales, but no repeat and no return": {5, m.Sum("tickets_sold_total")},
+		"in flight":                          {0, m.Sum("calls_in_flight")},
+		"connections":                        {32, m.Sum("pool_size")},
+		"database":                           {1, m.Sum("database_up")},
+		"all stock is there":                 {0, m.Sum("stock_partial")},
 	} {
 		assert.InDelta(t, tc.want, tc.got, 0, what)
 	}
-	assert.Positive(t, m.sum("fallbacks_total"))
+	assert.Positive(t, m.Sum("fallbacks_total"))
 }
 
 func TestCallersChooseNoLabel(t *testing.T) {
 	t.Parallel()
-	r := newObserved(t, servertest.New(t))
-	r.applyPlenty("e")
+	r := harness.New(t).Replica(harness.WithHTTP)
+	r.Apply(harness.Plenty)
 	const mark = "chosen"
-	assert.Equal(t, "EVENT_NOT_FOUND", r.Buy(mark, mark, mark, servertest.Item(mark, 1)))
-	assert.Equal(t, "TICKET_NOT_FOUND", r.Buy("e", mark, mark, servertest.Item(mark, 1)))
-	assert.Equal(t, servertest.OK, r.Buy("e", mark, mark, servertest.Item("t", 1)))
+	assert.Equal(t, "EVENT_NOT_FOUND", r.On(mark).Buy(mark, mark, mark+"=1"))
+	assert.Equal(t, "TICKET_NOT_FOUND", r.Buy(mark, mark, mark+"=1"))
+	assert.Equal(t, "OK", r.Buy(mark, mark, "t=1"))
 	require.Error(t, r.Conn.Invoke(t.Context(), "/stockshard.v1.StockService/"+mark, &pb.ConfirmRequest{}, &pb.ConfirmResponse{}))
-	for _, family := range r.scrape() {
+	for _, family := range r.Metrics() {
 		assert.NotContains(t, family.String(), mark)
 	}
 }
 
 func TestStockSeriesAreCappedAndCached(t *testing.T) {
 	t.Parallel()
-	c := servertest.New(t)
-	r := newObserved(t, c)
+	c := harness.New(t)
+	r := c.Replica(harness.WithHTTP)
 	var tickets []string
 	for i := range metrics.MaxStockSeries {
 		tickets = append(tickets, fmt.Sprintf("{ticket_id: t%d, capacity: 1, shard_count: 1}", i))
 	}
 	r.Apply("{event_id: wide, tickets: [" + strings.Join(tickets, ",") + "]}")
-	r.applyPlenty("latest")
+	r.On("latest").Apply(harness.Plenty)
 
-	sums := gateQueries(t, c, func(query string) bool { return strings.Contains(query, "SUM(remaining)") })
-	sums.open()
+	sums := c.Proxy.Record(t, dbtest.Every(tag.LiveStock).With("latest"))
 	start := time.Now()
-	r.awaitMetric(1_000_000, "stock_remaining", "latest")
+	r.AwaitMetric(1_000_000, "stock_remaining", "latest")
 	for range 20 {
-		m := r.scrape()
+		m := r.Metrics()
 		require.Len(t, m["stockshard_stock_remaining"].GetMetric(), metrics.MaxStockSeries)
-		require.InDelta(t, 1, m.sum("stock_partial"), 0)
+		require.InDelta(t, 1, m.Sum("stock_partial"), 0)
 	}
-	assert.LessOrEqual(t, float64(sums.seen.Load()), 1+time.Since(start).Seconds())
+	assert.Positive(t, sums.Count())
+	assert.LessOrEqual(t, float64(sums.Count()), 1+time.Since(start).Seconds())
 }
 
 // servedMetrics returns each name that a replica serves, with the names of its labels.
 func servedMetrics(t *testing.T) map[string]map[string]bool {
 	t.Helper()
-	c := servertest.New(t)
-	r, other := newObserved(t, c), newObserved(t, c)
-	r.applyPlenty("e")
-	require.NoError(t, r.order(t.Context(), "e", "a"))
+	c := harness.New(t)
+	r, other := c.Replica(harness.WithHTTP), c.Replica(harness.WithHTTP)
+	r.Apply(harness.Plenty)
+	require.NoError(t, r.HoldOne(t.Context(), "a"))
 	capacity := 100
-	r.await("a conflict with a change of settings", func() bool {
+	harness.Await(t, "a conflict with a change of settings", func() bool {
 		capacity++
 		other.Apply(fmt.Sprintf("{event_id: e, tickets: [{ticket_id: t, capacity: %d}]}", capacity))
-		require.NoError(t, r.order(t.Context(), "e", "a"))
-		m := r.scrape()
-		return m.sum("conflicts_total") > 0 && m.sum("stock_remaining") > 0
+		require.NoError(t, r.HoldOne(t.Context(), "a"))
+		m := r.Metrics()
+		return m.Sum("conflicts_total") > 0 && m.Sum("stock_remaining") > 0
 	})
 
 	served := make(map[string]map[string]bool)
-	for name, family := range r.scrape() {
+	for name, family := range r.Metrics() {
 		if !strings.HasPrefix(name, "stockshard_") {
 			continue
 		}
@@ -197,15 +197,14 @@ func TestPurchasesAreLoggedOnlyForDebugging(t *testing.T) {
 	const purchases = 20
 	logOfPurchases := func(level slog.Level) string {
 		var log recordedLog
-		r := newObserved(t, servertest.New(t), log.at(level))
-		r.applyPlenty("e")
+		r := harness.New(t).Replica(harness.WithHTTP, log.at(level))
+		r.Apply(harness.Plenty)
 		before := log.String()
 		require.Contains(t, before, "serving")
 		for i := range purchases {
 			id := strconv.Itoa(i)
-			require.NoError(t, r.order(t.Context(), "e", id))
-			_, err := r.Confirm(t.Context(), &pb.ConfirmRequest{EventId: "e", ReservationId: id})
-			require.NoError(t, err)
+			require.NoError(t, r.HoldOne(t.Context(), id))
+			require.Equal(t, "OK", r.Confirm(id))
 		}
 		return strings.TrimPrefix(log.String(), before)
 	}

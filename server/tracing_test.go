@@ -21,11 +21,12 @@ import (
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/store/tag"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 )
 
 // These tests set variables, so none runs in parallel.
@@ -38,7 +39,9 @@ type spanCollector struct {
 	service string
 }
 
-func (c *spanCollector) Export(_ context.Context, req *collectorpb.ExportTraceServiceRequest) (*collectorpb.ExportTraceServiceResponse, error) {
+func (c *spanCollector) Export(
+	_ context.Context, req *collectorpb.ExportTraceServiceRequest,
+) (*collectorpb.ExportTraceServiceResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, resource := range req.GetResourceSpans() {
@@ -111,18 +114,18 @@ func TestTracesLinkEachBatchToItsCalls(t *testing.T) {
 	for name, collect := range map[string]func(*testing.T) *spanCollector{"http": collectOverHTTP, "grpc": collectOverGRPC} {
 		t.Run(name, func(t *testing.T) {
 			collector := collect(t)
-			c := servertest.New(t)
-			r := newObserved(t, c)
-			r.applyPlenty("e")
-			r.awaitHealth(grpc_health_v1.HealthCheckResponse_SERVING)
+			c := harness.New(t)
+			r := c.Replica(harness.WithHTTP)
+			r.Apply(harness.Plenty)
+			r.AwaitHealth("SERVING")
 
-			gate := gateQueries(t, c, readsForOrders("e"))
+			held := c.Proxy.Hold(t, dbtest.Every(tag.PurchaseRead))
 			var buyers sync.WaitGroup
 			for i := range orders {
-				buyers.Go(func() { assert.NoError(t, r.order(t.Context(), "e", "buyer-"+strconv.Itoa(i))) })
+				buyers.Go(func() { assert.NoError(t, r.HoldOne(t.Context(), "buyer-"+strconv.Itoa(i))) })
 			}
-			r.awaitMetric(orders, "calls_in_flight", "purchase")
-			gate.open()
+			r.AwaitMetric(orders, "calls_in_flight", "purchase")
+			held.Release()
 			buyers.Wait()
 			r.Stop()
 
@@ -153,13 +156,13 @@ func TestTracesFollowTheCallersSampling(t *testing.T) {
 	collector := collectOverHTTP(t)
 	t.Setenv("OTEL_TRACES_SAMPLER", "parentbased_always_off")
 	t.Setenv("OTEL_SERVICE_NAME", "tickets")
-	r := newObserved(t, servertest.New(t))
-	r.Apply("{event_id: e, tickets: [{ticket_id: t, capacity: 1}]}")
+	r := harness.New(t).Replica(harness.WithHTTP)
+	r.Apply(harness.OneTicket(1))
 
 	const traceID = "0af7651916cd43dd8448eb211c80319c"
-	require.NoError(t, r.order(t.Context(), "e", "unsampled"))
+	require.NoError(t, r.HoldOne(t.Context(), "unsampled"))
 	sampled := metadata.AppendToOutgoingContext(t.Context(), "traceparent", "00-"+traceID+"-b7ad6b7169203331-01")
-	require.Equal(t, "SOLD_OUT", servertest.Reason(r.order(sampled, "e", "sampled")))
+	require.Equal(t, "SOLD_OUT", harness.Reason(r.HoldOne(sampled, "sampled")))
 	r.Stop()
 
 	require.Len(t, collector.named(""), 2)
@@ -176,9 +179,9 @@ func TestBrokenCollectorCostsOnlyALogLine(t *testing.T) {
 	traceTo(t, broken.URL)
 	t.Setenv("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "1")
 	var log recordedLog
-	r := newObserved(t, servertest.New(t), log.at(slog.LevelWarn))
-	r.applyPlenty("e")
-	require.NoError(t, r.order(t.Context(), "e", "a"))
+	r := harness.New(t).Replica(harness.WithHTTP, log.at(slog.LevelWarn))
+	r.Apply(harness.Plenty)
+	require.NoError(t, r.HoldOne(t.Context(), "a"))
 	r.Stop()
 	assert.Equal(t, 1, strings.Count(log.String(), "could not send traces"))
 }

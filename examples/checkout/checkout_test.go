@@ -16,7 +16,7 @@ import (
 
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )
@@ -27,15 +27,15 @@ func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
 type fixture struct {
 	*shop
 	t       *testing.T
-	cluster *servertest.Cluster
-	replica *servertest.Replica
+	cluster *harness.Cluster
+	replica *harness.Replica
 	file    string
 	points  *ledger
 }
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	f := &fixture{t: t, cluster: servertest.New(t), file: filepath.Join(t.TempDir(), "points.json")}
+	f := &fixture{t: t, cluster: harness.New(t), file: filepath.Join(t.TempDir(), "points.json")}
 	f.replica = f.cluster.Replica()
 	event, err := os.ReadFile("event.yaml")
 	require.NoError(t, err)
@@ -59,7 +59,7 @@ func (f *fixture) do(method, target string) string {
 func (f *fixture) whilePaying(id string, meanwhile func()) {
 	f.payments.dawdle = func() <-chan time.Time {
 		f.cluster.Proxy.Advance(time.Hour)
-		f.replica.Await(eventID, id, stockshardv1.ReservationState_RESERVATION_STATE_EXPIRED)
+		f.replica.On(eventID).Await(id, stockshardv1.ReservationState_RESERVATION_STATE_EXPIRED)
 		meanwhile()
 		return time.After(0)
 	}
@@ -67,8 +67,8 @@ func (f *fixture) whilePaying(id string, meanwhile func()) {
 
 func (f *fixture) assertSold(seats, coupons int64, paid map[string]cents) {
 	f.t.Helper()
-	assert.Equal(f.t, servertest.Balance{Released: 10, Available: 10 - seats, Sold: seats}, f.replica.Balance(eventID, seatTicket))
-	assert.Equal(f.t, servertest.Balance{Released: 3, Available: 3 - coupons, Sold: coupons}, f.replica.Balance(eventID, couponTicket))
+	assert.Equal(f.t, harness.Balance{Released: 10, Available: 10 - seats, Sold: seats}, f.replica.On(eventID).Balance(seatTicket))
+	assert.Equal(f.t, harness.Balance{Released: 3, Available: 3 - coupons, Sold: coupons}, f.replica.On(eventID).Balance(couponTicket))
 	assert.Equal(f.t, paid, f.payments.paid)
 }
 
@@ -92,13 +92,13 @@ func (f *fixture) awaitPoints(user string, want int) {
 	f.t.Helper()
 	require.EventuallyWithT(f.t, func(t *assert.CollectT) {
 		assert.Equal(t, fmt.Sprint("200 ", want), f.do("GET", "/points/"+user))
-	}, servertest.Patience, 10*time.Millisecond)
+	}, harness.Patience, 10*time.Millisecond)
 }
 
 func TestDoubleClicksBuyOnce(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	answers := servertest.Rush(5, func(int) string { return f.do("PUT", "/orders/o1?user=u1&seats=2&coupon=true") })
+	answers := harness.Rush(5, func(int) string { return f.do("PUT", "/orders/o1?user=u1&seats=2&coupon=true") })
 	assert.Equal(t, map[string]int{"200 sold for 9000 cents": 5}, answers)
 	f.assertSold(2, 1, map[string]cents{"o1": 9000})
 }
@@ -121,7 +121,9 @@ func TestFailedOrdersTakeNothing(t *testing.T) {
 	assert.Equal(t, "402 the card was declined", f.do("PUT", "/orders/o1?user=u1&coupon=true&card=declined"))
 	assert.Regexp(t, "^409 ALREADY_CANCELLED", f.do("PUT", "/orders/o1?user=u1&coupon=true"))
 	assert.Regexp(t, "^409 NOT_CONFIRMED", f.do("DELETE", "/orders/o1"))
-	for query, field := range map[string]string{"": "user_id", "user=u&seats=-1": "quantity", "seats=x": "seats", "coupon=2": "coupon", "card=x": "card"} {
+	for query, field := range map[string]string{
+		"": "user_id", "user=u&seats=-1": "quantity", "seats=x": "seats", "coupon=2": "coupon", "card=x": "card",
+	} {
 		assert.Regexp(t, "^400 .*"+field, f.do("PUT", "/orders/o2?"+query))
 	}
 	f.assertSold(0, 0, map[string]cents{})
@@ -166,14 +168,14 @@ func TestPointsFollowSalesAndReturnsOverARestart(t *testing.T) {
 	f.do("PUT", "/orders/declined?user=u1&seats=5&card=declined")
 	f.do("PUT", "/orders/o1?user=u1&seats=3&coupon=true")
 	f.awaitPoints("u1", 30)
-	require.Eventually(t, func() bool { return f.points.cursor() != "" }, servertest.Patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return f.points.cursor() != "" }, harness.Patience, 10*time.Millisecond)
 	stop()
 
 	f.do("PUT", "/orders/o2?user=u1&seats=4")
 	f.startPoints()
 	f.awaitPoints("u1", 70)
 	_, err := f.stock.ReturnTickets(t.Context(), &stockshardv1.ReturnTicketsRequest{
-		EventId: eventID, ReservationId: "o1", ReturnId: "one", Items: []*stockshardv1.Item{servertest.Item(seatTicket, 1)},
+		EventId: eventID, ReservationId: "o1", ReturnId: "one", Items: []*stockshardv1.Item{harness.Item(seatTicket, 1)},
 	})
 	require.NoError(t, err)
 	f.awaitPoints("u1", 60)
@@ -186,7 +188,7 @@ func TestPointsCatchUpAfterTheCursorExpires(t *testing.T) {
 	f := newFixture(t)
 	stop := f.startPoints()
 	f.do("PUT", "/orders/o1?user=u1&seats=3")
-	require.Eventually(t, func() bool { return f.points.cursor() != "" }, servertest.Patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return f.points.cursor() != "" }, harness.Patience, 10*time.Millisecond)
 	stop()
 
 	f.do("DELETE", "/orders/o1")
@@ -194,11 +196,12 @@ func TestPointsCatchUpAfterTheCursorExpires(t *testing.T) {
 	f.cluster.Proxy.Advance(time.Hour)
 	f.cluster.Replica(func(cfg *server.Config) { cfg.FeedRetention = time.Second })
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		for _, err := range f.stock.WatchChanges(t.Context(), &stockshardv1.WatchChangesRequest{EventId: eventID, Cursor: f.points.cursor()}) {
+		resume := &stockshardv1.WatchChangesRequest{EventId: eventID, Cursor: f.points.cursor()}
+		for _, err := range f.stock.WatchChanges(t.Context(), resume) {
 			assert.ErrorIs(c, err, client.ErrCursorExpired)
 			break
 		}
-	}, servertest.Patience, 50*time.Millisecond)
+	}, harness.Patience, 50*time.Millisecond)
 
 	f.startPoints()
 	f.awaitPoints("u2", 20)

@@ -5,9 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +16,7 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 	"github.com/stockshard/stockshard/internal/store/schema"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
@@ -81,22 +79,8 @@ func (f *fixture) reason(id string) reason.Reason {
 	return reason.Of(err)
 }
 
-func isLoad(query string) bool { return strings.Contains(query, "FROM `events` WHERE event_id = ") }
-
-// holdLoads counts reads of single events, and keeps them from the database until release.
-func (f *fixture) holdLoads() (loads *atomic.Int64, release func()) {
-	loads, held := new(atomic.Int64), make(chan struct{})
-	f.proxy.Intercept(func(query string) dbtest.Action {
-		if isLoad(query) {
-			loads.Add(1)
-			<-held
-		}
-		return dbtest.Forward
-	})
-	release = sync.OnceFunc(func() { close(held) })
-	f.t.Cleanup(release)
-	return loads, release
-}
+// loads matches the reads of single events.
+var loads = dbtest.Every(tag.CatalogLoad)
 
 // ask starts a load and leaves it running.
 func (f *fixture) ask(id string) {
@@ -113,15 +97,15 @@ func TestCrowdSharesOneLookup(t *testing.T) {
 	f.refresh()
 	f.apply("new", 2, time.Time{})
 
-	loads, release := f.holdLoads()
+	loaded, held := f.proxy.Record(t, loads), f.proxy.Hold(t, loads)
 	for range 200 {
 		f.ask("listed")
 		f.ask("new")
 	}
-	release()
+	held.Release()
 	assert.EqualValues(t, 1, f.capacity("listed"))
 	assert.EqualValues(t, 2, f.capacity("new"))
-	assert.EqualValues(t, 2, loads.Load())
+	assert.Equal(t, 2, loaded.Count())
 }
 
 func TestUnknownIDsCostOnlyTheAllowedLookups(t *testing.T) {
@@ -133,15 +117,14 @@ func TestUnknownIDsCostOnlyTheAllowedLookups(t *testing.T) {
 			if want == reason.DatabaseUnavailable {
 				f.index.readAt = time.Now().Add(-trustFor)
 			}
-			loads, release := f.holdLoads()
-			release()
+			loaded := f.proxy.Record(t, loads)
 			for i := range lookups {
-				require.Equal(t, reason.EventNotFound, f.reason("doubted"+strconv.Itoa(i)))
+				require.Equal(t, reason.EventNotFound, f.reason("unlisted"+strconv.Itoa(i)))
 			}
 			for i := range 2000 {
 				require.Equal(t, want, f.reason(strconv.Itoa(i)))
 			}
-			assert.EqualValues(t, lookups, loads.Load())
+			assert.Equal(t, lookups, loaded.Count())
 			assert.Empty(t, f.index.ids)
 			assert.Zero(t, f.events.EstimatedSize())
 		})
@@ -151,11 +134,11 @@ func TestUnknownIDsCostOnlyTheAllowedLookups(t *testing.T) {
 func TestLoadsLeaveAConnectionForTheHealthCheck(t *testing.T) {
 	f := newFixture(t, 20)
 	f.refresh()
-	loads, _ := f.holdLoads()
+	held := f.proxy.Hold(t, loads)
 	for i := range 20 {
 		f.ask(strconv.Itoa(i))
 	}
-	require.Eventually(t, func() bool { return loads.Load() >= maxLoaders }, time.Minute, time.Millisecond)
+	held.Await(maxLoaders)
 	require.NoError(t, f.store.Ping(t.Context()))
 	for _, pool := range f.store.PoolStats() {
 		assert.Zero(t, pool.Waits, pool.Name)
@@ -212,12 +195,7 @@ func TestReadThatFindsNothingKeepsAnEventCreatedSince(t *testing.T) {
 	f.refresh()
 	created := f.apply("other", 7, time.Time{}).Record
 	created.ID = "e" // so the database still says what it would have before the creation
-	f.proxy.Intercept(func(query string) dbtest.Action {
-		if isLoad(query) {
-			f.Put(event.NewEvent(created))
-		}
-		return dbtest.Forward
-	})
+	f.proxy.Before(t, loads, func() { f.Put(event.NewEvent(created)) })
 	assert.EqualValues(t, 7, f.capacity("e"))
 	assert.EqualValues(t, 7, f.capacity("e"))
 }
@@ -235,16 +213,11 @@ func TestUpcomingEventSurvivesAFailedLoad(t *testing.T) {
 	f.apply("open", 1, time.Now().Add(-time.Hour))
 	f.apply("soon", 1, time.Now().Add(time.Hour))
 	f.proxy.Advance(3 * lookBack) // no later refresh lists them again
-	f.proxy.Intercept(func(query string) dbtest.Action {
-		if isLoad(query) {
-			return dbtest.DropQuery
-		}
-		return dbtest.Forward
-	})
+	failing := f.proxy.Drop(t, loads, dbtest.DropQuery)
 	_, _, err := f.Refresh(t.Context())
 	require.Equal(t, reason.DatabaseUnavailable, reason.Of(err))
 
-	f.proxy.Intercept(nil)
+	failing.Release()
 	require.Eventually(t, func() bool { return f.reason("soon") == "" }, time.Minute, 10*time.Millisecond)
 	upcoming := f.refresh()
 	require.Len(t, upcoming, 1)

@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -52,7 +52,7 @@ func openTab(t *testing.T, address string) *tab {
 	t.Helper()
 	// chromedp adds an empty profile, and turns off the sandbox only for root.
 	ctx, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()),
-		chromedp.ExecPath(findChromium(t)), chromedp.WSURLReadTimeout(servertest.Patience),
+		chromedp.ExecPath(findChromium(t)), chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-sync", true),
@@ -81,7 +81,7 @@ func openTab(t *testing.T, address string) *tab {
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, servertest.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
 	defer cancel()
 	require.NoError(b.t, chromedp.Do(ctx, steps...))
 }
@@ -93,7 +93,7 @@ func (b *tab) await(script, pattern string) {
 		got, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+script+")"))
 		require.NoError(t, err)
 		assert.Regexp(t, pattern, got)
-	}, servertest.Patience, 50*time.Millisecond, script)
+	}, harness.Patience, 50*time.Millisecond, script)
 }
 
 // shows waits until an element is displayed with text that matches a pattern.
@@ -154,20 +154,22 @@ func TestBrowserFollowsASaleBehindAPathPrefix(t *testing.T) {
 	b.shows("#events tr", `concert\s+on sale\s+100,000 of 100,000`)
 	b.shows(".resource", `general\s+100,000 of 100,000 left\s+8 rows, 12,500 to 12,500 each`)
 
-	stop := repeat(t, func(id string) { s.Buy("concert", id, id, servertest.Item("general", 2)) })
+	stop := repeat(t, func(id string) { s.On("concert").Buy(id, id, "general=2") })
 	b.shows("#sold strong", positive)
 	b.shows("#calls strong", positive)
 	b.shows("#latency strong", `^[\d.,]+ m?s$`)
 	b.shows("#events td:last-child", positive)
 	b.shows("#shed strong", "^0$")
 	stop()
-	sold := s.Balance("concert", "general").Sold
+	sold := s.On("concert").Balance("general").Sold
 	b.await(`document.querySelector("#sold p").innerText.replaceAll(",", "")`, fmt.Sprintf("^%d since", sold))
 	b.await(`document.querySelector(".resource span").innerText.replaceAll(",", "")`, fmt.Sprintf("^%d of", 100_000-sold))
 
 	_, err = s.Admin.SetRateLimit(t.Context(), &pb.SetRateLimitRequest{Limit: &pb.RateLimit{LimitId: "l", Calls: 1}})
 	require.NoError(t, err)
-	repeat(t, func(string) { _, _ = s.GetAvailability(t.Context(), &pb.GetAvailabilityRequest{EventId: "concert"}) })
+	repeat(t, func(string) {
+		_, _ = s.Stock.GetAvailability(t.Context(), &pb.GetAvailabilityRequest{EventId: "concert"})
+	})
 	b.shows("#shed strong", positive)
 
 	for scheme, background := range map[string]string{"light": `^rgb\(2\d\d,`, "dark": `^rgb\(\d\d,`} {

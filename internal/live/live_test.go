@@ -8,33 +8,32 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/servertest"
+	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
-	"github.com/stockshard/stockshard/server"
 )
 
 func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
 
 // A site is a replica with an HTTP port.
 type site struct {
-	*servertest.Replica
-	*servertest.Cluster
+	*harness.Replica
+	*harness.Cluster
 	t   *testing.T
 	url string
 }
 
 func newSite(t *testing.T) *site {
 	t.Helper()
-	c := servertest.New(t)
-	r := c.Replica(func(cfg *server.Config) { cfg.HTTPListen = "127.0.0.1:0" })
+	c := harness.New(t)
+	r := c.Replica(harness.WithHTTP)
 	return &site{Replica: r, Cluster: c, t: t, url: "http://" + r.Server.HTTPAddr()}
 }
 
@@ -47,7 +46,8 @@ func (s *site) clone(event string, n int) {
 		numbers[i] = fmt.Sprintf("SELECT 'copy-%04d' AS id, %d AS age", i, i+1)
 	}
 	from := " CROSS JOIN (" + strings.Join(numbers, " UNION ALL ") + ") n WHERE event_id = '" + event + "'"
-	s.exec("INSERT INTO stock (event_id, resource_id, row_no, remaining, fence) SELECT id, resource_id, row_no, remaining, fence FROM stock" + from)
+	s.exec("INSERT INTO stock (event_id, resource_id, row_no, remaining, fence) " +
+		"SELECT id, resource_id, row_no, remaining, fence FROM stock" + from)
 	s.exec("INSERT INTO events (event_id, revision, fence, epoch, deleting, was_hot, settings, releases) " +
 		"SELECT id, revision - age, fence, epoch, deleting, was_hot, settings, releases FROM events" + from)
 	s.exec("INSERT INTO feeds (event_id, epoch, last_seq, trimmed_seq) SELECT id, epoch, 0, 0 FROM feeds" + from)
@@ -82,14 +82,12 @@ func (s *site) await(path string, want int, text string) (body string) {
 		status, body = s.get(path)
 		assert.Equal(t, want, status)
 		assert.Contains(t, body, text)
-	}, servertest.Patience, 20*time.Millisecond)
+	}, harness.Patience, 20*time.Millisecond)
 	return body
 }
 
-func isViewers(query string) bool {
-	return strings.Contains(query, "ORDER BY revision DESC") || strings.Contains(query, "event_id IN (") ||
-		strings.HasSuffix(query, "ORDER BY resource_id, row_no")
-}
+// viewersReads matches the statements that the live page causes.
+var viewersReads = dbtest.Every(tag.LiveEvents, tag.LiveSettings, tag.LiveStock, tag.LiveRows)
 
 func TestPageIsReadOnlyAndUnderAPolicy(t *testing.T) {
 	t.Parallel()
@@ -122,13 +120,14 @@ func TestDataFollowsTheDatabase(t *testing.T) {
 	s.Proxy.SetClock(time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC))
 	s.Apply(`{event_id: e, pools: [{pool_id: p, capacity: 6, shard_count: 3}],
 		tickets: [{ticket_id: a, capacity: 4, shard_count: 1}, {ticket_id: b, draws: [{pool_id: p, units: 1}]}]}`)
-	s.Apply(`{event_id: daily, tickets: [{ticket_id: t, daily_release: {first_day: 2030-02-01, days: 2, time: "10:00", time_zone: UTC, quantity: 5}}]}`)
+	s.Apply(`{event_id: daily, tickets: [{ticket_id: t,
+		daily_release: {first_day: 2030-02-01, days: 2, time: "10:00", time_zone: UTC, quantity: 5}}]}`)
 	s.await("/live/events", http.StatusOK, `{"id":"daily","state":"not started","remaining":0}`)
 	s.await("/live/events", http.StatusOK, `{"id":"e","state":"on sale","remaining":10,"capacity":10}`)
 
-	require.Equal(t, servertest.OK, s.Buy("e", "1", "u", servertest.Item("a", 4)))
+	require.Equal(t, harness.OK, s.Buy("1", "u", "a=4"))
 	s.await("/live/rows?event=e", http.StatusOK, `[{"id":"a","capacity":4,"rows":[0]},{"id":"p","capacity":6,"rows":[2,2,2]}]`)
-	require.Equal(t, servertest.OK, s.Buy("e", "2", "u", servertest.Item("b", 6)))
+	require.Equal(t, harness.OK, s.Buy("2", "u", "b=6"))
 	s.await("/live/events", http.StatusOK, `{"id":"e","state":"sold out","remaining":0,"capacity":10}`)
 	s.await("/live/replica", http.StatusOK, `"sold":10,`)
 
@@ -145,13 +144,7 @@ func TestViewersShareAFewQueries(t *testing.T) {
 	s := newSite(t)
 	s.Apply("{event_id: e, tickets: [{ticket_id: t, capacity: 10, shard_count: 2}]}")
 	s.clone("e", 1100)
-	var queries atomic.Int64
-	s.Proxy.Intercept(func(query string) dbtest.Action {
-		if isViewers(query) {
-			queries.Add(1)
-		}
-		return dbtest.Forward
-	})
+	queries := s.Proxy.Record(t, viewersReads)
 
 	var list struct {
 		Partial bool
@@ -163,7 +156,7 @@ func TestViewersShareAFewQueries(t *testing.T) {
 	assert.Equal(t, "e", list.Events[0].ID)
 
 	const queriesAtOnce, queriesPerSecond = 6, 6
-	start, before := time.Now(), queries.Load()
+	start, before := time.Now(), queries.Count()
 	var viewers sync.WaitGroup
 	for viewer := range 20 {
 		viewers.Go(func() {
@@ -176,7 +169,7 @@ func TestViewersShareAFewQueries(t *testing.T) {
 		})
 	}
 	viewers.Wait()
-	spent := queries.Load() - before
+	spent := queries.Count() - before
 	assert.Positive(t, spent)
 	assert.LessOrEqual(t, float64(spent), queriesAtOnce+queriesPerSecond*time.Since(start).Seconds())
 }
@@ -184,15 +177,8 @@ func TestViewersShareAFewQueries(t *testing.T) {
 func TestStuckViewersHoldOnlyAReadersConnection(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	release := make(chan struct{})
-	defer close(release)
-	s.Proxy.Intercept(func(query string) dbtest.Action {
-		if strings.Contains(query, "ORDER BY revision DESC") {
-			<-release
-		}
-		return dbtest.Forward
-	})
-	servertest.Rush(50, func(int) string {
+	s.Proxy.Hold(t, dbtest.Every(tag.LiveEvents))
+	harness.Rush(50, func(int) string {
 		_, body := s.get("/live/events")
 		return body
 	})
@@ -208,16 +194,11 @@ func TestFailedReadIsReportedAndPasses(t *testing.T) {
 	s.Apply("{event_id: e, tickets: [{ticket_id: t, capacity: 10}]}")
 	s.await("/metrics", http.StatusOK, "stockshard_stock_remaining{")
 
-	s.Proxy.Intercept(func(query string) dbtest.Action {
-		if isViewers(query) {
-			return dbtest.DropQuery
-		}
-		return dbtest.Forward
-	})
+	failing := s.Proxy.Drop(t, viewersReads, dbtest.DropQuery)
 	assert.Equal(t, "the database could not be read\n", s.await("/live/events", http.StatusServiceUnavailable, ""))
 	assert.NotContains(t, s.await("/metrics", http.StatusOK, "stockshard_stock_partial 1"), "stockshard_stock_remaining{")
 
-	s.Proxy.Intercept(nil)
+	failing.Release()
 	s.await("/live/events", http.StatusOK, `"id":"e"`)
 }
 

@@ -4,9 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 	"github.com/stockshard/stockshard/internal/store/schema"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
@@ -77,20 +76,13 @@ func TestAvailabilityIsOlderButStillRefreshedUnderPressure(t *testing.T) {
 func TestAvailabilityThatFailsFastIsNotLoadedForEachReader(t *testing.T) {
 	t.Parallel()
 	c, proxy := startWithEvent(t)
-	var loads atomic.Int64
-	proxy.Intercept(func(query string) dbtest.Action {
-		if strings.Contains(query, "UNION ALL") {
-			loads.Add(1)
-			return dbtest.DropQuery
-		}
-		return dbtest.Forward
-	})
+	loads := proxy.Drop(t, dbtest.Every(tag.AvailabilityRead), dbtest.DropQuery)
 	start := time.Now()
 	for range 2000 {
 		_, err := c.Get(t.Context(), "e")
 		require.Equal(t, reason.DatabaseUnavailable, reason.Of(err))
 	}
-	assert.LessOrEqual(t, float64(loads.Load()), 1+10*time.Since(start).Seconds())
+	assert.LessOrEqual(t, float64(loads.Count()), 1+10*time.Since(start).Seconds())
 }
 
 func TestAvailabilityTooOldToUseIsNotServed(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
 func TestGhzErrorsAreNotThroughput(t *testing.T) {
@@ -52,10 +54,10 @@ func TestSlowDatabaseIsOneSharedCore(t *testing.T) {
 			start = time.Now()
 		)
 		for range 3 {
-			wg.Go(func() { db.serve(strings.Repeat("x", 100_000)) })
+			wg.Go(func() { db.serve(dbtest.Statement{SQL: strings.Repeat("x", 100_000)}) })
 		}
 		synctest.Wait()
-		db.serve("x")
+		db.serve(dbtest.Statement{SQL: "x"})
 		assert.Equal(t, 3*slice+perQuery+perByte, time.Since(start), "a short query waits for one slice of each long one")
 
 		wg.Wait()
@@ -65,7 +67,7 @@ func TestSlowDatabaseIsOneSharedCore(t *testing.T) {
 
 		time.Sleep(time.Hour)
 		start = time.Now()
-		db.serve("COMMIT")
+		db.serve(dbtest.Statement{SQL: "COMMIT"})
 		assert.Equal(t, perQuery+6*perByte+commitDelay, time.Since(start), "idle time is not saved up")
 	})
 }

@@ -35,22 +35,22 @@ func (s *Sale) SlowDown() *SlowDatabase {
 // DelayCommits makes each commit behind the sale's proxy hold its locks for longer, as
 // waiting for a distant replica would.
 func (s *Sale) DelayCommits(delay time.Duration) {
-	s.Proxy.Intercept(func(query string) dbtest.Action {
-		if query == "COMMIT" {
+	s.Proxy.Intercept(func(statement dbtest.Statement) dbtest.Action {
+		if statement.SQL == "COMMIT" {
 			time.Sleep(delay)
 		}
 		return dbtest.Forward
 	})
 }
 
-func (db *SlowDatabase) serve(query string) dbtest.Action {
+func (db *SlowDatabase) serve(statement dbtest.Statement) dbtest.Action {
 	at := time.Now()
-	for left := perQuery + time.Duration(len(query))*perByte; left > 0; left -= slice {
+	for left := perQuery + time.Duration(len(statement.SQL))*perByte; left > 0; left -= slice {
 		// Each slice follows the last, not the waking, so oversleeping loses no capacity.
 		at = db.book(at, min(left, slice))
 		time.Sleep(time.Until(at))
 	}
-	if query == "COMMIT" {
+	if statement.SQL == "COMMIT" {
 		time.Sleep(commitDelay)
 	}
 	return dbtest.Forward

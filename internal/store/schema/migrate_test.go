@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stockshard/stockshard/internal/store/connect"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
@@ -147,12 +148,7 @@ func TestAMigrationThatLosesItsConnectionCanBeRunAgain(t *testing.T) {
 	t.Parallel()
 	dsn := dbtest.New(t)
 	proxy := dbtest.NewProxy(t, dsn)
-	proxy.Intercept(func(query string) dbtest.Action {
-		if strings.Contains(query, "CREATE TABLE") {
-			return dbtest.DropReply
-		}
-		return dbtest.Forward
-	})
+	proxy.Drop(t, dbtest.Next(tag.Migrate).Skip(2), dbtest.DropReply) // It takes its lock and reads the version first.
 	_, _, err := Migrate(t.Context(), proxy.DSN())
 	require.ErrorContains(t, err, "0001_schema.sql, which is safe to run again")
 	requireMigration(t, dsn, 1, newestVersion)

@@ -1,5 +1,5 @@
 // Package dbtest gives each test a real database of its own, and a proxy that
-// controls the database's clock and injects faults.
+// controls the database's clock, and holds, drops or records statements by their tags.
 //
 // A package that uses it declares:
 //

@@ -66,7 +66,7 @@ func TestSetupUsesTheNamedServer(t *testing.T) {
 
 func TestNoServerIsAnError(t *testing.T) {
 	dead := NewProxy(t, New(t))
-	dead.Intercept(func(string) Action { return DropQuery })
+	dead.Drop(t, Every(), DropQuery)
 	for dsn, want := range map[string]string{
 		dead.DSN(): "does not answer",
 		"nonsense": "must look like",

@@ -3,9 +3,7 @@ package dbtest
 import (
 	"context"
 	"net"
-	"regexp"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,13 +33,12 @@ type Proxy struct {
 	vitess   bool
 	listener net.Listener
 	accepted chan struct{} // closed when the last connection has been accepted
-	queries  atomic.Int64
 
 	mu       sync.Mutex
-	hook     func(query string) Action
-	overlook *regexp.Regexp // nil if the hook sees every COMMIT
-	clock    time.Time      // zero for the server's own
-	thawed   chan struct{}  // nil unless frozen
+	rules    []*Rule // oldest first
+	hook     func(Statement) Action
+	clock    time.Time     // zero for the server's own
+	thawed   chan struct{} // nil unless frozen
 	sessions map[*session]struct{}
 }
 
@@ -75,8 +72,8 @@ func StartProxy(dsn string) (*Proxy, error) {
 	return p, nil
 }
 
-// Close closes the port and every connection. It does not wait for a hook that
-// is blocked.
+// Close closes the port and every connection. It does not wait for a
+// statement that is held.
 func (p *Proxy) Close() {
 	p.listener.Close()
 	<-p.accepted
@@ -93,26 +90,13 @@ func (p *Proxy) DSN() string {
 	return cfg.FormatDSN()
 }
 
-// Queries returns how many text queries clients have sent. Several statements
-// in one packet count once; pings and prepared statements do not count.
-func (p *Proxy) Queries() int64 { return p.queries.Load() }
-
-// Intercept has hook decide the fate of each text query from now on; nil
-// removes it. Connections call it concurrently. While it blocks, the query is
-// in flight: it is still delivered if its sender has given up by then.
-// [Proxy.OverlookCommits] keeps some queries from it.
-func (p *Proxy) Intercept(hook func(query string) Action) {
+// Intercept has hook decide what happens to each statement that no rule acts on; nil
+// removes it. Connections call it concurrently. It is for the fault suite and the
+// benchmarks, which have no test and must not record. Tests use a [Rule].
+func (p *Proxy) Intercept(hook func(Statement) Action) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.hook = hook
-}
-
-// OverlookCommits forwards, unseen by the hook, the COMMIT of each transaction that has
-// sent a query that matches. A hook can't tell one COMMIT from another by its text.
-func (p *Proxy) OverlookCommits(after *regexp.Regexp) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.overlook = after
 }
 
 // SetClock stops the database's clock at now, to the microsecond, for every
@@ -156,7 +140,7 @@ func (p *Proxy) Thaw() {
 }
 
 // DropConnections closes both ends of every connection, and discards whatever
-// a hook or Freeze is holding. New connections are still accepted.
+// a rule or Freeze is holding. New connections are still accepted.
 func (p *Proxy) DropConnections() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -186,23 +170,31 @@ func (p *Proxy) accept() {
 	}
 }
 
-func (p *Proxy) decide(s *session, query []byte) Action {
-	p.queries.Add(1)
-	_, text := tag.Cut(string(query))
-	query = []byte(text)
+// decide returns what to do with a query. It blocks for as long as the query is held.
+func (p *Proxy) decide(query string) Action {
+	var s Statement
+	s.Tag, s.SQL = tag.Cut(query)
+
+	var acting *Rule
 	p.mu.Lock()
-	hook, overlook := p.hook, p.overlook
-	p.mu.Unlock()
-	unseen := s.overlooked && string(query) == "COMMIT"
-	if string(query) == "COMMIT" || string(query) == "ROLLBACK" {
-		s.overlooked = false
-	} else if overlook != nil && overlook.Match(query) {
-		s.overlooked = true
+	for _, r := range p.rules {
+		if r.act == nil {
+			r.offer(s)
+		} else if acting == nil && r.offer(s) {
+			acting = r
+		}
 	}
-	if hook == nil || unseen {
+	hook := p.hook
+	p.mu.Unlock()
+
+	switch {
+	case acting != nil:
+		return acting.act(acting)
+	case hook != nil:
+		return hook(s)
+	default:
 		return Forward
 	}
-	return hook(string(query))
 }
 
 func (p *Proxy) now() time.Time {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"math/rand/v2"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -12,21 +11,24 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 const (
-	patience = 30 * time.Second
-	tick     = 5 * time.Millisecond
+	tick = 5 * time.Millisecond
 	// glance is how long a test watches something that must not happen.
 	glance = 100 * time.Millisecond
 
 	sales = "SELECT COUNT(*) FROM sales"
 	clock = "SELECT UTC_TIMESTAMP(6)"
+
+	chosen, other tag.Tag = "test.chosen", "test.other"
 )
 
-// newShop returns a proxy to a database with a table of sales, a pool that goes
+// newProxied returns a proxy to a database with a table of sales, a pool that goes
 // through the proxy, and one that does not.
-func newShop(t *testing.T) (p *Proxy, proxied, direct *sql.DB) {
+func newProxied(t *testing.T) (p *Proxy, proxied, direct *sql.DB) {
 	t.Helper()
 	cfg, err := mysql.ParseDSN(New(t))
 	require.NoError(t, err)
@@ -42,15 +44,6 @@ func newShop(t *testing.T) (p *Proxy, proxied, direct *sql.DB) {
 	return p, proxied, direct
 }
 
-func on(query string, action Action) func(string) Action {
-	return func(q string) Action {
-		if q == query {
-			return action
-		}
-		return Forward
-	}
-}
-
 func inBackground(ctx context.Context, db *sql.DB, statement string) <-chan error {
 	result := make(chan error, 1)
 	go func() {
@@ -61,8 +54,8 @@ func inBackground(ctx context.Context, db *sql.DB, statement string) <-chan erro
 }
 
 func TestClock(t *testing.T) {
-	p, db, direct := newShop(t)
-	other := Open(t, p.DSN())
+	p, db, direct := newProxied(t)
+	second := Open(t, p.DSN())
 
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
@@ -75,7 +68,7 @@ func TestClock(t *testing.T) {
 	p.SetClock(now)
 	assert.Equal(t, now, scan[time.Time](t, db, clock))
 	assert.Equal(t, now, scan[time.Time](t, db, clock), "it stands still")
-	assert.Equal(t, now, scan[time.Time](t, other, clock+" FROM DUAL WHERE 1 = ?", 1), "prepared")
+	assert.Equal(t, now, scan[time.Time](t, second, clock+" FROM DUAL WHERE 1 = ?", 1), "prepared")
 	assert.Equal(t, now, scan[time.Time](t, Open(t, p.DSN()), clock), "a new connection")
 
 	run(t, db, "BEGIN; INSERT INTO sales VALUES (1)")
@@ -85,25 +78,27 @@ func TestClock(t *testing.T) {
 	assert.Zero(t, scan[int](t, db, sales))
 
 	p.SetClock(time.Time{})
-	before, got, after := scan[time.Time](t, direct, clock), scan[time.Time](t, db, clock), scan[time.Time](t, direct, clock)
+	before := scan[time.Time](t, direct, clock)
+	got := scan[time.Time](t, db, clock)
+	after := scan[time.Time](t, direct, clock)
 	assert.WithinRange(t, got, before, after)
 }
 
 func TestAdvanceStartsFromThePresent(t *testing.T) {
-	p, db, _ := newShop(t)
+	p, db, _ := newProxied(t)
 	before := time.Now().Truncate(time.Microsecond)
 	p.Advance(time.Hour)
 	assert.WithinRange(t, scan[time.Time](t, db, clock).Add(-time.Hour), before, time.Now())
 }
 
 func TestQueries(t *testing.T) {
-	p, db, _ := newShop(t)
-	before := p.Queries()
+	p, db, _ := newProxied(t)
+	all := p.Record(t, Every())
 	p.Advance(time.Second)
 	run(t, db, "BEGIN; INSERT INTO sales VALUES (1)")
 	require.NoError(t, db.PingContext(t.Context()))
 	run(t, db, "COMMIT")
-	assert.Equal(t, before+2, p.Queries())
+	assert.Equal(t, 2, all.Count())
 }
 
 func TestDropReply(t *testing.T) {
@@ -112,11 +107,11 @@ func TestDropReply(t *testing.T) {
 		"several statements": {"DO 0", "BEGIN; SELECT SLEEP(0.1); INSERT INTO sales VALUES (1); COMMIT"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, db, direct := newShop(t)
-			p.Intercept(on(tc.dropped, DropReply))
+			p, db, direct := newProxied(t)
+			p.Drop(t, Every(chosen), DropReply)
 			run(t, db, tc.first)
 			p.Advance(time.Second)
-			_, err := db.ExecContext(t.Context(), tc.dropped)
+			_, err := db.ExecContext(t.Context(), chosen.Prefix(tc.dropped))
 			require.ErrorIs(t, err, mysql.ErrInvalidConn)
 			assert.Equal(t, 1, scan[int](t, direct, sales))
 		})
@@ -124,67 +119,43 @@ func TestDropReply(t *testing.T) {
 }
 
 func TestDropQuery(t *testing.T) {
-	p, db, direct := newShop(t)
-	p.Intercept(on("COMMIT", DropQuery))
+	p, db, direct := newProxied(t)
+	drop := p.Drop(t, Every(chosen), DropQuery)
 	run(t, db, "BEGIN; INSERT INTO sales VALUES (1)")
-	_, err := db.ExecContext(t.Context(), "COMMIT")
+	_, err := db.ExecContext(t.Context(), chosen.Prefix("COMMIT"))
 	require.ErrorIs(t, err, mysql.ErrInvalidConn)
 	assert.Zero(t, scan[int](t, direct, sales+" FOR UPDATE"))
 
-	p.Intercept(nil)
-	run(t, db, "COMMIT")
-}
-
-func TestOverlookCommits(t *testing.T) {
-	for _, end := range []string{"COMMIT", "ROLLBACK"} {
-		t.Run(end, func(t *testing.T) {
-			p, db, _ := newShop(t)
-			p.OverlookCommits(regexp.MustCompile("FOR UPDATE"))
-			p.Intercept(on("COMMIT", DropQuery))
-			for _, statement := range []string{"BEGIN", sales + " FOR UPDATE", "INSERT INTO sales VALUES (1)", end} {
-				run(t, db, statement)
-			}
-
-			run(t, db, "BEGIN; INSERT INTO sales VALUES (2)")
-			_, err := db.ExecContext(t.Context(), "COMMIT")
-			require.ErrorIs(t, err, mysql.ErrInvalidConn, "the hook sees the next transaction's")
-		})
-	}
+	drop.Release()
+	run(t, db, chosen.Prefix("COMMIT"))
 }
 
 func TestHeldQueryOutlivesItsSender(t *testing.T) {
-	p, db, direct := newShop(t)
-	held, release := make(chan struct{}), make(chan struct{})
-	p.Intercept(func(query string) Action {
-		if query == "COMMIT" {
-			close(held)
-			<-release
-		}
-		return Forward
-	})
+	p, db, direct := newProxied(t)
+	held := p.Hold(t, Next(chosen))
 	run(t, db, "BEGIN; INSERT INTO sales VALUES (1)")
 	ctx, cancel := context.WithCancel(t.Context())
-	commit := inBackground(ctx, db, "COMMIT")
-	<-held
+	commit := inBackground(ctx, db, chosen.Prefix("COMMIT"))
+	<-held.Matched()
 	cancel()
 	require.ErrorIs(t, <-commit, context.Canceled)
 	assert.Zero(t, scan[int](t, db, sales), "other connections go on")
 
-	close(release)
+	held.Release()
 	assert.Equal(t, 1, scan[int](t, direct, sales+" FOR UPDATE"))
 }
 
 func TestFreezeHoldsQueriesAndNewConnections(t *testing.T) {
-	p, db, direct := newShop(t)
+	p, db, direct := newProxied(t)
 	fresh, err := sql.Open("mysql", p.DSN())
 	require.NoError(t, err)
 	defer fresh.Close()
 
 	p.Freeze()
 	p.Freeze()
-	before := p.Queries()
+	sent := p.Record(t, Every())
 	insert := inBackground(t.Context(), db, "INSERT INTO sales VALUES (1)")
-	require.Eventually(t, func() bool { return p.Queries() > before }, patience, tick)
+	sent.Await(1)
 	ctx, cancel := context.WithTimeout(t.Context(), glance)
 	defer cancel()
 	require.ErrorIs(t, fresh.PingContext(ctx), context.DeadlineExceeded)
@@ -197,7 +168,7 @@ func TestFreezeHoldsQueriesAndNewConnections(t *testing.T) {
 }
 
 func TestFreezeHoldsReplies(t *testing.T) {
-	p, db, direct := newShop(t)
+	p, db, direct := newProxied(t)
 	blocker, err := direct.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	_, err = blocker.ExecContext(t.Context(), "INSERT INTO sales VALUES (1)")
@@ -219,16 +190,16 @@ func await(t *testing.T, db *sql.DB, query string) {
 	require.Eventually(t, func() bool {
 		var n int
 		return db.QueryRowContext(t.Context(), query).Scan(&n) == nil && n == 1
-	}, patience, tick)
+	}, Patience, tick)
 }
 
 func TestDropConnections(t *testing.T) {
-	p, db, direct := newShop(t)
+	p, db, direct := newProxied(t)
 	run(t, db, "BEGIN; INSERT INTO sales VALUES (1)")
 	p.Freeze()
-	before := p.Queries()
+	sent := p.Record(t, Every())
 	commit := inBackground(t.Context(), db, "COMMIT")
-	require.Eventually(t, func() bool { return p.Queries() > before }, patience, tick)
+	sent.Await(1)
 
 	p.DropConnections()
 	require.ErrorIs(t, <-commit, mysql.ErrInvalidConn)
@@ -238,7 +209,7 @@ func TestDropConnections(t *testing.T) {
 }
 
 func TestLongResults(t *testing.T) {
-	p, db, _ := newShop(t)
+	p, db, _ := newProxied(t)
 	p.Advance(time.Second)
 	text := strings.Repeat("ticket ", 100_000)
 	assert.Equal(t, text, scan[string](t, db, "SELECT '"+text+"'"))

@@ -21,7 +21,6 @@ type session struct {
 	server net.Conn
 
 	clock      time.Time   // what the server was last told
-	overlooked bool        // the hook is not to see this transaction's COMMIT
 	divertNext atomic.Bool // the next reply is to a statement of ours
 	diverted   chan packet
 	muted      atomic.Bool // replies are discarded
@@ -70,7 +69,7 @@ func (s *session) relayCommands() error {
 		}
 		action := Forward
 		if p.is(comQuery) {
-			action = s.proxy.decide(s, p.payload[1:])
+			action = s.proxy.decide(string(p.payload[1:]))
 		}
 		if action == DropQuery {
 			return nil

@@ -40,14 +40,14 @@ func TestShipping(t *testing.T) {
 
 	t.Run("make dist", func(t *testing.T) {
 		t.Parallel()
-		assert.Equal(t, version{tag, newShell(t, repository).ok("git", "rev-parse HEAD")}, versionOf(t, dist))
+		assert.Equal(t, version{releaseTag, newShell(t, repository).ok("git", "rev-parse HEAD")}, versionOf(t, dist))
 		assertSelfContained(t, dist, repository)
 		runSale(t, dist)
 	})
 	t.Run("go install", func(t *testing.T) {
 		t.Parallel()
 		installed := install(t, repository, goEnv)
-		assert.Equal(t, version{Version: tag}, versionOf(t, installed))
+		assert.Equal(t, version{Version: releaseTag}, versionOf(t, installed))
 		runSale(t, installed)
 	})
 	t.Run("Node.js", func(t *testing.T) {

@@ -26,9 +26,9 @@ import (
 )
 
 const (
-	checkout = "../../.."
-	module   = "github.com/stockshard/stockshard"
-	tag      = "v0.99.0"
+	checkout   = "../../.."
+	module     = "github.com/stockshard/stockshard"
+	releaseTag = "v0.99.0"
 )
 
 func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
@@ -98,7 +98,7 @@ func publish(t *testing.T) (dir string) {
 	sh.ok("git", "init")
 	sh.ok("git", "add --force .")
 	sh.ok("git", "-c user.name=test -c user.email=test@example.com commit --message=Release")
-	sh.ok("git", "tag "+tag)
+	sh.ok("git", "tag "+releaseTag)
 	return dir
 }
 

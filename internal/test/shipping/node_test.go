@@ -5,12 +5,12 @@ package shipping
 import (
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
 
@@ -45,29 +45,17 @@ func testNode(t *testing.T, repository, binary string) {
 	assert.Contains(t, buy(1, "dead cy seat"), "CANCELLED")
 	assert.Equal(t, int64(2), sh.sold(binary))
 
-	// onCommit has the next n commits meet with an action.
-	onCommit := func(n int64, action dbtest.Action) (left *atomic.Int64) {
-		left = new(atomic.Int64)
-		left.Store(n)
-		proxy.Intercept(func(query string) dbtest.Action {
-			if query == "COMMIT" && left.Add(-1) >= 0 {
-				return action
-			}
-			return dbtest.Forward
-		})
-		return left
-	}
-
 	// The service config repeats a call whose answer is lost.
-	left := onCommit(1, dbtest.DropReply)
+	commits := proxy.Record(t, dbtest.Every(tag.Purchase.Commit()))
+	proxy.Drop(t, dbtest.Next(tag.Purchase.Commit()), dbtest.DropReply)
 	assert.Equal(t, "o3 is CONFIRMED", buy(0, "o3 bob seat 2"))
-	assert.Negative(t, left.Load())
+	assert.Greater(t, commits.Count(), 1)
 	assert.Equal(t, int64(4), sh.sold(binary))
 
 	// Once it has no attempts left, the caller does.
-	onCommit(1000, dbtest.DropQuery)
+	outage := proxy.Drop(t, dbtest.Every(tag.Purchase.Commit()), dbtest.DropQuery)
 	assert.Contains(t, buy(3, "o4 cy seat 2"), "The outcome is unknown")
-	proxy.Intercept(nil)
+	outage.Release()
 	assert.Equal(t, "o4 is CONFIRMED", buy(0, "o4 cy seat 2"))
 	assert.Equal(t, int64(6), sh.sold(binary))
 

@@ -35,8 +35,8 @@ func (in *Injector) loseCommits(ctx context.Context) (string, error) {
 	const atLeast, lateEvery = 20, 7
 	delay := time.Duration(in.rand.Int64N(int64(1500 * time.Millisecond)))
 	var lost atomic.Int64
-	in.cluster.Proxy.Intercept(func(query string) dbtest.Action {
-		if query != "COMMIT" {
+	in.cluster.Proxy.Intercept(func(statement dbtest.Statement) dbtest.Action {
+		if statement.SQL != "COMMIT" {
 			return dbtest.Forward
 		}
 		if lost.Add(1)%lateEvery == 0 && lost.Load() < atLeast {
