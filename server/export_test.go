@@ -1,63 +1,35 @@
-package server_test
+package server
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"testing"
+	"context"
+	"time"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/grpc"
 
-	"github.com/stockshard/stockshard/internal/store/tag"
-	"github.com/stockshard/stockshard/internal/test/dbtest"
-	"github.com/stockshard/stockshard/internal/test/harness"
+	"github.com/stockshard/stockshard/internal/sale"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-func export(c *harness.Cluster) (all []*pb.Reservation, err error) {
-	stream, err := c.B.Admin.ExportReservations(c.T.Context(), &pb.ExportReservationsRequest{EventId: c.EventID})
-	for err == nil {
-		var resp *pb.ExportReservationsResponse
-		resp, err = stream.Recv()
-		all = append(all, resp.GetReservations()...)
-	}
-	if errors.Is(err, io.EOF) {
-		return all, nil
-	}
-	return all, err
+// Do hands a command to the purchase path, for tests that must know which batch it joins.
+func (s *Server) Do(ctx context.Context, event string, command sale.Command) (sale.Result, error) {
+	return s.stock.commands.Do(ctx, event, command)
 }
 
-func TestAnExportReadsOneSnapshot(t *testing.T) {
-	t.Parallel()
-	c := harness.StartAt(t, harness.March(1, 0), "")
-	_, err := export(c)
-	assert.Equal(t, "EVENT_NOT_FOUND", harness.Reason(err))
-	c.B.Apply(harness.OneTicket(3000))
-	exported, err := export(c)
-	require.NoError(t, err)
-	assert.Empty(t, exported)
-	const orders = 2000 // whole pages, so the last one is empty
-	c.Fill(orders)
+// Chain returns the server's interceptors, to put in front of a faulty handler.
+func (s *Server) Chain() []grpc.ServerOption { return s.interceptors() }
 
-	readOfSecondPage := dbtest.Next(tag.ExportPage).With("order-01000")
-	secondPage := c.HoldCall(readOfSecondPage, func() string {
-		exported, err = export(c)
-		return harness.Reason(err)
-	})
-	c.A.MustBuy("placed later", "t=1")
-	require.Equal(t, "OK", c.A.ReturnAll("order-01999", "r"))
-	require.Equal(t, "OK", secondPage())
-
-	require.Len(t, exported, orders)
-	for i, r := range exported {
-		require.Equal(t, fmt.Sprintf("order-%05d", 1+i), r.GetReservationId())
-		require.Equal(t, harness.Confirmed, r.GetState())
-	}
-	assert.True(t, proto.Equal(c.A.Get("order-00001"), exported[0]))
-
-	c.Proxy.Drop(t, readOfSecondPage, dbtest.DropQuery)
-	_, err = export(c)
-	assert.Equal(t, "DATABASE_UNAVAILABLE", harness.Reason(err), "a broken export doesn't pass for a whole one")
+// PageStart returns the key after which a request's page begins.
+func PageStart(req pageRequest, listing ...string) (string, error) {
+	p, err := newPage(req, listing...)
+	return p.after, err
 }
+
+// PageToken returns the token of the page that follows key.
+func PageToken(key string, listing ...string) string {
+	p, _ := newPage(&pb.ListReservationsRequest{PageSize: 1}, listing...)
+	_, token := fill(p, []string{key, "next"}, func(key string) (*pb.Item, string) { return &pb.Item{}, key })
+	return token
+}
+
+// SetFleetPatience sets how long a rate-limited call waits for Redis.
+func (s *Server) SetFleetPatience(d time.Duration) { s.fleet.Patience = d }

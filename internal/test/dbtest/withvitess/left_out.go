@@ -12,7 +12,7 @@ var leftOut = map[string]string{
 	"TestStartRefusesADatabaseWithoutTheSchema": "needs a new database; TestVitessIsCheckedBeforeItIsUsed stands in",
 	"TestSecretsStayOutOfLogsAndErrors":         "needs a refused login, and vtcombo lets anyone in",
 	"TestEachPageOfAnAuditReadsOnlyItself":      "reads MySQL's session counters",
-	"TestLineIsNotScannedByPurchasesOrPolls":    "reads MySQL's session counters",
+	"TestQueueIsNotScannedByPurchasesOrPolls":   "reads MySQL's session counters",
 	"TestFeedIsNotScannedForOldChanges":         "reads MySQL's session counters",
 }
 

@@ -1,5 +1,5 @@
-// Withvitess runs the tests of server and client through a private Vitess, whose
-// keyspaces have two shards each. It needs bin/vtcombo, which make builds.
+// Withvitess runs the whole-system tests through a private Vitess, whose keyspaces have
+// two shards each. It needs bin/vtcombo, which make builds.
 //
 // Usage:
 //
@@ -25,6 +25,23 @@ import (
 
 // Two tests run at a time. Each may need two keyspaces, and a TestMain one more.
 var keyspaces = []string{"sale_a", "sale_b", "sale_c", "sale_d", "sale_e"}
+
+// packages run one after another, because only one process may use the keyspaces at a time.
+var packages = []string{
+	"./client",
+	"./server",
+	"./internal/test/access",
+	"./internal/test/admin",
+	"./internal/test/event",
+	"./internal/test/feed",
+	"./internal/test/hot",
+	"./internal/test/lifecycle",
+	"./internal/test/monitoring",
+	"./internal/test/overload",
+	"./internal/test/purchase",
+	"./internal/test/queue",
+	"./internal/test/vitess",
+}
 
 func main() {
 	// Catching signals leaves time to remove the servers' files.
@@ -56,7 +73,7 @@ func run(ctx context.Context, flags []string, out io.Writer) (err error) {
 
 	cmd := exec.CommandContext(ctx, "go", slices.Concat(
 		[]string{"test", "-json", "-tags=vitess", "-count=1", "-p=1", "-parallel=2", "-timeout=30m", "-skip=" + skipPattern()},
-		[]string{"./server", "./client"}, flags)...)
+		packages, flags)...)
 	cmd.Env = append(os.Environ(), dbtest.EnvDSN+"="+vitess.DSN(""), dbtest.EnvKeyspaces+"="+strings.Join(keyspaces, ","))
 	cmd.Stderr = os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }

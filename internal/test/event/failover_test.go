@@ -1,0 +1,29 @@
+package event_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/test/harness"
+)
+
+func TestASaleGoesOnAfterTheDatabaseLosesAChange(t *testing.T) {
+	t.Parallel()
+	c := harness.StartAt(t, harness.March(1, 0), "")
+	c.B.Apply(harness.OneTicket(10))
+	var (
+		revision, fence int64
+		settings        string
+	)
+	require.NoError(t, c.DB.QueryRowContext(t.Context(), "SELECT revision, fence, settings FROM events").Scan(&revision, &fence, &settings))
+	c.B.Pause()
+	assert.Equal(t, "SALE_PAUSED", c.A.Buy(c.NewID(), "u", "t=1"))
+
+	c.Change("UPDATE stock SET fence = ?", fence)
+	c.Change("UPDATE events SET revision = ?, fence = ?, settings = ?", revision, fence, settings)
+	assert.Equal(t, map[string]int{"OK": 2}, harness.Rush(2, func(i int) string {
+		return c.Either(i).Buy(c.NewID(), "u", "t=1")
+	}))
+}
