@@ -2,9 +2,10 @@
 .PHONY: help build dist run test test-browser test-faults test-shipping test-matrix test-vitess soak fuzz \
 	test-upgrade lint generate check-generated check-breaking bench
 
-# The race detector needs cgo, and so a C compiler. RACE=-race insists on it.
-RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
-PKGS ?= ./...
+# RACE=-race adds the race detector, as CI does. It is slow, and needs a C compiler.
+RACE ?=
+# TOPIC names one folder of internal/test, such as queue.
+PKGS ?= $(if $(TOPIC),./internal/test/$(TOPIC),./...)
 # Tests spend much of their time waiting, so more of them run than a small machine has cores.
 PARALLEL ?= 4
 
@@ -20,8 +21,7 @@ dist: ## Build a static binary in dist/, for GOOS and GOARCH
 run: build ## Serve a sample sale on a private MySQL
 	bin/stockshard dev
 
-test: ## Run the tests on a private MySQL, or on STOCKSHARD_TEST_DSN
-	$(if $(RACE),,@echo "Testing without the race detector, which needs cgo and a C compiler.")
+test: ## Run the tests on a private MySQL, or on STOCKSHARD_TEST_DSN; TOPIC=queue runs one topic
 	go run ./internal/test/dbtest/withdb $(if $(RACE),env CGO_ENABLED=1) go test $(RACE) -count=1 -parallel=$(PARALLEL) $(PKGS)
 
 test-browser: ## Test the live page in Chromium, from PATH or STOCKSHARD_CHROMIUM

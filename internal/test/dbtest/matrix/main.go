@@ -26,7 +26,7 @@ import (
 )
 
 // suites are make's arguments for each column of the table. Races are ours and not a
-// database's, so the detector is left to make test.
+// database's, so the detector is left to CI.
 var suites = [][]string{{"test", "RACE="}, {"test-faults"}}
 
 func main() {
