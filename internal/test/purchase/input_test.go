@@ -80,12 +80,13 @@ func TestABadOrderNamesItsFieldAndChangesNothing(t *testing.T) {
 func TestTheLargestOrderIsStoredWhole(t *testing.T) {
 	t.Parallel()
 	settings := []string{"tickets:"}
-	var basket string
+	var items []string
 	for i := range 20 {
-		basket += fmt.Sprintf("%064d=10000 ", i)
+		items = append(items, fmt.Sprintf("%064d=10000", i))
 		settings = append(settings, fmt.Sprintf("  - {ticket_id: '%064d', capacity: 10000}", i))
 	}
 	c := harness.Start(t, strings.Join(settings, "\n"))
+	basket := strings.Join(items, " ")
 	id, user := strings.Repeat("🎫", 32), strings.Repeat("u", 128)
 	resp, err := c.A.Stock.Reserve(t.Context(), &pb.ReserveRequest{
 		EventId: "e", ReservationId: id, UserId: user, Items: harness.Items(basket),

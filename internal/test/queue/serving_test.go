@@ -74,7 +74,7 @@ func TestQueueGetsStockFirst(t *testing.T) {
 			serving := c.Proxy.Drop(t, front, dbtest.DropQuery)
 			source.free(c)
 			for i := range 2 {
-				assert.Equal(t, "DATABASE_UNAVAILABLE", c.Either(i).Hold("direct", "direct", source.direct), "the free stock is the queue's")
+				assert.Equal(t, "DATABASE_UNAVAILABLE", c.Either(i).Hold("direct", "direct", source.direct), "the queue comes first")
 			}
 			assert.Equal(t, "QUEUED", c.B.Outcome("waiter"))
 
