@@ -40,7 +40,7 @@ var mySQL = dialect{
 		SOURCE_AUTO_POSITION = 1, SOURCE_CONNECT_RETRY = 1, GET_SOURCE_PUBLIC_KEY = 1, SOURCE_SSL = 0`,
 
 	executed:     "SELECT @@global.gtid_executed",
-	awaitApplied: "SELECT WAIT_FOR_EXECUTED_GTID_SET(?, 1)",
+	awaitApplied: "SELECT WAIT_FOR_EXECUTED_GTID_SET(?, 0.2)",
 	isAhead:      "SELECT NOT GTID_SUBSET(@@global.gtid_executed, ?)",
 
 	receivedColumn: "Retrieved_Gtid_Set", fileColumn: "Source_Log_File", offsetColumn: "Read_Source_Log_Pos",
@@ -57,7 +57,7 @@ var mariaDB = dialect{
 		MASTER_USE_GTID = slave_pos, MASTER_CONNECT_RETRY = 1, MASTER_SSL = 0`,
 
 	executed:     "SELECT @@global.gtid_binlog_pos",
-	awaitApplied: "SELECT MASTER_GTID_WAIT(?, 1)",
+	awaitApplied: "SELECT MASTER_GTID_WAIT(?, 0.2)",
 	// There is one domain, so a position is one GTID, which ends with its sequence number.
 	isAhead: "SELECT SUBSTRING_INDEX(@@global.gtid_binlog_pos, '-', -1) + 0 > SUBSTRING_INDEX(?, '-', -1) + 0",
 

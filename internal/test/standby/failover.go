@@ -19,10 +19,6 @@ func (p *Pair) Switchover(ctx context.Context) (promoted time.Time, err error) {
 	if err := p.standby.exec(ctx, "START REPLICA SQL_THREAD"); err != nil {
 		return time.Time{}, err
 	}
-	// Catching up first keeps the time without a writable server short.
-	if err := p.catchUp(ctx); err != nil {
-		return time.Time{}, err
-	}
 	if err := p.primary.exec(ctx, p.dialect.readOnly); err != nil {
 		return time.Time{}, err
 	}

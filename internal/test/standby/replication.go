@@ -36,14 +36,14 @@ func (p *Pair) Disconnect(ctx context.Context) error {
 	return p.standby.exec(ctx, "STOP REPLICA IO_THREAD")
 }
 
-// follow has the standby replicate from the primary, and returns once it has caught up.
+// follow has the standby replicate from the primary.
 func (p *Pair) follow(ctx context.Context) error {
 	cfg := configOf(p.primary.server)
 	host, port, err := net.SplitHostPort(cfg.Addr)
 	if err != nil {
 		return err
 	}
-	err = p.standby.exec(ctx,
+	return p.standby.exec(ctx,
 		"STOP REPLICA", "RESET REPLICA ALL", p.dialect.readOnly, p.dialect.stopWaiting,
 		// A standby's own flushes protect nothing here, and would slow the primary's.
 		"SET GLOBAL sync_binlog = 0, GLOBAL innodb_flush_log_at_trx_commit = 2",
@@ -51,10 +51,6 @@ func (p *Pair) follow(ctx context.Context) error {
 		fmt.Sprintf(p.dialect.changeSource, host, port, cfg.User, cfg.Passwd),
 		"START REPLICA",
 	)
-	if err != nil {
-		return err
-	}
-	return p.catchUp(ctx)
 }
 
 // protect makes commits wait for the standby, and returns once it has all those that didn't.
@@ -62,18 +58,33 @@ func (p *Pair) protect(ctx context.Context) error {
 	if err := p.primary.exec(ctx, p.dialect.wait); err != nil {
 		return err
 	}
-	err := p.await(ctx, "the standby to connect", func() (bool, error) {
-		status, err := p.primary.row(ctx, "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_%_clients'")
-		return status["Value"] != "0", err
-	})
+	position, err := p.primary.value(ctx, p.dialect.executed)
 	if err != nil {
 		return err
 	}
-	if err := p.catchUp(ctx); err != nil {
+	before, err := p.semiSyncStatus(ctx, "yes_tx")
+	if err != nil {
 		return err
 	}
-	p.protected = true
-	return nil
+	err = p.await(ctx, "the standby to receive "+position, func() (bool, error) {
+		if clients, err := p.semiSyncStatus(ctx, "clients"); err != nil || clients == "0" {
+			return false, err
+		}
+		// A busy standby may take long to apply everything. But the log is sent in order, so once it has
+		// acknowledged a new commit, it has received all earlier ones.
+		if acknowledged, err := p.semiSyncStatus(ctx, "yes_tx"); err != nil || acknowledged != before {
+			return true, err
+		}
+		return p.hasApplied(ctx, position)
+	})
+	p.protected = err == nil
+	return err
+}
+
+// semiSyncStatus reads one of the primary's counters, by the part of its name that all flavors share.
+func (p *Pair) semiSyncStatus(ctx context.Context, suffix string) (string, error) {
+	status, err := p.primary.row(ctx, "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_%_"+suffix+"'")
+	return status["Value"], err
 }
 
 // catchUp waits until the standby has applied all that the primary has committed by now.
@@ -86,10 +97,12 @@ func (p *Pair) catchUp(ctx context.Context) error {
 }
 
 func (p *Pair) awaitApplied(ctx context.Context, position string) error {
-	return p.await(ctx, "the standby to apply "+position, func() (bool, error) {
-		timedOut, err := p.standby.value(ctx, p.dialect.awaitApplied, position)
-		return timedOut == "0", err
-	})
+	return p.await(ctx, "the standby to apply "+position, func() (bool, error) { return p.hasApplied(ctx, position) })
+}
+
+func (p *Pair) hasApplied(ctx context.Context, position string) (bool, error) {
+	timedOut, err := p.standby.value(ctx, p.dialect.awaitApplied, position)
+	return timedOut == "0", err
 }
 
 // await polls until done returns true. It gives up if replication has stopped with an error.
