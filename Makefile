@@ -27,10 +27,10 @@ test: ## Run the tests on a private MySQL, or on STOCKSHARD_TEST_DSN; TOPIC=queu
 test-browser: ## Test the live page in Chromium, from PATH or STOCKSHARD_CHROMIUM
 	go test -tags browser -count=1 -run '^TestBrowser' ./internal/live
 
-test-faults: build ## Check three replicas under faults, for about a minute
+test-faults: build ## Check three replicas under each fault and failover, for about two minutes
 	go run ./internal/test/fault/soak --short $(ARGS)
 
-soak: build ## The same until 1,000,000 operations and 200 faults; ARGS=--help lists flags
+soak: build ## The same until 5,000,000 operations and 500 faults, 50 of them failovers; ARGS=--help lists flags
 	go run ./internal/test/fault/soak $(ARGS)
 
 test-shipping: ## Test go install, make dist and the Node.js example; needs git and npm

@@ -46,6 +46,13 @@ type daemon struct {
 // Addr returns the server's host and port.
 func (d *daemon) Addr() string { return net.JoinHostPort(loopback, strconv.Itoa(d.port)) }
 
+// Pid returns the process id of the server. It changes with each Restart.
+func (d *daemon) Pid() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.process.pid()
+}
+
 // Stop shuts the server down and releases its folder, keeping the data. It reports a
 // server that had died by itself. Further calls do nothing.
 func (d *daemon) Stop() error {

@@ -77,13 +77,6 @@ func (s *Server) config(database string) *mysql.Config {
 	return cfg
 }
 
-// Pid returns the process id of mysqld. It changes with each Restart.
-func (s *Server) Pid() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.process.pid()
-}
-
 // Done returns a channel that is closed when mysqld exits. If nobody asked it
 // to, Stop says why. After a Restart, call Done again.
 func (s *Server) Done() <-chan struct{} {

@@ -4,8 +4,9 @@
 // It works in three steps. First, each order's versions must agree between the replies,
 // the feed and the final listing, and each must have a cause: a call that succeeded, or
 // one whose outcome is unknown. That gives each change a window in which it happened.
-// Second, stock, limits and refusals must be possible within those windows. Third, the
-// changes and refusals of a short history must fit into one sequence.
+// Second, stock, releases, limits, refusals and the order of the queue must be possible
+// within those windows. Third, the changes and refusals of a short history must fit into
+// one sequence.
 package checker
 
 import (
@@ -24,6 +25,7 @@ const (
 	Oversold     Rule = "oversold"
 	OverLimit    Rule = "over the limit"
 	SoldInPause  Rule = "sold in a pause"
+	PassedOver   Rule = "passed over"
 	TakenTwice   Rule = "done twice"
 	Lost         Rule = "lost"
 	Uncaused     Rule = "change without a cause"
@@ -52,7 +54,13 @@ type Feat string
 const (
 	Expiry        Feat = "holds expired"
 	Reacquisition Feat = "expired holds reacquired"
-	Turn          Feat = "orders served from the line"
+	Turn          Feat = "orders served from the queue"
+	Precedence    Feat = "waiters served before a later rival"
+	Landing       Feat = "accepted orders stored"
+	Forgotten     Feat = "accepted orders not found, and then settled"
+	CarryOver     Feat = "releases in mid-sale, with carry-over"
+	Lapse         Feat = "releases in mid-sale, without carry-over"
+	FeedFailover  Feat = "feeds followed across a failover"
 	Replay        Feat = "orders replayed"
 	HiddenCommit  Feat = "unknown outcomes that had committed"
 	SellOut       Feat = "events sold to the last unit"
@@ -60,7 +68,10 @@ const (
 )
 
 // Feats lists them all.
-var Feats = []Feat{Expiry, Reacquisition, Turn, Replay, HiddenCommit, SellOut, Linearization}
+var Feats = []Feat{
+	Expiry, Reacquisition, Turn, Precedence, Landing, Forgotten, CarryOver, Lapse, FeedFailover,
+	Replay, HiddenCommit, SellOut, Linearization,
+}
 
 // A Result is the verdict on one event.
 type Result struct {
@@ -72,16 +83,20 @@ type Result struct {
 
 // Check judges an event that has been sold out, with no hold or queued order left.
 func Check(e *history.Event) Result {
-	c := &check{Result: Result{Feats: make(map[Feat]int)}}
+	c := &check{event: e, Result: Result{Feats: make(map[Feat]int)}}
 	c.readSettings(e.Calls)
 	c.readOrders(e)
+	c.checkFeed()
 	for _, o := range c.orders {
 		c.checkOrder(o)
 	}
 	if len(c.Violations) > 0 {
 		return c.Result // the windows can't be trusted
 	}
-	c.checkCounts()
+	c.weighOrders()
+	flows := c.flows()
+	c.checkCounts(flows)
+	c.checkQueue(flows)
 	if e.Short {
 		c.linearize()
 	}
@@ -90,6 +105,7 @@ func Check(e *history.Event) Result {
 
 type check struct {
 	Result
+	event    *history.Event
 	orders   []*order
 	settings []setting // in the order that they took effect
 	refusals []refusal

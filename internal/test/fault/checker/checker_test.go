@@ -60,6 +60,51 @@ func TestGoodHistoriesPass(t *testing.T) {
 			s.apply(history.Settings{Seats: 3, Venue: 3})
 			s.do(buy("b", "bob", 1), history.Confirmed)
 		},
+		"a release that carries over": func(s *script) {
+			s.releaseAt100(true)
+			s.do(buyPasses("a", 1), history.Confirmed)
+			s.call(buyPasses("b", 2), history.SoldOut)
+			s.at(110, 111).do(buyPasses("c", 3), history.Confirmed)
+			s.call(buyPasses("d", 1), history.SoldOut)
+		},
+		"passes that lapse at the release, or when they come back after it": func(s *script) {
+			s.releaseAt100(false)
+			early := buyPasses("a", 1)
+			early.Confirm = false
+			s.do(early, history.Held)
+			s.at(110, 111).do(ask(history.Cancel, "a"), history.Cancelled)
+			s.do(buyPasses("b", 2), history.Confirmed)
+			s.call(buyPasses("c", 1), history.SoldOut)
+		},
+		"an accepted order that is stored later": func(s *script) {
+			s.accept(submit("a", "ann", 2))
+			s.call(ask(history.Confirm, "a"), history.NotHeld)
+			s.store(submit("a", "ann", 2), history.Confirmed)
+			s.answer(ask(history.GetReservation, "a"))
+		},
+		"an accepted order that is lost, and submitted again": func(s *script) {
+			s.accept(submit("a", "ann", 2))
+			s.call(ask(history.GetReservation, "a"), history.ReservationNotFound)
+			s.do(submit("a", "ann", 2), history.Queued)
+			s.store(ask("", "a"), history.Confirmed)
+		},
+		"an accepted order that is rejected": func(s *script) {
+			s.accept(submit("a", "ann", 1))
+			s.do(buy("b", "bob", 2), history.Confirmed)
+			s.reject(submit("a", "ann", 1))
+			s.answer(ask(history.GetReservation, "a"))
+		},
+		"a small order that passes a waiter which doesn't fit": func(s *script) {
+			s.do(buy("a", "ann", 1), history.Confirmed)
+			s.do(wait("w", "wes", 2), history.Queued)
+			s.do(buy("b", "bob", 1), history.Confirmed)
+			s.do(ask(history.Cancel, "w"), history.Cancelled)
+		},
+		"an order that was sent before the waiter was acknowledged": func(s *script) {
+			s.at(10, 30).do(wait("w", "wes", 2), history.Queued)
+			s.at(20, 40).do(buy("a", "ann", 2), history.Confirmed)
+			s.do(ask(history.Cancel, "w"), history.Cancelled)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, _ := check(true, write)
@@ -144,6 +189,80 @@ func TestBadHistoriesAreFlagged(t *testing.T) {
 			s.call(buy("a", "ann", 1), history.Unknown)
 			s.do(buy("b", "bob", 2), history.Confirmed)
 			s.call(buy("a", "ann", 1), history.SoldOut)
+		}},
+		"a sale before its release": {checker.Oversold, func(s *script) {
+			s.releaseAt100(true)
+			s.do(buyPasses("a", 3), history.Confirmed)
+			s.at(110, 111).do(buyPasses("b", 1), history.Confirmed)
+		}},
+		"a release that is made twice": {checker.Oversold, func(s *script) {
+			s.releaseAt100(true)
+			s.at(110, 111).do(buyPasses("a", 6), history.Confirmed)
+		}},
+		"leftovers that are sold after they lapsed": {checker.Oversold, func(s *script) {
+			s.releaseAt100(false)
+			s.at(110, 111).do(buyPasses("a", 3), history.Confirmed)
+		}},
+		"a release that is late": {checker.FalseRefusal, func(s *script) {
+			s.releaseAt100(false)
+			s.do(buyPasses("a", 2), history.Confirmed)
+			s.at(110, 111).call(buyPasses("b", 1), history.SoldOut)
+			s.do(buyPasses("c", 2), history.Confirmed)
+		}},
+		"leftovers that are not carried over": {checker.Unsold, func(s *script) {
+			s.releaseAt100(true)
+			s.at(110, 111).do(buyPasses("a", 2), history.Confirmed)
+		}},
+		"an accepted order that is never settled": {checker.Unsettled, func(s *script) {
+			s.accept(submit("a", "ann", 1))
+			s.call(ask(history.GetReservation, "a"), history.ReservationNotFound)
+			s.accept(submit("a", "ann", 1))
+		}},
+		"ACCEPTED for an event that is not hot": {checker.WrongReply, func(s *script) {
+			s.accept(submit("a", "ann", 2))
+			s.do(submit("a", "ann", 2), history.Queued)
+			s.store(ask("", "a"), history.Confirmed)
+			s.event.Hot = false
+		}},
+		"an accepted order that is stored with another basket": {checker.Uncaused, func(s *script) {
+			s.accept(submit("a", "ann", 1))
+			s.store(submit("a", "ann", 2), history.Confirmed)
+			s.answer(ask(history.GetReservation, "a"))
+		}},
+		"an accepted order that is rejected while there is stock": {checker.FalseRefusal, func(s *script) {
+			s.accept(submit("a", "ann", 1))
+			s.reject(submit("a", "ann", 1))
+			s.answer(ask(history.GetReservation, "a"))
+			s.do(buy("b", "bob", 2), history.Confirmed)
+		}},
+		"a waiter that a later order passes": {checker.PassedOver, func(s *script) {
+			s.do(hold("a", "ann", 2), history.Held)
+			s.do(wait("w", "wes", 2), history.Queued)
+			s.do(ask(history.Cancel, "a"), history.Cancelled)
+			s.do(buy("b", "bob", 2), history.Confirmed)
+			s.do(ask(history.Cancel, "w"), history.Cancelled)
+		}},
+		"a waiter that fits, and that a smaller order passes": {checker.PassedOver, func(s *script) {
+			s.do(wait("w", "wes", 2), history.Queued)
+			s.do(buy("a", "ann", 1), history.Confirmed)
+			s.do(ask(history.Cancel, "w"), history.Cancelled)
+			s.do(buy("b", "bob", 1), history.Confirmed)
+		}},
+		"a queue that is served out of order": {checker.PassedOver, func(s *script) {
+			s.do(submit("a", "ann", 2), history.Queued)
+			s.do(submit("b", "bob", 2), history.Queued)
+			s.store(ask("", "b"), history.Confirmed)
+			s.answer(ask(history.GetReservation, "b"))
+			s.reject(ask("", "a"))
+		}},
+		"a cursor that expires": {checker.BrokenFeed, func(s *script) {
+			s.do(buy("a", "ann", 2), history.Confirmed)
+			s.event.ExpiredCursors = append(s.event.ExpiredCursors, s.now)
+		}},
+		"a feed that skips a version": {checker.BrokenFeed, func(s *script) {
+			s.do(hold("a", "ann", 2), history.Held)
+			s.do(ask(history.Confirm, "a"), history.Confirmed)
+			s.event.Feed = s.event.Feed[1:]
 		}},
 		"a seat that never sells": {checker.Unsold, func(s *script) {
 			s.do(buy("a", "ann", 1), history.Confirmed)

@@ -58,9 +58,8 @@ func (c *check) flows() map[counter]flow {
 		var taken time.Duration
 		for n := 1; n < len(o.changes); n++ {
 			change := o.changes[n]
-			delta := change.Kept().Minus(o.changes[n-1].Kept())
 			for g := range gauges {
-				units, key := g.of(delta), g.counter(change.User)
+				units, key := change.load[g]-o.changes[n-1].load[g], g.counter(change.User)
 				if units == 0 {
 					continue
 				}
@@ -88,14 +87,13 @@ func (c *check) flows() map[counter]flow {
 
 // checkCounts flags what is wrong however the changes fell within their windows. It
 // takes a history of any length.
-func (c *check) checkCounts() {
-	flows := c.flows()
+func (c *check) checkCounts(flows map[counter]flow) {
 	for key, f := range flows {
 		c.checkBound(key, f)
 	}
 	c.checkPauses()
 	for _, r := range c.refusals {
-		if !c.during(r.window, func(s history.Settings) bool { return r.possible(s, flows) }) {
+		if !c.during(r.window, func(s history.Settings) bool { return c.possible(r, s, flows) }) {
 			c.fail(FalseRefusal, "%s of %s for %s got %s, which was never so %s", r.order.id, r.items, r.user, r.reason, r.window)
 		}
 	}
@@ -108,7 +106,7 @@ func (c *check) checkBound(key counter, f flow) {
 		if key.perUser() {
 			rule, w.from = OverLimit, 0 // a limit that is lowered takes nothing away
 		}
-		if n := f.atLeast(take.at); !c.during(w, func(s history.Settings) bool { return n <= key.bound(s) }) {
+		if n := f.atLeast(take.at); !c.during(w, func(s history.Settings) bool { return n <= c.bound(key.gauge, s) }) {
 			c.fail(rule, "%d %s were taken at %s %s", n, key.gauge, take.at, key.user)
 			return
 		}
@@ -119,22 +117,27 @@ func (c *check) checkPauses() {
 	for _, o := range c.orders {
 		for n := 1; n < len(o.changes); n++ {
 			change := o.changes[n]
-			if isNewSale(o.changes[n-1].Version, change.Version) && !c.during(change.window, func(s history.Settings) bool { return !s.Paused }) {
+			if isNewSale(o.changes[n-1].Version, change.Version) && !c.during(change.window, isOpen) {
 				c.fail(SoldInPause, "%s, %s", change.Version, change.window)
 			}
 		}
 	}
 }
 
+func isOpen(s history.Settings) bool { return !s.Paused }
+
 // isNewSale reports whether a change is one that a pause stops.
 func isNewSale(old, next history.Version) bool {
 	return (old.State == history.Missing || old.State == history.Queued) && next.Kept() != history.Basket{}
 }
 
-func (r refusal) possible(s history.Settings, flows map[counter]flow) bool {
-	for g := range gauges {
-		if want := g.of(r.items); want > 0 && g.refusal() == r.reason && flows[g.counter(r.user)].atMost(r.window)+want > g.bound(s) {
-			return true
+// possible reports whether a refusal can have been true under s.
+func (c *check) possible(r refusal, s history.Settings, flows map[counter]flow) bool {
+	for _, want := range c.loadsDuring(r.window, r.items) {
+		for g := range gauges {
+			if want[g] > 0 && g.refusal() == r.reason && flows[g.counter(r.user)].atMost(r.window)+want[g] > c.bound(g, s) {
+				return true
+			}
 		}
 	}
 	return r.reason == history.SalePaused && s.Paused
@@ -144,7 +147,8 @@ func (c *check) checkSoldOut(flows map[counter]flow) {
 	final, end := c.settings[len(c.settings)-1].Settings, window{never, never}
 	for t := range history.Ticket(history.Tickets) {
 		one := refusal{window: end, reason: history.SoldOut}
-		if one.items[t] = 1; !one.possible(final, flows) {
+		one.items[t] = 1
+		if !c.possible(one, final, flows) {
 			c.fail(Unsold, "the sale ended with a %s to sell", t)
 			return
 		}

@@ -85,9 +85,11 @@ func (c *check) operations() (list []operation) {
 	}
 	for _, r := range c.refusals {
 		i := slices.Index(c.orders, r.order)
-		list = append(list, operation{r.window, fmt.Sprintf("%s %s %s: %s", r.order.id, r.user, r.items, r.reason), func(m moment) (moment, bool) {
-			pausable := r.order.changes[r.version].State != history.Expired
-			return m, m.versions[i] == r.version && c.judge(m, r.user, r.items, pausable) == r.reason
+		label := fmt.Sprintf("%s %s %s: %s", r.order.id, r.user, r.items, r.reason)
+		pausable, loads := r.order.changes[r.version].State != history.Expired, c.loadsDuring(r.window, r.items)
+		list = append(list, operation{r.window, label, func(m moment) (moment, bool) {
+			refused := func(want load) bool { return c.judge(m, r.user, want, pausable) == r.reason }
+			return m, m.versions[i] == r.version && slices.ContainsFunc(loads, refused)
 		}})
 	}
 	for n := 1; n < len(c.settings); n++ {
@@ -97,7 +99,8 @@ func (c *check) operations() (list []operation) {
 		}})
 	}
 	for _, s := range c.tooLow {
-		list = append(list, operation{s.window, fmt.Sprintf("%+v: %s", s.Settings, history.CapacityBelowTaken), func(m moment) (moment, bool) {
+		label := fmt.Sprintf("%+v: %s", s.Settings, history.CapacityBelowTaken)
+		list = append(list, operation{s.window, label, func(m moment) (moment, bool) {
 			return m, !c.fits(m, s.Settings)
 		}})
 	}
@@ -107,9 +110,9 @@ func (c *check) operations() (list []operation) {
 // changeOrder returns the operation that takes order i to version n.
 func (c *check) changeOrder(i, n int) operation {
 	old, next := c.orders[i].changes[n-1].Version, c.orders[i].changes[n]
-	takes := !old.Kept().Covers(next.Kept())
+	takes := c.orders[i].takes(n)
 	return operation{next.window, next.Version.String(), func(m moment) (moment, bool) {
-		if m.versions[i] != n-1 || takes && c.judge(m, next.User, next.Items, isNewSale(old, next.Version)) != history.OK {
+		if m.versions[i] != n-1 || takes && c.judge(m, next.User, next.load, isNewSale(old, next.Version)) != history.OK {
 			return m, false
 		}
 		m.versions = slices.Clone(m.versions)
@@ -119,12 +122,12 @@ func (c *check) changeOrder(i, n int) operation {
 }
 
 // count returns every gauge, with the per-user ones for user.
-func (c *check) count(m moment, user string) (counts [gauges]int64) {
+func (c *check) count(m moment, user string) (counts load) {
 	for i, o := range c.orders {
 		v := &o.changes[m.versions[i]]
 		for g := range gauges {
 			if !g.perUser() || v.User == user {
-				counts[g] += g.of(v.Kept())
+				counts[g] += v.load[g]
 			}
 		}
 	}
@@ -132,13 +135,13 @@ func (c *check) count(m moment, user string) (counts [gauges]int64) {
 }
 
 // judge returns what an order gets, with refusals in their order of precedence.
-func (c *check) judge(m moment, user string, items history.Basket, pausable bool) history.Outcome {
+func (c *check) judge(m moment, user string, want load, pausable bool) history.Outcome {
 	s, counts := c.settings[m.settings].Settings, c.count(m, user)
 	if pausable && s.Paused {
 		return history.SalePaused
 	}
 	for g := gauges - 1; g >= 0; g-- {
-		if want := g.of(items); want > 0 && counts[g]+want > g.bound(s) {
+		if want[g] > 0 && counts[g]+want[g] > c.bound(g, s) {
 			return g.refusal()
 		}
 	}
@@ -153,5 +156,6 @@ func (c *check) fits(m moment, s history.Settings) bool {
 
 func (c *check) describe(m moment) string {
 	counts := c.count(m, "")
-	return fmt.Sprintf("taken: %d seats, %d places, %d shirts, of %+v", counts[seats], counts[venue], counts[shirts], c.settings[m.settings].Settings)
+	return fmt.Sprintf("taken: %d seats, %d places, %d shirts, %d passes before the release and %d with it, of %+v",
+		counts[seats], counts[venue], counts[shirts], counts[earlyPasses], counts[passes], c.settings[m.settings].Settings)
 }

@@ -2,6 +2,7 @@ package checker
 
 import (
 	"slices"
+	"time"
 
 	"github.com/stockshard/stockshard/internal/test/fault/history"
 )
@@ -19,6 +20,10 @@ type order struct {
 type change struct {
 	history.Version
 	window
+	// asked is when the first call began that may have caused it, or led to it.
+	asked time.Duration
+	// load is what the order then holds or owns.
+	load load
 }
 
 func (o *order) last() history.Version { return o.changes[len(o.changes)-1].Version }
@@ -47,7 +52,7 @@ func (c *check) readOrders(e *history.Event) {
 	for _, seen := range e.Feed {
 		switch o := get(seen.Order); {
 		case seen.Number == int64(len(o.changes)):
-			o.changes = append(o.changes, change{seen.Version, window{to: seen.At}})
+			o.changes = append(o.changes, change{Version: seen.Version, window: window{to: seen.At}})
 		case seen.Number > int64(len(o.changes)):
 			c.fail(BrokenFeed, "%s came after version %d", seen.Version, o.last().Number)
 		case seen.Version != o.changes[seen.Number].Version:
@@ -69,14 +74,18 @@ func (c *check) readOrders(e *history.Event) {
 // checkOrder judges one order by itself, and narrows the windows of its changes.
 func (c *check) checkOrder(o *order) {
 	before := len(c.Violations)
-	if c.checkStored(o); len(c.Violations) > before {
+	c.checkStored(o)
+	if len(c.Violations) > before {
 		return // the rest would only repeat it
 	}
 	c.checkOnce(o)
 	for _, call := range o.calls {
-		if call.Outcome == history.Unknown {
+		switch {
+		case call.Outcome == history.Unknown:
 			c.checkSettled(o, call)
-		} else {
+		case call.Accepted():
+			c.checkAccepted(o, call)
+		default:
 			c.observe(o, call)
 		}
 	}
@@ -118,7 +127,7 @@ func (c *check) checkOnce(o *order) {
 		if _, known := returns[call.ReturnID]; isReturn && !known && call.Outcome == history.Unknown {
 			returns[call.ReturnID] = history.Basket{}
 		}
-		if call.Outcome != history.OK || !isReturn && !call.Places() {
+		if call.Outcome != history.OK || call.Accepted() || !isReturn && !call.Places() {
 			continue
 		}
 		if isReturn {
@@ -172,8 +181,9 @@ func (c *check) checkSettled(o *order, lost *history.Call) {
 func (c *check) observe(o *order, call *history.Call) {
 	first, last := -1, -1
 	for n, change := range o.changes {
-		if answersAt(call, change.Version) {
-			if last = n; first < 0 {
+		if answersAt(call, change.Version) || n == 0 && c.refusesAccepted(o, call) {
+			last = n
+			if first < 0 {
 				first = n
 			}
 		}
@@ -206,7 +216,7 @@ func (c *check) observe(o *order, call *history.Call) {
 // explain finds what may have caused version n, which then came no earlier than that.
 func (c *check) explain(o *order, n int) {
 	old, next := o.changes[n-1], &o.changes[n]
-	next.from = max(next.from, old.from)
+	next.from, next.asked = max(next.from, old.from), old.asked
 	if happensAlone(old.Version, next.Version) {
 		if old.State == history.Held {
 			c.Feats[Expiry]++
@@ -222,7 +232,8 @@ func (c *check) explain(o *order, n int) {
 
 	earliest, acknowledged := never, false
 	for _, call := range o.calls {
-		if mayHaveWritten(call, next.Number) && makes(call.Request, old.Version, next.Version) {
+		direct := mayHaveWritten(call, next.Number) && makes(call.Request, old.Version, next.Version)
+		if direct || n == 1 && c.storesAccepted(o, call, next.Version) {
 			earliest, acknowledged = min(earliest, call.Start), acknowledged || call.Outcome.Answered()
 		}
 	}
@@ -230,7 +241,10 @@ func (c *check) explain(o *order, n int) {
 		c.fail(Uncaused, "no call turns %s into %s", old.Version, next.Version)
 		return
 	}
-	next.from = max(next.from, earliest)
+	next.from, next.asked = max(next.from, earliest), earliest
+	if n == 1 && next.State == history.Rejected {
+		c.refusals = append(c.refusals, refusal{window{earliest, next.to}, next.Reason, o, 0, next.User, next.Items})
+	}
 	if !acknowledged {
 		c.Feats[HiddenCommit]++
 	}
@@ -246,7 +260,7 @@ func mayHaveWritten(call *history.Call, version int64) bool {
 		return true
 	case call.Retries && call.RPC == history.Extend:
 		return true // each attempt moves the deadline, whatever the last one met
-	case call.Outcome != history.OK:
+	case call.Outcome != history.OK, call.Accepted():
 		return false
 	case call.Retries:
 		return call.Reply.Number >= version

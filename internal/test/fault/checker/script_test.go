@@ -8,7 +8,8 @@ import (
 )
 
 // A script writes the history of an event that has two seats, for two tickets a user.
-// Each call takes one tick and follows the one before, unless at says otherwise.
+// Each call takes one tick and follows the one before, unless at says otherwise. The database's
+// clock is the run's.
 type script struct {
 	event  history.Event
 	now    time.Duration
@@ -16,10 +17,12 @@ type script struct {
 	stored map[string]history.Version
 }
 
+const tick = time.Second
+
 var twoSeats = history.Settings{Seats: 2, Venue: 2, TicketsPerUser: 2}
 
 func newScript(short bool) *script {
-	s := &script{event: history.Event{Short: short}, length: 1, stored: make(map[string]history.Version)}
+	s := &script{event: history.Event{Short: short}, length: tick, stored: make(map[string]history.Version)}
 	s.apply(twoSeats)
 	return s
 }
@@ -34,6 +37,18 @@ func hold(order, user string, n int64) history.Request {
 	return history.Request{RPC: history.Reserve, Order: order, User: user, Items: seats(n)}
 }
 
+func submit(order, user string, n int64) history.Request {
+	return history.Request{RPC: history.Submit, Order: order, User: user, Items: seats(n), Confirm: true}
+}
+
+func wait(order, user string, n int64) history.Request {
+	return history.Request{RPC: history.Submit, Order: order, User: user, Items: seats(n), WaitTTL: time.Hour}
+}
+
+func buyPasses(order string, n int64) history.Request {
+	return history.Request{RPC: history.Reserve, Order: order, User: "pat", Items: history.Basket{history.Pass: n}, Confirm: true}
+}
+
 func ask(rpc history.RPC, order string) history.Request {
 	return history.Request{RPC: rpc, Order: order}
 }
@@ -43,14 +58,14 @@ func giveBack(order string) history.Request {
 }
 
 // at sets the times of the next call.
-func (s *script) at(start, end time.Duration) *script {
-	s.now, s.length = start, end-start
+func (s *script) at(start, end int) *script {
+	s.now, s.length = time.Duration(start)*tick, time.Duration(end-start)*tick
 	return s
 }
 
 func (s *script) call(r history.Request, outcome history.Outcome) *history.Call {
 	s.event.Calls = append(s.event.Calls, history.Call{Request: r, Outcome: outcome, Start: s.now, End: s.now + s.length})
-	s.now, s.length = s.now+s.length+1, 1
+	s.now, s.length = s.now+s.length+tick, tick
 	return &s.event.Calls[len(s.event.Calls)-1]
 }
 
@@ -66,7 +81,7 @@ func (s *script) store(r history.Request, state history.State) {
 	} else if r.RPC == history.ReturnTickets {
 		v.Returned[history.Seat]++
 	}
-	v.Number, v.State = v.Number+1, state
+	v.Number, v.State, v.Updated = v.Number+1, state, s.now.Microseconds()
 	s.stored[r.Order] = v
 	s.event.Feed = append(s.event.Feed, history.Sighting{Version: v, At: time.Hour})
 }
@@ -80,10 +95,31 @@ func (s *script) do(r history.Request, state history.State) {
 // answer acknowledges a request with the order as it stands.
 func (s *script) answer(r history.Request) *history.Call {
 	call := s.call(r, history.OK)
-	if call.Reply = s.stored[r.Order]; r.RPC == history.ReturnTickets {
+	call.Reply = s.stored[r.Order]
+	if r.RPC == history.ReturnTickets {
 		call.PutBack = r.Items
 	}
 	return call
+}
+
+// accept answers a Submit from Redis, and so makes the event a hot one.
+func (s *script) accept(r history.Request) {
+	s.event.Hot = true
+	s.call(r, history.OK).Reply = history.Version{Order: r.Order, State: history.Accepted, User: r.User, Items: r.Items}
+}
+
+// reject stores an order as sold out.
+func (s *script) reject(r history.Request) {
+	s.store(r, history.Rejected)
+	last := &s.event.Feed[len(s.event.Feed)-1]
+	last.Reason = history.SoldOut
+	s.stored[r.Order] = last.Version
+}
+
+// releaseAt100 sells the seats, and gives the event two passes a day. The second release is due at tick 100.
+func (s *script) releaseAt100(carryOver bool) {
+	s.event.Release = history.Release{Due: (100 * tick).Microseconds(), Quantity: 2, CarryOver: carryOver}
+	s.do(buy("seats", "sam", 2), history.Confirmed)
 }
 
 // forget drops an order, as a database that is not durable would.

@@ -1,6 +1,7 @@
 //go:build unix
 
-// Package cluster runs three replicas of the real binary and a private MySQL, on loopback.
+// Package cluster runs three replicas of the real binary on loopback, with a primary, its
+// standby and a Redis.
 package cluster
 
 import (
@@ -19,6 +20,7 @@ import (
 	"github.com/stockshard/stockshard/internal/cli/localdb"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/standby"
 )
 
 const (
@@ -31,22 +33,23 @@ const (
 
 // A Cluster keeps its data and its logs in one folder.
 type Cluster struct {
-	MySQL *localdb.Server
-	// Root has every privilege, and keeps no idle connection.
+	MySQL *standby.Pair
+	Redis *localdb.Redis
+	// Root has every privilege. It keeps no idle connection, so it always reaches the primary.
 	Root *sql.DB
 	// Proxy stands between the first replica and MySQL. The others meet MySQL's faults
-	// with nothing in between.
+	// with only the pair's address in between.
 	Proxy    *dbtest.Proxy
 	Replicas []*Replica
 
-	dir      string
-	restarts int
+	dir string
 }
 
 // Start returns once every replica serves. log receives progress.
 func Start(ctx context.Context, binary, dir string, log io.Writer) (_ *Cluster, err error) {
 	c := &Cluster{dir: dir}
-	if c.MySQL, err = localdb.Start(ctx, localdb.Options{Dir: dir, Log: log}); err != nil {
+	c.MySQL, err = standby.Start(ctx, dir, log)
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -54,16 +57,21 @@ func Start(ctx context.Context, binary, dir string, log io.Writer) (_ *Cluster, 
 			err = errors.Join(err, c.Close())
 		}
 	}()
+	c.Redis, err = localdb.StartRedis(ctx, localdb.RedisOptions{Dir: c.redisDir(), Log: log})
+	if err != nil {
+		return nil, err
+	}
 	dsn, err := c.createDatabase(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if c.Proxy, err = dbtest.StartProxy(dsn); err != nil {
+	c.Proxy, err = dbtest.StartProxy(dsn)
+	if err != nil {
 		return nil, err
 	}
 	for i := range replicas {
 		name := fmt.Sprintf("replica-%d", i+1)
-		r := NewReplica(name, binary, dsn, filepath.Join(dir, name+".log"))
+		r := NewReplica(name, binary, dsn, filepath.Join(dir, name+".log"), "--redis="+c.Redis.URL())
 		if i == 0 {
 			r.dsn = c.Proxy.DSN()
 		}
@@ -113,13 +121,14 @@ func (c *Cluster) Addrs() (addrs []string) {
 	return addrs
 }
 
-// RestartMySQL starts MySQL after a kill, and keeps the log that it would overwrite.
-func (c *Cluster) RestartMySQL(ctx context.Context) error {
-	c.restarts++
-	if err := os.Rename(filepath.Join(c.dir, "mysql.log"), filepath.Join(c.dir, fmt.Sprintf("mysql-%d.log", c.restarts))); err != nil {
+func (c *Cluster) redisDir() string { return filepath.Join(c.dir, "redis") }
+
+// RestartRedis starts Redis after a kill. It loads a snapshot only if one was saved since its last start.
+func (c *Cluster) RestartRedis(ctx context.Context) error {
+	if err := c.Redis.Restart(ctx); err != nil {
 		return err
 	}
-	return c.MySQL.Restart(ctx)
+	return os.RemoveAll(filepath.Join(c.redisDir(), "dump.rdb"))
 }
 
 // AwaitHealth waits until every replica says that it serves, or that it doesn't.
@@ -132,7 +141,7 @@ func (c *Cluster) AwaitHealth(ctx context.Context, serving bool) error {
 	return nil
 }
 
-// Close kills every process, which leaves the data as it is. It reports one that had
+// Close ends every process, which leaves the data as it is. It reports one that had
 // died by itself, and a replica that had recovered from a panic.
 func (c *Cluster) Close() error {
 	var errs []error
@@ -145,20 +154,20 @@ func (c *Cluster) Close() error {
 	if c.Root != nil {
 		errs = append(errs, c.Root.Close())
 	}
-	select {
-	case <-c.MySQL.Done(): // Stop says why
-	default:
-		c.MySQL.Kill()
+	if c.Redis != nil {
+		errs = append(errs, c.Redis.Stop())
 	}
-	return errors.Join(append(errs, c.MySQL.Stop())...)
+	return errors.Join(append(errs, c.MySQL.Close())...)
 }
 
 // Await polls until done returns true or an error, or ctx ends.
 func Await(ctx context.Context, what string, done func() (bool, error)) error {
 	for {
-		if ok, err := done(); err != nil {
+		ok, err := done()
+		if err != nil {
 			return fmt.Errorf("wait for %s: %w", what, err)
-		} else if ok {
+		}
+		if ok {
 			return nil
 		}
 		select {

@@ -140,7 +140,8 @@ func (r *Replica) awaitHealth(ctx context.Context, serving bool) error {
 		want = grpc_health_v1.HealthCheckResponse_SERVING
 	}
 	return Await(ctx, fmt.Sprintf("%s to report %s", r.Name, want), func() (bool, error) {
-		health, _ := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{}) // no answer is not the one wanted
+		// An error needs no handling, as it leaves a status that is not the one wanted.
+		health, _ := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
 		return health.GetStatus() == want, r.checkAlive()
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +37,7 @@ func (in *Injector) loseCommits(ctx context.Context) (string, error) {
 	delay := time.Duration(in.rand.Int64N(int64(1500 * time.Millisecond)))
 	var lost atomic.Int64
 	in.cluster.Proxy.Intercept(func(statement dbtest.Statement) dbtest.Action {
-		if statement.SQL != "COMMIT" {
+		if !strings.HasSuffix(statement.SQL, "COMMIT") { // a check of the server may come first in its packet
 			return dbtest.Forward
 		}
 		if lost.Add(1)%lateEvery == 0 && lost.Load() < atLeast {
@@ -176,7 +177,8 @@ func (in *Injector) fillConnections(ctx context.Context) (string, error) {
 		return "", err
 	}
 	after := before
-	if _, err = killAll(ctx, conn); err == nil {
+	_, err = killAll(ctx, conn)
+	if err == nil {
 		err = cluster.Await(ctx, "a connection to be turned away", func() (_ bool, err error) {
 			after, err = turnedAway()
 			return after > before, err

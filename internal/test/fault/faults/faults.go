@@ -1,6 +1,6 @@
 //go:build unix
 
-// Package faults breaks a cluster, one way at a time, and lets it recover.
+// Package faults breaks a cluster, in one or two ways at a time, and lets it recover.
 //
 // A fault lasts until there is evidence that it has taken effect, and is an error if
 // none comes. So a slow machine makes a run longer, but not weaker.
@@ -20,61 +20,62 @@ import (
 // patience bounds a fault and the recovery from it. Only a failing run uses it up.
 const patience = 3 * time.Minute
 
-// A Kind is one way to break the cluster.
-type Kind struct {
-	Name string
-	// inject returns once the fault is over, and says what it did.
-	inject func(*Injector, context.Context) (string, error)
-}
-
-// Kinds lists them all.
-var Kinds = []Kind{
-	{"killed replica", (*Injector).killReplica},
-	{"rolling restart", (*Injector).restartAll},
-	{"killed MySQL", (*Injector).killMySQL},
-	{"frozen MySQL", (*Injector).freezeMySQL},
-	{"lost COMMIT reply", (*Injector).loseCommits},
-	{"killed connections", (*Injector).killConnections},
-	{"outsider's lock", (*Injector).holdLock},
-	{"read-only primary", (*Injector).setReadOnly},
-	{"full connection limit", (*Injector).fillConnections},
-}
-
-// An Injector deals faults as from a deck: every kind once, shuffled, and then again.
+// An Injector injects the faults of a seed, one after another.
 type Injector struct {
 	cluster *cluster.Cluster
 	meter   *traffic.Meter
+	probe   *traffic.Probe
 	seed    uint64
 	dealt   int
-	rand    *rand.Rand // the current fault's own, so that its timing can't sway the next
+	rand    *rand.Rand    // the current fault's own, so that its timing can't sway the next
+	resumed time.Duration // set by a failover
 }
 
-// NewInjector returns an injector that watches its effect on meter.
-func NewInjector(c *cluster.Cluster, meter *traffic.Meter, seed uint64) *Injector {
-	return &Injector{cluster: c, meter: meter, seed: seed}
+// A Report says what a fault did.
+type Report struct {
+	Kind   Kind
+	Detail string
+	// Resumed is the time from a failover's promotion until every replica had sold again.
+	Resumed time.Duration
+}
+
+// NewInjector returns an injector that watches its effect through meter and probe.
+func NewInjector(c *cluster.Cluster, meter *traffic.Meter, probe *traffic.Probe, seed uint64) *Injector {
+	return &Injector{cluster: c, meter: meter, probe: probe, seed: seed}
 }
 
 // Next injects a fault, and returns once the cluster has recovered and every call that
 // met the fault has ended.
-func (in *Injector) Next(ctx context.Context) (kind Kind, detail string, err error) {
-	deck := rand.New(rand.NewPCG(in.seed, uint64(in.dealt/len(Kinds)))).Perm(len(Kinds))
-	kind = Kinds[deck[in.dealt%len(Kinds)]]
-	in.rand = rand.New(rand.NewPCG(^in.seed, uint64(in.dealt)))
+func (in *Injector) Next(ctx context.Context) (Report, error) {
+	kind := deal(in.seed, in.dealt)
+	in.rand, in.resumed = rand.New(rand.NewPCG(^in.seed, uint64(in.dealt))), 0
 	in.dealt++
 
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it did not come within %s", patience))
 	defer cancel()
-	if detail, err = kind.inject(in, ctx); err == nil {
+	detail, err := kind.inject(in, ctx)
+	report := Report{Kind: kind, Detail: detail, Resumed: in.resumed}
+	if err == nil {
+		err = report.checkResumed()
+	}
+	if err == nil {
 		err = in.cluster.AwaitHealth(ctx, true)
 	}
 	if cause := context.Cause(ctx); err != nil && !errors.Is(err, cause) {
 		err = errors.Join(cause, err) // the driver reports an ended context as a bad connection
 	}
 	if err != nil {
-		return kind, detail, fmt.Errorf("%s: %w", kind.Name, err)
+		return report, fmt.Errorf("%s: %w", kind.Name, err)
 	}
 	in.meter.AwaitCalls()
-	return kind, detail, nil
+	return report, nil
+}
+
+func (r Report) checkResumed() error {
+	if r.Resumed > r.Kind.ResumeWithin {
+		return fmt.Errorf("selling resumed %s after the promotion, and the limit is %s", r.Resumed, r.Kind.ResumeWithin)
+	}
+	return nil
 }
 
 // untilFelt repeats harm until a caller is told that the database is unavailable. harm
@@ -82,7 +83,8 @@ func (in *Injector) Next(ctx context.Context) (kind Kind, detail string, err err
 func (in *Injector) untilFelt(ctx context.Context, harm func() error) error {
 	before := in.meter.Unavailable()
 	return cluster.Await(ctx, "a caller to feel it", func() (felt bool, err error) {
-		if felt = in.meter.Unavailable() > before; !felt && harm != nil {
+		felt = in.meter.Unavailable() > before
+		if !felt && harm != nil {
 			err = harm()
 		}
 		return felt, err

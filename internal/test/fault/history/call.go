@@ -19,6 +19,7 @@ const (
 	ReturnTickets    RPC = "ReturnTickets"
 	GetReservation   RPC = "GetReservation"
 	ListReservations RPC = "ListReservations"
+	GetEvent         RPC = "GetEvent"
 	ApplyEvent       RPC = "ApplyEvent"
 	SetPaused        RPC = "SetPaused"
 	SetShardCount    RPC = "SetShardCount"
@@ -33,7 +34,7 @@ const (
 // RPCs lists them all.
 var RPCs = []RPC{
 	Reserve, Submit, Confirm, Cancel, Extend, ReturnTickets, GetReservation, ListReservations,
-	ApplyEvent, SetPaused, SetShardCount, Audit, DeleteEvent, ListEvents, SetRateLimit, RemoveRateLimit, ListRateLimits,
+	GetEvent, ApplyEvent, SetPaused, SetShardCount, Audit, DeleteEvent, ListEvents, SetRateLimit, RemoveRateLimit, ListRateLimits,
 }
 
 // An Outcome is how a call ended: one of the first three below, or the reason of a refusal.
@@ -105,7 +106,10 @@ type Call struct {
 	PutBack Basket `json:",omitzero"`
 }
 
-func (c Call) String() string {
+// Accepted reports whether the answer came from Redis alone, and so promises nothing.
+func (c *Call) Accepted() bool { return c.Reply.State == Accepted }
+
+func (c *Call) String() string {
 	what := fmt.Sprintf("%s %s %s %s", c.Order, c.User, c.ReturnID, c.Items)
 	if c.Settings != (Settings{}) {
 		what = fmt.Sprintf("%+v", c.Settings)

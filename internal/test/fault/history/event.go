@@ -4,6 +4,7 @@ package history
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -13,12 +14,35 @@ type Event struct {
 	ID string
 	// Short is set if the history is small enough to search for a linearization.
 	Short bool
+	// Hot is set if Redis may accept its orders.
+	Hot     bool
+	Release Release
+	// Epoch is what the database's clock read when the run began, in microseconds.
+	Epoch int64
+	// Promotions are the times of the failovers, up to the end of the sale.
+	Promotions []time.Duration
 	// Calls are in the order that they ended.
 	Calls []Call
 	// Feed is what WatchChanges delivered, in that order.
 	Feed []Sighting
+	// ExpiredCursors are the times at which the feed's reader got CURSOR_EXPIRED.
+	ExpiredCursors []time.Duration
 	// Listed is what ListReservations gave after the last call that wrote.
 	Listed []Version
+}
+
+// RunTime converts a reading of the database's clock to a time of the run.
+func (e *Event) RunTime(clock int64) time.Duration {
+	return time.Duration(clock-e.Epoch) * time.Microsecond
+}
+
+// A Release is the schedule of an event's passes. One release was made a day before the
+// sale, and the second and last is due during it.
+type Release struct {
+	// Due is microseconds on the database's clock.
+	Due       int64
+	Quantity  int64
+	CarryOver bool
 }
 
 // A Sighting is a version, and when it arrived.
@@ -27,7 +51,7 @@ type Sighting struct {
 	At time.Duration
 }
 
-// A Ticket is one of the three that every event sells.
+// A Ticket is one of the four that every event sells.
 type Ticket int
 
 // The tickets.
@@ -35,6 +59,7 @@ const (
 	Seat  Ticket = iota // has stock of its own, and takes one place in the venue
 	Box                 // takes BoxPlaces places in the venue, and nothing else
 	Shirt               // has stock of its own, and is exempt from the event's limit
+	Pass                // is released daily, and is exempt too
 
 	Tickets = iota
 )
@@ -42,7 +67,7 @@ const (
 // BoxPlaces is what a box draws from the venue's pool.
 const BoxPlaces = 2
 
-func (t Ticket) String() string { return [Tickets]string{"seat", "box", "shirt"}[t] }
+func (t Ticket) String() string { return [Tickets]string{"seat", "box", "shirt", "pass"}[t] }
 
 // A Basket has a quantity for each ticket.
 type Basket [Tickets]int64
@@ -58,7 +83,7 @@ func (b Basket) Minus(other Basket) Basket {
 // Covers reports whether b has all that other has.
 func (b Basket) Covers(other Basket) bool {
 	left := b.Minus(other)
-	return min(left[Seat], left[Box], left[Shirt]) >= 0
+	return slices.Min(left[:]) >= 0
 }
 
 func (b Basket) String() string {
@@ -84,6 +109,7 @@ type State string
 // The states.
 const (
 	Missing   State = ""
+	Accepted  State = "ACCEPTED"
 	Queued    State = "QUEUED"
 	Held      State = "HELD"
 	Expired   State = "EXPIRED"

@@ -21,19 +21,19 @@ import (
 )
 
 type options struct {
-	Short      bool          `help:"Run for about a minute, with a fixed seed."`
+	Short      bool          `help:"Run for about two minutes, with each kind of fault once and a fixed seed."`
 	Seed       uint64        `placeholder:"N" help:"Decides the traffic and the order of faults. Default: random, or 1 with --short."`
-	Operations int64         `placeholder:"N" help:"Go on for at least so many operations. Default: 1000000, or 30000 with --short."`
-	Faults     int           `placeholder:"N" help:"Inject so many faults. Default: 200, or 18 with --short."`
-	Timeout    time.Duration `placeholder:"DURATION" help:"Fail if the run takes longer. Default: 1h, or 10m with --short."`
+	Operations int64         `placeholder:"N" help:"Go on for at least so many operations. Default: 5000000, or 30000 with --short."`
+	Faults     int           `placeholder:"N" help:"Inject so many faults. Default: 500, or each kind once with --short."`
+	Timeout    time.Duration `placeholder:"DURATION" help:"Fail if the run takes longer. Default: 2h, or 10m with --short."`
 	Binary     string        `default:"bin/stockshard" type:"existingfile" placeholder:"FILE" help:"The server to test. Default: ${default}."`
 }
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	usual := options{Seed: 1 + rand.Uint64N(1e9), Operations: 1_000_000, Faults: 200, Timeout: time.Hour}
+	usual := options{Seed: 1 + rand.Uint64N(1e9), Operations: 5_000_000, Faults: 500, Timeout: 2 * time.Hour}
 	if o.Short {
-		usual = options{Seed: 1, Operations: 30_000, Faults: 2 * len(faults.Kinds), Timeout: 10 * time.Minute}
+		usual = options{Seed: 1, Operations: 30_000, Faults: len(faults.Kinds), Timeout: 10 * time.Minute}
 	}
 	o.Seed, o.Operations = cmp.Or(o.Seed, usual.Seed), cmp.Or(o.Operations, usual.Operations)
 	o.Faults, o.Timeout = cmp.Or(o.Faults, usual.Faults), cmp.Or(o.Timeout, usual.Timeout)
@@ -49,7 +49,8 @@ func (o *options) Validate() error {
 
 func main() {
 	var o options
-	command := kong.Parse(&o, kong.Description("Sells tickets through three replicas under faults, and checks what the callers were told."))
+	const description = "Sells tickets through three replicas under faults, and checks what the callers were told."
+	command := kong.Parse(&o, kong.Description(description))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	gcpace.Start(ctx)
 	err := soak(ctx, o, os.Stdout)

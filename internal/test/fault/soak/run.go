@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/stockshard/stockshard/internal/test/fault/checker"
 	"github.com/stockshard/stockshard/internal/test/fault/cluster"
 	"github.com/stockshard/stockshard/internal/test/fault/faults"
@@ -33,7 +31,7 @@ type run struct {
 	meter *traffic.Meter
 
 	mu      sync.Mutex
-	history *json.Encoder
+	history *json.Encoder // of the events that failed or were cut short
 	tally   tally
 }
 
@@ -46,7 +44,7 @@ func soak(ctx context.Context, o options, out io.Writer) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("the run took more than its --timeout of %s", o.Timeout))
 	defer cancel()
 	if err := soakIn(ctx, o, dir, out); err != nil {
-		return fmt.Errorf("%w\nThe seed was %d. The history, the logs and the data are in %s", err, o.Seed, dir)
+		return fmt.Errorf("%w\nThe seed was %d. The histories, the logs and the data are in %s", err, o.Seed, dir)
 	}
 	return os.RemoveAll(dir)
 }
@@ -74,16 +72,15 @@ func soakIn(ctx context.Context, o options, dir string, out io.Writer) (err erro
 		return err
 	}
 	r.meter = traffic.NewMeter()
-	fmt.Fprintf(r.log, "Seed %d: %d operations and %d faults, from %s\n", o.Seed, o.Operations, o.Faults, time.Now().Format(time.RFC3339Nano))
-	stop := make(chan struct{})
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return traffic.Run(ctx, traffic.Config{
-			Addrs: c.Addrs(), Meter: r.meter, Seed: o.Seed, Spacing: 1 + o.Operations/int64(o.Faults), Stop: stop, Judge: r.judge,
-		})
+	began := time.Now().Format(time.RFC3339Nano)
+	fmt.Fprintf(r.log, "Seed %d: %d operations and %d faults, from %s\n", o.Seed, o.Operations, o.Faults, began)
+	err = traffic.Run(ctx, traffic.Config{
+		Addrs: c.Addrs(), Meter: r.meter, Seed: o.Seed, Spacing: 1 + o.Operations/int64(o.Faults), Judge: r.judge,
+		Disturb: func(ctx context.Context, p *traffic.Probe) error {
+			return r.inject(ctx, faults.NewInjector(c, r.meter, p, o.Seed))
+		},
 	})
-	group.Go(func() error { return r.inject(ctx, c, stop) })
-	err = errors.Join(group.Wait(), c.Close())
+	err = errors.Join(err, c.Close())
 
 	r.tally.calls = r.meter.Counts()
 	r.tally.print(r.log)
@@ -93,33 +90,34 @@ func soakIn(ctx context.Context, o options, dir string, out io.Writer) (err erro
 	if err := r.tally.checkCoverage(); err != nil {
 		return err
 	}
-	fmt.Fprintf(r.log, "\nNo violation in %d operations and %d faults, in %s.\n", r.meter.Operations(), o.Faults, r.meter.Now().Round(time.Second))
+	fmt.Fprintf(r.log, "\nNo violation in %d operations and %d faults, %d of them failovers, in %s.\n",
+		r.meter.Operations(), o.Faults, r.tally.failovers(), r.meter.Now().Round(time.Second))
 	return nil
 }
 
-// inject spreads the faults evenly over the operations, and then closes stop.
-func (r *run) inject(ctx context.Context, c *cluster.Cluster, stop chan<- struct{}) error {
+// inject spreads the faults evenly over the operations.
+func (r *run) inject(ctx context.Context, injector *faults.Injector) error {
 	// However many operations a fault saw, some must follow it before the next.
 	const breather = 200
-	injector := faults.NewInjector(c, r.meter, r.Seed)
 	for n := 1; n <= r.Faults; n++ {
 		due := max(r.Operations*int64(n)/int64(r.Faults), r.meter.Operations()+breather)
 		if err := cluster.Await(ctx, "traffic", func() (bool, error) { return r.meter.Operations() >= due, nil }); err != nil {
 			return err
 		}
 		began := r.meter.Now()
-		kind, detail, err := injector.Next(ctx)
-		fmt.Fprintf(r.log, "%8.3fs to %8.3fs %8d operations  fault %d: %s (%s)\n", began.Seconds(), r.meter.Now().Seconds(), r.meter.Operations(), n, kind.Name, detail)
+		report, err := injector.Next(ctx)
+		fmt.Fprintf(r.log, "%8.3fs to %8.3fs %8d operations  fault %d: %s (%s)\n",
+			began.Seconds(), r.meter.Now().Seconds(), r.meter.Operations(), n, report.Kind.Name, report.Detail)
 		if err != nil {
 			return err
 		}
-		r.tally.faults[kind.Name]++
+		r.tally.add(report)
 	}
-	close(stop)
 	return nil
 }
 
-// judge stores an event's history and, unless the run has been cut short, checks it.
+// judge checks an event's history, unless the run has been cut short. It stores any history that
+// has not passed. Storing them all would take gigabytes.
 func (r *run) judge(ctx context.Context, e *history.Event) error {
 	var result checker.Result
 	if ctx.Err() == nil {
@@ -130,6 +128,9 @@ func (r *run) judge(ctx context.Context, e *history.Event) error {
 	for feat, n := range result.Feats {
 		r.tally.feats[feat] += n
 	}
+	if ctx.Err() == nil && len(result.Violations) == 0 {
+		return nil
+	}
 	if err := r.history.Encode(e); err != nil || len(result.Violations) == 0 {
 		return err
 	}
@@ -137,7 +138,8 @@ func (r *run) judge(ctx context.Context, e *history.Event) error {
 	var all []byte
 	errs := []error{fmt.Errorf("%d violations", len(result.Violations))}
 	for i, v := range result.Violations {
-		if all = fmt.Appendln(all, v); i < shownViolations {
+		all = fmt.Appendln(all, v)
+		if i < shownViolations {
 			errs = append(errs, errors.New(v.String()))
 		}
 	}

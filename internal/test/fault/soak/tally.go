@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/stockshard/stockshard/internal/test/fault/checker"
 	"github.com/stockshard/stockshard/internal/test/fault/faults"
@@ -17,12 +18,29 @@ import (
 
 // A tally is what a run did.
 type tally struct {
-	calls  map[traffic.Kind]int64
-	faults map[string]int // by the kind's name
-	feats  map[checker.Feat]int
+	calls   map[traffic.Kind]int64
+	faults  map[string]int             // by the kind's name
+	resumed map[string][]time.Duration // of each failover, by the kind's name
+	feats   map[checker.Feat]int
 }
 
-func newTally() tally { return tally{faults: make(map[string]int), feats: make(map[checker.Feat]int)} }
+func newTally() tally {
+	return tally{faults: make(map[string]int), resumed: make(map[string][]time.Duration), feats: make(map[checker.Feat]int)}
+}
+
+func (t tally) add(r faults.Report) {
+	t.faults[r.Kind.Name]++
+	if r.Kind.IsFailover() {
+		t.resumed[r.Kind.Name] = append(t.resumed[r.Kind.Name], r.Resumed)
+	}
+}
+
+func (t tally) failovers() (n int) {
+	for _, times := range t.resumed {
+		n += len(times)
+	}
+	return n
+}
 
 func (t tally) print(out io.Writer) {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
@@ -37,11 +55,19 @@ func (t tally) print(out io.Writer) {
 		}
 		slices.Sort(refusals)
 		count := func(o history.Outcome) int64 { return t.calls[traffic.Kind{RPC: rpc, Outcome: o}] }
-		fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%s\n", rpc, count(history.OK), count(history.Unknown), count(history.NotDone), strings.Join(refusals, ", "))
+		fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%s\n",
+			rpc, count(history.OK), count(history.Unknown), count(history.NotDone), strings.Join(refusals, ", "))
 	}
 	fmt.Fprintln(w, "\nFAULT\tTIMES")
 	for _, kind := range faults.Kinds {
 		fmt.Fprintf(w, "%s\t%d\n", kind.Name, t.faults[kind.Name])
+	}
+	fmt.Fprintln(w, "\nSELLING RESUMED AFTER\tTIMES\tMEDIAN\tWORST\tLIMIT")
+	for _, kind := range faults.Kinds {
+		if times := slices.Sorted(slices.Values(t.resumed[kind.Name])); len(times) > 0 {
+			median, worst := times[len(times)/2], times[len(times)-1]
+			fmt.Fprintf(w, "%s\t%d\t%.2fs\t%.2fs\t%s\n", kind.Name, len(times), median.Seconds(), worst.Seconds(), kind.ResumeWithin)
+		}
 	}
 	fmt.Fprintln(w, "\nCHECKED\tTIMES")
 	for _, feat := range checker.Feats {

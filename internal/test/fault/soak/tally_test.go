@@ -15,7 +15,10 @@ import (
 
 func TestARunThatDidTooLittleFails(t *testing.T) {
 	full := newTally()
-	full.calls = map[traffic.Kind]int64{{RPC: history.Reserve, Outcome: history.SoldOut}: 1, {RPC: history.Reserve, Outcome: history.UserLimit}: 1}
+	full.calls = map[traffic.Kind]int64{
+		{RPC: history.Reserve, Outcome: history.SoldOut}:   1,
+		{RPC: history.Reserve, Outcome: history.UserLimit}: 1,
+	}
 	for _, rpc := range history.RPCs {
 		full.calls[traffic.Kind{RPC: rpc, Outcome: history.OK}] = 1
 	}
@@ -30,5 +33,6 @@ func TestARunThatDidTooLittleFails(t *testing.T) {
 	delete(full.calls, traffic.Kind{RPC: history.Extend, Outcome: history.OK})
 	delete(full.faults, "frozen MySQL")
 	delete(full.feats, checker.SellOut)
-	require.EqualError(t, full.checkCoverage(), "the run proves too little, as it had no Extend with OK; no frozen MySQL; no events sold to the last unit")
+	require.EqualError(t, full.checkCoverage(),
+		"the run proves too little, as it had no Extend with OK; no frozen MySQL; no events sold to the last unit")
 }

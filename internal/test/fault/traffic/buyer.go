@@ -13,6 +13,8 @@ const (
 	// A buyer may walk away from a short hold, but sees a long one through.
 	shortHold = 200 * time.Millisecond
 	longHold  = time.Minute
+	// A wait is long enough for stock to come back, or to be released.
+	longWait = time.Second
 )
 
 // buy takes one order through its life. Whatever an answer is, the buyer goes on: it is
@@ -25,14 +27,16 @@ func (c *caller) buy(ctx context.Context, id string) {
 	} else if !order.Confirm {
 		order.HoldTTL = longHold
 	}
-	if c.rand.IntN(100) < c.percentQueued {
-		if order.RPC = history.Submit; !order.Confirm && c.oneIn(2) {
-			order.WaitTTL = c.within(shortHold)
+	if queues := c.rand.IntN(100) < c.percentQueued; queues || c.hot && isHot(order.Items) && c.oneIn(2) {
+		order.RPC = history.Submit
+		if !order.Confirm && (queues || c.oneIn(c.calm)) && !c.oneIn(3) {
+			order.WaitTTL = c.within(longWait)
 		}
 	}
 
 	v := c.place(ctx, order)
-	for v.State == history.Queued && sleep(ctx, c.within(shortHold)) {
+	// A replica that MySQL keeps waiting may answer ACCEPTED even for an order that is stored.
+	for (v.State == history.Queued || v.State == history.Accepted) && sleep(ctx, c.within(shortHold)) {
 		if c.oneIn(5) {
 			c.do(ctx, history.Request{RPC: history.Cancel, Order: id})
 		}
@@ -160,7 +164,8 @@ func (c *caller) race(ctx context.Context, a, b history.Request) history.Version
 	rival := c.fork()
 	wg.Go(func() { theirs = rival.do(ctx, b).Reply })
 	ours := c.do(ctx, a).Reply
-	if wg.Wait(); theirs.Number > ours.Number {
+	wg.Wait()
+	if theirs.Number > ours.Number {
 		return theirs
 	}
 	return ours

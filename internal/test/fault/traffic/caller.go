@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type caller struct {
 	rand *rand.Rand
 	// retries leaves repeats to the client, until that gives up.
 	retries bool
+	// only, if it is set, is the client for every call.
+	only *client.Client
 }
 
 // A sendFunc makes a call, and fills in its reply.
@@ -52,6 +55,9 @@ func (c *caller) within(most time.Duration) time.Duration {
 func (c *caller) do(ctx context.Context, r history.Request) history.Call {
 	mayAbandon := r.Places() && c.oneIn(4)
 	call, doubt := c.repeat(ctx, r, c.sendOrder, mayAbandon)
+	if r.RPC == history.Submit && call.Accepted() {
+		return c.settle(ctx, r)
+	}
 	if doubt && (call.Outcome == history.Unknown || call.Outcome.Passing()) {
 		c.repeat(ctx, history.Request{RPC: history.Cancel, Order: r.Order, AllowMissing: true}, c.sendOrder, false)
 	}
@@ -59,9 +65,15 @@ func (c *caller) do(ctx context.Context, r history.Request) history.Call {
 }
 
 // must makes a request that has no reason to be refused.
-func (c *caller) must(ctx context.Context, r history.Request, send sendFunc) {
-	if call, _ := c.repeat(ctx, r, send, false); call.Outcome != history.OK {
-		c.fail(fmt.Errorf("%s %s", call, call.Error))
+func (c *caller) must(ctx context.Context, rpc history.RPC, send func(context.Context, *client.Client) error) {
+	c.mustRequest(ctx, history.Request{RPC: rpc}, send)
+}
+
+// mustRequest is must for a request whose details the checker needs.
+func (c *caller) mustRequest(ctx context.Context, r history.Request, send func(context.Context, *client.Client) error) {
+	call, _ := c.repeat(ctx, r, func(ctx context.Context, via *client.Client, _ *history.Call) error { return send(ctx, via) }, false)
+	if call.Outcome != history.OK {
+		c.fail(fmt.Errorf("%s %s", &call, call.Error))
 	}
 }
 
@@ -76,7 +88,7 @@ func (c *caller) repeat(ctx context.Context, r history.Request, send sendFunc, m
 			return call, doubt
 		}
 		if time.Since(began) > patience {
-			c.fail(fmt.Errorf("no answer within %s: %s: %s", patience, call, call.Error))
+			c.fail(fmt.Errorf("no answer within %s: %s: %s", patience, &call, call.Error))
 		}
 		if !sleep(ctx, min(10*time.Millisecond<<min(n, 8), 250*time.Millisecond)) {
 			return call, doubt
@@ -102,7 +114,7 @@ func (c *caller) timeout(r history.Request, n int) time.Duration {
 func (c *caller) call(ctx context.Context, r history.Request, send sendFunc, timeout time.Duration) history.Call {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	via := c.once
+	via := cmp.Or(c.only, c.once)
 	if c.retries {
 		via = c.retrying
 	}
@@ -134,8 +146,8 @@ func classify(call *history.Call, err error) {
 
 func saysNothing(reason pb.ErrorReason) bool {
 	switch reason {
-	case pb.ErrorReason_ERROR_REASON_UNSPECIFIED, pb.ErrorReason_OVERLOADED, pb.ErrorReason_DATABASE_UNAVAILABLE, pb.ErrorReason_INTERNAL,
-		pb.ErrorReason_EVENT_NOT_FOUND: // a new event takes up to a second to reach every replica
+	case pb.ErrorReason_ERROR_REASON_UNSPECIFIED, pb.ErrorReason_OVERLOADED, pb.ErrorReason_DATABASE_UNAVAILABLE,
+		pb.ErrorReason_INTERNAL, pb.ErrorReason_EVENT_NOT_FOUND: // a new event takes up to a second to reach every replica
 		return true
 	default:
 		return false

@@ -22,7 +22,9 @@ type Meter struct {
 	answered    int64
 	unavailable int64
 	timedOut    int64
+	forgotten   int64
 	retrying    Retrying
+	promotions  []time.Duration
 }
 
 // A Kind is what calls are counted by.
@@ -86,6 +88,18 @@ func (m *Meter) count(call *history.Call, err error, timeout time.Duration) {
 	}
 }
 
+func (m *Meter) countForgotten() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.forgotten++
+}
+
+func (m *Meter) notePromotion(at time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.promotions = append(m.promotions, at.Sub(m.began))
+}
+
 // AwaitCalls returns once the calls that are now in flight have ended.
 func (m *Meter) AwaitCalls() {
 	m.mu.Lock()
@@ -112,6 +126,12 @@ func (m *Meter) Unavailable() int64 { return read(m, &m.unavailable) }
 
 // TimedOut counts the calls that waited a second or more in vain.
 func (m *Meter) TimedOut() int64 { return read(m, &m.timedOut) }
+
+// Forgotten counts the times that an accepted order was not found.
+func (m *Meter) Forgotten() int64 { return read(m, &m.forgotten) }
+
+// Promotions returns the times of the failovers so far. The caller must not change them.
+func (m *Meter) Promotions() []time.Duration { return read(m, &m.promotions) }
 
 // Retrying returns the counts so far.
 func (m *Meter) Retrying() Retrying { return read(m, &m.retrying) }

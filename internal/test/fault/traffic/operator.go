@@ -11,25 +11,33 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
+// mostPerOrder is the largest quantity that the API takes.
+const mostPerOrder = 10_000
+
 // An operator is the one caller who changes an event.
 type operator struct {
 	*caller
 	settings history.Settings
+	// marked says whether the hot marks are to be on. Applying them undoes the work of a breaker.
+	marked bool
 }
 
 // meddle keeps changing the event until done is closed.
 func (o *operator) meddle(ctx context.Context, done <-chan struct{}) {
-	actions := []func(context.Context){o.reshard, o.reshard, o.reshard, o.reshard, o.resize, o.resize, o.pauseBriefly, o.audit, o.limitRate}
+	actions := []func(context.Context){
+		o.reshard, o.reshard, o.reshard, o.reshard, o.resize, o.resize, o.pauseBriefly, o.audit, o.limitRate,
+	}
 	for sleep(ctx, o.within(o.meddleEvery)) && !isClosed(done) {
 		actions[o.rand.IntN(len(actions))](ctx)
 	}
 }
 
 func (o *operator) apply(ctx context.Context, s history.Settings) {
-	call, _ := o.repeat(ctx, history.Request{RPC: history.ApplyEvent, Settings: s}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
-		_, err := via.Admin().ApplyEvent(ctx, &pb.ApplyEventRequest{Event: eventOf(o.id, s)})
+	send := func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		_, err := via.Admin().ApplyEvent(ctx, &pb.ApplyEventRequest{Event: o.eventOf(s)})
 		return err
-	}, false)
+	}
+	call, _ := o.repeat(ctx, history.Request{RPC: history.ApplyEvent, Settings: s}, send, false)
 	if call.Outcome == history.OK {
 		o.settings = s
 	}
@@ -47,17 +55,17 @@ func (o *operator) resize(ctx context.Context) {
 }
 
 func (o *operator) limits() (seats, tickets int64) {
-	if seats = 1 + o.upTo(3); o.oneIn(3) {
+	seats = 1 + o.upTo(3)
+	if o.oneIn(3) {
 		return seats, 0
 	}
 	return seats, 2 + o.upTo(3)
 }
 
 func (o *operator) reshard(ctx context.Context) {
-	request := &pb.SetShardCountRequest{
-		EventId: o.id, TicketId: []string{venue, history.Seat.String(), history.Shirt.String()}[o.rand.IntN(3)], ShardCount: o.upTo(o.mostRows),
-	}
-	o.must(ctx, history.Request{RPC: history.SetShardCount}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+	resources := []string{venue, history.Seat.String(), history.Shirt.String(), history.Pass.String()}
+	request := &pb.SetShardCountRequest{EventId: o.id, TicketId: resources[o.rand.IntN(len(resources))], ShardCount: o.upTo(o.mostRows)}
+	o.must(ctx, history.SetShardCount, func(ctx context.Context, via *client.Client) error {
 		_, err := via.Admin().SetShardCount(ctx, request)
 		return err
 	})
@@ -70,7 +78,8 @@ func (o *operator) pauseBriefly(ctx context.Context) {
 
 func (o *operator) setPaused(ctx context.Context, paused bool) {
 	o.settings.Paused = paused
-	o.must(ctx, history.Request{RPC: history.SetPaused, Settings: o.settings}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+	request := history.Request{RPC: history.SetPaused, Settings: o.settings}
+	o.mustRequest(ctx, request, func(ctx context.Context, via *client.Client) error {
 		_, err := via.Admin().SetPaused(ctx, &pb.SetPausedRequest{EventId: o.id, Paused: paused})
 		return err
 	})
@@ -78,7 +87,7 @@ func (o *operator) setPaused(ctx context.Context, paused bool) {
 
 // audit must find nothing to repair, even in mid-sale.
 func (c *caller) audit(ctx context.Context) {
-	c.must(ctx, history.Request{RPC: history.Audit}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+	c.must(ctx, history.Audit, func(ctx context.Context, via *client.Client) error {
 		report, err := via.Admin().Audit(ctx, &pb.AuditRequest{EventId: c.id, Repair: true})
 		if err == nil && (!report.GetOk() || len(report.GetRepairs()) > 0) {
 			c.fail(fmt.Errorf("the audit found %q, and repaired %q", report.GetProblems(), report.GetRepairs()))
@@ -90,20 +99,21 @@ func (c *caller) audit(ctx context.Context) {
 // limitRate sets a rate limit too high to refuse anyone, and removes it.
 func (o *operator) limitRate(ctx context.Context) {
 	expect := func(listed bool) {
-		o.must(ctx, history.Request{RPC: history.ListRateLimits}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		o.must(ctx, history.ListRateLimits, func(ctx context.Context, via *client.Client) error {
 			list, err := via.Admin().ListRateLimits(ctx, &pb.ListRateLimitsRequest{})
-			if err == nil && slices.ContainsFunc(list.GetLimits(), func(l *pb.RateLimit) bool { return l.GetLimitId() == o.id }) != listed {
+			found := slices.ContainsFunc(list.GetLimits(), func(l *pb.RateLimit) bool { return l.GetLimitId() == o.id })
+			if err == nil && found != listed {
 				o.fail(errors.New("an acknowledged change of its rate limit is not in force"))
 			}
 			return err
 		})
 	}
-	o.must(ctx, history.Request{RPC: history.SetRateLimit}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+	o.must(ctx, history.SetRateLimit, func(ctx context.Context, via *client.Client) error {
 		_, err := via.Admin().SetRateLimit(ctx, &pb.SetRateLimitRequest{Limit: &pb.RateLimit{LimitId: o.id, Calls: 1e9}})
 		return err
 	})
 	expect(true)
-	o.must(ctx, history.Request{RPC: history.RemoveRateLimit}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+	o.must(ctx, history.RemoveRateLimit, func(ctx context.Context, via *client.Client) error {
 		_, err := via.Admin().RemoveRateLimit(ctx, &pb.RemoveRateLimitRequest{LimitId: o.id})
 		return err
 	})
@@ -112,7 +122,7 @@ func (o *operator) limitRate(ctx context.Context) {
 
 func (o *operator) deleteEvent(ctx context.Context) {
 	o.setPaused(ctx, true)
-	o.must(ctx, history.Request{RPC: history.DeleteEvent}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+	o.must(ctx, history.DeleteEvent, func(ctx context.Context, via *client.Client) error {
 		_, err := via.Admin().DeleteEvent(ctx, &pb.DeleteEventRequest{EventId: o.id})
 		if errors.Is(err, client.ErrEventNotFound) {
 			return nil // a lost attempt did it, as the final list of events will show
@@ -125,10 +135,11 @@ func (o *operator) deleteEvent(ctx context.Context) {
 func (o *operator) sellOut(ctx context.Context) {
 	s := o.settings
 	s.SeatsPerUser, s.TicketsPerUser = 0, 0
+	o.marked = false // or every replica would go on reading the log ten times a second
 	o.apply(ctx, s)
 	n := 0
 	for _, t := range o.rand.Perm(history.Tickets) {
-		for quantity := max(1, o.stock/2); quantity > 0 && ctx.Err() == nil; {
+		for quantity := min(max(1, o.stock/2), mostPerOrder); quantity > 0 && ctx.Err() == nil; {
 			n++
 			order := history.Request{RPC: history.Reserve, Order: fmt.Sprint("last-", n), User: "last", Confirm: true}
 			order.Items[t] = quantity
@@ -136,7 +147,8 @@ func (o *operator) sellOut(ctx context.Context) {
 			if call.Outcome == history.OK {
 				continue
 			}
-			if quantity /= 2; doubt {
+			quantity /= 2
+			if doubt {
 				o.do(ctx, history.Request{RPC: history.Cancel, Order: order.Order, AllowMissing: true})
 			}
 		}

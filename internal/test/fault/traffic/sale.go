@@ -21,24 +21,32 @@ type shape struct {
 	short         bool
 	buyers        int
 	orders        int64
-	stock         int64 // seats, and about as many shirts
+	stock         int64 // seats, and about as many shirts and passes
 	mostRows      int64 // that a reshard gives
 	percentQueued int
 	// calm makes races so many times rarer. One lost race rolls back its whole batch.
 	calm        int
 	meddleEvery time.Duration
+	// hot marks the tickets that have stock of their own, and has buyers submit orders for them.
+	hot bool
+	// The passes' release comes within releaseWithin of the start, at a whole second.
+	releaseWithin time.Duration
+	carryOver     bool
 }
 
 // A sale is one event, and its history so far.
 type sale struct {
 	*traffic
 	shape
-	id string
+	id      string
+	release history.Release
 
-	mu    sync.Mutex
-	calls []history.Call
-	feed  []history.Sighting
-	fed   map[string]int64 // each order's latest version in feed
+	mu      sync.Mutex
+	calls   []history.Call
+	feed    []history.Sighting
+	cursors []string         // of each change in feed
+	expired []time.Duration  // when the cursor did
+	fed     map[string]int64 // each order's latest version in feed
 }
 
 func (t *traffic) newOperator(id string, shape shape) *operator {
@@ -59,8 +67,12 @@ func (s *sale) record(call history.Call) {
 }
 
 // run takes an event from its creation to its last unit, and returns its history, which
-// is incomplete if ctx has ended. It closes served when the buyers have left.
-func (o *operator) run(ctx context.Context, served chan<- struct{}) *history.Event {
+// is incomplete if ctx has ended. serve places its orders.
+func (o *operator) run(ctx context.Context, serve func()) *history.Event {
+	due := time.Now().Add(time.Second + o.within(o.releaseWithin)).Truncate(time.Second)
+	o.release = history.Release{Due: due.UnixMicro(), Quantity: (o.stock + 1) / 2, CarryOver: o.carryOver}
+	epoch := time.Now().Add(-o.Meter.Now()).UnixMicro()
+	o.marked = o.hot
 	s := history.Settings{Seats: o.stock, Venue: o.stock + o.upTo(2*o.stock), Shirts: o.stock/2 + o.upTo(o.stock)}
 	s.SeatsPerUser, s.TicketsPerUser = o.limits()
 	o.apply(ctx, s)
@@ -68,12 +80,12 @@ func (o *operator) run(ctx context.Context, served chan<- struct{}) *history.Eve
 	var watcher sync.WaitGroup
 	watching, stopWatching := context.WithCancel(ctx)
 	watcher.Go(func() { o.watch(watching) })
-	o.serve(ctx)
-	close(served)
+	serve()
 
 	o.await(ctx, "holds and queued orders to end", func() bool {
-		return !slices.ContainsFunc(o.list(ctx), func(v history.Version) bool { return v.State == history.Held || v.State == history.Queued })
+		return !slices.ContainsFunc(o.list(ctx), isOpen)
 	})
+	sleep(ctx, time.Until(due))
 	o.sellOut(ctx)
 	listed := o.list(ctx)
 	o.await(ctx, "the feed to catch up", func() bool {
@@ -83,8 +95,13 @@ func (o *operator) run(ctx context.Context, served chan<- struct{}) *history.Eve
 	})
 	stopWatching()
 	watcher.Wait()
-	return &history.Event{ID: o.id, Short: o.short, Calls: o.calls, Feed: o.feed, Listed: listed}
+	return &history.Event{
+		ID: o.id, Short: o.short, Hot: o.hot, Release: o.release, Epoch: epoch, Promotions: o.Meter.Promotions(),
+		Calls: o.calls, Feed: o.feed, ExpiredCursors: o.expired, Listed: listed,
+	}
 }
+
+func isOpen(v history.Version) bool { return v.State == history.Held || v.State == history.Queued }
 
 // serve returns when the buyers have placed all their orders, or been told to stop.
 func (o *operator) serve(ctx context.Context) {
@@ -120,13 +137,14 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
+// watch follows the feed with one cursor, across every fault.
 func (s *sale) watch(ctx context.Context) {
 	request := &pb.WatchChangesRequest{EventId: s.id}
 	for ok := true; ok; ok = sleep(ctx, 50*time.Millisecond) {
 		cursor := request.GetCursor()
 		for change, err := range s.retrying.WatchChanges(ctx, request) {
 			if errors.Is(err, client.ErrCursorExpired) {
-				s.fail(err)
+				s.expired, cursor = append(s.expired, s.Meter.Now()), ""
 			}
 			if err != nil {
 				break // if that goes on, the wait for the feed fails
@@ -134,7 +152,7 @@ func (s *sale) watch(ctx context.Context) {
 			seen := history.Sighting{Version: versionOf(change.GetReservation()), At: s.Meter.Now()}
 			cursor = change.GetCursor()
 			s.mu.Lock()
-			s.feed, s.fed[seen.Order] = append(s.feed, seen), seen.Number
+			s.feed, s.cursors, s.fed[seen.Order] = append(s.feed, seen), append(s.cursors, cursor), seen.Number
 			s.mu.Unlock()
 		}
 		request.Cursor = cursor
@@ -153,14 +171,15 @@ func (c *caller) list(ctx context.Context) (versions []history.Version) {
 	request := &pb.ListReservationsRequest{EventId: c.id, PageSize: 1000}
 	for {
 		var page *pb.ListReservationsResponse
-		c.must(ctx, history.Request{RPC: history.ListReservations}, func(ctx context.Context, via *client.Client, _ *history.Call) (err error) {
+		c.must(ctx, history.ListReservations, func(ctx context.Context, via *client.Client) (err error) {
 			page, err = via.ListReservations(ctx, request)
 			return err
 		})
 		for _, r := range page.GetReservations() {
 			versions = append(versions, versionOf(r))
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return versions
 		}
 	}

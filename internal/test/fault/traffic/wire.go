@@ -20,12 +20,13 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 	switch event, id := s.id, call.Order; call.RPC {
 	case history.Reserve:
 		reply, err = via.Reserve(ctx, &pb.ReserveRequest{
-			EventId: event, ReservationId: id, UserId: call.User, Items: itemsOf(call.Items), Confirm: call.Confirm, HoldTtl: ttlOf(call.HoldTTL),
+			EventId: event, ReservationId: id, UserId: call.User, Items: itemsOf(call.Items), Confirm: call.Confirm,
+			HoldTtl: ttlOf(call.HoldTTL),
 		})
 	case history.Submit:
 		reply, err = via.Submit(ctx, &pb.SubmitRequest{
-			EventId: event, ReservationId: id, UserId: call.User, Items: itemsOf(call.Items), Confirm: call.Confirm, HoldTtl: ttlOf(call.HoldTTL),
-			WaitTtl: ttlOf(call.WaitTTL),
+			EventId: event, ReservationId: id, UserId: call.User, Items: itemsOf(call.Items), Confirm: call.Confirm,
+			HoldTtl: ttlOf(call.HoldTTL), WaitTtl: ttlOf(call.WaitTTL),
 		})
 	case history.Confirm:
 		reply, err = via.Confirm(ctx, &pb.ConfirmRequest{EventId: event, ReservationId: id, Reacquire: call.Reacquire})
@@ -53,14 +54,23 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 }
 
 // eventOf leaves the shard counts and the pause as they are.
-func eventOf(id string, s history.Settings) *pb.Event {
+func (o *operator) eventOf(s history.Settings) *pb.Event {
+	due := time.UnixMicro(o.release.Due).UTC()
+	daily := &pb.DailyRelease{
+		FirstDay: due.AddDate(0, 0, -1).Format(time.DateOnly), Days: 2, Time: due.Format(time.TimeOnly), TimeZone: "UTC",
+		Quantity: o.release.Quantity, CarryOver: o.release.CarryOver,
+	}
 	return &pb.Event{
-		EventId: id, PerUserLimit: s.TicketsPerUser, MaxQueuedPerUser: 1000,
+		EventId: o.id, PerUserLimit: s.TicketsPerUser, MaxQueuedPerUser: 1000,
 		Pools: []*pb.Pool{{PoolId: venue, Capacity: &s.Venue}},
 		Tickets: []*pb.Ticket{
-			{TicketId: history.Seat.String(), Capacity: &s.Seats, PerUserLimit: s.SeatsPerUser, Draws: []*pb.Draw{{PoolId: venue, Units: 1}}},
+			{
+				TicketId: history.Seat.String(), Capacity: &s.Seats, PerUserLimit: s.SeatsPerUser, Hot: &o.marked,
+				Draws: []*pb.Draw{{PoolId: venue, Units: 1}},
+			},
 			{TicketId: history.Box.String(), Draws: []*pb.Draw{{PoolId: venue, Units: history.BoxPlaces}}},
-			{TicketId: history.Shirt.String(), Capacity: &s.Shirts, ExemptFromEventLimit: true},
+			{TicketId: history.Shirt.String(), Capacity: &s.Shirts, ExemptFromEventLimit: true, Hot: &o.marked},
+			{TicketId: history.Pass.String(), DailyRelease: daily, ExemptFromEventLimit: true, Hot: &o.marked},
 		},
 	}
 }
