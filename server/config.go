@@ -19,6 +19,9 @@ type Config struct {
 	// Redis is the URL of a Redis for hot tickets, shared caching and fleet-wide rate
 	// limits. It is optional, and need not be up.
 	Redis string
+	// RedisCA names a PEM file of the authorities that sign the certificates of a rediss URL's nodes.
+	// The default is the system's. RedisCert and RedisKey name a client certificate for those nodes.
+	RedisCA, RedisCert, RedisKey string
 	// FeedRetention is how long the change feed keeps a change: at least a second, and 72 hours by
 	// default. If replicas differ, the shortest retention applies.
 	FeedRetention time.Duration

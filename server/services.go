@@ -45,7 +45,7 @@ func (s *Server) startServices(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	s.onClose(s.store.Close)
-	redis, err := s.openRedis(ctx, cfg.Redis)
+	redis, err := s.openRedis(ctx, cfg.Redis, redisclient.TLSFiles{CA: cfg.RedisCA, Cert: cfg.RedisCert, Key: cfg.RedisKey})
 	if err != nil {
 		return err
 	}
@@ -90,11 +90,11 @@ func (s *Server) startServices(ctx context.Context, cfg Config) (err error) {
 }
 
 // openRedis returns nil if no Redis is configured.
-func (s *Server) openRedis(ctx context.Context, url string) (*redisclient.Client, error) {
+func (s *Server) openRedis(ctx context.Context, url string, files redisclient.TLSFiles) (*redisclient.Client, error) {
 	if url == "" {
 		return nil, nil
 	}
-	redis, err := redisclient.Open(url, s.log)
+	redis, err := redisclient.Open(url, files, s.log)
 	if err != nil {
 		return nil, err
 	}

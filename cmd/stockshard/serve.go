@@ -21,6 +21,10 @@ type serveCmd struct {
 	dsnFlag
 	serveFlags
 	Redis string `placeholder:"URL" help:"A Redis for hot tickets, fleet-wide rate limits and a shared cache, such as redis://:PASSWORD@HOST:6379."` //nolint:lll // A struct tag can't be split.
+
+	RedisCA   string `placeholder:"FILE" help:"Trust the authorities in this PEM file for a rediss URL, instead of the system's."`
+	RedisCert string `placeholder:"FILE" help:"Present this PEM client certificate to Redis."`
+	RedisKey  string `placeholder:"FILE" help:"The private key of --redis-cert."`
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
@@ -28,7 +32,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return errNoDSN
 	}
 	cfg := c.config(c.DSN)
-	cfg.Redis = c.Redis
+	cfg.Redis, cfg.RedisCA, cfg.RedisCert, cfg.RedisKey = c.Redis, c.RedisCA, c.RedisCert, c.RedisKey
 	s, err := startServer(ctx, cfg)
 	if err != nil {
 		return err

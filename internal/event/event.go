@@ -30,6 +30,9 @@ type Record struct {
 	WasHot bool
 }
 
+// ChangeTime returns when the event last changed, by the database's clock.
+func (r *Record) ChangeTime() time.Time { return time.UnixMicro(r.Revision) }
+
 // An Event is a [Record] that is ready to sell from. It is shared between
 // goroutines, and never changed.
 type Event struct {

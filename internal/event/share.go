@@ -44,6 +44,18 @@ func (d *Draft) OpenShares() error {
 	return nil
 }
 
+// CloseShares returns the shares to ordinary rows, and leaves the hot marks on.
+func (d *Draft) CloseShares(why string) error {
+	if err := d.CheckLive(); err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(d.Shares)) {
+		d.Note("ticket %s: moved %d from its hot share to its rows, because %s", id, d.Shares[id], why)
+	}
+	clear(d.Shares)
+	return nil
+}
+
 // UnmarkHot turns every hot mark off, which returns the shares to ordinary rows.
 func (d *Draft) UnmarkHot(why string) error {
 	if err := d.CheckLive(); err != nil {

@@ -3,7 +3,6 @@ package hot
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/background"
@@ -23,8 +22,6 @@ const (
 	slowLogInterval = 5 * time.Second
 
 	calibrateInterval = 2 * time.Second
-	// unmarkAfter is how long Redis may fail before a replica turns an event's hot marks off.
-	unmarkAfter = 5 * time.Second
 )
 
 // startWriters starts a log writer for each event that is or was hot. If MySQL stalls, the log
@@ -61,7 +58,7 @@ type logWriter struct {
 	eventID string
 
 	lastOrders         time.Time
-	failingSince       time.Time // zero while the log can be read
+	outage             outage // zero while the log can be read
 	calibratedAt       time.Time
 	calibratedRevision int64
 }
@@ -103,9 +100,9 @@ func (w *logWriter) round(ctx context.Context) (time.Duration, error) {
 	page, err := w.redis.readLog(ctx, e, w.name)
 	if err != nil {
 		w.calibratedAt = time.Time{} // The counts may have changed in any way meanwhile.
-		return idle, w.unmarkIfDown(ctx, e)
+		return idle, w.rideOutage(ctx, e)
 	}
-	w.failingSince = time.Time{}
+	w.outage = outage{}
 	if page == nil {
 		return idle, nil
 	}
@@ -160,25 +157,4 @@ func (w *logWriter) hasDamagedID(ctx context.Context, o *order, err error) bool 
 	}
 	_, err = w.store.Reservation(ctx, w.eventID, o.ID)
 	return err == nil
-}
-
-// unmarkIfDown turns the event's hot marks off once its log has been unreadable for unmarkAfter. It
-// watches the log and not the breaker, because a Redis that is read-only, or a cluster that has
-// lost a node, still answers other calls.
-func (w *logWriter) unmarkIfDown(ctx context.Context, e *event.Event) error {
-	if !e.HasHot() {
-		w.failingSince = time.Time{}
-		return nil
-	}
-	w.failingSince = cmp.Or(w.failingSince, time.Now())
-	if time.Since(w.failingSince) < unmarkAfter {
-		return nil
-	}
-	why := fmt.Sprintf("Redis failed for %s", unmarkAfter)
-	d, err := w.admin.Edit(ctx, e.ID, serviceActor, event.ActionBreaker, func(d *event.Draft) error { return d.UnmarkHot(why) })
-	if err == nil && d.Changed() {
-		w.failingSince = time.Time{} // If the marks are applied again, the wait starts afresh.
-		w.log.Warn("turned the event's hot marks off; apply them again once Redis is well", "event", e.ID, "why", why)
-	}
-	return err
 }

@@ -30,9 +30,9 @@ type Client struct {
 	breaker *gobreaker.CircuitBreaker[struct{}]
 }
 
-// Open checks a URL and returns a client for it. It doesn't need Redis to be up.
-func Open(url string, log *slog.Logger) (*Client, error) {
-	client, err := newClient(url)
+// Open checks a URL and its files, and returns a client. It doesn't need Redis to be up.
+func Open(url string, files TLSFiles, log *slog.Logger) (*Client, error) {
+	client, err := newClient(url, files, log)
 	if err != nil {
 		return nil, err
 	}

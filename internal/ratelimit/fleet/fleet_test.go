@@ -28,7 +28,7 @@ type limitsRig struct {
 func newLimitsRig(t *testing.T, url string) limitsRig {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	r, err := redisclient.Open(url, log)
+	r, err := redisclient.Open(url, redisclient.TLSFiles{}, log)
 	require.NoError(t, err)
 	l := New(r, log)
 	l.Patience = time.Minute

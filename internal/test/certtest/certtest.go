@@ -43,6 +43,12 @@ func (ca *Cert) Issue(commonName string, dnsNames ...string) *Cert {
 	})
 }
 
+// IssueForName returns a certificate for a server that is valid for one name, and for no address.
+func (ca *Cert) IssueForName(name string) *Cert {
+	ca.t.Helper()
+	return sign(ca.t, ca, &x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}})
+}
+
 // ClientConfig returns a configuration that trusts ca, and presents cert unless it is nil.
 func (ca *Cert) ClientConfig(cert *Cert) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool()}

@@ -125,34 +125,6 @@ func TestHotFullRedisIsDrained(t *testing.T) {
 	assert.Equal(t, "QUEUED", submit(a, holdOrder("next", "next", 1)))
 }
 
-func TestHotBreaker(t *testing.T) {
-	t.Parallel()
-	for name, set := range map[string]func(c *harness.Cluster, link *redisLink, broken bool){
-		"unreachable": func(_ *harness.Cluster, link *redisLink, broken bool) { link.cut.Store(broken) },
-		"refusing writes": func(c *harness.Cluster, _ *redisLink, broken bool) {
-			c.Redis.Do("CONFIG", "SET", "min-replicas-to-write", broken)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c := harness.NewWithRedis(t)
-			a, link := linkedReplica(c)
-			markHot(a, "capacity: 100, shard_count: 4")
-			set(c, link, true)
-			assert.Equal(t, "QUEUED", submit(a, saleOrder("o", "u", 20)))
-			awaitState(a, "o", "CONFIRMED")
-			harness.Await(t, "the mark to go off", func() bool { return stockOf(a).GetHotShare() == nil })
-			assert.Equal(t, [2]int64{80, 0}, split(a))
-			assert.Contains(t, actionsOf(a), pb.AdminAction_ADMIN_ACTION_BREAKER)
-
-			set(c, link, false)
-			markHot(a, "capacity: 100")
-			awaitRedisCount(a, 72)
-			awaitState(a, accept(a).GetReservationId(), "HELD")
-		})
-	}
-}
-
 const groupPassword = "shared-by-the-nodes"
 
 func startNode(t *testing.T, flags ...string) (_ *harness.Redis, _ *redis.Client, host, port string) {
@@ -186,10 +158,8 @@ func TestHotSentinelFailover(t *testing.T) {
 	require.NoError(t, control.Do(ctx, "SENTINEL", "SET", "m", "down-after-milliseconds", 1000, "failover-timeout", 5000).Err())
 	harness.Await(t, "the failover", func() bool { return strings.Contains(standby.Info(ctx).Val(), "role:master") })
 
-	// The breaker may have turned the mark off meanwhile, and may until both have reconnected.
 	for _, r := range buyers.replicas {
 		harness.Await(t, "the new master to accept an order", func() bool {
-			markHot(r, crowdTicket)
 			id := db.NewID()
 			state := submit(r, holdOrder(id, id, 1))
 			require.Equal(t, "OK", r.Abandon(id))

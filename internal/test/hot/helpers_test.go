@@ -32,10 +32,8 @@ func redisKey(c *harness.Cluster, name string) string {
 func markHot(r *harness.Replica, ticket string, event ...string) {
 	r.T.Helper()
 	yaml := fmt.Sprintf("{event_id: e, tickets: [{ticket_id: t, hot: true, %s}], %s}", ticket, strings.Join(event, ", "))
-	harness.Await(r.T, "a count in Redis", func() bool {
-		r.Apply(yaml) // again, if the breaker has undone it
-		return stockOf(r).GetHotShare().GetRedis() != nil
-	})
+	r.Apply(yaml)
+	harness.Await(r.T, "a count in Redis", func() bool { return stockOf(r).GetHotShare().GetRedis() != nil })
 }
 
 func stockOf(r *harness.Replica) *pb.Stock {
