@@ -32,7 +32,7 @@ type logPage struct {
 // log until they are acknowledged. It returns nil if another replica has the lease.
 func (s *scripts) readLog(ctx context.Context, e *event.Event, replica string) (page *logPage, err error) {
 	err = s.client.Call(ctx, func(ctx context.Context, r redis.Cmdable) error {
-		reply, err := claimScript.Run(ctx, r, keys(e), replica, lease.Milliseconds(), pageSize).StringSlice()
+		reply, err := readLogScript.Run(ctx, r, keys(e), replica, lease.Milliseconds(), pageSize).StringSlice()
 		if err != nil || len(reply) == 0 {
 			return err
 		}

@@ -45,8 +45,8 @@ var (
 	findLua string
 	//go:embed lua/accept.lua
 	acceptLua string
-	//go:embed lua/claim.lua
-	claimLua string
+	//go:embed lua/read_log.lua
+	readLogLua string
 	//go:embed lua/ack.lua
 	ackLua string
 	//go:embed lua/calibrate.lua
@@ -54,7 +54,7 @@ var (
 
 	acceptScript    = redis.NewScript(preludeLua + acceptLua)
 	findScript      = redis.NewScript(preludeLua + findLua)
-	claimScript     = redis.NewScript(preludeLua + claimLua)
+	readLogScript   = redis.NewScript(preludeLua + readLogLua)
 	ackScript       = redis.NewScript(preludeLua + ackLua)
 	calibrateScript = redis.NewScript(preludeLua + calibrateLua)
 )

@@ -28,7 +28,7 @@ type redisLink struct {
 func linkedReplica(c *harness.Cluster) (*harness.Replica, *redisLink) {
 	c.T.Helper()
 	l := &redisLink{t: c.T}
-	lease, accept, ack := scriptHash(c.T, "claim"), scriptHash(c.T, "accept"), scriptHash(c.T, "ack")
+	lease, accept, ack := scriptHash(c.T, "read_log"), scriptHash(c.T, "accept"), scriptHash(c.T, "ack")
 	proxy := dbtest.NewRedisProxy(c.T, c.Redis.Redis, func(request []byte) dbtest.RedisAction {
 		switch {
 		case l.cut.Load():
