@@ -10,8 +10,12 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// placeInterval is how often a watcher's place in the queue is worked out again.
-const placeInterval = 500 * time.Millisecond
+const (
+	// placeInterval is how often a watcher's place in the queue is worked out again.
+	placeInterval = 500 * time.Millisecond
+	// maxStaleness is how long a reading of the queue still serves after it should have been replaced.
+	maxStaleness = 10 * time.Second
+)
 
 // cachedPlaces are one reading of an event's queue.
 type cachedPlaces struct {
@@ -26,31 +30,40 @@ func newPlacesCache() *otter.Cache[string, cachedPlaces] {
 	})
 }
 
-// Place estimates a queued order's place in the queue, and is 0 for any other order. All callers
-// share one reading of the queue. If a new reading is slow, the previous one is used.
+// Place estimates a queued order's place in the queue. It is 0 unless a recent reading of the queue
+// has the order, because any guess would put it too far forward.
 func (q *Reservations) Place(ctx context.Context, eventID string, r *sale.Reservation) int64 {
 	if r.State != sale.Queued {
 		return 0
 	}
+	if places := q.recentPlaces(ctx, eventID); places != nil && places.Has(r) {
+		return places.Of(r)
+	}
+	return 0
+}
+
+// recentPlaces returns nil if the queue can't be read. All who ask share one reading, and if a new
+// reading is slow, the one before it serves.
+func (q *Reservations) recentPlaces(ctx context.Context, eventID string) *sale.Places {
 	cached, _ := q.places.GetIfPresent(eventID)
+	if time.Since(cached.freshUntil) > maxStaleness {
+		cached = cachedPlaces{}
+	}
 	if time.Now().After(cached.freshUntil) {
 		load := q.placeLoads.Start(eventID, func() (cachedPlaces, error) { return q.loadPlaces(eventID) })
 		if loaded, err := load.WaitFor(ctx, cached.patience()); err == nil {
 			cached = loaded
 		}
 	}
-	if cached.places == nil {
-		return 1
-	}
-	return cached.places.Of(r)
+	return cached.places
 }
 
 // patience returns how long a reading that replaces c is worth waiting for.
 func (c cachedPlaces) patience() time.Duration {
 	switch {
-	case c.places == nil: // Without a reading, even the last order of a long queue would be told that it is first.
+	case c.places == nil: // A caller who asks only once would get no place at all.
 		return background.Timeout
-	case time.Since(c.freshUntil) < placeInterval/2: // The reading is recent, and waiting would delay a watcher's result.
+	case time.Since(c.freshUntil) < placeInterval/2: // A watcher that waits for its place gets its result late.
 		return 0
 	}
 	return Patience

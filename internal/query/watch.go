@@ -1,9 +1,11 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/background"
 	"github.com/stockshard/stockshard/internal/feed"
 	"github.com/stockshard/stockshard/internal/sale"
 )
@@ -35,36 +37,73 @@ func (q *Reservations) WatchFrom(
 	if err != nil {
 		return err
 	}
-	place := q.Place(ctx, eventID, current)
+	w := &placeWatch{Reservations: q, eventID: eventID, feed: watch, current: current}
+	w.updatePlace(ctx, background.Timeout)
 	for {
-		if err := emit(current, place); err != nil || current.Final() {
+		if err := emit(w.current, w.place); err != nil || w.current.Final() {
 			return err
 		}
-		if current, place, err = q.awaitChange(ctx, eventID, watch, current, place); err != nil {
+		if err := w.awaitChange(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// awaitChange returns once a reservation has a new version, or a new place in the queue.
-func (q *Reservations) awaitChange(
-	ctx context.Context, eventID string, watch *feed.Watch, r *sale.Reservation, place int64,
-) (*sale.Reservation, int64, error) {
+// A placeWatch follows one reservation, and its place in the queue.
+type placeWatch struct {
+	*Reservations
+	eventID string
+	feed    *feed.Watch
+
+	current *sale.Reservation
+	place   int64
+	// position is the order's, once it is known. A change from the feed doesn't have it.
+	position int64
+}
+
+// awaitChange returns once the reservation has a new version, or a new place in the queue.
+func (w *placeWatch) awaitChange(ctx context.Context) error {
 	for {
 		var tick <-chan time.Time
-		if place > 0 {
+		if w.current.State == sale.Queued {
 			tick = time.After(placeInterval)
 		}
-		next, err := watch.Next(ctx, tick)
+		next, err := w.feed.Next(ctx, tick)
 		if err != nil {
-			return nil, 0, err
+			return err
 		}
-		if next != nil {
-			return next, q.Place(ctx, eventID, next), nil
+		before := w.place
+		w.current = cmp.Or(next, w.current)
+		w.updatePlace(ctx, placeInterval) // A watcher that waits long for its place gets its result late.
+		if next != nil || w.place != before {
+			return nil
 		}
-		if now := q.Place(ctx, eventID, r); now != place {
-			return r, now, nil
+	}
+}
+
+// updatePlace leaves the place at 0 if it can't be had within patience. The next tick tries again.
+func (w *placeWatch) updatePlace(ctx context.Context, patience time.Duration) {
+	if w.current.State != sale.Queued {
+		w.place = 0
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	w.position = cmp.Or(w.current.Position, w.position)
+	if w.position == 0 {
+		if stored, err := w.Get(ctx, w.eventID, w.current.ID); err == nil {
+			w.position = stored.Position
 		}
+	}
+	order := *w.current // Other watchers share the original.
+	order.Position = w.position
+	// A reading that lacks the order changes nothing. Either the order has yet to get a place, or it
+	// has just left the queue, and the feed is about to say so.
+	switch places := w.recentPlaces(ctx, w.eventID); {
+	case places == nil:
+		w.place = 0
+	case places.Has(&order):
+		w.place = places.Of(&order)
 	}
 }
 

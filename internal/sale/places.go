@@ -36,6 +36,14 @@ func (p *Places) Len() (n int) {
 	return n
 }
 
+// Has reports whether an order was in the queue. If it joined later, so may others ahead of it.
+func (p *Places) Has(r *Reservation) bool {
+	return slices.ContainsFunc(p.subqueues, func(subqueue subqueuePlaces) bool {
+		_, listed := slices.BinarySearch(subqueue.positions, r.Position)
+		return listed
+	})
+}
+
 // Of returns 1 plus the number of earlier orders that may want the same stock, or 0 for an order
 // that is not queued. Before a shuffled opening, all other orders count as earlier. A buyer who saw
 // a true place could cancel and try for a better one.

@@ -736,7 +736,7 @@ func (x *GetReservationRequest) GetReservationId() string {
 type GetReservationResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
-	// An estimate, from 1, while the order is QUEUED.
+	// An estimate, from 1, while the order is QUEUED. 0 if it is not known yet.
 	PlaceInLine   int64 `protobuf:"varint,2,opt,name=place_in_line,json=placeInLine,proto3" json:"place_in_line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1282,7 +1282,7 @@ func (x *WatchReservationRequest) GetReservationId() string {
 type WatchReservationResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
-	// An estimate, from 1, while the order is QUEUED.
+	// An estimate, from 1, while the order is QUEUED. 0 if it is not known yet.
 	PlaceInLine   int64 `protobuf:"varint,2,opt,name=place_in_line,json=placeInLine,proto3" json:"place_in_line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
