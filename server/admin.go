@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/stockshard/stockshard/internal/admin"
 	"github.com/stockshard/stockshard/internal/admission"
@@ -19,6 +20,8 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
+const defaultExportStallTimeout = time.Minute
+
 type adminService struct {
 	pb.UnimplementedAdminServiceServer
 	editor eventEditor
@@ -27,6 +30,8 @@ type adminService struct {
 	store  *store.Store
 	gate   *admission.Gate
 	log    *slog.Logger
+
+	exportStallTimeout time.Duration
 }
 
 func checkEventID(req interface{ GetEventId() string }) error {
@@ -99,7 +104,15 @@ func (s *adminService) ListEvents(ctx context.Context, req *pb.ListEventsRequest
 		return nil, err
 	}
 	resp := &pb.ListEventsResponse{}
-	resp.Events, resp.NextPageToken = fill(page, records, func(r event.Record) (*pb.Event, string) { return eventToProto(&r), r.ID })
+	var events []*pb.Event
+	events, resp.NextPageToken = fill(page, records, func(r event.Record) (*pb.Event, string) { return eventToProto(&r), r.ID })
+	for i, e := range events {
+		if damage := records[i].Damage; damage != nil {
+			resp.DamagedEvents = append(resp.DamagedEvents, &pb.DamagedEvent{EventId: e.GetEventId(), Problem: damage.Cause})
+		} else {
+			resp.Events = append(resp.Events, e)
+		}
+	}
 	return resp, nil
 }
 
@@ -179,8 +192,9 @@ func (s *adminService) ExportReservations(req *pb.ExportReservationsRequest, str
 	if err := checkEventID(req); err != nil {
 		return err
 	}
+	stallTimeout := cmp.Or(s.exportStallTimeout, defaultExportStallTimeout)
 	const perMessage = 500 // A reservation takes at most 2 KiB.
-	return s.store.Export(stream.Context(), req.GetEventId(), s.gate.Budget.Yield, func(page []*sale.Reservation) error {
+	return s.admin.Export(stream.Context(), req.GetEventId(), stallTimeout, func(page []*sale.Reservation) error {
 		for part := range slices.Chunk(page, perMessage) {
 			list := convertAll(part, func(r *sale.Reservation) *pb.Reservation { return reservationToProto(req.GetEventId(), r) })
 			if err := stream.Send(&pb.ExportReservationsResponse{Reservations: list}); err != nil {

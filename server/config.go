@@ -25,6 +25,9 @@ type Config struct {
 	// FeedRetention is how long the change feed keeps a change: at least a second, and 72 hours by
 	// default. If replicas differ, the shortest retention applies.
 	FeedRetention time.Duration
+	// ExportStallTimeout is how long an export may wait for its reader to take the next page. The
+	// default is a minute.
+	ExportStallTimeout time.Duration
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 

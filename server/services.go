@@ -66,7 +66,9 @@ func (s *Server) startServices(ctx context.Context, cfg Config) (err error) {
 	sweep.ExpireHolds(s.jobs, s.store, purchases)
 
 	s.stock = &stockService{commands: purchases, reader: reservations, stored: reservations}
-	s.admin = &adminService{editor: editor, admin: editor, store: s.store, gate: s.gate, log: s.log}
+	s.admin = &adminService{
+		editor: editor, admin: editor, store: s.store, gate: s.gate, log: s.log, exportStallTimeout: cfg.ExportStallTimeout,
+	}
 	readStock := query.StockFromDatabase(s.store, events)
 	if redis != nil {
 		layer := hot.Start(hot.Config{

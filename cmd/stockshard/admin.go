@@ -96,9 +96,10 @@ func listEvents(ctx context.Context, api *client.Client, out output) error {
 			return err
 		}
 		all.Events = append(all.Events, page.GetEvents()...)
+		all.DamagedEvents = append(all.DamagedEvents, page.GetDamagedEvents()...)
 		request.PageToken = page.GetNextPageToken()
 		if request.GetPageToken() == "" {
-			return out.print(report.Events(all.GetEvents()), &all)
+			return out.print(report.EventList(&all), &all)
 		}
 	}
 }

@@ -27,6 +27,8 @@ type serveFlags struct {
 	Insecure    bool   `help:"Allow an address other than loopback without TLS or credentials."`
 
 	FeedRetention time.Duration `default:"72h" placeholder:"DURATION" help:"How long the change feed keeps a change. Default: ${default}."`
+
+	ExportStallTimeout time.Duration `default:"1m" placeholder:"DURATION" help:"How long an export may stall. Default: ${default}."`
 }
 
 type logFormat string
@@ -55,6 +57,8 @@ func (f *serveFlags) Validate(command *kong.Context) error {
 		return errors.New("--max-connections can't be negative")
 	case f.FeedRetention < time.Second:
 		return errors.New("--feed-retention must be at least 1s")
+	case f.ExportStallTimeout < time.Second:
+		return errors.New("--export-stall-timeout must be at least 1s")
 	default:
 		return nil
 	}
@@ -64,7 +68,7 @@ func (f *serveFlags) config(dsn string) server.Config {
 	return server.Config{
 		DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger(),
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSClientCA: f.TLSClientCA, TokensFile: f.TokensFile, Insecure: f.Insecure,
-		FeedRetention: f.FeedRetention,
+		FeedRetention: f.FeedRetention, ExportStallTimeout: f.ExportStallTimeout,
 	}
 }
 

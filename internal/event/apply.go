@@ -148,12 +148,16 @@ func (d *Draft) checkCapacities(next *Settings, usage Usage) error {
 	for id := range next.Resources() {
 		from, capacity := next.StockOf(id)
 		if taken := d.taken(id, from, usage); from != DailyTicket && capacity < taken {
-			return reason.Errorf(reason.CapacityBelowTaken, "%s %q has %d held and sold, so its capacity can't be %d",
-				from.Kind(), id, taken, capacity).
-				With(from.Kind()+"_id", id).WithCount("taken", taken)
+			return belowTaken(from, id, taken, capacity)
 		}
 	}
 	return nil
+}
+
+func belowTaken(from Source, id string, taken, capacity int64) error {
+	return reason.Errorf(reason.CapacityBelowTaken,
+		"%s %q has %d held and sold, so its capacity can't be %d", from.Kind(), id, taken, capacity).
+		With(from.Kind()+"_id", id).WithCount("taken", taken)
 }
 
 // checkSales refuses to remove or redefine a ticket that has sales. That protects pools too,

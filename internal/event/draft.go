@@ -110,7 +110,7 @@ func (d *Draft) BeginDelete() error {
 	if err := d.CheckLive(); err != nil {
 		return err
 	}
-	if !d.Paused && !d.Ended(d.Now) {
+	if d.Damage == nil && !d.Paused && !d.Ended(d.Now) { // A damaged event can't be paused first.
 		return reason.Errorf(reason.EventOnSale, "the sale of event %q has not ended; pause it before you delete it", d.ID)
 	}
 	d.Deleting, d.Fenced = true, true

@@ -28,6 +28,9 @@ type Record struct {
 	Deleting bool
 	// WasHot says that Redis may hold orders for it, even if no ticket is hot now.
 	WasHot bool
+	// Damage is nil unless part of the record can't be read. Such an event can only be listed,
+	// mended or deleted.
+	Damage *Damage
 }
 
 // ChangeTime returns when the event last changed, by the database's clock.

@@ -89,6 +89,14 @@ type Progress struct {
 	NotBefore Day `json:"not_before,omitempty"`
 }
 
+// CheckStored refuses progress that no release can have led to.
+func (p Progress) CheckStored() error {
+	if p.Day != p.Day.add(0) || p.Closed < 0 || p.Closed > p.Released {
+		return fmt.Errorf("%d released and %d closed by day %d is impossible", p.Released, p.Closed, p.Day)
+	}
+	return nil
+}
+
 func (r *DailyRelease) lastDay() Day { return r.FirstDay.add(r.Days - 1) }
 
 // nextDay returns the day of the next release, if one is left.

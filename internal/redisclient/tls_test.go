@@ -17,7 +17,8 @@ import (
 
 // tlsFlags make a node serve TLS on a port, to clients with a certificate from ca.
 func tlsFlags(port string, ca, cert *certtest.Cert, more ...string) []string {
-	return append(more, "--tls-port", port, "--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile, "--tls-ca-cert-file", ca.CertFile)
+	return append(more, "--tls-port", port,
+		"--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile, "--tls-ca-cert-file", ca.CertFile)
 }
 
 // filesOf returns files of the test's own, which trust ca and hold a client certificate from it.
@@ -54,7 +55,8 @@ func TestTLSToAClusterWithACertificatePerNode(t *testing.T) {
 	ca := certtest.NewCA(t)
 	start := func(cert *certtest.Cert) (node *harness.Redis, port, bus string) {
 		port, bus = freePort(t), freePort(t)
-		return startNode(t, tlsFlags(port, ca, cert, "--cluster-enabled", "yes", "--tls-cluster", "yes", "--cluster-port", bus)...), port, bus
+		flags := tlsFlags(port, ca, cert, "--cluster-enabled", "yes", "--tls-cluster", "yes", "--cluster-port", bus)
+		return startNode(t, flags...), port, bus
 	}
 	seed, seedPort, _ := start(ca.Issue("seed", "localhost"))
 	owner, ownerPort, ownerBus := start(ca.Issue("owner"))

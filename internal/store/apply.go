@@ -9,9 +9,14 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// Apply creates or updates an event. With dryRun it only says what would change.
+// Apply creates, updates or mends an event. With dryRun it only says what would change.
 func (s *Store) Apply(ctx context.Context, want *event.Declaration, actor string, dryRun bool) (*event.Draft, error) {
 	ed := edit{eventID: want.ID, actor: actor, action: event.ActionApply, change: func(tx *gorm.DB, d *event.Draft) error {
+		if d.Damage != nil && !d.Deleting {
+			if err := mend(tx, d, want); err != nil {
+				return err
+			}
+		}
 		usage, err := readUsage(tx, d.ID, d.Redefined(want))
 		if err != nil {
 			return err

@@ -20,13 +20,13 @@ func (s *Store) Event(ctx context.Context, id string) (*event.Event, error) {
 	return e, classify(err)
 }
 
-// readRecord returns a record at revision 0 if there is no such event.
+// readRecord returns a record at revision 0 if there is no such event. The record may be damaged.
 func readRecord(tx *gorm.DB, id string) (event.Record, error) {
 	var rows []eventRow
 	if err := tx.Where("event_id = ?", id).Find(&rows).Error; err != nil || len(rows) == 0 {
 		return event.Record{ID: id}, err
 	}
-	return rows[0].record()
+	return rows[0].record(), nil
 }
 
 func existingEvent(tx *gorm.DB, id string) (*event.Event, error) {
@@ -37,10 +37,13 @@ func existingEvent(tx *gorm.DB, id string) (*event.Event, error) {
 	case r.Revision == 0:
 		return nil, reason.NoSuchEvent(id)
 	}
+	if err := checkIntact(&r); err != nil {
+		return nil, err
+	}
 	return event.NewEvent(r), nil
 }
 
-// Events lists events whose ids come after the given one.
+// Events lists events whose ids come after the given one, damaged ones included.
 func (s *Store) Events(ctx context.Context, after string, limit int) ([]event.Record, error) {
 	var rows []eventRow
 	tx := namingColumns(s.admin.as(ctx, tag.EventList))
@@ -49,10 +52,7 @@ func (s *Store) Events(ctx context.Context, after string, limit int) ([]event.Re
 	}
 	records := make([]event.Record, len(rows))
 	for i := range rows {
-		var err error
-		if records[i], err = rows[i].record(); err != nil {
-			return nil, err
-		}
+		records[i] = rows[i].record()
 	}
 	return records, nil
 }

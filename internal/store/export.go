@@ -19,7 +19,7 @@ type Pacer func(context.Context) error
 // Export passes every reservation of one snapshot to emit, a page at a time.
 func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit func([]*sale.Reservation) error) error {
 	var emitErr error // This is kept apart, so that it isn't classified as a fault of the database.
-	err := s.scan.transact(ctx, tag.Export, func(tx *gorm.DB) error {
+	err := s.export.transact(ctx, tag.Export, func(tx *gorm.DB) error {
 		if _, err := liveEvent(tx, eventID); err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ func (s *Store) EventsByID(ctx context.Context, ids []string) ([]*event.Event, e
 	}
 	events := make([]*event.Event, 0, len(rows))
 	for i := range rows {
-		if r, err := rows[i].record(); err == nil {
+		if r := rows[i].record(); r.Damage == nil {
 			events = append(events, event.NewEvent(r))
 		}
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -39,25 +40,38 @@ func newEventRow(r *event.Record) (eventRow, error) {
 	}, err
 }
 
-func (row *eventRow) record() (event.Record, error) {
+// record decodes the row. It leaves out any part that is damaged, and says so in the record's Damage.
+func (row *eventRow) record() event.Record {
 	r := event.Record{
 		ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Epoch: row.Epoch, Deleting: row.Deleting, WasHot: row.WasHot,
 	}
-	err := json.Unmarshal([]byte(row.Settings), &r.Settings)
-	if err == nil {
-		err = json.Unmarshal([]byte(row.Releases), &r.Releases)
+	settingsErr := json.Unmarshal([]byte(row.Settings), &r.Settings)
+	if settingsErr == nil {
+		settingsErr = r.CheckStored()
 	}
-	if err == nil {
-		err = r.CheckStored()
+	releasesErr := json.Unmarshal([]byte(row.Releases), &r.Releases)
+	for _, progress := range r.Releases {
+		releasesErr = cmp.Or(releasesErr, progress.CheckStored())
 	}
-	if err != nil {
-		// The cause is quoted and not wrapped, so that a caller doesn't take it for a fault in its
-		// request.
-		damage := reason.Errorf(reason.Internal,
-			"event %q is damaged in the database; correct its settings or releases there: %v", row.EventID, err)
-		return r, fmt.Errorf("%w: %w", errDamaged, damage)
+	if releasesErr != nil {
+		r.Releases = nil
+		r.Damage = &event.Damage{Releases: true, Cause: "its releases can't be read: " + releasesErr.Error()}
 	}
-	return r, nil
+	if settingsErr != nil {
+		r.Settings = event.Settings{}
+		r.Damage = &event.Damage{Settings: true, Releases: releasesErr != nil, Cause: "its settings can't be read: " + settingsErr.Error()}
+	}
+	return r
+}
+
+// checkIntact refuses a damaged event, unless it is being deleted and so has no need of its settings.
+func checkIntact(r *event.Record) error {
+	if r.Damage == nil || r.Deleting {
+		return nil
+	}
+	damage := reason.Errorf(reason.Internal,
+		"event %q is damaged in the database; apply its event file to mend it, or delete it: %s", r.ID, r.Damage.Cause)
+	return fmt.Errorf("%w: %w", errDamaged, damage)
 }
 
 type stockRow struct {

@@ -27,12 +27,13 @@ const MinConnections = 14
 type Store struct {
 	database connect.Database
 
-	write pool // batches
-	read  pool // callers' look-ups
-	admin pool // changes to events
-	scan  pool // audits and exports, one at a time
-	feed  pool // numbering changes, and following them for watchers
-	watch pool // health, and finding what is due
+	write  pool // batches
+	read   pool // callers' look-ups
+	admin  pool // changes to events
+	scan   pool // audits, one at a time
+	export pool // exports, one at a time, each as slow as its reader
+	feed   pool // numbering changes, and following them for watchers
+	watch  pool // health, and finding what is due
 
 	readers readerSlots
 	long    longSubqueues
@@ -49,7 +50,7 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 	if err != nil {
 		return nil, err
 	}
-	const admins, scanners, feeders, watchers = 2, 1, 2, 3
+	const admins, scanners, exporters, feeders, watchers = 2, 1, 1, 2, 3
 	readers := connections / 5
 	s := &Store{database: d, readers: readerSlots{running: make(chan struct{}, readers)}}
 	for _, p := range []struct {
@@ -58,10 +59,11 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 		size    int
 		session connect.Session
 	}{
-		{&s.write, "write", connections - readers - admins - scanners - feeders - watchers, connect.Short},
+		{&s.write, "write", connections - readers - admins - scanners - exporters - feeders - watchers, connect.Short},
 		{&s.read, "read", readers, connect.Short},
 		{&s.admin, "admin", admins, connect.Short},
 		{&s.scan, "scan", scanners, connect.Scan},
+		{&s.export, "export", exporters, connect.Scan},
 		{&s.feed, "feed", feeders, connect.Short},
 		{&s.watch, "watch", watchers, connect.Short},
 	} {
@@ -75,7 +77,9 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 	return s, nil
 }
 
-func (s *Store) pools() []pool { return []pool{s.write, s.read, s.admin, s.scan, s.feed, s.watch} }
+func (s *Store) pools() []pool {
+	return []pool{s.write, s.read, s.admin, s.scan, s.export, s.feed, s.watch}
+}
 
 // Close closes every connection.
 func (s *Store) Close() error {

@@ -17,6 +17,22 @@ const (
 	worstRows    = 8
 )
 
+// EventList shows the events that can be read, and then says which can't.
+func EventList(list *stockshardv1.ListEventsResponse) string {
+	var sections []string
+	if len(list.GetEvents()) > 0 || len(list.GetDamagedEvents()) == 0 {
+		sections = append(sections, Events(list.GetEvents()))
+	}
+	if damaged := list.GetDamagedEvents(); len(damaged) > 0 {
+		t := newTable("DAMAGED EVENT", "PROBLEM")
+		for _, e := range damaged {
+			t.add(e.GetEventId(), e.GetProblem())
+		}
+		sections = append(sections, t.String()+"Mend one with \"stockshard apply FILE\", or remove it with \"stockshard delete EVENT\".\n")
+	}
+	return strings.Join(sections, "\n")
+}
+
 // Events lists events, one a line.
 func Events(events []*stockshardv1.Event) string {
 	if len(events) == 0 {

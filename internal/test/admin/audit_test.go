@@ -138,17 +138,6 @@ func TestARepairNeverResellsWhatItCannotCount(t *testing.T) {
 	c.Change(`UPDATE reservations SET items = '[{"ticket":"t","quantity":3}]'`)
 }
 
-func TestDamagedSettingsAreNamed(t *testing.T) {
-	t.Parallel()
-	c := harness.StartAt(t, harness.March(1, 0), "")
-	c.B.Apply(harness.OneTicket(3))
-	c.Change("UPDATE events SET settings = 'junk'")
-	_, err := c.A.Admin.ListEvents(t.Context(), &pb.ListEventsRequest{})
-	assert.Equal(t, "INTERNAL", harness.Reason(err))
-	require.ErrorContains(t, err, `event "e" is damaged in the database`)
-	discard(c)
-}
-
 func TestAnAuditOfSeveralPagesReadsOneSnapshot(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, harness.March(1, 0), "")

@@ -33,7 +33,7 @@ const (
 	AdminAction_ADMIN_ACTION_RESHARD     AdminAction = 4
 	AdminAction_ADMIN_ACTION_REPAIR      AdminAction = 5
 	AdminAction_ADMIN_ACTION_DELETE      AdminAction = 6
-	// The service cut a hot ticket's share.
+	// The service cut a hot ticket's share, or closed it because Redis failed.
 	AdminAction_ADMIN_ACTION_SHARE AdminAction = 7
 	// The service turned hot marks off, because Redis kept failing.
 	AdminAction_ADMIN_ACTION_BREAKER AdminAction = 8
@@ -687,6 +687,9 @@ type ListEventsResponse struct {
 	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The page's events that can't be read. They are not in events, but count
+	// toward page_size.
+	DamagedEvents []*DamagedEvent `protobuf:"bytes,3,rep,name=damaged_events,json=damagedEvents,proto3" json:"damaged_events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -735,6 +738,68 @@ func (x *ListEventsResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListEventsResponse) GetDamagedEvents() []*DamagedEvent {
+	if x != nil {
+		return x.DamagedEvents
+	}
+	return nil
+}
+
+// An event whose stored settings or releases can't be read. ApplyEvent mends
+// it, and DeleteEvent removes it.
+type DamagedEvent struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// What is wrong, for people.
+	Problem       string `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DamagedEvent) Reset() {
+	*x = DamagedEvent{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DamagedEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DamagedEvent) ProtoMessage() {}
+
+func (x *DamagedEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DamagedEvent.ProtoReflect.Descriptor instead.
+func (*DamagedEvent) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DamagedEvent) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *DamagedEvent) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 type SetShardCountRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
@@ -748,7 +813,7 @@ type SetShardCountRequest struct {
 
 func (x *SetShardCountRequest) Reset() {
 	*x = SetShardCountRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +825,7 @@ func (x *SetShardCountRequest) String() string {
 func (*SetShardCountRequest) ProtoMessage() {}
 
 func (x *SetShardCountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[10]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +838,7 @@ func (x *SetShardCountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetShardCountRequest.ProtoReflect.Descriptor instead.
 func (*SetShardCountRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{10}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetShardCountRequest) GetEventId() string {
@@ -807,7 +872,7 @@ type SetShardCountResponse struct {
 
 func (x *SetShardCountResponse) Reset() {
 	*x = SetShardCountResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +884,7 @@ func (x *SetShardCountResponse) String() string {
 func (*SetShardCountResponse) ProtoMessage() {}
 
 func (x *SetShardCountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[11]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +897,7 @@ func (x *SetShardCountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetShardCountResponse.ProtoReflect.Descriptor instead.
 func (*SetShardCountResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{11}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SetShardCountResponse) GetEvent() *Event {
@@ -860,7 +925,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +937,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[12]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +950,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{12}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AuditRequest) GetEventId() string {
@@ -917,7 +982,7 @@ type AuditResponse struct {
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +994,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[13]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +1007,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{13}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AuditResponse) GetOk() bool {
@@ -1000,7 +1065,7 @@ type TicketAudit struct {
 
 func (x *TicketAudit) Reset() {
 	*x = TicketAudit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1077,7 @@ func (x *TicketAudit) String() string {
 func (*TicketAudit) ProtoMessage() {}
 
 func (x *TicketAudit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[14]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1090,7 @@ func (x *TicketAudit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TicketAudit.ProtoReflect.Descriptor instead.
 func (*TicketAudit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{14}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TicketAudit) GetTicketId() string {
@@ -1099,7 +1164,7 @@ type PoolAudit struct {
 
 func (x *PoolAudit) Reset() {
 	*x = PoolAudit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1176,7 @@ func (x *PoolAudit) String() string {
 func (*PoolAudit) ProtoMessage() {}
 
 func (x *PoolAudit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[15]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1189,7 @@ func (x *PoolAudit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PoolAudit.ProtoReflect.Descriptor instead.
 func (*PoolAudit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{15}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PoolAudit) GetPoolId() string {
@@ -1179,7 +1244,7 @@ type SetPausedRequest struct {
 
 func (x *SetPausedRequest) Reset() {
 	*x = SetPausedRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1256,7 @@ func (x *SetPausedRequest) String() string {
 func (*SetPausedRequest) ProtoMessage() {}
 
 func (x *SetPausedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[16]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1269,7 @@ func (x *SetPausedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPausedRequest.ProtoReflect.Descriptor instead.
 func (*SetPausedRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{16}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SetPausedRequest) GetEventId() string {
@@ -1231,7 +1296,7 @@ type SetPausedResponse struct {
 
 func (x *SetPausedResponse) Reset() {
 	*x = SetPausedResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1308,7 @@ func (x *SetPausedResponse) String() string {
 func (*SetPausedResponse) ProtoMessage() {}
 
 func (x *SetPausedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1321,7 @@ func (x *SetPausedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPausedResponse.ProtoReflect.Descriptor instead.
 func (*SetPausedResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{17}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SetPausedResponse) GetEvent() *Event {
@@ -1285,7 +1350,7 @@ type ListHistoryRequest struct {
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1362,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1375,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{18}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListHistoryRequest) GetEventId() string {
@@ -1345,7 +1410,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1422,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1435,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{19}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListHistoryResponse) GetEntries() []*HistoryEntry {
@@ -1399,7 +1464,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1476,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1489,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{20}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HistoryEntry) GetTime() *timestamppb.Timestamp {
@@ -1464,7 +1529,7 @@ type ExportReservationsRequest struct {
 
 func (x *ExportReservationsRequest) Reset() {
 	*x = ExportReservationsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1476,7 +1541,7 @@ func (x *ExportReservationsRequest) String() string {
 func (*ExportReservationsRequest) ProtoMessage() {}
 
 func (x *ExportReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1489,7 +1554,7 @@ func (x *ExportReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ExportReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{21}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ExportReservationsRequest) GetEventId() string {
@@ -1508,7 +1573,7 @@ type ExportReservationsResponse struct {
 
 func (x *ExportReservationsResponse) Reset() {
 	*x = ExportReservationsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1585,7 @@ func (x *ExportReservationsResponse) String() string {
 func (*ExportReservationsResponse) ProtoMessage() {}
 
 func (x *ExportReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1598,7 @@ func (x *ExportReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ExportReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{22}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ExportReservationsResponse) GetReservations() []*Reservation {
@@ -1552,7 +1617,7 @@ type DeleteEventRequest struct {
 
 func (x *DeleteEventRequest) Reset() {
 	*x = DeleteEventRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1629,7 @@ func (x *DeleteEventRequest) String() string {
 func (*DeleteEventRequest) ProtoMessage() {}
 
 func (x *DeleteEventRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1642,7 @@ func (x *DeleteEventRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEventRequest.ProtoReflect.Descriptor instead.
 func (*DeleteEventRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{23}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteEventRequest) GetEventId() string {
@@ -1597,7 +1662,7 @@ type DeleteEventResponse struct {
 
 func (x *DeleteEventResponse) Reset() {
 	*x = DeleteEventResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1674,7 @@ func (x *DeleteEventResponse) String() string {
 func (*DeleteEventResponse) ProtoMessage() {}
 
 func (x *DeleteEventResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1687,7 @@ func (x *DeleteEventResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEventResponse.ProtoReflect.Descriptor instead.
 func (*DeleteEventResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{24}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DeleteEventResponse) GetDeletedReservations() int64 {
@@ -1640,7 +1705,7 @@ type CheckDatabaseRequest struct {
 
 func (x *CheckDatabaseRequest) Reset() {
 	*x = CheckDatabaseRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1717,7 @@ func (x *CheckDatabaseRequest) String() string {
 func (*CheckDatabaseRequest) ProtoMessage() {}
 
 func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1730,7 @@ func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseRequest.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{25}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
 }
 
 type CheckDatabaseResponse struct {
@@ -1677,7 +1742,7 @@ type CheckDatabaseResponse struct {
 
 func (x *CheckDatabaseResponse) Reset() {
 	*x = CheckDatabaseResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1689,7 +1754,7 @@ func (x *CheckDatabaseResponse) String() string {
 func (*CheckDatabaseResponse) ProtoMessage() {}
 
 func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1702,7 +1767,7 @@ func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseResponse.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CheckDatabaseResponse) GetChecks() []*DatabaseCheck {
@@ -1727,7 +1792,7 @@ type DatabaseCheck struct {
 
 func (x *DatabaseCheck) Reset() {
 	*x = DatabaseCheck{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +1804,7 @@ func (x *DatabaseCheck) String() string {
 func (*DatabaseCheck) ProtoMessage() {}
 
 func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +1817,7 @@ func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatabaseCheck.ProtoReflect.Descriptor instead.
 func (*DatabaseCheck) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DatabaseCheck) GetName() string {
@@ -1825,7 +1890,7 @@ type RateLimit struct {
 
 func (x *RateLimit) Reset() {
 	*x = RateLimit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1837,7 +1902,7 @@ func (x *RateLimit) String() string {
 func (*RateLimit) ProtoMessage() {}
 
 func (x *RateLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1850,7 +1915,7 @@ func (x *RateLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RateLimit.ProtoReflect.Descriptor instead.
 func (*RateLimit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RateLimit) GetLimitId() string {
@@ -1961,7 +2026,7 @@ type ListRateLimitsRequest struct {
 
 func (x *ListRateLimitsRequest) Reset() {
 	*x = ListRateLimitsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1973,7 +2038,7 @@ func (x *ListRateLimitsRequest) String() string {
 func (*ListRateLimitsRequest) ProtoMessage() {}
 
 func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1986,7 +2051,7 @@ func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRateLimitsRequest.ProtoReflect.Descriptor instead.
 func (*ListRateLimitsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListRateLimitsRequest) GetShowRemoved() bool {
@@ -2005,7 +2070,7 @@ type ListRateLimitsResponse struct {
 
 func (x *ListRateLimitsResponse) Reset() {
 	*x = ListRateLimitsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2082,7 @@ func (x *ListRateLimitsResponse) String() string {
 func (*ListRateLimitsResponse) ProtoMessage() {}
 
 func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2095,7 @@ func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRateLimitsResponse.ProtoReflect.Descriptor instead.
 func (*ListRateLimitsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListRateLimitsResponse) GetLimits() []*RateLimit {
@@ -2049,7 +2114,7 @@ type SetRateLimitRequest struct {
 
 func (x *SetRateLimitRequest) Reset() {
 	*x = SetRateLimitRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2061,7 +2126,7 @@ func (x *SetRateLimitRequest) String() string {
 func (*SetRateLimitRequest) ProtoMessage() {}
 
 func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2074,7 +2139,7 @@ func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRateLimitRequest.ProtoReflect.Descriptor instead.
 func (*SetRateLimitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SetRateLimitRequest) GetLimit() *RateLimit {
@@ -2094,7 +2159,7 @@ type SetRateLimitResponse struct {
 
 func (x *SetRateLimitResponse) Reset() {
 	*x = SetRateLimitResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2106,7 +2171,7 @@ func (x *SetRateLimitResponse) String() string {
 func (*SetRateLimitResponse) ProtoMessage() {}
 
 func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2119,7 +2184,7 @@ func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRateLimitResponse.ProtoReflect.Descriptor instead.
 func (*SetRateLimitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SetRateLimitResponse) GetLimit() *RateLimit {
@@ -2138,7 +2203,7 @@ type RemoveRateLimitRequest struct {
 
 func (x *RemoveRateLimitRequest) Reset() {
 	*x = RemoveRateLimitRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2150,7 +2215,7 @@ func (x *RemoveRateLimitRequest) String() string {
 func (*RemoveRateLimitRequest) ProtoMessage() {}
 
 func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2163,7 +2228,7 @@ func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRateLimitRequest.ProtoReflect.Descriptor instead.
 func (*RemoveRateLimitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{33}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RemoveRateLimitRequest) GetLimitId() string {
@@ -2183,7 +2248,7 @@ type RemoveRateLimitResponse struct {
 
 func (x *RemoveRateLimitResponse) Reset() {
 	*x = RemoveRateLimitResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2260,7 @@ func (x *RemoveRateLimitResponse) String() string {
 func (*RemoveRateLimitResponse) ProtoMessage() {}
 
 func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2273,7 @@ func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRateLimitResponse.ProtoReflect.Descriptor instead.
 func (*RemoveRateLimitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{34}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *RemoveRateLimitResponse) GetLimit() *RateLimit {
@@ -2259,10 +2324,14 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x11ListEventsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x03R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"j\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"\xae\x01\n" +
 	"\x12ListEventsResponse\x12,\n" +
 	"\x06events\x18\x01 \x03(\v2\x14.stockshard.v1.EventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"o\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12B\n" +
+	"\x0edamaged_events\x18\x03 \x03(\v2\x1b.stockshard.v1.DamagedEventR\rdamagedEvents\"C\n" +
+	"\fDamagedEvent\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x18\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\"o\n" +
 	"\x14SetShardCountRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x1b\n" +
 	"\tticket_id\x18\x02 \x01(\tR\bticketId\x12\x1f\n" +
@@ -2407,7 +2476,7 @@ func file_stockshard_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(AdminAction)(0),                   // 0: stockshard.v1.AdminAction
 	(CheckResult)(0),                   // 1: stockshard.v1.CheckResult
@@ -2421,94 +2490,96 @@ var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(*StockRow)(nil),                   // 9: stockshard.v1.StockRow
 	(*ListEventsRequest)(nil),          // 10: stockshard.v1.ListEventsRequest
 	(*ListEventsResponse)(nil),         // 11: stockshard.v1.ListEventsResponse
-	(*SetShardCountRequest)(nil),       // 12: stockshard.v1.SetShardCountRequest
-	(*SetShardCountResponse)(nil),      // 13: stockshard.v1.SetShardCountResponse
-	(*AuditRequest)(nil),               // 14: stockshard.v1.AuditRequest
-	(*AuditResponse)(nil),              // 15: stockshard.v1.AuditResponse
-	(*TicketAudit)(nil),                // 16: stockshard.v1.TicketAudit
-	(*PoolAudit)(nil),                  // 17: stockshard.v1.PoolAudit
-	(*SetPausedRequest)(nil),           // 18: stockshard.v1.SetPausedRequest
-	(*SetPausedResponse)(nil),          // 19: stockshard.v1.SetPausedResponse
-	(*ListHistoryRequest)(nil),         // 20: stockshard.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),        // 21: stockshard.v1.ListHistoryResponse
-	(*HistoryEntry)(nil),               // 22: stockshard.v1.HistoryEntry
-	(*ExportReservationsRequest)(nil),  // 23: stockshard.v1.ExportReservationsRequest
-	(*ExportReservationsResponse)(nil), // 24: stockshard.v1.ExportReservationsResponse
-	(*DeleteEventRequest)(nil),         // 25: stockshard.v1.DeleteEventRequest
-	(*DeleteEventResponse)(nil),        // 26: stockshard.v1.DeleteEventResponse
-	(*CheckDatabaseRequest)(nil),       // 27: stockshard.v1.CheckDatabaseRequest
-	(*CheckDatabaseResponse)(nil),      // 28: stockshard.v1.CheckDatabaseResponse
-	(*DatabaseCheck)(nil),              // 29: stockshard.v1.DatabaseCheck
-	(*RateLimit)(nil),                  // 30: stockshard.v1.RateLimit
-	(*ListRateLimitsRequest)(nil),      // 31: stockshard.v1.ListRateLimitsRequest
-	(*ListRateLimitsResponse)(nil),     // 32: stockshard.v1.ListRateLimitsResponse
-	(*SetRateLimitRequest)(nil),        // 33: stockshard.v1.SetRateLimitRequest
-	(*SetRateLimitResponse)(nil),       // 34: stockshard.v1.SetRateLimitResponse
-	(*RemoveRateLimitRequest)(nil),     // 35: stockshard.v1.RemoveRateLimitRequest
-	(*RemoveRateLimitResponse)(nil),    // 36: stockshard.v1.RemoveRateLimitResponse
-	(*Event)(nil),                      // 37: stockshard.v1.Event
-	(*timestamppb.Timestamp)(nil),      // 38: google.protobuf.Timestamp
-	(*Reservation)(nil),                // 39: stockshard.v1.Reservation
-	(*durationpb.Duration)(nil),        // 40: google.protobuf.Duration
+	(*DamagedEvent)(nil),               // 12: stockshard.v1.DamagedEvent
+	(*SetShardCountRequest)(nil),       // 13: stockshard.v1.SetShardCountRequest
+	(*SetShardCountResponse)(nil),      // 14: stockshard.v1.SetShardCountResponse
+	(*AuditRequest)(nil),               // 15: stockshard.v1.AuditRequest
+	(*AuditResponse)(nil),              // 16: stockshard.v1.AuditResponse
+	(*TicketAudit)(nil),                // 17: stockshard.v1.TicketAudit
+	(*PoolAudit)(nil),                  // 18: stockshard.v1.PoolAudit
+	(*SetPausedRequest)(nil),           // 19: stockshard.v1.SetPausedRequest
+	(*SetPausedResponse)(nil),          // 20: stockshard.v1.SetPausedResponse
+	(*ListHistoryRequest)(nil),         // 21: stockshard.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),        // 22: stockshard.v1.ListHistoryResponse
+	(*HistoryEntry)(nil),               // 23: stockshard.v1.HistoryEntry
+	(*ExportReservationsRequest)(nil),  // 24: stockshard.v1.ExportReservationsRequest
+	(*ExportReservationsResponse)(nil), // 25: stockshard.v1.ExportReservationsResponse
+	(*DeleteEventRequest)(nil),         // 26: stockshard.v1.DeleteEventRequest
+	(*DeleteEventResponse)(nil),        // 27: stockshard.v1.DeleteEventResponse
+	(*CheckDatabaseRequest)(nil),       // 28: stockshard.v1.CheckDatabaseRequest
+	(*CheckDatabaseResponse)(nil),      // 29: stockshard.v1.CheckDatabaseResponse
+	(*DatabaseCheck)(nil),              // 30: stockshard.v1.DatabaseCheck
+	(*RateLimit)(nil),                  // 31: stockshard.v1.RateLimit
+	(*ListRateLimitsRequest)(nil),      // 32: stockshard.v1.ListRateLimitsRequest
+	(*ListRateLimitsResponse)(nil),     // 33: stockshard.v1.ListRateLimitsResponse
+	(*SetRateLimitRequest)(nil),        // 34: stockshard.v1.SetRateLimitRequest
+	(*SetRateLimitResponse)(nil),       // 35: stockshard.v1.SetRateLimitResponse
+	(*RemoveRateLimitRequest)(nil),     // 36: stockshard.v1.RemoveRateLimitRequest
+	(*RemoveRateLimitResponse)(nil),    // 37: stockshard.v1.RemoveRateLimitResponse
+	(*Event)(nil),                      // 38: stockshard.v1.Event
+	(*timestamppb.Timestamp)(nil),      // 39: google.protobuf.Timestamp
+	(*Reservation)(nil),                // 40: stockshard.v1.Reservation
+	(*durationpb.Duration)(nil),        // 41: google.protobuf.Duration
 }
 var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
-	37, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
-	37, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
-	37, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
+	38, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
+	38, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
+	38, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
 	6,  // 3: stockshard.v1.GetEventResponse.stock:type_name -> stockshard.v1.Stock
 	9,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
 	7,  // 5: stockshard.v1.Stock.hot_share:type_name -> stockshard.v1.HotShare
 	8,  // 6: stockshard.v1.HotShare.redis:type_name -> stockshard.v1.RedisCount
-	37, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
-	37, // 8: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
-	16, // 9: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
-	17, // 10: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
-	8,  // 11: stockshard.v1.TicketAudit.redis:type_name -> stockshard.v1.RedisCount
-	37, // 12: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
-	22, // 13: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
-	38, // 14: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	0,  // 15: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
-	39, // 16: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
-	29, // 17: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
-	1,  // 18: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
-	40, // 19: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
-	40, // 20: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
-	38, // 21: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
-	30, // 22: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
-	30, // 23: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
-	30, // 24: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	30, // 25: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	2,  // 26: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
-	4,  // 27: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
-	10, // 28: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
-	12, // 29: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
-	14, // 30: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
-	18, // 31: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
-	20, // 32: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
-	23, // 33: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
-	25, // 34: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
-	27, // 35: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
-	31, // 36: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
-	33, // 37: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
-	35, // 38: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
-	3,  // 39: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
-	5,  // 40: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
-	11, // 41: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
-	13, // 42: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
-	15, // 43: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
-	19, // 44: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
-	21, // 45: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
-	24, // 46: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
-	26, // 47: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
-	28, // 48: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
-	32, // 49: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
-	34, // 50: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
-	36, // 51: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
-	39, // [39:52] is the sub-list for method output_type
-	26, // [26:39] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	38, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
+	12, // 8: stockshard.v1.ListEventsResponse.damaged_events:type_name -> stockshard.v1.DamagedEvent
+	38, // 9: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
+	17, // 10: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
+	18, // 11: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
+	8,  // 12: stockshard.v1.TicketAudit.redis:type_name -> stockshard.v1.RedisCount
+	38, // 13: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
+	23, // 14: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
+	39, // 15: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	0,  // 16: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
+	40, // 17: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	30, // 18: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
+	1,  // 19: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
+	41, // 20: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
+	41, // 21: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
+	39, // 22: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
+	31, // 23: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
+	31, // 24: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
+	31, // 25: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	31, // 26: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	2,  // 27: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
+	4,  // 28: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
+	10, // 29: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
+	13, // 30: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
+	15, // 31: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
+	19, // 32: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
+	21, // 33: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
+	24, // 34: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
+	26, // 35: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
+	28, // 36: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
+	32, // 37: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
+	34, // 38: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
+	36, // 39: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
+	3,  // 40: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
+	5,  // 41: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
+	11, // 42: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
+	14, // 43: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
+	16, // 44: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
+	20, // 45: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
+	22, // 46: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
+	25, // 47: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
+	27, // 48: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
+	29, // 49: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
+	33, // 50: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
+	35, // 51: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
+	37, // 52: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
+	40, // [40:53] is the sub-list for method output_type
+	27, // [27:40] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_admin_service_proto_init() }
@@ -2524,7 +2595,7 @@ func file_stockshard_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_admin_service_proto_rawDesc), len(file_stockshard_v1_admin_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -58,6 +58,7 @@ type AdminServiceClient interface {
 	// Lists an event's administrative changes, oldest first.
 	ListHistory(ctx context.Context, in *ListHistoryRequest, opts ...grpc.CallOption) (*ListHistoryResponse, error)
 	// Streams all of an event's reservations from one snapshot, by reservation_id.
+	// It ends with OVERLOADED if the caller stops reading, by default for a minute.
 	ExportReservations(ctx context.Context, in *ExportReservationsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportReservationsResponse], error)
 	// Purges a paused or ended event, except its history. Repeat it if it is
 	// interrupted.
@@ -243,6 +244,7 @@ type AdminServiceServer interface {
 	// Lists an event's administrative changes, oldest first.
 	ListHistory(context.Context, *ListHistoryRequest) (*ListHistoryResponse, error)
 	// Streams all of an event's reservations from one snapshot, by reservation_id.
+	// It ends with OVERLOADED if the caller stops reading, by default for a minute.
 	ExportReservations(*ExportReservationsRequest, grpc.ServerStreamingServer[ExportReservationsResponse]) error
 	// Purges a paused or ended event, except its history. Repeat it if it is
 	// interrupted.

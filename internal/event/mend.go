@@ -1,0 +1,184 @@
+package event
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/stockshard/stockshard/internal/reason"
+)
+
+// Damage says what can't be read of a stored event. The damaged parts of its [Record] are empty.
+type Damage struct {
+	Settings, Releases bool
+	// Cause is for people.
+	Cause string
+}
+
+// Books are what the other tables know of an event, from which a damaged one is mended.
+type Books struct {
+	// Ledger is summed by resource, kind and period.
+	Ledger []Entry
+	// Taken counts what is held and sold, by ticket and daily release. Day 0 has the ticket's total.
+	Taken map[string]map[Day]int64
+}
+
+// Mend replaces the damaged parts of an event, so that want can be applied to it. Lost settings
+// become those of want, and lost releases are worked out from the ledger. Mend refuses settings that
+// would put on sale again anything that is held or sold.
+func (d *Draft) Mend(want *Declaration, books Books) error {
+	damage := d.Damage
+	d.Damage, d.Fenced = nil, true
+	if damage.Settings {
+		d.Paused = true // The sale may have been paused, so only the organiser may let it go on.
+		d.Settings = d.resolve(want)
+		if err := d.checkSalesKept(books); err != nil {
+			return err
+		}
+		d.Note("mend event %s: replaced its damaged settings", d.ID)
+		if want.KeepPaused {
+			d.Note("paused: true, because the old value is lost; resume the sale when you are ready")
+		}
+	}
+	if damage.Releases {
+		for _, t := range d.Tickets {
+			if p := books.progress(t.ID, t.Daily); p.Day != 0 {
+				d.Releases[t.ID] = p
+			}
+		}
+		d.Note("mend event %s: rebuilt its damaged releases from the ledger", d.ID)
+	}
+	maps.DeleteFunc(d.Releases, func(id string, _ Progress) bool { return cmp.Or(d.ticket(id), &Ticket{}).Daily == nil })
+	return d.restockFromBooks(books)
+}
+
+// checkSalesKept is [Draft.checkSales] for when the old settings are lost.
+func (d *Draft) checkSalesKept(books Books) error {
+	for _, id := range slices.Sorted(maps.Keys(books.Taken)) {
+		t, taken := d.ticket(id), books.Taken[id][0]
+		wasDaily := books.takenBefore(id, math.MaxInt32) > 0
+		switch {
+		case taken == 0:
+		case t == nil:
+			return reason.Errorf(reason.TicketHasSales, "ticket %q has %d held and sold, so it can't be left out", id, taken).
+				With("ticket_id", id)
+		case (t.Daily != nil) != wasDaily:
+			return reason.Errorf(reason.TicketHasSales, "ticket %q has reservations, so it can't gain or lose a daily_release", id).
+				With("ticket_id", id)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(d.Stock)) {
+		if gone, drawn := books.onSale(id)-d.Stock[id], d.drawn(id, books); d.ticket(id) == nil && gone > drawn {
+			return reason.Errorf(reason.TicketHasSales,
+				"%q has %d units held and sold, but the declared tickets account for %d; declare it, and the draws on it, as they were",
+				id, gone, drawn)
+		}
+	}
+	return nil
+}
+
+// drawn returns how many units of a resource the held and sold tickets take.
+func (d *Draft) drawn(resource string, books Books) (sum int64) {
+	for _, t := range d.Tickets {
+		for id, units := range t.Resources {
+			if id == resource {
+				sum += units * books.Taken[t.ID][0]
+			}
+		}
+	}
+	return sum
+}
+
+// restockFromBooks makes the stock and the ledger agree with the mended settings and releases. Where
+// the stock rows and the allowances differ on what is taken, it believes the higher count.
+func (d *Draft) restockFromBooks(books Books) error {
+	ids := slices.Collect(maps.Keys(d.Stock))
+	for id := range d.Resources() {
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		from, capacity := d.StockOf(id)
+		p := d.Releases[id]
+		closedTaken := books.takenBefore(id, p.OpenFrom)
+		released, lapsed := capacity+p.Released, p.Closed-closedTaken
+		taken := max(d.drawn(id, books), books.onSale(id)-d.Stock[id])
+		switch {
+		case from == NoStock:
+			delete(d.Stock, id)
+		case from != DailyTicket && capacity < taken:
+			return belowTaken(from, id, taken, capacity)
+		default:
+			d.Stock[id] = max(0, released-lapsed-taken)
+		}
+		d.AppendLedger(Entry{Resource: id, Kind: CapacityEntry, Units: released - books.released(id)})
+		d.AppendLedger(Entry{Resource: id, Kind: LapseEntry, Units: lapsed - books.sum(id, LapseEntry)})
+	}
+	return nil
+}
+
+func (b Books) sum(resource string, kind EntryKind) (units int64) {
+	for _, e := range b.Ledger {
+		if e.Resource == resource && e.Kind == kind {
+			units += e.Units
+		}
+	}
+	return units
+}
+
+func (b Books) released(resource string) int64 {
+	return b.sum(resource, CapacityEntry) + b.sum(resource, ReleaseEntry)
+}
+
+// onSale returns the units of a resource that are available, held or sold.
+func (b Books) onSale(resource string) int64 {
+	return b.released(resource) - b.sum(resource, LapseEntry)
+}
+
+// takenBefore returns how many of a ticket are held and sold from the daily releases before a day.
+func (b Books) takenBefore(ticket string, day Day) (n int64) {
+	for period, taken := range b.Taken[ticket] {
+		if period != 0 && period < day {
+			n += taken
+		}
+	}
+	return n
+}
+
+// progress works out how far a ticket's daily releases have come. It is zero if there has been none.
+func (b Books) progress(ticket string, daily *DailyRelease) (p Progress) {
+	if daily == nil {
+		return p
+	}
+	released, lastClosed := make(map[Day]int64), Day(0)
+	for _, e := range b.Ledger {
+		switch {
+		case e.Resource != ticket:
+		case e.Kind == ReleaseEntry:
+			released[e.Period] += e.Units
+			p.Day = max(p.Day, e.Period)
+		case e.Kind == LapseEntry:
+			lastClosed = max(lastClosed, e.Period)
+		}
+	}
+	// A day that sold out closed without a line in the ledger.
+	if !daily.CarryOver {
+		for day := range released {
+			if day < p.Day {
+				lastClosed = max(lastClosed, day)
+			}
+		}
+	}
+	// Capacity entries have cancelled the releases of any earlier ticket with this id.
+	p.Released = min(b.sum(ticket, ReleaseEntry), b.released(ticket))
+	if lastClosed != 0 {
+		p.OpenFrom, p.Closed = lastClosed.add(1), p.Released
+		for day, units := range released {
+			if day > lastClosed {
+				p.Closed = max(0, p.Closed-units)
+			}
+		}
+	}
+	return p
+}
