@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -60,7 +61,7 @@ func runWithServer(m *testing.M) (err error) {
 }
 
 func startServer(ctx context.Context, dsn, listen string) (*server.Server, error) {
-	if _, _, err := schema.Migrate(ctx, dsn); err != nil {
+	if _, _, err := schema.Migrate(ctx, connect.Source{DSN: dsn}); err != nil {
 		return nil, err
 	}
 	return server.Start(ctx, server.Config{DSN: dsn, Listen: listen, Logger: slog.New(slog.DiscardHandler)})

@@ -69,7 +69,7 @@ func (c *Client) SubmitAndWait(
 				return nil, err
 			}
 			return r, nil
-		case !errors.Is(err, ErrReservationNotFound) || resubmits == maxResubmits:
+		case !errors.Is(err, ErrReservationNotFound) && !errors.Is(err, ErrCursorExpired), resubmits == maxResubmits:
 			return nil, unsettled(request, err)
 		case !sleep(ctx, backoffAfter(resubmits+1)):
 			return nil, unsettled(request, contextError(ctx))

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"time"
@@ -21,6 +22,9 @@ import (
 //
 // It reconnects by itself, to any replica. Once it has reached a replica, it waits out an outage of
 // any length. Versions that were replaced while it was disconnected are skipped.
+//
+// If the database loses a state that has been yielded, as in a restore, the sequence ends with
+// [ErrCursorExpired] or [ErrReservationNotFound]. Watch again, and believe the new state.
 func (c *Client) WatchReservation(
 	ctx context.Context, request *stockshardv1.WatchReservationRequest,
 ) iter.Seq2[*stockshardv1.WatchReservationResponse, error] {
@@ -31,24 +35,42 @@ func (c *Client) watchReservation(
 	ctx context.Context, request *stockshardv1.WatchReservationRequest, reached bool,
 ) iter.Seq2[*stockshardv1.WatchReservationResponse, error] {
 	return func(yield func(*stockshardv1.WatchReservationResponse, error) bool) {
-		version, place := int64(-1), int64(0) // An ACCEPTED order has version 0.
+		var last *stockshardv1.WatchReservationResponse
 		s := subscription[*stockshardv1.WatchReservationRequest, stockshardv1.WatchReservationResponse]{
 			client: c, rpc: c.stock.WatchReservation, request: request, answersAtOnce: true, reached: reached,
-			advance: func(update *stockshardv1.WatchReservationResponse) bool {
-				v, p := update.GetReservation().GetVersion(), update.GetPlaceInLine()
-				if v < version || v == version && p == place {
-					return false
-				}
-				version, place = v, p
-				return true
-			},
+			advance: func(update *stockshardv1.WatchReservationResponse) bool { return isNews(update, last) },
 		}
 		for update, err := range s.all(ctx) {
-			if final := isFinal(update.GetReservation()); !yield(update, err) || final {
+			if err == nil && wasLost(last.GetReservation(), update.GetReservation()) {
+				update, err = nil, stateLost(request)
+			}
+			last = proto.CloneOf(update) // The caller may change what it is given.
+			if final := isFinal(update.GetReservation()); !yield(update, err) || final || err != nil {
 				return
 			}
 		}
 	}
+}
+
+// isNews reports whether an update says anything that the last one, which may be nil, did not.
+func isNews(update, last *stockshardv1.WatchReservationResponse) bool {
+	now, before := update.GetReservation(), last.GetReservation()
+	return last == nil || now.GetVersion() > before.GetVersion() || wasLost(before, now) ||
+		now.GetVersion() == before.GetVersion() && update.GetPlaceInLine() != last.GetPlaceInLine()
+}
+
+// wasLost reports whether a stored state contradicts an earlier one, which a database that has
+// lost changes can cause. Version 0 is an order as Redis has it, which may come late.
+func wasLost(before, now *stockshardv1.Reservation) bool {
+	if now.GetVersion() == 0 || now.GetVersion() > before.GetVersion() {
+		return false
+	}
+	return now.GetVersion() < before.GetVersion() || !proto.Equal(now.GetUpdateTime(), before.GetUpdateTime())
+}
+
+func stateLost(request *stockshardv1.WatchReservationRequest) *Error {
+	return refusal(codes.FailedPrecondition, stockshardv1.ErrorReason_CURSOR_EXPIRED, fmt.Sprintf(
+		"the database has lost a state of reservation %q that was already reported; watch it again", request.GetReservationId()))
 }
 
 func isFinal(r *stockshardv1.Reservation) bool {

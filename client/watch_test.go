@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -36,7 +37,7 @@ func TestWatchYieldsOnlyNews(t *testing.T) {
 	replica := script(t,
 		streamOf(accepted, inPlace(5), stopping),
 		streamOf(accepted, inPlace(5), inPlace(4), at("HELD", 2)), // and a proxy ends it cleanly
-		streamOf(inPlace(1), at("HELD", 2), at("CANCELLED", 4), freeze),
+		streamOf(accepted, at("HELD", 2), at("CANCELLED", 4), freeze),
 	)
 
 	updates, err := collect(connect(t, Config{}, replica).WatchReservation(t.Context(), nil))
@@ -47,6 +48,19 @@ func TestWatchYieldsOnlyNews(t *testing.T) {
 		seen = append(seen, fmt.Sprintf("v%d at %d", u.GetReservation().GetVersion(), u.GetPlaceInLine()))
 	}
 	assert.Equal(t, []string{"v0 at 0", "v1 at 5", "v1 at 4", "v2 at 0", "v4 at 0"}, seen)
+}
+
+func TestWatchReportsAStateThatTheDatabaseHasLost(t *testing.T) {
+	t.Parallel()
+	rewritten := reply(&stockshardv1.WatchReservationResponse{
+		Reservation: &stockshardv1.Reservation{Version: 2, UpdateTime: timestamppb.Now()},
+	})
+	for name, afterLoss := range map[string]step{"an earlier version": inPlace(1), "the same version again": rewritten} {
+		replica := script(t, streamOf(at("HELD", 2), stopping), streamOf(afterLoss, freeze))
+		updates, err := collect(connect(t, Config{}, replica).WatchReservation(t.Context(), nil))
+		assert.Equal(t, []error{ErrCursorExpired}, matches(err), name)
+		assert.Len(t, updates, 1, name)
+	}
 }
 
 func TestWatchLeavesASilentReplica(t *testing.T) {

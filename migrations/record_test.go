@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
@@ -26,7 +27,7 @@ import (
 func record(t *testing.T, dir, sum string) {
 	t.Helper()
 	dsn := dbtest.New(t)
-	_, _, err := schema.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 
 	// Redis has no part in the fixture, but for the rows that it causes.

@@ -12,6 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/shipping/baseline"
@@ -51,7 +52,7 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 			}
 			execute(t, dsn, read(t, dir, rowsFile))
 
-			from, to, err := schema.Migrate(t.Context(), dsn)
+			from, to, err := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 			require.NoError(t, err)
 			require.Equal(t, []int{i + 1, newest}, []int{from, to})
 			replay(t, dsn, read(t, dir, callsFile))

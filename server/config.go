@@ -10,6 +10,19 @@ import (
 type Config struct {
 	// DSN is in go-sql-driver's form, or a mysql:// URL.
 	DSN string
+	// DSNFile names a file that holds the DSN, in place of DSN.
+	DSNFile string
+	// DatabasePasswordFile names a file that holds a password, which replaces the DSN's.
+	DatabasePasswordFile string
+	// DatabaseCA names a PEM file of authorities, one of which must have signed the database's
+	// certificate. DatabaseServerName is the name in that certificate, if it is not the DSN's host.
+	DatabaseCA, DatabaseServerName string
+	// DatabaseCert and DatabaseKey name the PEM files of a client certificate for the database.
+	DatabaseCert, DatabaseKey string
+	// WaitForDatabase is how long [Start] waits for a database that can't be reached, or has not
+	// been migrated yet. By default it fails at once.
+	WaitForDatabase time.Duration
+
 	// Listen is the gRPC address. The default is 127.0.0.1:50051.
 	Listen string
 	// HTTPListen is the address of the metrics and the live page. Empty means none.

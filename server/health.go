@@ -2,10 +2,12 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -17,33 +19,53 @@ const (
 	failuresToReport = 2
 )
 
-// followDatabase makes the health service say whether the database takes writes.
+// followDatabase makes the health service say whether an order could be written, from now
+// until the server stops.
 func (s *Server) followDatabase() {
-	ticker := time.NewTicker(probeInterval)
-	defer ticker.Stop()
-	for failures := 0; ; {
-		select {
-		case <-ticker.C:
-		case <-s.draining.Done():
-			return
-		}
-		ctx, cancel := context.WithTimeout(s.draining, probeTimeout)
-		err := s.store.Ping(ctx)
-		cancel()
-		if err == nil {
-			if failures >= failuresToReport {
-				s.log.Info("the database is back")
-				s.setServing(true)
+	failures := 0
+	if err := s.probe(); errors.Is(err, connect.ErrReadOnly) {
+		failures = failuresToReport
+	}
+	s.setServing(failures == 0)
+	s.loops.Go(func() {
+		ticker := time.NewTicker(probeInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				failures = s.checkDatabase(failures)
+			case <-s.draining.Done():
+				return
 			}
-			failures = 0
-			continue
 		}
-		failures++
-		if failures == failuresToReport && s.draining.Err() == nil {
+	})
+}
+
+// checkDatabase probes the database after so many failures in a row, and returns the new number.
+func (s *Server) checkDatabase(failures int) int {
+	err := s.probe()
+	if err != nil {
+		if failures+1 == failuresToReport && s.draining.Err() == nil {
 			s.log.Error("the database is unavailable", "error", err)
 			s.setServing(false)
 		}
+		return failures + 1
 	}
+	if failures >= failuresToReport {
+		// The limits may have changed, or never have been read, and callers are about to return.
+		ctx, cancel := context.WithTimeout(s.draining, probeTimeout)
+		defer cancel()
+		_ = s.gate.Limiter.Refresh(ctx) // The limiter reports its own failures, and tries again.
+		s.log.Info("the database is back")
+		s.setServing(true)
+	}
+	return 0
+}
+
+func (s *Server) probe() error {
+	ctx, cancel := context.WithTimeout(s.draining, probeTimeout)
+	defer cancel()
+	return s.store.Ping(ctx)
 }
 
 func (s *Server) setServing(serving bool) {

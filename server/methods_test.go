@@ -12,6 +12,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/access"
 	"github.com/stockshard/stockshard/internal/admission"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -20,7 +21,7 @@ import (
 func TestEveryMethodHasARole(t *testing.T) {
 	t.Parallel()
 	dsn := dbtest.New(t)
-	_, _, err := schema.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 	s, err := Start(t.Context(), Config{DSN: dsn, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)

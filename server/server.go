@@ -158,8 +158,7 @@ func (s *Server) serveGRPC(listener net.Listener) {
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 
-	s.setServing(true)
-	s.loops.Go(s.followDatabase)
+	s.followDatabase()
 	s.addr = listener.Addr().String()
 	go func() {
 		defer close(s.done)

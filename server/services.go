@@ -17,8 +17,6 @@ import (
 	"github.com/stockshard/stockshard/internal/ratelimit/fleet"
 	"github.com/stockshard/stockshard/internal/redisclient"
 	"github.com/stockshard/stockshard/internal/sale"
-	"github.com/stockshard/stockshard/internal/store"
-	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/sweep"
 )
 
@@ -40,11 +38,10 @@ type (
 
 // startServices connects to the databases, builds all that the handlers call, and starts
 // the background work.
-func (s *Server) startServices(ctx context.Context, cfg Config) (err error) {
-	if s.store, err = store.Open(ctx, cfg.DSN, cmp.Or(cfg.MaxConnections, connect.DefaultConnections), s.log); err != nil {
+func (s *Server) startServices(ctx context.Context, cfg Config) error {
+	if err := s.openStore(ctx, cfg); err != nil {
 		return err
 	}
-	s.onClose(s.store.Close)
 	redis, err := s.openRedis(ctx, cfg.Redis, redisclient.TLSFiles{CA: cfg.RedisCA, Cert: cfg.RedisCert, Key: cfg.RedisKey})
 	if err != nil {
 		return err
@@ -88,7 +85,7 @@ func (s *Server) startServices(ctx context.Context, cfg Config) (err error) {
 		changes.Wait()
 		return nil
 	})
-	return sweep.FollowCalendar(ctx, s.jobs, events, editor, s.stock.availability)
+	return unlessReadOnly(sweep.FollowCalendar(ctx, s.jobs, events, editor, s.stock.availability))
 }
 
 // openRedis returns nil if no Redis is configured.
@@ -117,5 +114,5 @@ func (s *Server) openGate(ctx context.Context, redis *redisclient.Client) error 
 	}
 	limiter := ratelimit.NewLimiter(s.store.RateLimits, shared, s.log)
 	s.gate = &admission.Gate{Limiter: limiter, Budget: admission.NewBudget(), Metrics: s.metrics}
-	return limiter.Refresh(ctx)
+	return unlessReadOnly(limiter.Refresh(ctx))
 }

@@ -10,17 +10,14 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/stockshard/stockshard/internal/cli/report"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/migrations"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-type dsnFlag struct {
-	DSN string `placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/name or a mysql:// URL."`
-}
-
 type migrateCmd struct {
-	dsnFlag
+	databaseFlags
 	Print        bool `help:"Print the SQL for a DBA to run, and connect to nothing."`
 	PrintVSchema bool `name:"print-vschema" help:"Print the VSchema that shards a Vitess keyspace by event, and connect to nothing."`
 }
@@ -35,10 +32,10 @@ func (c *migrateCmd) Run(ctx context.Context, out output) error {
 	if c.Print {
 		return out.printValue(schema.SQL(), map[string]string{"sql": schema.SQL()})
 	}
-	if c.DSN == "" {
+	if !c.given() {
 		return errNoDSN
 	}
-	from, to, err := schema.Migrate(ctx, c.DSN)
+	from, to, err := schema.Migrate(ctx, c.source())
 	if err != nil {
 		return err
 	}
@@ -49,14 +46,14 @@ func (c *migrateCmd) Run(ctx context.Context, out output) error {
 	return out.printValue(text, map[string]int{"from_version": from, "to_version": to})
 }
 
-type doctorCmd struct{ dsnFlag }
+type doctorCmd struct{ databaseFlags }
 
 func (*doctorCmd) Help() string {
 	return "With a DSN it checks that database directly. Otherwise it asks the server to check its own."
 }
 
 func (c *doctorCmd) Run(ctx context.Context, command *kong.Context, r *remote, out output) error {
-	if typed(command, "server") && typed(command, "dsn") {
+	if typed(command, "server") && (typed(command, "dsn") || typed(command, "dsn-file")) {
 		return errors.New("give --dsn or --server, not both")
 	}
 	var (
@@ -65,12 +62,12 @@ func (c *doctorCmd) Run(ctx context.Context, command *kong.Context, r *remote, o
 		err      error
 	)
 	// An explicit --server wins over STOCKSHARD_DSN, which may be set for serve.
-	if c.DSN == "" || typed(command, "server") {
+	if !c.given() || typed(command, "server") {
 		heading = "Checked through " + r.Server
 		response, err = checkThroughServer(ctx, r)
 	} else {
 		heading = "Checked directly, with the DSN"
-		response, err = checkDirectly(ctx, c.DSN)
+		response, err = checkDirectly(ctx, c.source())
 	}
 	if err != nil {
 		return err
@@ -94,8 +91,8 @@ func checkThroughServer(ctx context.Context, r *remote) (*stockshardv1.CheckData
 	return c.Admin().CheckDatabase(ctx, &stockshardv1.CheckDatabaseRequest{})
 }
 
-func checkDirectly(ctx context.Context, dsn string) (*stockshardv1.CheckDatabaseResponse, error) {
-	checks, err := schema.Diagnose(ctx, dsn)
+func checkDirectly(ctx context.Context, source connect.Source) (*stockshardv1.CheckDatabaseResponse, error) {
+	checks, err := schema.Diagnose(ctx, source)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/stockshard/stockshard/examples/events"
 	"github.com/stockshard/stockshard/internal/cli/eventfile"
 	"github.com/stockshard/stockshard/internal/cli/localdb"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
@@ -51,7 +52,7 @@ func (c *devCmd) Run(ctx context.Context) (err error) {
 	}()
 
 	dsn := db.DSN("stockshard")
-	if _, _, err := schema.Migrate(ctx, dsn); err != nil {
+	if _, _, err := schema.Migrate(ctx, connect.Source{DSN: dsn}); err != nil {
 		return err
 	}
 	cfg := c.config(dsn)

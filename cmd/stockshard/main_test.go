@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/server"
@@ -63,7 +64,7 @@ func newShell(t *testing.T) shell {
 // newService starts a server on a new database, and returns a shell aimed at it.
 func newService(t *testing.T, dsn string) (_ shell, addr string) {
 	t.Helper()
-	_, _, err := schema.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 	s, err := server.Start(t.Context(), server.Config{DSN: dsn, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)

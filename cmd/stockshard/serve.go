@@ -18,7 +18,8 @@ const stopTimeout = 25 * time.Second
 var errNoDSN = errors.New("give --dsn or set STOCKSHARD_DSN, such as user:password@tcp(host:3306)/stockshard")
 
 type serveCmd struct {
-	dsnFlag
+	databaseFlags
+	WaitForDatabase time.Duration `placeholder:"DURATION" help:"Wait so long for the database to be up and migrated. Default: don't wait."`
 	serveFlags
 	Redis string `placeholder:"URL" help:"A Redis for hot tickets, fleet-wide rate limits and a shared cache, such as redis://:PASSWORD@HOST:6379."` //nolint:lll // A struct tag can't be split.
 
@@ -28,10 +29,12 @@ type serveCmd struct {
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
-	if c.DSN == "" {
+	if !c.given() {
 		return errNoDSN
 	}
 	cfg := c.config(c.DSN)
+	c.addTo(&cfg)
+	cfg.WaitForDatabase = c.WaitForDatabase
 	cfg.Redis, cfg.RedisCA, cfg.RedisCert, cfg.RedisKey = c.Redis, c.RedisCA, c.RedisCert, c.RedisKey
 	s, err := startServer(ctx, cfg)
 	if err != nil {

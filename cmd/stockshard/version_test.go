@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
@@ -15,7 +16,7 @@ import (
 // The shipping tests cover the builds that do have a version.
 func TestVersionOfAnUnstampedBuild(t *testing.T) {
 	t.Parallel()
-	_, schema, err := schema.Migrate(t.Context(), dbtest.New(t))
+	_, schema, err := schema.Migrate(t.Context(), connect.Source{DSN: dbtest.New(t)})
 	require.NoError(t, err)
 	platform := runtime.GOOS + "/" + runtime.GOARCH
 	sh := newShell(t).with("STOCKSHARD_SERVER=" + deadAddr(t))

@@ -177,6 +177,7 @@ func (c *Catalog) Put(e *event.Event) *event.Event {
 
 func (c *Catalog) set(e *event.Event) {
 	c.events.Set(e.ID, e)
+	c.index.newest = max(c.index.newest, e.Revision)
 	c.index.ids[e.ID] = struct{}{} // The index keeps the id even if a full cache drops the event.
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
@@ -35,10 +36,10 @@ func newFixture(t *testing.T, lookups int) *fixture {
 	t.Helper()
 	t.Parallel()
 	dsn := dbtest.New(t)
-	_, _, err := schema.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 	open := func(dsn string) *store.Store {
-		s, err := store.Open(t.Context(), dsn, store.MinConnections, slog.New(slog.DiscardHandler))
+		s, err := store.Open(t.Context(), connect.Source{DSN: dsn}, store.MinConnections, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
 		t.Cleanup(func() { assert.NoError(t, s.Close()) })
 		return s

@@ -6,16 +6,48 @@ import (
 	"hash/crc32"
 
 	"github.com/stockshard/stockshard/internal/reason"
+	"github.com/stockshard/stockshard/internal/store"
 )
 
-// A Cursor identifies the next change to read. Callers store its text, so the format must not
-// change. It is three varints, and then a checksum of those and the event's id.
-type Cursor struct{ epoch, seq, index int64 }
+// A Cursor is the next change to read. Callers store its text, which is therefore a
+// stored format: three varints, and a checksum of them and the event's id.
+//
+// A database that has lost changes gives their numbers to new ones. So a cursor also carries
+// a mark of the last batch that its reader has seen any of, by which the loss shows.
+type Cursor struct {
+	epoch, seq, index int64
+	mark              mark
+}
+
+// A mark tells a batch from any other that has had its number. Zero means that the batch is
+// not known, as in a cursor of the first release.
+type mark uint32
+
+func markOf(id store.BatchID) mark {
+	if id == store.NoBatch {
+		return 0
+	}
+	return max(1, mark(id))
+}
+
+// contradicts reports whether the batch that now has the mark's number is known to be another.
+func (m mark) contradicts(id store.BatchID) bool {
+	return m != 0 && id != store.NoBatch && m != markOf(id)
+}
+
+// The first release wrote the epoch, seq and index. A marked cursor is written so that a replica
+// of that release can read it too: as the batch before seq, with an index far beyond its end.
+// That replica goes on at the start of batch seq. The mark and the true index are in the far index.
+const indexBits = 24
 
 // Text returns the cursor as callers see it.
 func (c Cursor) Text(eventID string) string {
-	raw := make([]byte, 0, 24)
-	for _, n := range []int64{c.epoch, c.seq, c.index} {
+	numbers := []int64{c.epoch, c.seq, c.index}
+	if c.mark != 0 {
+		numbers = []int64{c.epoch, c.seq - 1, int64(c.mark)<<indexBits | c.index}
+	}
+	raw := make([]byte, 0, 32)
+	for _, n := range numbers {
 		raw = binary.AppendVarint(raw, n)
 	}
 	sum := crc32.Update(crc32.ChecksumIEEE([]byte(eventID)), crc32.IEEETable, raw)
@@ -27,14 +59,33 @@ func ParseCursor(eventID, text string) (c Cursor, err error) {
 	if text == "" {
 		return c, nil
 	}
-	raw, _ := base64.RawURLEncoding.DecodeString(text) // The comparison below catches any fault.
+	raw, _ := base64.RawURLEncoding.DecodeString(text) // Any fault shows in the comparison below.
 	for _, n := range []*int64{&c.epoch, &c.seq, &c.index} {
 		var size int
 		*n, size = binary.Varint(raw)
 		raw = raw[max(0, size):]
 	}
+	if c.index >= 1<<indexBits {
+		c.seq, c.mark, c.index = c.seq+1, mark(c.index>>indexBits), c.index%(1<<indexBits)
+	}
 	if c.epoch < 1 || c.seq < 1 || c.index < 0 || c.Text(eventID) != text {
 		return Cursor{}, reason.Invalid("cursor", "is not a cursor from the feed of event %q", eventID)
 	}
 	return c, nil
+}
+
+// beyond reports whether the cursor's reader has seen a change that a feed with this head lacks.
+func (c Cursor) beyond(head store.FeedHead) bool {
+	if c.seq == head.LastSeq+1 {
+		return c.index > 0 || c.mark.contradicts(head.LastBatch)
+	}
+	return c.seq > head.LastSeq
+}
+
+// contradicts reports whether a page that was read from the cursor on is of another history.
+func (c Cursor) contradicts(page store.ChangePage) bool {
+	if c.index > 0 {
+		return len(page.Sets) > 0 && c.mark.contradicts(page.Sets[0].Batch)
+	}
+	return c.mark.contradicts(page.Before)
 }

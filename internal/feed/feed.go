@@ -6,8 +6,11 @@
 package feed
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -76,22 +79,33 @@ func (h *Hub) numberWritten(ctx context.Context) error {
 	h.mu.Lock()
 	events := slices.Collect(maps.Keys(h.written))
 	h.mu.Unlock()
-	for _, id := range events {
+	return forEach(ctx, events, func(id string) error {
 		h.mu.Lock()
 		delete(h.written, id)
 		h.mu.Unlock()
-		if err := h.numberAll(ctx, id); err != nil {
-			return err
+		return h.numberAll(ctx, id)
+	})
+}
+
+// forEach does some work for each event, so that one whose work fails holds up no other's. It
+// takes them in a random order, or one that always used up the time would shut out those after it.
+func forEach(ctx context.Context, events []string, work func(eventID string) error) (first error) {
+	for _, i := range rand.Perm(len(events)) {
+		if ctx.Err() != nil {
+			return cmp.Or(first, ctx.Err())
+		}
+		if err := work(events[i]); err != nil && first == nil && reason.Of(err) != reason.EventNotFound {
+			first = fmt.Errorf("event %q: %w", events[i], err)
 		}
 	}
-	return nil
+	return first
 }
 
 func (h *Hub) numberAll(ctx context.Context, eventID string) (err error) {
 	for more := true; more && err == nil; {
 		_, more, err = h.store.NumberChanges(ctx, eventID)
 	}
-	return unlessGone(err)
+	return err
 }
 
 // trim drops the changes that are older than retention.
@@ -102,23 +116,16 @@ func (h *Hub) trim(ctx context.Context, retention time.Duration) error {
 	}
 	cutoff := now.Add(-retention)
 	events, err := h.store.FeedsOlderThan(ctx, cutoff)
-	for _, id := range events {
-		if err == nil {
-			err = h.numberAll(ctx, id) // A replica may have died before it numbered its changes.
-		}
+	if err != nil {
+		return err
+	}
+	return forEach(ctx, events, func(id string) error {
+		err := h.numberAll(ctx, id) // A replica may have died before it numbered its changes.
 		for more := true; more && err == nil; {
 			more, err = h.store.TrimFeed(ctx, id, cutoff)
-			err = unlessGone(err)
 		}
-	}
-	return err
-}
-
-func unlessGone(err error) error {
-	if reason.Of(err) == reason.EventNotFound {
-		return nil
-	}
-	return err
+		return err
+	})
 }
 
 // join adds a stream to count, unless that has reached limit, and returns the event's tail.

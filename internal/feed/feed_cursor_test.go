@@ -12,8 +12,10 @@ import (
 
 // Callers have stored cursors, so these must be read for ever.
 var feedGoldenCursors = map[string]Cursor{
-	"AgIAK3vR4A":              {1, 1, 0},
-	"gMCXnPiotAbgxQj-B5lsTmg": {1_803_902_400_000_000, 70_000, 511},
+	"AgIAK3vR4A":                       {epoch: 1, seq: 1},
+	"gMCXnPiotAbgxQj-B5lsTmg":          {epoch: 1_803_902_400_000_000, seq: 70_000, index: 511},
+	"DgCGgIAQC2a8IA":                   {epoch: 7, seq: 1, index: 3, mark: 1},
+	"gICAgICAgAHexQiAgIDw_____wHnyGBD": {epoch: 1 << 48, seq: 70_000, mark: math.MaxUint32},
 }
 
 func TestFeedCursorGolden(t *testing.T) {
@@ -56,14 +58,14 @@ func FuzzFeedCursorText(f *testing.F) {
 
 func FuzzFeedCursorNumbers(f *testing.F) {
 	for _, n := range []int64{math.MinInt64, -1, 0, 1, math.MaxInt64} {
-		f.Add("e", n, int64(1), int64(1))
-		f.Add("e", int64(1), n, int64(1))
-		f.Add("e", int64(1), int64(1), n)
+		f.Add("e", n, int64(1), int32(1), uint32(0))
+		f.Add("e", int64(1), n, int32(1), uint32(n))
+		f.Add("e", int64(1), int64(1), int32(n), uint32(1))
 	}
-	f.Fuzz(func(t *testing.T, event string, epoch, seq, index int64) {
-		want := Cursor{epoch, seq, index}
+	f.Fuzz(func(t *testing.T, event string, epoch, seq int64, index int32, m uint32) {
+		want := Cursor{epoch, seq, int64(index % (1 << indexBits)), mark(m)}
 		got, err := ParseCursor(event, want.Text(event))
-		if epoch < 1 || seq < 1 || index < 0 {
+		if epoch < 1 || seq < 1 || want.index < 0 {
 			require.Equal(t, reason.InvalidField, reason.Of(err))
 			return
 		}

@@ -36,8 +36,8 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 		if seen.err != nil {
 			return seen.err
 		}
-		if polls > 0 && r.at.seq > seen.head.LastSeq+1 {
-			return errExpired // The database has been restored to an earlier time.
+		if polls > 0 && r.at.epoch == seen.head.Epoch && r.at.beyond(seen.head) {
+			return errLostChanges
 		}
 		if err := r.catchUp(ctx, seen.head); err != nil {
 			return err
@@ -64,8 +64,8 @@ func (r *reader) catchUp(ctx context.Context, head store.FeedHead) error {
 		return errExpired
 	}
 	for r.at.seq <= head.LastSeq {
-		sets, err := r.store.Changes(ctx, r.eventID, r.at.seq)
-		switch {
+		page, err := r.store.Changes(ctx, r.eventID, r.at.seq)
+		switch sets := page.Sets; {
 		case err != nil:
 			return err
 		case fromOldest && (len(sets) == 0 || sets[0].Seq > head.LastSeq):
@@ -75,8 +75,10 @@ func (r *reader) catchUp(ctx context.Context, head store.FeedHead) error {
 			r.at.seq, fromOldest = sets[0].Seq, false
 		case len(sets) == 0 || sets[0].Seq != r.at.seq:
 			return errExpired
+		case r.at.contradicts(page):
+			return errLostChanges
 		}
-		for _, set := range sets {
+		for _, set := range page.Sets {
 			if set.Seq > head.LastSeq {
 				break // Stopping here means that only a restore can put the cursor beyond the tail's head.
 			}
@@ -95,11 +97,11 @@ func (r *reader) send(set store.ChangeSet) error {
 	if set.Err != nil {
 		return set.Err
 	}
-	next := Cursor{epoch: r.at.epoch, seq: set.Seq + 1}
+	next := Cursor{epoch: r.at.epoch, seq: set.Seq + 1, mark: markOf(set.Batch)}
 	for i := r.at.index; i < int64(len(set.Reservations)); i++ {
 		after := next
 		if i+1 < int64(len(set.Reservations)) {
-			after = Cursor{epoch: r.at.epoch, seq: set.Seq, index: i + 1}
+			after = Cursor{epoch: r.at.epoch, seq: set.Seq, index: i + 1, mark: next.mark}
 		}
 		if err := r.emit(set.Reservations[i], after); err != nil {
 			return err

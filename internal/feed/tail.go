@@ -32,7 +32,10 @@ type tail struct {
 	eventID string
 	users   int // guarded by the hub
 	wake    background.Signal
-	next    int64 // the first change that watchers have not been given
+
+	// Only the loop uses these.
+	next      Cursor // the first change that watchers have not been given
+	failovers int64  // how many the store had made when the watchers were last checked
 
 	mu       sync.Mutex
 	state    state
@@ -109,10 +112,18 @@ func (t *tail) poll(ctx context.Context, head *store.FeedHead) error {
 	if !watched {
 		// No watcher needs the changes so far, because a first state that is read from now on
 		// includes them.
-		t.next = head.LastSeq + 1
+		t.skipTo(*head)
 	}
-	if err := t.follow(ctx, head.LastSeq); err != nil {
+	if err := t.follow(ctx, *head); err != nil {
 		return err
+	}
+	// A watcher can be ahead of the numbered changes, so those alone may not show a loss. Any
+	// failover or outage may have brought one.
+	if failovers := t.hub.store.Failovers(); failovers != t.failovers || t.current().err != nil {
+		if _, err := t.checkWatchers(ctx); err != nil {
+			return err
+		}
+		t.failovers = failovers
 	}
 	t.mu.Lock()
 	fresh := slices.Collect(maps.Keys(t.fresh))
@@ -125,60 +136,51 @@ func (t *tail) poll(ctx context.Context, head *store.FeedHead) error {
 	return nil
 }
 
-// follow gives the watchers every change up to last, and possibly later ones.
-func (t *tail) follow(ctx context.Context, last int64) error {
-	if t.next > last+1 {
-		return t.reread(ctx, last) // The database has been restored to an earlier time.
+func (t *tail) skipTo(head store.FeedHead) {
+	t.next = Cursor{seq: head.LastSeq + 1, mark: markOf(head.LastBatch)}
+}
+
+// follow gives the watchers every change up to head, and possibly later ones.
+func (t *tail) follow(ctx context.Context, head store.FeedHead) error {
+	if t.next.beyond(head) {
+		return t.reread(ctx, head)
 	}
-	for t.next <= last {
-		sets, err := t.hub.store.TailChanges(ctx, t.eventID, t.next)
+	for t.next.seq <= head.LastSeq {
+		page, err := t.hub.store.TailChanges(ctx, t.eventID, t.next.seq)
 		if err != nil {
 			return err
 		}
-		if len(sets) == 0 {
-			return t.reread(ctx, last)
+		if len(page.Sets) == 0 || t.next.contradicts(page) {
+			return t.reread(ctx, head)
 		}
-		for _, set := range sets {
-			if set.Seq != t.next || set.Err != nil {
-				return t.reread(ctx, last)
+		for _, set := range page.Sets {
+			if set.Seq != t.next.seq || set.Err != nil {
+				return t.reread(ctx, head)
 			}
 			t.deliver(set.Reservations, false)
-			t.next++
+			t.next = Cursor{seq: set.Seq + 1, mark: markOf(set.Batch)}
 		}
 	}
 	return nil
 }
 
 // reread gives watchers the current state of their reservations, in place of changes that are
-// trimmed or damaged. They would otherwise wait for ever for a change that has already happened.
-func (t *tail) reread(ctx context.Context, last int64) error {
-	t.mu.Lock()
-	ids := slices.Collect(maps.Keys(t.watchers))
-	t.mu.Unlock()
-	for page := range slices.Chunk(ids, readPage) {
-		found, err := t.hub.store.TailReservations(ctx, t.eventID, page)
-		if err != nil {
-			return err
-		}
-		t.deliver(found, false)
-	}
-	t.next = last + 1
-	return nil
-}
-
-// start gives new watchers their first state, with one query.
-func (t *tail) start(ctx context.Context, watchers []*watcher) error {
-	ids := make([]string, len(watchers))
-	for i, w := range watchers {
-		ids[i] = w.id
-	}
-	found, err := t.hub.store.TailReservations(ctx, t.eventID, ids)
+// trimmed, damaged or lost. They would otherwise wait for ever for a change that has already happened.
+func (t *tail) reread(ctx context.Context, head store.FeedHead) error {
+	current, err := t.checkWatchers(ctx)
 	if err != nil {
 		return err
 	}
-	byID := make(map[string]*sale.Reservation, len(found))
-	for _, r := range found {
-		byID[r.ID] = r
+	t.deliver(current, false)
+	t.skipTo(head)
+	return nil
+}
+
+// start gives new watchers their first state.
+func (t *tail) start(ctx context.Context, watchers []*watcher) error {
+	stored, err := t.readWatched(ctx, watchers)
+	if err != nil {
+		return err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -186,10 +188,25 @@ func (t *tail) start(ctx context.Context, watchers []*watcher) error {
 		if _, waiting := t.fresh[w]; waiting {
 			delete(t.fresh, w)
 			t.watchers[w.id] = append(t.watchers[w.id], w)
-			w.push(update{reservation: byID[w.id]})
+			w.newest = stored[w.id]
+			w.push(update{reservation: w.newest})
 		}
 	}
 	return nil
+}
+
+// readWatched reads the watchers' reservations with one query, and returns them by id.
+func (t *tail) readWatched(ctx context.Context, watchers []*watcher) (map[string]*sale.Reservation, error) {
+	ids := make([]string, len(watchers))
+	for i, w := range watchers {
+		ids[i] = w.id
+	}
+	found, err := t.hub.store.TailReservations(ctx, t.eventID, ids)
+	byID := make(map[string]*sale.Reservation, len(found))
+	for _, r := range found {
+		byID[r.ID] = r
+	}
+	return byID, err
 }
 
 func (t *tail) deliver(changes []*sale.Reservation, early bool) {
@@ -197,6 +214,9 @@ func (t *tail) deliver(changes []*sale.Reservation, early bool) {
 	defer t.mu.Unlock()
 	for _, r := range changes {
 		for _, w := range t.watchers[r.ID] {
+			if w.newest == nil || r.Version > w.newest.Version {
+				w.newest = r
+			}
 			w.push(update{reservation: r, early: early})
 		}
 	}

@@ -19,6 +19,8 @@ var errBehind = &reason.Error{Reason: reason.Overloaded, Message: "this stream f
 type watcher struct {
 	id   string
 	wake background.Signal
+	// newest is the latest state that the watcher has been given. The tail's mutex guards it.
+	newest *sale.Reservation
 
 	mu      sync.Mutex
 	updates []update

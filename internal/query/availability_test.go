@@ -17,6 +17,7 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
@@ -28,10 +29,10 @@ func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
 func startWithEvent(t *testing.T) (*AvailabilityCache, *dbtest.Proxy) {
 	t.Helper()
 	dsn, log := dbtest.New(t), slog.New(slog.DiscardHandler)
-	_, _, err := schema.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 	proxy := dbtest.NewProxy(t, dsn)
-	s, err := store.Open(t.Context(), proxy.DSN(), store.MinConnections, log)
+	s, err := store.Open(t.Context(), connect.Source{DSN: proxy.DSN()}, store.MinConnections, log)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	events, jobs := catalog.New(s), background.NewGroup(t.Context(), log)

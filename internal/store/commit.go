@@ -49,7 +49,9 @@ func (s *Store) Commit(
 		return false, classify(err)
 	}
 	// COMMIT has a round trip of its own, because the row counts must be checked first.
+	done := s.watchCommit()
 	_, err = conn.ExecContext(tag.Purchase.Commit().On(ctx), "COMMIT")
+	done(err)
 	committed = err == nil
 	return fellBack, commitError(err)
 }

@@ -38,7 +38,7 @@ func classify(err error) error {
 		meaning = ErrStockMoved
 	case n == connect.LockWaitTimeout:
 		meaning = ErrLocked
-	case n.Transient():
+	case connect.Unavailable(err):
 		meaning = errUnavailable
 	default:
 		return err

@@ -26,14 +26,22 @@ type FeedHead struct {
 	Epoch      int64
 	LastSeq    int64
 	TrimmedSeq int64
+	// LastBatch is the batch with the number LastSeq. Only [Store.NumberChanges] fills it in.
+	LastBatch BatchID `gorm:"-"`
 }
+
+// A BatchID is a random number that tells one batch's row of the feed from all others.
+type BatchID int64
+
+// NoBatch stands for a row that the feed doesn't hold.
+const NoBatch BatchID = 0
 
 // TableName is for gorm.
 func (FeedHead) TableName() string { return "feeds" }
 
 type changeRow struct {
 	Stamp        time.Time
-	BatchID      int64
+	BatchID      BatchID
 	Seq          int64
 	Reservations []byte
 }
@@ -56,17 +64,22 @@ func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHea
 	var peek []struct {
 		FeedHead
 		Pending bool
+		Last    BatchID
 	}
 	const peekSQL = "SELECT *, EXISTS (SELECT 1 FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL) " +
-		"AS pending FROM feeds WHERE event_id = ?"
-	err = s.feed.as(ctx, tag.FeedPeek).Raw(peekSQL, eventID, eventID).Scan(&peek).Error
+		"AS pending, (SELECT batch_id FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq = feeds.last_seq LIMIT 1) " +
+		"AS last FROM feeds WHERE event_id = ?"
+	err = s.feed.as(ctx, tag.FeedPeek).Raw(peekSQL, eventID, eventID, eventID).Scan(&peek).Error
 	switch {
 	case err != nil:
 		return head, false, classify(err)
 	case len(peek) == 0:
 		return head, false, reason.NoSuchEvent(eventID)
-	case !peek[0].Pending:
-		return peek[0].FeedHead, false, nil
+	}
+	before := peek[0].FeedHead
+	before.LastBatch = peek[0].Last
+	if !peek[0].Pending {
+		return before, false, nil
 	}
 
 	err = s.feed.transact(ctx, tag.FeedNumber, func(tx *gorm.DB) error {
@@ -93,10 +106,11 @@ func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHea
 			return cmp.Or(err, fmt.Errorf("%w: %d of %d changes could be numbered", ErrLocked, n, len(rows)))
 		}
 		head.LastSeq += int64(len(rows))
+		head.LastBatch = rows[len(rows)-1].BatchID
 		return tx.Exec("UPDATE feeds SET last_seq = ? WHERE event_id = ?", head.LastSeq, eventID).Error
 	})
 	if err != nil {
-		return peek[0].FeedHead, false, err
+		return before, false, err
 	}
 	return head, more, nil
 }
@@ -104,37 +118,48 @@ func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHea
 // A ChangeSet is what one batch changed.
 type ChangeSet struct {
 	Seq          int64
+	Batch        BatchID
 	Reservations []*sale.Reservation
 	// Err is set if the stored row can't be read.
 	Err error
 }
 
+// A ChangePage is a few change sets that follow each other.
+type ChangePage struct {
+	Before BatchID // of the number before the one that was asked for
+	Sets   []ChangeSet
+}
+
 // Changes reads a few numbered change sets from seq on, for one reader of the feed.
-func (s *Store) Changes(ctx context.Context, eventID string, seq int64) ([]ChangeSet, error) {
+func (s *Store) Changes(ctx context.Context, eventID string, seq int64) (ChangePage, error) {
 	return readChanges(s.read.as(ctx, tag.FeedRead), eventID, seq)
 }
 
 // TailChanges is [Store.Changes] for the one reader that all watchers share.
-func (s *Store) TailChanges(ctx context.Context, eventID string, seq int64) ([]ChangeSet, error) {
+func (s *Store) TailChanges(ctx context.Context, eventID string, seq int64) (ChangePage, error) {
 	return readChanges(s.feed.as(ctx, tag.FeedTail), eventID, seq)
 }
 
-func readChanges(tx *gorm.DB, eventID string, seq int64) ([]ChangeSet, error) {
+func readChanges(tx *gorm.DB, eventID string, seq int64) (page ChangePage, _ error) {
 	const limit = 32 // Each row may hold a full batch.
 	var rows []changeRow
-	err := tx.Raw("SELECT stamp, seq, reservations FROM changes FORCE INDEX (by_seq) "+
-		"WHERE event_id = ? AND seq >= ? ORDER BY seq LIMIT ?", eventID, seq, limit).Scan(&rows).Error
+	err := tx.Raw("SELECT stamp, seq, batch_id, IF(seq < ?, NULL, reservations) AS reservations FROM changes FORCE INDEX (by_seq) "+
+		"WHERE event_id = ? AND seq >= ? ORDER BY seq LIMIT ?", seq, eventID, seq-1, 1+limit).Scan(&rows).Error
 	if err != nil {
-		return nil, classify(err)
+		return page, classify(err)
 	}
-	sets := make([]ChangeSet, len(rows))
-	for i, row := range rows {
-		sets[i].Seq = row.Seq
-		if sets[i].Reservations, err = decodeChanges(row.Stamp, row.Reservations); err != nil {
-			sets[i].Err = fmt.Errorf("%w: change %d of event %q: %w", errDamaged, row.Seq, eventID, err)
+	for _, row := range rows {
+		if row.Seq < seq {
+			page.Before = row.BatchID
+			continue
 		}
+		set := ChangeSet{Seq: row.Seq, Batch: row.BatchID}
+		if set.Reservations, err = decodeChanges(row.Stamp, row.Reservations); err != nil {
+			set.Err = fmt.Errorf("%w: change %d of event %q: %w", errDamaged, row.Seq, eventID, err)
+		}
+		page.Sets = append(page.Sets, set)
 	}
-	return sets, nil
+	return page, nil
 }
 
 // TailReservations reads the current state of reservations that are newly watched.

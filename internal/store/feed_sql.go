@@ -6,7 +6,7 @@ import "github.com/stockshard/stockshard/internal/store/tag"
 func numberChangesSQL(eventID string, rows []changeRow, last int64) string {
 	s := new(statement).sql("UPDATE changes FORCE INDEX (PRIMARY) SET seq = CASE batch_id")
 	for i, row := range rows {
-		s.sql(" WHEN ").int(row.BatchID).sql(" THEN ").int(last + 1 + int64(i))
+		s.sql(" WHEN ").int(int64(row.BatchID)).sql(" THEN ").int(last + 1 + int64(i))
 	}
 	s.sql(" END").whereChanges(eventID, rows)
 	return s.String()
@@ -24,5 +24,5 @@ func trimScript(eventID string, rows []changeRow) *script {
 func (s *statement) whereChanges(eventID string, rows []changeRow) {
 	s.sql(" WHERE event_id = ").str(eventID)
 	s.in("stamp", len(rows), func(i int) { s.time(rows[i].Stamp) })
-	s.in("batch_id + 0", len(rows), func(i int) { s.int(rows[i].BatchID) })
+	s.in("batch_id + 0", len(rows), func(i int) { s.int(int64(rows[i].BatchID)) })
 }

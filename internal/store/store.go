@@ -10,13 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"gorm.io/gorm"
 
+	"github.com/stockshard/stockshard/internal/flight"
 	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
-	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // MinConnections is the smallest total that gives every kind of work a connection.
@@ -33,24 +34,33 @@ type Store struct {
 	scan   pool // audits, one at a time
 	export pool // exports, one at a time, each as slow as its reader
 	feed   pool // numbering changes, and following them for watchers
-	watch  pool // health, and finding what is due
+	watch  pool // loading settings, and finding what is due
+	probe  pool // the health check
 
 	readers readerSlots
 	long    longSubqueues
+
+	// commitsInDoubt says that the latest COMMIT of a batch failed, or is slow.
+	commitsInDoubt atomic.Bool
+	trialCommits   flight.Group[struct{}]
 }
 
 type pool struct{ connect.Pool }
 
 // Open connects, and refuses a server or schema that can't keep the guarantees.
-func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*Store, error) {
+func Open(ctx context.Context, source connect.Source, connections int, log *slog.Logger) (*Store, error) {
 	if connections < MinConnections {
 		return nil, fmt.Errorf("%d database connections are too few; allow at least %d", connections, MinConnections)
 	}
-	d, err := connect.Identify(ctx, dsn)
+	d, err := connect.Identify(ctx, source)
 	if err != nil {
 		return nil, err
 	}
-	const admins, scanners, exporters, feeders, watchers = 2, 1, 1, 2, 3
+	if err := schema.CheckAtStart(ctx, d, log); err != nil {
+		return nil, err
+	}
+	d.OnFailover(func() { log.Warn("the database has failed over; all connections now go to the new primary") })
+	const admins, scanners, exporters, feeders, watchers, probes = 2, 1, 1, 2, 2, 1
 	readers := connections / 5
 	s := &Store{database: d, readers: readerSlots{running: make(chan struct{}, readers)}}
 	for _, p := range []struct {
@@ -59,26 +69,25 @@ func Open(ctx context.Context, dsn string, connections int, log *slog.Logger) (*
 		size    int
 		session connect.Session
 	}{
-		{&s.write, "write", connections - readers - admins - scanners - exporters - feeders - watchers, connect.Short},
+		{&s.write, "write", connections - readers - admins - scanners - exporters - feeders - watchers - probes, connect.Short},
 		{&s.read, "read", readers, connect.Short},
 		{&s.admin, "admin", admins, connect.Short},
 		{&s.scan, "scan", scanners, connect.Scan},
 		{&s.export, "export", exporters, connect.Scan},
 		{&s.feed, "feed", feeders, connect.Short},
 		{&s.watch, "watch", watchers, connect.Short},
+		{&s.probe, "probe", probes, connect.Short},
 	} {
 		if p.pool.Pool, err = d.OpenPool(p.name, p.size, p.session); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	if err := schema.CheckAtStart(ctx, d, s.admin.DB, log); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
+	s.probe.DB.SetConnMaxLifetime(probeLifetime)
 	return s, nil
 }
 
 func (s *Store) pools() []pool {
-	return []pool{s.write, s.read, s.admin, s.scan, s.export, s.feed, s.watch}
+	return []pool{s.write, s.read, s.admin, s.scan, s.export, s.feed, s.watch, s.probe}
 }
 
 // Close closes every connection.
@@ -95,30 +104,13 @@ func (s *Store) Close() error {
 // Writers returns how many batches can run at once.
 func (s *Store) Writers() int { return s.write.Size() }
 
-// Ping reports whether the database answers and takes writes.
-func (s *Store) Ping(ctx context.Context) error {
-	if s.database.Vitess {
-		// This pings only vtgate, because a replica that is cut off from one shard can still serve
-		// the others.
-		return classify(s.watch.DB.PingContext(ctx))
-	}
-	var readOnly string
-	if err := s.watch.DB.QueryRowContext(tag.Health.On(ctx), "SELECT @@global.read_only").Scan(&readOnly); err != nil {
-		return classify(err)
-	}
-	if connect.IsOn(readOnly) {
-		return fmt.Errorf("%w: it is read-only", errUnavailable)
-	}
-	return nil
-}
-
 // Diagnose checks the store's own database.
 func (s *Store) Diagnose(ctx context.Context) ([]schema.Check, error) {
 	connections := 0
 	for _, p := range s.pools() {
 		connections += p.Size()
 	}
-	checks, err := schema.DiagnoseOpen(ctx, s.database, s.admin.DB, connections)
+	checks, err := schema.DiagnoseFor(ctx, s.database, connections)
 	return checks, classify(err)
 }
 

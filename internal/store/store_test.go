@@ -12,6 +12,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/shard"
@@ -28,14 +29,14 @@ func withDSN(t *testing.T, dsn string, change func(*mysql.Config)) string {
 func migrated(t *testing.T) string {
 	t.Helper()
 	dsn := dbtest.New(t)
-	_, _, err := schema.Migrate(t.Context(), dsn)
+	_, _, err := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 	return dsn
 }
 
 func openStore(t *testing.T, dsn string) (*Store, error) {
 	t.Helper()
-	s, err := Open(t.Context(), dsn, MinConnections, slog.New(slog.DiscardHandler))
+	s, err := Open(t.Context(), connect.Source{DSN: dsn}, MinConnections, slog.New(slog.DiscardHandler))
 	if err == nil {
 		t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	}
@@ -47,7 +48,7 @@ func TestARefusedLoginNamesTheServerAndNotThePassword(t *testing.T) {
 	var addr string
 	dsn := withDSN(t, dbtest.New(t), func(cfg *mysql.Config) { addr, cfg.Passwd = cfg.Addr, "mistyped" })
 	_, openErr := openStore(t, dsn)
-	_, _, migrateErr := schema.Migrate(t.Context(), dsn)
+	_, _, migrateErr := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 	for _, err := range []error{openErr, migrateErr} {
 		require.ErrorContains(t, err, addr)
 		require.ErrorContains(t, err, "Access denied")

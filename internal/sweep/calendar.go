@@ -32,12 +32,12 @@ func FollowCalendar(
 	ctx context.Context, jobs *background.Group, c *catalog.Catalog, a *admin.Service, availability *query.AvailabilityCache,
 ) error {
 	cal := &calendar{catalog: c, admin: a, availability: availability, jobs: jobs}
-	// Any other error is about one event, and must not keep the other events from selling.
-	if err := cal.refresh(ctx); reason.Of(err) == reason.DatabaseUnavailable {
-		return err
-	}
+	err := cal.refresh(ctx)
 	jobs.Every(catalog.RefreshInterval, nil, "refresh events", cal.refresh)
-	return nil
+	if reason.Of(err) != reason.DatabaseUnavailable {
+		return nil // Any other error is about one event, and must not keep the rest from selling.
+	}
+	return err
 }
 
 func (c *calendar) refresh(ctx context.Context) error {

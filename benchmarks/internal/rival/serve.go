@@ -50,7 +50,7 @@ func refusal(code codes.Code, reason reason.Reason, message string) error {
 // it logs "serving" with its address once it is ready.
 func (d *Design) Serve(ctx context.Context, listener net.Listener, cfg Config, log *slog.Logger) error {
 	defer listener.Close()
-	books, err := store.Open(ctx, cfg.DSN, connect.DefaultConnections, log)
+	books, err := store.Open(ctx, connect.Source{DSN: cfg.DSN}, connect.DefaultConnections, log)
 	if err != nil {
 		return err
 	}

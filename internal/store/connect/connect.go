@@ -1,4 +1,5 @@
-// Package connect opens connections to MySQL, MariaDB or Vitess, set up as the store needs them.
+// Package connect opens connections to MySQL, MariaDB or Vitess, set up as the store needs
+// them, and keeps a replica's pools on the primary.
 package connect
 
 import (
@@ -13,38 +14,22 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// A Session is the SQL that sets up a connection. It runs once for each connection, which
-// saves a round trip in every transaction.
-type Session string
-
-const (
-	// Basic is for migrations and checks, and the other sessions build on it.
-	Basic Session = "SET NAMES utf8mb4; SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'; "
-
-	// Short is for short transactions. A writer that meets a lock gives its connection back within
-	// seconds. If a replica vanishes in mid-transaction, its locks are released after wait_timeout.
-	Short = Basic + "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; " +
-		"SET innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, wait_timeout = 30"
-
-	// Scan is for a long job that reads one snapshot, locks nothing, and may wait for a slow reader.
-	Scan = Basic + "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET wait_timeout = 600"
-)
-
-// A Database is what a DSN names.
+// A Database is what a [Source] names.
 type Database struct {
-	cfg    *mysql.Config
-	Vitess bool
+	source     Source
+	name, addr string
+	Vitess     bool
+	primary    *primary // shared by all pools
 }
 
-// Identify finds out what kind of server a DSN names. The database need not exist yet.
-func Identify(ctx context.Context, dsn string) (d Database, err error) {
-	if d.cfg, err = parseDSN(dsn); err != nil {
-		return d, err
-	}
-	db, err := d.Named("").Open(Basic)
+// Identify finds out what kind of server a source names. The database need not exist yet.
+func Identify(ctx context.Context, source Source) (Database, error) {
+	cfg, err := source.config()
 	if err != nil {
-		return d, err
+		return Database{}, err
 	}
+	d := Database{source: source, name: cfg.DBName, addr: cfg.Addr, primary: newPrimary()}
+	db := d.Named("").Open(Basic)
 	defer db.Close()
 	ctx = tag.Session.On(ctx)
 	if d.Vitess, err = isVitess(ctx, db); err != nil {
@@ -56,56 +41,66 @@ func Identify(ctx context.Context, dsn string) (d Database, err error) {
 	return d, err
 }
 
-// Name returns the database's name.
-func (d Database) Name() string { return d.cfg.DBName }
+// Name returns the database's name. A DSN file that is replaced can't change it.
+func (d Database) Name() string { return d.name }
 
-// Addr returns the server's address.
-func (d Database) Addr() string { return d.cfg.Addr }
+// Addr returns the address that the source gave at first.
+func (d Database) Addr() string { return d.addr }
 
 // Named returns another database of the same server. An empty name selects none.
 func (d Database) Named(name string) Database {
-	d.cfg = d.cfg.Clone()
-	d.cfg.DBName = name
+	d.name = name
 	return d
 }
 
-// Open returns connections that are set up by session. It makes none until they are used.
-func (d Database) Open(session Session) (*sql.DB, error) {
-	connector, err := mysql.NewConnector(d.cfg)
-	if err != nil {
-		return nil, errBadDSN
-	}
-	if d.Vitess {
-		session = vitessSession + session
-	}
-	return sql.OpenDB(sessionConnector{Connector: connector, database: d, session: session}), nil
+// Open returns connections to whichever server the source names, even a read-only one.
+// It makes none until they are used.
+func (d Database) Open(session Session) *sql.DB {
+	return sql.OpenDB(connector(func(ctx context.Context) (driverConn, error) { return d.connect(ctx, session, nil) }))
 }
 
-// A sessionConnector sets up each new connection.
-type sessionConnector struct {
-	driver.Connector
-	database Database
-	session  Session
-}
-
-func (c sessionConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	// The driver's timeout covers the dial, but a frozen server stalls the handshake.
-	ctx, cancel := context.WithTimeout(ctx, c.database.cfg.Timeout)
-	defer cancel()
-	raw, err := c.Connector.Connect(ctx)
+// connect opens one connection, and sets it up. adjust may be nil.
+func (d Database) connect(ctx context.Context, session Session, adjust func(*mysql.Config)) (driverConn, error) {
+	cfg, err := d.source.config()
 	if err != nil {
 		return nil, err
 	}
-	conn := raw.(driverConn)
-	if c.database.Vitess {
-		conn = vitessConn{conn}
+	cfg.DBName = d.name
+	if adjust != nil {
+		adjust(cfg)
 	}
-	conn = taggedConn{conn}
-	if _, err := conn.ExecContext(tag.Session.On(ctx), string(c.session), nil); err != nil {
+	dialer, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return nil, errBadDSN
+	}
+	// The driver's timeout covers the dial, but a frozen server stalls the handshake.
+	ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
+	defer cancel()
+	conn, err := dialer.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.(driverConn).ExecContext(ctx, tag.Session.Prefix(session.sql(d.Vitess)), nil); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return conn, nil
+	if d.Vitess {
+		return vitessConn{conn.(driverConn)}, nil
+	}
+	return conn.(driverConn), nil
 }
+
+// A connector opens connections for database/sql, and has them tag their statements.
+type connector func(context.Context) (driverConn, error)
+
+func (open connector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := open(ctx)
+	if err != nil {
+		return nil, unreachableError{err}
+	}
+	return taggedConn{conn}, nil
+}
+
+func (connector) Driver() driver.Driver { return mysql.MySQLDriver{} }
 
 // driverConn is all that database/sql asks of the driver's connections.
 type driverConn interface {
@@ -120,10 +115,10 @@ type driverConn interface {
 	driver.Validator
 }
 
-// Explain turns a failure to reach the database into a message for an operator.
+// Explain words a failure to reach the database for an operator.
 func (d Database) Explain(err error) error {
 	if ErrorNumber(err) == BadDatabase {
-		return fmt.Errorf("database %q does not exist at %s: run `stockshard migrate` with the same DSN", d.Name(), d.Addr())
+		return unreachableError{fmt.Errorf("database %q does not exist at %s: run `stockshard migrate` with the same DSN", d.name, d.addr)}
 	}
-	return fmt.Errorf("connect to the database at %s: %w", d.Addr(), err)
+	return fmt.Errorf("connect to the database at %s: %w", d.addr, err)
 }

@@ -22,6 +22,9 @@ var errBadDSN = errors.New("the DSN is malformed: write USER:PASSWORD@tcp(HOST:P
 // overrides. A row limit, for example, would hide stock and so cause a false SOLD_OUT.
 var unsafeVariable = regexp.MustCompile(`(?i)\b(sql_select_limit|timestamp|completion_type|unique_checks|check_constraint_checks)\b`)
 
+// connectTimeout bounds a login, unless the DSN has a timeout of its own.
+const connectTimeout = 10 * time.Second
+
 // parseDSN reads a go-sql-driver DSN or a mysql:// URL, and overrides every option
 // that the store's correctness depends on.
 func parseDSN(dsn string) (*mysql.Config, error) {
@@ -40,7 +43,7 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 	cfg.ParseTime, cfg.Loc = true, time.UTC
 	cfg.CheckConnLiveness = true
 	maps.DeleteFunc(cfg.Params, func(name, _ string) bool { return unsafeVariable.MatchString(name) })
-	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
+	cfg.Timeout = cmp.Or(cfg.Timeout, connectTimeout)
 	cfg.Logger = &mysql.NopLogger{} // Every error that it would log is also returned.
 	if cfg.Apply(mysql.Charset("utf8mb4", ""), mysql.TimeTruncate(0), mysql.TinyInt1IsBool(false)) != nil {
 		return nil, errBadDSN

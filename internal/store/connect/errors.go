@@ -1,7 +1,13 @@
 package connect
 
 import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
 	"errors"
+	"io"
+	"net"
+	"slices"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -52,6 +58,29 @@ func ErrorNumber(err error) Number {
 	return 0
 }
 
-// Transient reports whether a later try may succeed. That includes 0, which means that the
-// server gave no answer.
-func (n Number) Transient() bool { return n == 0 || transient[n] }
+// TooManyConnections reports whether the server, or the user's quota, has no room for another connection.
+func (n Number) TooManyConnections() bool { return n == 1040 || n == 1203 || n == 1226 }
+
+// An unreachableError is any failure to open a connection.
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() error { return e.error }
+
+// Unavailable reports whether err says that the database can't be reached, or can't serve just
+// now. Any other error is the fault of a statement, or of the code that sent it.
+func Unavailable(err error) bool {
+	if _, ok := errors.AsType[unreachableError](err); ok {
+		return true
+	}
+	if _, ok := errors.AsType[net.Error](err); ok {
+		return true
+	}
+	return transient[ErrorNumber(err)] || slices.ContainsFunc(brokenConnection, func(target error) bool { return errors.Is(err, target) })
+}
+
+// brokenConnection holds the errors by which the driver and database/sql say that a connection
+// has ended. A transaction is done by itself once its context has ended.
+var brokenConnection = []error{
+	ErrReadOnly, driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF,
+	mysql.ErrInvalidConn, mysql.ErrMalformPkt, mysql.ErrPktSync, mysql.ErrPktSyncMul, mysql.ErrBusyBuffer,
+}

@@ -34,13 +34,13 @@ func (d Database) Shards(ctx context.Context, db *sql.DB) ([]Database, error) {
 	}
 	var shards []Database
 	for _, row := range rows {
-		if keyspace, shard, _ := strings.Cut(row[0], "/"); keyspace == d.cfg.DBName {
+		if keyspace, shard, _ := strings.Cut(row[0], "/"); keyspace == d.name {
 			shards = append(shards, d.Named(keyspace+":"+shard))
 		}
 	}
 	if len(shards) == 0 { // This also refuses KEYSPACE:SHARD, which would put every event on one shard.
 		return nil, fmt.Errorf("the Vitess at %s serves no keyspace %q: create it, and end the DSN with its name alone",
-			d.cfg.Addr, d.cfg.DBName)
+			d.addr, d.name)
 	}
 	return shards, nil
 }

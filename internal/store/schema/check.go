@@ -1,6 +1,9 @@
 package schema
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // A CheckResult grades one aspect of the database.
 type CheckResult uint8
@@ -19,7 +22,8 @@ type Check struct {
 	Found  string
 	Advice string // empty if the result is OK
 
-	fatal bool // a failure of it keeps the service from starting
+	notMigrated bool
+	fatal       bool // a failure of it keeps the service from starting
 }
 
 // grade returns a check that is OK if ok, and otherwise has the given result.
@@ -36,5 +40,18 @@ func (c Check) required() Check {
 }
 
 func (c Check) refusal() error {
-	return fmt.Errorf("the database's %s is %s; %s", c.Name, c.Found, c.Advice)
+	return refusalError{c}
+}
+
+// A refusalError is a check that keeps the service from starting.
+type refusalError struct{ Check }
+
+func (e refusalError) Error() string {
+	return fmt.Sprintf("the database's %s is %s; %s", e.Name, e.Found, e.Advice)
+}
+
+// NotMigrated reports whether err refuses a database only because it has yet to be migrated.
+func NotMigrated(err error) bool {
+	e, ok := errors.AsType[refusalError](err)
+	return ok && e.notMigrated
 }

@@ -12,30 +12,24 @@ import (
 )
 
 // Diagnose checks a database's settings, schema and grants. It changes nothing.
-func Diagnose(ctx context.Context, dsn string) ([]Check, error) {
-	d, err := connect.Identify(ctx, dsn)
+func Diagnose(ctx context.Context, source connect.Source) ([]Check, error) {
+	d, err := connect.Identify(ctx, source)
 	if err != nil {
 		return nil, err
 	}
-	db, err := d.Open(connect.Short)
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	if err := db.PingContext(ctx); err != nil {
-		return nil, d.Explain(err)
-	}
-	return DiagnoseOpen(ctx, d, db, connect.DefaultConnections)
+	return DiagnoseFor(ctx, d, connect.DefaultConnections)
 }
 
 // CheckAtStart refuses a database that can't keep the guarantees, and logs a warning for
 // each setting that could lose acknowledged orders.
-func CheckAtStart(ctx context.Context, d connect.Database, db *sql.DB, log *slog.Logger) error {
+func CheckAtStart(ctx context.Context, d connect.Database, log *slog.Logger) error {
 	ctx = tag.Doctor.On(ctx)
+	db := d.Open(connect.Short)
+	defer db.Close()
 	if err := db.PingContext(ctx); err != nil {
 		return d.Explain(err)
 	}
-	checks, err := check(ctx, d, db, func(_ *sql.DB, vars variables) ([]Check, error) { return vars.checkSafety(), nil })
+	checks, err := check(ctx, d, db, func(_ *sql.DB, vars variables) ([]Check, error) { return vars.checkSafety(d.Vitess), nil })
 	if err != nil {
 		return err
 	}
@@ -72,17 +66,21 @@ func check(ctx context.Context, d connect.Database, db *sql.DB, settings func(*s
 	return append(checks, schemaCheck), err
 }
 
-// DiagnoseOpen is [Diagnose] for a running replica. It uses db, and connections is the total of the
-// replica's pools.
-func DiagnoseOpen(ctx context.Context, d connect.Database, db *sql.DB, connections int) ([]Check, error) {
+// DiagnoseFor is [Diagnose] for a replica that may open so many connections.
+func DiagnoseFor(ctx context.Context, d connect.Database, connections int) ([]Check, error) {
 	ctx = tag.Doctor.On(ctx)
+	db := d.Open(connect.Short)
+	defer db.Close()
+	if err := db.PingContext(ctx); err != nil {
+		return nil, d.Explain(err)
+	}
 	var writable bool
 	checks, err := check(ctx, d, db, func(db *sql.DB, vars variables) ([]Check, error) {
-		writable = !connect.IsOn(vars["read_only"]) && !vars.logsStatements()
+		writable = vars.readOnlyBy() == "" && !vars.logsStatements()
 		var dataBytes int64
 		err := db.QueryRowContext(ctx, "SELECT COALESCE(SUM(data_length + index_length), 0) "+
 			"FROM information_schema.tables WHERE table_schema = DATABASE()").Scan(&dataBytes)
-		return append(vars.checkSafety(), vars.checkCapacity(dataBytes, connections)...), err
+		return append(vars.checkSafety(d.Vitess), vars.checkCapacity(dataBytes, connections)...), err
 	})
 	switch {
 	case err != nil:
@@ -105,5 +103,7 @@ func checkSchema(ctx context.Context, db *sql.DB) (Check, error) {
 	if found.version == 0 {
 		text = "missing"
 	}
-	return grade("schema", text, found.fault() == "", CheckFailure, found.fault()).required(), err
+	c := grade("schema", text, found.fault() == "", CheckFailure, found.fault()).required()
+	c.notMigrated = found.version < len(allMigrations())
+	return c, err
 }

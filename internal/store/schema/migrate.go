@@ -38,16 +38,13 @@ func SQL() string {
 
 // Migrate creates the database if need be, brings its schema up to date, and returns the versions
 // before and after. Concurrent runs wait for each other.
-func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
+func Migrate(ctx context.Context, source connect.Source) (from, to int, err error) {
 	ctx = tag.Migrate.On(ctx)
-	d, err := connect.Identify(ctx, dsn)
+	d, err := connect.Identify(ctx, source)
 	if err != nil {
 		return 0, 0, err
 	}
-	db, err := d.Open(connect.Basic)
-	if err != nil {
-		return 0, 0, err
-	}
+	db := d.Open(connect.Basic)
 	defer db.Close()
 	if d.Vitess {
 		vschema, err := checkVSchema(ctx, d, db)
@@ -93,12 +90,9 @@ func Migrate(ctx context.Context, dsn string) (from, to int, err error) {
 }
 
 func create(ctx context.Context, d connect.Database) error {
-	db, err := d.Named("").Open(connect.Basic)
-	if err != nil {
-		return err
-	}
+	db := d.Named("").Open(connect.Basic)
 	defer db.Close()
-	_, err = db.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.ReplaceAll(d.Name(), "`", "``")+"`")
+	_, err := db.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.ReplaceAll(d.Name(), "`", "``")+"`")
 	return err
 }
 

@@ -24,19 +24,16 @@ func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
 // checkAtStart judges a database as a replica does when it starts.
 func checkAtStart(t *testing.T, dsn string) error {
 	t.Helper()
-	d, err := connect.Identify(t.Context(), dsn)
+	d, err := connect.Identify(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
-	db, err := d.Open(connect.Short)
-	require.NoError(t, err)
-	defer db.Close()
-	return CheckAtStart(t.Context(), d, db, slog.New(slog.DiscardHandler))
+	return CheckAtStart(t.Context(), d, slog.New(slog.DiscardHandler))
 }
 
 var newestVersion = len(allMigrations())
 
 func requireMigration(t *testing.T, dsn string, wantFrom, wantTo int) {
 	t.Helper()
-	from, to, err := Migrate(t.Context(), dsn)
+	from, to, err := Migrate(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 	require.Equal(t, []int{wantFrom, wantTo}, []int{from, to})
 }
@@ -106,7 +103,7 @@ func TestConcurrentMigrationsCreateTheDatabaseAndTakeTurns(t *testing.T) {
 	var runs errgroup.Group
 	for range 6 {
 		runs.Go(func() error {
-			from, to, err := Migrate(t.Context(), dsn)
+			from, to, err := Migrate(t.Context(), connect.Source{DSN: dsn})
 			migrations.Add(int64(to - from))
 			return err
 		})
@@ -136,7 +133,7 @@ func TestAMigrationResumesAfterAnyStatement(t *testing.T) {
 			err := checkAtStart(t, dsn)
 			require.ErrorContains(t, err, fmt.Sprintf("needs version %d: run `stockshard migrate`", newestVersion))
 
-			_, to, err := Migrate(t.Context(), dsn)
+			_, to, err := Migrate(t.Context(), connect.Source{DSN: dsn})
 			require.NoError(t, err)
 			assert.Equal(t, newestVersion, to)
 			assert.Equal(t, want, dumpSchema(t, dsn))
@@ -149,7 +146,7 @@ func TestAMigrationThatLosesItsConnectionCanBeRunAgain(t *testing.T) {
 	dsn := dbtest.New(t)
 	proxy := dbtest.NewProxy(t, dsn)
 	proxy.Drop(t, dbtest.Next(tag.Migrate).Skip(2), dbtest.DropReply) // It takes its lock and reads the version first.
-	_, _, err := Migrate(t.Context(), proxy.DSN())
+	_, _, err := Migrate(t.Context(), connect.Source{DSN: proxy.DSN()})
 	require.ErrorContains(t, err, "0001_schema.sql, which is safe to run again")
 	requireMigration(t, dsn, 1, newestVersion)
 }

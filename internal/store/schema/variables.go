@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -11,17 +12,19 @@ import (
 	"github.com/stockshard/stockshard/internal/store/connect"
 )
 
-// variables are the server's global settings, by name.
+// variables are the server's global settings and its replication's status, by their names in lower case.
 type variables map[string]string
 
 func readVariables(ctx context.Context, db *sql.DB) (variables, error) {
-	rows, err := connect.Show(ctx, db, "GLOBAL VARIABLES")
-	if err != nil {
-		return nil, fmt.Errorf("read the database's settings: %w", err)
-	}
 	vars := make(variables)
-	for _, row := range rows {
-		vars[row[0]] = row[1]
+	for _, what := range []string{"GLOBAL VARIABLES", "GLOBAL STATUS LIKE 'Rpl_semi_sync%'"} {
+		rows, err := connect.Show(ctx, db, what)
+		if err != nil {
+			return nil, fmt.Errorf("read the database's settings: %w", err)
+		}
+		for _, row := range rows {
+			vars[strings.ToLower(row[0])] = row[1]
+		}
 	}
 	return vars, nil
 }
@@ -40,7 +43,8 @@ func (v variables) logsStatements() bool {
 }
 
 // checkSafety checks the settings that the guarantees depend on.
-func (v variables) checkSafety() []Check {
+func (v variables) checkSafety(vitess bool) []Check {
+	readOnlyBy := v.readOnlyBy()
 	binlog := connect.IsOn(v["log_bin"])
 	checks := []Check{
 		v.grade("version", supported(v["version"]), CheckFailure,
@@ -55,12 +59,36 @@ func (v variables) checkSafety() []Check {
 			"set it to 1, or a crash can lose acknowledged orders"),
 		v.grade("innodb_doublewrite", connect.IsOn(v["innodb_doublewrite"]), CheckWarning,
 			"turn it on, unless the storage writes pages atomically"),
-		v.grade("read_only", !connect.IsOn(v["read_only"]), CheckFailure,
+		v.grade(cmp.Or(readOnlyBy, "read_only"), readOnlyBy == "", CheckFailure,
 			"point the DSN at the primary"),
 	}
 	if _, ok := v["check_constraint_checks"]; ok { // MariaDB only
 		checks = append(checks, v.grade("check_constraint_checks", connect.IsOn(v["check_constraint_checks"]), CheckFailure,
 			"turn it on: limits rest on CHECK constraints").required())
+	}
+	if vitess {
+		checks = append(checks, v.checkDefaults()...)
+	}
+	return append(checks, v.checkReplication()...)
+}
+
+// readOnlyBy returns the variable that keeps the server from taking writes, or "" if none does.
+func (v variables) readOnlyBy() string {
+	for _, name := range []string{"read_only", "innodb_read_only", "transaction_read_only", "tx_read_only"} {
+		if connect.IsOn(v[name]) {
+			return name
+		}
+	}
+	return ""
+}
+
+// checkDefaults refuses the server-wide settings that a connection through vtgate can't set for itself.
+func (v variables) checkDefaults() (checks []Check) {
+	for _, s := range connect.Settings() {
+		if v[s.Name] != s.Value {
+			advice := fmt.Sprintf("set it to %s on every shard: through Vitess, a connection can't set it for itself", s.Value)
+			checks = append(checks, v.grade(s.Name, false, CheckFailure, advice).required())
+		}
 	}
 	return checks
 }

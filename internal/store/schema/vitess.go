@@ -23,10 +23,7 @@ func checkShards(ctx context.Context, d connect.Database, db *sql.DB, checkOne f
 		return nil, err
 	}
 	for _, shard := range shards {
-		db, err := shard.Open(connect.Basic)
-		if err != nil {
-			return nil, err
-		}
+		db := shard.Open(connect.Basic)
 		checks, err := checkOne(db)
 		db.Close()
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/cli/localdb"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
@@ -27,7 +28,7 @@ func TestDoctor(t *testing.T) {
 		assert.NoError(t, mysqld.Stop())
 	})
 	rootDSN := mysqld.DSN("sale")
-	_, _, err = schema.Migrate(t.Context(), rootDSN)
+	_, _, err = schema.Migrate(t.Context(), connect.Source{DSN: rootDSN})
 	require.NoError(t, err)
 	root := dbtest.Open(t, rootDSN)
 	exec := func(t *testing.T, statement string) {
@@ -56,7 +57,7 @@ func TestDoctor(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, resp.GetChecks())
 		for _, check := range resp.GetChecks() {
-			assert.Equal(t, pb.CheckResult_CHECK_RESULT_OK, check.GetResult(), check)
+			assert.Equal(t, check.GetName() != noStandby, check.GetResult() == pb.CheckResult_CHECK_RESULT_OK, check)
 		}
 		c.B.Apply(harness.OneTicket(5))
 		c.A.MustBuy("o", "t=2")
@@ -117,6 +118,9 @@ func TestDoctor(t *testing.T) {
 	})
 }
 
+// noStandby names the check that warns of this server, which has none. The failover tests cover it.
+const noStandby = "semi-sync"
+
 type findings struct {
 	faults []string
 	found  map[string]string
@@ -124,12 +128,13 @@ type findings struct {
 
 func diagnosis(t *testing.T, dsn string) findings {
 	t.Helper()
-	checks, err := schema.Diagnose(t.Context(), dsn)
+	checks, err := schema.Diagnose(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 	severity := map[schema.CheckResult]string{schema.CheckWarning: ": warning", schema.CheckFailure: ": failure"}
 	f := findings{found: make(map[string]string)}
 	for _, c := range checks {
-		if f.found[c.Name] = c.Found; c.Result != schema.CheckOK {
+		f.found[c.Name] = c.Found
+		if c.Result != schema.CheckOK && c.Name != noStandby {
 			assert.NotEmpty(t, c.Advice, c.Name)
 			f.faults = append(f.faults, c.Name+severity[c.Result])
 		}

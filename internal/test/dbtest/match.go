@@ -1,6 +1,7 @@
 package dbtest
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,18 @@ import (
 type Statement struct {
 	Tag tag.Tag // empty if the query has none
 	SQL string  // what follows the tag
+	// Checked says that its packet began by checking that the server is the primary. SQL leaves that out.
+	Checked bool
+}
+
+// primaryCheck matches what the store's connections put before each read and each COMMIT.
+var primaryCheck = regexp.MustCompile(`^(/\* \S+ \*/ DO 0;)?/\* \S+ \*/ SELECT CAST\(0 AS UNSIGNED\) - [^;]*read_only[^;]*;`)
+
+func parseStatement(packet string) (s Statement) {
+	check := primaryCheck.FindString(packet[:min(len(packet), 512)])
+	s.Checked = check != ""
+	s.Tag, s.SQL = tag.Cut(packet[len(check):])
+	return s
 }
 
 // Has reports whether the statement holds value as a whole string literal.

@@ -9,8 +9,6 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
-
-	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // An Action is what a Proxy does with a query.
@@ -172,8 +170,7 @@ func (p *Proxy) accept() {
 
 // decide returns what to do with a query. It blocks for as long as the query is held.
 func (p *Proxy) decide(query string) Action {
-	var s Statement
-	s.Tag, s.SQL = tag.Cut(query)
+	s := parseStatement(query)
 
 	var acting *Rule
 	p.mu.Lock()

@@ -11,7 +11,9 @@ import (
 
 func TestMatches(t *testing.T) {
 	p, db, _ := newProxied(t)
-	sent := []Statement{{chosen, "DO 'a'"}, {other, "DO 'a'"}, {chosen, "DO 'ab'"}, {chosen, "DO 'a', 'b'"}}
+	sent := []Statement{
+		{Tag: chosen, SQL: "DO 'a'"}, {Tag: other, SQL: "DO 'a'"}, {Tag: chosen, SQL: "DO 'ab'"}, {Tag: chosen, SQL: "DO 'a', 'b'"},
+	}
 	cases := map[string]struct {
 		match Match
 		want  []int
@@ -56,7 +58,7 @@ func TestOnlyTheOldestRuleActsOnAStatement(t *testing.T) {
 	run(t, db, chosen.Prefix("DO 3"))
 
 	assert.EqualValues(t, 1, calls.Load())
-	assert.Equal(t, []Statement{{chosen, "DO 2"}}, drop.Statements())
+	assert.Equal(t, []Statement{{Tag: chosen, SQL: "DO 2"}}, drop.Statements())
 	assert.Equal(t, 3, all.Count())
 }
 

@@ -34,16 +34,16 @@ func TestFeedDriftIsRepaired(t *testing.T) {
 
 			c.A.MustHold("o5", "t=1")
 			change := func(i int) string { return fmt.Sprintf("o%d HELD v1", i) }
-			reader := openFeed(c, c.B, "")
+			reader := c.B.OpenFeed("")
 			for i := tt.kept; i <= 5; i++ {
-				reader.expect(change(i))
+				reader.Expect(change(i))
 			}
 			for i, cursor := range cursors {
 				want := change(i + 1)
 				if i+1 < tt.kept || tt.newEpoch {
 					want = "CURSOR_EXPIRED"
 				}
-				openFeed(c, c.B, cursor).expect(want)
+				c.B.OpenFeed(cursor).Expect(want)
 			}
 		})
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stockshard/stockshard/internal/store/tag"
@@ -25,50 +24,14 @@ var noon = harness.March(1, 12)
 
 func withBriefRetention(cfg *server.Config) { cfg.FeedRetention = time.Second }
 
-type feedStream struct {
-	grpc.ServerStreamingClient[pb.WatchChangesResponse]
-	t     *testing.T
-	close context.CancelFunc
-}
-
-func openFeed(c *harness.Cluster, r *harness.Replica, cursor string) feedStream {
-	c.T.Helper()
-	ctx, cancel := context.WithTimeout(c.T.Context(), harness.Patience)
-	c.T.Cleanup(cancel)
-	stream, err := r.Stock.WatchChanges(ctx, &pb.WatchChangesRequest{EventId: "e", Cursor: cursor})
-	require.NoError(c.T, err)
-	return feedStream{stream, c.T, cancel}
-}
-
-// next returns the next change as "id outcome version", or the stream's reason.
-func (f feedStream) next() (change, cursor string) {
-	resp, err := f.Recv()
-	if err != nil {
-		return harness.Reason(err), ""
-	}
-	r := resp.GetReservation()
-	return fmt.Sprintf("%s %s v%d", r.GetReservationId(), harness.Outcome(r), r.GetVersion()), resp.GetCursor()
-}
-
-// expect returns the cursor after the last change.
-func (f feedStream) expect(changes ...string) (cursor string) {
-	f.t.Helper()
-	for _, want := range changes {
-		var got string
-		got, cursor = f.next()
-		require.Equal(f.t, want, got)
-	}
-	return cursor
-}
-
 // placeHolds places n holds, one per batch, and returns the cursor after each.
 func placeHolds(c *harness.Cluster, n int) (cursors []string) {
 	c.T.Helper()
-	reader := openFeed(c, c.A, "")
-	defer reader.close()
+	reader := c.A.OpenFeed("")
+	defer reader.Close()
 	for i := range n {
 		c.A.MustHold(fmt.Sprint("o", i), "t=1")
-		cursors = append(cursors, reader.expect(fmt.Sprintf("o%d HELD v1", i)))
+		cursors = append(cursors, reader.Expect(fmt.Sprintf("o%d HELD v1", i)))
 	}
 	return cursors
 }
@@ -83,16 +46,16 @@ func TestFeedResumesFromEveryCursorOnTheOtherReplica(t *testing.T) {
 	serving.Release()
 
 	changes, cursors := make([]string, 30), make([]string, 30)
-	reader := openFeed(c, c.A, "")
+	reader := c.A.OpenFeed("")
 	for i := range changes {
-		changes[i], cursors[i] = reader.next()
+		changes[i], cursors[i] = reader.Next()
 	}
 	c.A.MustCancel("o0")
 	changes = append(changes, "o0 CANCELLED v3")
 	for i, cursor := range cursors {
-		resumed := openFeed(c, c.B, cursor)
-		resumed.expect(changes[i+1:]...)
-		resumed.close()
+		resumed := c.B.OpenFeed(cursor)
+		resumed.Expect(changes[i+1:]...)
+		resumed.Close()
 	}
 }
 
@@ -103,11 +66,11 @@ func TestFeedMissesNothingThatCommitsOutOfOrder(t *testing.T) {
 
 	c.Proxy.Advance(time.Second)
 	require.Equal(t, "OK", c.B.Hold("fast", "fast", "u=1"))
-	reader := openFeed(c, c.B, "")
-	cursor := reader.expect("fast HELD v1")
+	reader := c.B.OpenFeed("")
+	cursor := reader.Expect("fast HELD v1")
 	require.Equal(t, "OK", slow())
-	reader.expect("slow HELD v1")
-	openFeed(c, c.A, cursor).expect("slow HELD v1")
+	reader.Expect("slow HELD v1")
+	c.A.OpenFeed(cursor).Expect("slow HELD v1")
 }
 
 func TestFeedKeepsOrderWhenTheClockIsSetBack(t *testing.T) {
@@ -120,14 +83,14 @@ func TestFeedKeepsOrderWhenTheClockIsSetBack(t *testing.T) {
 		extendHold(c, "o", 10*version)
 	}
 	held.Release()
-	reader := openFeed(c, c.B, "")
+	reader := c.B.OpenFeed("")
 	var cursor string
 	for version := 1; version <= 10; version++ {
-		cursor = reader.expect(fmt.Sprintf("o HELD v%d", version))
+		cursor = reader.Expect(fmt.Sprintf("o HELD v%d", version))
 	}
 	c.Proxy.Advance(-time.Hour)
 	c.B.MustCancel("o")
-	openFeed(c, c.A, cursor).expect("o CANCELLED v11")
+	c.A.OpenFeed(cursor).Expect("o CANCELLED v11")
 }
 
 func TestFeedAloneRebuildsTheSale(t *testing.T) {
@@ -226,46 +189,42 @@ func TestFeedStalledReaderHoldsNobodyUp(t *testing.T) {
 	t.Parallel()
 	const n = 1000 // of 400 bytes each, against a window of 64 KiB
 	c := harness.StartAt(t, noon, harness.OneTicket(n))
-	conn, err := grpc.NewClient(c.B.Server.Addr(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithStaticStreamWindowSize(64<<10))
-	require.NoError(t, err)
-	defer conn.Close()
-	narrow := &harness.Replica{Stock: pb.NewStockServiceClient(conn)}
-	slow, stalled := openFeed(c, narrow, ""), openFeed(c, narrow, "")
+	narrow := c.Connect(c.B.Server.Addr(), grpc.WithStaticStreamWindowSize(64<<10))
+	slow, stalled := narrow.OpenFeed(""), narrow.OpenFeed("")
 
 	id := func(i int) string { return fmt.Sprint(strings.Repeat("o", 115), i) }
 	require.Equal(t, map[string]int{"OK": n}, harness.RushGently(n, func(i int) string { return c.Either(i).Hold(id(i), id(i), "t=1") }))
-	w := openWatch(c, c.B, id(0))
-	w.expect("HELD v1 #0")
+	w := c.B.OpenWatch(id(0))
+	w.Expect("HELD v1 #0")
 	c.A.MustCancel(id(0))
-	w.expect("CANCELLED v2 #0")
-	brisk := openFeed(c, c.B, "")
+	w.Expect("CANCELLED v2 #0")
+	brisk := c.B.OpenFeed("")
 	changes := make([]string, n+1)
 	for i := range changes {
-		changes[i], _ = brisk.next()
+		changes[i], _ = brisk.Next()
 	}
 	assert.Contains(t, changes, id(0)+" CANCELLED v2")
-	slow.expect(changes...)
+	slow.Expect(changes...)
 
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience/2)
 	defer cancel()
 	require.NoError(t, c.B.Server.Stop(ctx), "nor a graceful stop")
-	stalled.expect(changes[0])
+	stalled.Expect(changes[0])
 }
 
 func TestFeedIsReadWhileItsRowIsLocked(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, harness.OneTicket(9))
 	c.A.MustHold("first", "t=1")
-	behind := openFeed(c, c.B, "")
-	behind.expect("first HELD v1")
+	behind := c.B.OpenFeed("")
+	behind.Expect("first HELD v1")
 
 	// One replica misses a change being numbered, and then finds the row locked.
 	held := c.Proxy.Hold(t, dbtest.Next(tag.FeedPeek))
 	held.Await(1)
 	c.A.MustHold("second", "t=1")
-	ahead := openFeed(c, c.A, "")
-	cursor := ahead.expect("first HELD v1", "second HELD v1")
+	ahead := c.A.OpenFeed("")
+	cursor := ahead.Expect("first HELD v1", "second HELD v1")
 	tx, err := c.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	defer func() { _ = tx.Rollback() }() // if the test fails first
@@ -274,13 +233,13 @@ func TestFeedIsReadWhileItsRowIsLocked(t *testing.T) {
 	c.A.MustHold("third", "t=1")
 	held.Release()
 
-	resumed := openFeed(c, c.B, cursor)
-	behind.expect("second HELD v1")
+	resumed := c.B.OpenFeed(cursor)
+	behind.Expect("second HELD v1")
 	for range 2 { // each takes a look
-		openWatch(c, c.B, "third").expect("HELD v1 #0")
+		c.B.OpenWatch("third").Expect("HELD v1 #0")
 	}
 	require.NoError(t, tx.Rollback())
-	resumed.expect("third HELD v1")
+	resumed.Expect("third HELD v1")
 }
 
 func TestFeedLeavesNoGapForARowThatItCannotNumber(t *testing.T) {
@@ -289,13 +248,13 @@ func TestFeedLeavesNoGapForARowThatItCannotNumber(t *testing.T) {
 	// Only the statement that writes the numbers names the change's time.
 	held := c.Proxy.Hold(t, dbtest.Next(tag.FeedNumber).With("2027-03-01 12:00:00.000000"))
 	c.A.MustHold("first", "t=1")
-	reader := openFeed(c, c.A, "")
+	reader := c.A.OpenFeed("")
 	held.Await(1)
 	c.Change("DELETE FROM changes")
 	held.Release()
 
 	c.A.MustHold("second", "t=1")
-	reader.expect("second HELD v1")
+	reader.Expect("second HELD v1")
 	c.A.Balance("t") // whose audit counts the numbers
 }
 
@@ -308,17 +267,17 @@ func TestFeedRetention(t *testing.T) {
 	c.Proxy.Advance(time.Second)
 	c.AwaitCount(1, "changes")
 
-	openFeed(c, c.B, cursors[0]).expect("CURSOR_EXPIRED")
-	openFeed(c, c.B, cursors[1]).expect("kept HELD v1")
-	last := openFeed(c, c.B, "").expect("kept HELD v1")
+	c.B.OpenFeed(cursors[0]).Expect("CURSOR_EXPIRED")
+	c.B.OpenFeed(cursors[1]).Expect("kept HELD v1")
+	last := c.B.OpenFeed("").Expect("kept HELD v1")
 
 	// A reader that has caught up can resume however long nothing happens.
 	c.Proxy.Advance(time.Second)
 	c.AwaitCount(0, "changes")
-	resumed, fresh := openFeed(c, c.A, last), openFeed(c, c.B, "")
+	resumed, fresh := c.A.OpenFeed(last), c.B.OpenFeed("")
 	c.A.MustHold("new", "t=1")
-	resumed.expect("new HELD v1")
-	fresh.expect("new HELD v1")
+	resumed.Expect("new HELD v1")
+	fresh.Expect("new HELD v1")
 }
 
 func TestFeedCursorDiesWithItsEvent(t *testing.T) {
@@ -332,26 +291,26 @@ func TestFeedCursorDiesWithItsEvent(t *testing.T) {
 		c.Proxy.Advance(time.Second) // orders of one instant come in any order
 		c.A.MustHold(fmt.Sprint("new", i), "t=1")
 	}
-	openFeed(c, late, cursors[0]).expect("CURSOR_EXPIRED")
-	openFeed(c, late, "").expect("new0 HELD v1")
+	late.OpenFeed(cursors[0]).Expect("CURSOR_EXPIRED")
+	late.OpenFeed("").Expect("new0 HELD v1")
 }
 
 func TestFeedCursorBeyondTheEnd(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, harness.OneTicket(9))
 	cursors := placeHolds(c, 3)
-	reader, w := openFeed(c, c.B, cursors[1]), openWatch(c, c.B, "o0")
-	reader.expect("o2 HELD v1")
-	w.expect("HELD v1 #0")
+	reader, w := c.B.OpenFeed(cursors[1]), c.B.OpenWatch("o0")
+	reader.Expect("o2 HELD v1")
+	w.Expect("HELD v1 #0")
 
 	// As after a failover to a database that lacks the last commits.
 	c.Exec("UPDATE feeds SET last_seq = 1")
 	c.Exec("DELETE FROM changes WHERE seq > 1")
-	reader.expect("CURSOR_EXPIRED")
-	openFeed(c, c.B, cursors[2]).expect("CURSOR_EXPIRED")
+	reader.Expect("CURSOR_EXPIRED")
+	c.B.OpenFeed(cursors[2]).Expect("CURSOR_EXPIRED")
 	c.A.MustCancel("o0")
-	w.expect("CANCELLED v2 #0")
-	openFeed(c, c.B, cursors[0]).expect("o0 CANCELLED v2")
+	w.Expect("CANCELLED v2 #0")
+	c.B.OpenFeed(cursors[0]).Expect("o0 CANCELLED v2")
 }
 
 func TestFeedRefusesBadCursors(t *testing.T) {

@@ -1,7 +1,6 @@
 package feed_test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -20,36 +18,6 @@ import (
 	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
-
-type watchStream struct {
-	grpc.ServerStreamingClient[pb.WatchReservationResponse]
-	t *testing.T
-}
-
-func openWatch(c *harness.Cluster, r *harness.Replica, id string) watchStream {
-	c.T.Helper()
-	ctx, cancel := context.WithTimeout(c.T.Context(), harness.Patience)
-	c.T.Cleanup(cancel)
-	stream, err := r.Stock.WatchReservation(ctx, &pb.WatchReservationRequest{EventId: "e", ReservationId: id})
-	require.NoError(c.T, err)
-	return watchStream{stream, c.T}
-}
-
-// next returns the next message as "outcome version place", or the stream's reason.
-func (w watchStream) next() string {
-	resp, err := w.Recv()
-	if err != nil {
-		return harness.Reason(err)
-	}
-	return fmt.Sprintf("%s v%d #%d", harness.Outcome(resp.GetReservation()), resp.GetReservation().GetVersion(), resp.GetPlaceInLine())
-}
-
-func (w watchStream) expect(messages ...string) {
-	w.t.Helper()
-	for _, want := range messages {
-		require.Equal(w.t, want, w.next())
-	}
-}
 
 var watchEnd = io.EOF.Error()
 
@@ -61,28 +29,28 @@ func TestWatchFollowsAnOrderToItsEnd(t *testing.T) {
 	c.A.MustSubmit(harness.Order("first", "t=1", time.Minute))
 	c.A.MustQueue("second", "t=9")
 	c.A.MustQueue("o", "t=2")
-	first, second, w := openWatch(c, c.A, "first"), openWatch(c, c.B, "second"), openWatch(c, c.B, "o")
-	first.expect("QUEUED v1 #1")
-	second.expect("QUEUED v1 #2")
-	w.expect("QUEUED v1 #3")
+	first, second, w := c.A.OpenWatch("first"), c.B.OpenWatch("second"), c.B.OpenWatch("o")
+	first.Expect("QUEUED v1 #1")
+	second.Expect("QUEUED v1 #2")
+	w.Expect("QUEUED v1 #3")
 
 	c.A.MustCancel("second")
-	second.expect("CANCELLED v2 #0", watchEnd)
-	w.expect("QUEUED v1 #2")
+	second.Expect("CANCELLED v2 #0", watchEnd)
+	w.Expect("QUEUED v1 #2")
 	c.Proxy.Advance(time.Minute)
-	first.expect("SOLD_OUT v2 #0", watchEnd)
-	w.expect("QUEUED v1 #1")
+	first.Expect("SOLD_OUT v2 #0", watchEnd)
+	w.Expect("QUEUED v1 #1")
 
 	c.A.Apply("tickets: [{ticket_id: t, capacity: 2}" + other)
-	w.expect("HELD v2 #0")
+	w.Expect("HELD v2 #0")
 	c.Proxy.Advance(time.Hour)
-	w.expect("EXPIRED v3 #0")
+	w.Expect("EXPIRED v3 #0")
 	require.Equal(t, "OK", c.A.Reacquire("o"))
 	for _, id := range []string{"r1", "r2"} {
 		require.Equal(t, "OK", c.A.Return("o", id, "t=1"))
 	}
-	w.expect("CONFIRMED v4 #0", "CONFIRMED v5 #0", "RETURNED v6 #0", watchEnd)
-	openWatch(c, c.A, "o").expect("RETURNED v6 #0", watchEnd)
+	w.Expect("CONFIRMED v4 #0", "CONFIRMED v5 #0", "RETURNED v6 #0", watchEnd)
+	c.A.OpenWatch("o").Expect("RETURNED v6 #0", watchEnd)
 }
 
 func extendHold(c *harness.Cluster, id string, minutes int) {
@@ -97,49 +65,49 @@ func TestWatchGivesEachOfABurstOfChangesOnce(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, "hold_ttl: 1m\nmax_hold_ttl: 2h\n"+harness.OneTicket(1))
 	c.A.MustHold("o", "t=1")
-	early := openWatch(c, c.B, "o")
-	early.expect("HELD v1 #0")
+	early := c.B.OpenWatch("o")
+	early.Expect("HELD v1 #0")
 
 	held := c.Proxy.Hold(t, dbtest.Every(tag.FeedPeek))
 	held.Await(1)
 	for version := 2; version <= 100; version++ {
 		extendHold(c, "o", version)
 	}
-	late := openWatch(c, c.B, "o")
+	late := c.B.OpenWatch("o")
 	held.Release()
-	late.expect("HELD v100 #0")
+	late.Expect("HELD v100 #0")
 	for version := 2; version <= 100; version++ {
-		early.expect(fmt.Sprintf("HELD v%d #0", version))
+		early.Expect(fmt.Sprintf("HELD v%d #0", version))
 	}
 	c.A.MustCancel("o")
-	early.expect("CANCELLED v101 #0", watchEnd)
-	late.expect("CANCELLED v101 #0", watchEnd)
+	early.Expect("CANCELLED v101 #0", watchEnd)
+	late.Expect("CANCELLED v101 #0", watchEnd)
 }
 
 func TestWatchRefusesWhatIsNotThere(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, harness.OneTicket(0))
-	openWatch(c, c.A, "unknown").expect("RESERVATION_NOT_FOUND")
-	openWatch(c, c.A, "").expect("INVALID_FIELD")
+	c.A.OpenWatch("unknown").Expect("RESERVATION_NOT_FOUND")
+	c.A.OpenWatch("").Expect("INVALID_FIELD")
 
 	c.A.MustQueue("o", "t=1")
-	w, reader := openWatch(c, c.B, "o"), openFeed(c, c.B, "")
-	w.expect("QUEUED v1 #1")
-	reader.expect("o QUEUED v1")
+	w, reader := c.B.OpenWatch("o"), c.B.OpenFeed("")
+	w.Expect("QUEUED v1 #1")
+	reader.Expect("o QUEUED v1")
 	c.A.PauseAndDelete()
-	w.expect("EVENT_NOT_FOUND")
-	reader.expect("EVENT_NOT_FOUND")
-	openWatch(c, c.A, "o").expect("EVENT_NOT_FOUND")
-	openFeed(c, c.A, "").expect("EVENT_NOT_FOUND")
+	w.Expect("EVENT_NOT_FOUND")
+	reader.Expect("EVENT_NOT_FOUND")
+	c.A.OpenWatch("o").Expect("EVENT_NOT_FOUND")
+	c.A.OpenFeed("").Expect("EVENT_NOT_FOUND")
 }
 
 func TestWatchEndsAtAGracefulStop(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, harness.OneTicket(0))
 	c.A.MustQueue("o", "t=1")
-	w, reader := openWatch(c, c.B, "o"), openFeed(c, c.B, "")
-	w.expect("QUEUED v1 #1")
-	reader.expect("o QUEUED v1")
+	w, reader := c.B.OpenWatch("o"), c.B.OpenFeed("")
+	w.Expect("QUEUED v1 #1")
+	reader.Expect("o QUEUED v1")
 	c.B.Stop()
 	_, err := w.Recv()
 	assert.Equal(t, codes.Unavailable, status.Code(err))
@@ -151,33 +119,33 @@ func TestWatchSitsOutAnOutage(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, harness.OneTicket(0))
 	c.A.MustQueue("o", "t=1")
-	w, reader := openWatch(c, c.B, "o"), openFeed(c, c.B, "")
-	w.expect("QUEUED v1 #1")
-	cursor := reader.expect("o QUEUED v1")
+	w, reader := c.B.OpenWatch("o"), c.B.OpenFeed("")
+	w.Expect("QUEUED v1 #1")
+	cursor := reader.Expect("o QUEUED v1")
 
 	outage := c.Proxy.Drop(t, dbtest.Every(), dbtest.DropQuery)
-	reader.expect("DATABASE_UNAVAILABLE")
-	openWatch(c, c.B, "o").expect("DATABASE_UNAVAILABLE")
+	reader.Expect("DATABASE_UNAVAILABLE")
+	c.B.OpenWatch("o").Expect("DATABASE_UNAVAILABLE")
 	outage.Release()
 
 	harness.Await(t, "a cancel to succeed", func() bool { return c.A.Cancel("o") == "OK" })
-	w.expect("CANCELLED v2 #0", watchEnd)
-	openFeed(c, c.B, cursor).expect("o CANCELLED v2")
+	w.Expect("CANCELLED v2 #0", watchEnd)
+	c.B.OpenFeed(cursor).Expect("o CANCELLED v2")
 }
 
 func TestWatchLearnsOfAChangeThatWasTrimmedUnread(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, harness.OneTicket(0), withBriefRetention)
 	c.A.MustQueue("o", "t=1")
-	w := openWatch(c, c.B, "o")
-	w.expect("QUEUED v1 #1")
+	w := c.B.OpenWatch("o")
+	w.Expect("QUEUED v1 #1")
 	held := c.Proxy.Hold(t, dbtest.Every(tag.FeedTail))
 	c.A.MustCancel("o")
 	held.Await(1)
 	c.Proxy.Advance(time.Minute)
 	c.AwaitCount(0, "changes")
 	held.Release()
-	w.expect("CANCELLED v2 #0", watchEnd)
+	w.Expect("CANCELLED v2 #0", watchEnd)
 }
 
 // A look takes a few queries, and a replica pauses between looks. So the bound is the
@@ -198,18 +166,18 @@ func TestWatchCostsByTimeAndNotByWatcher(t *testing.T) {
 			all := c.Proxy.Record(t, dbtest.Every())
 			serving := c.Proxy.Record(t, dbtest.Every(tag.QueuePlan, tag.PurchaseRead, tag.PurchaseWrite))
 			started := time.Now()
-			streams := make([]watchStream, n)
+			streams := make([]harness.Watch, n)
 			for i := range streams {
-				streams[i] = openWatch(c, c.B, id(i))
+				streams[i] = c.B.OpenWatch(id(i))
 			}
 			for _, w := range streams {
-				require.Contains(t, w.next(), "QUEUED v1")
+				require.Contains(t, w.Next(), "QUEUED v1")
 			}
 			c.A.Apply(harness.OneTicket(orders))
 			for _, w := range streams {
-				message := w.next()
+				message := w.Next()
 				for strings.HasPrefix(message, "QUEUED v1") {
-					message = w.next()
+					message = w.Next()
 				}
 				require.Equal(t, "HELD v2 #0", message)
 			}

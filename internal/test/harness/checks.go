@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
@@ -46,7 +47,7 @@ func isFromDriver(s dbtest.Statement) bool { return s.Tag == "" && strings.HasPr
 func (c *Cluster) auditAll() {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	s, err := store.Open(ctx, c.DSN, store.MinConnections, slog.New(slog.DiscardHandler))
+	s, err := store.Open(ctx, connect.Source{DSN: c.DSN}, store.MinConnections, slog.New(slog.DiscardHandler))
 	require.NoError(c.T, err)
 	defer s.Close()
 	events, err := s.Events(ctx, "", 10_000)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
@@ -47,8 +48,13 @@ type Cluster struct {
 // New returns a cluster with no replica yet.
 func New(t *testing.T) *Cluster {
 	t.Helper()
-	dsn := dbtest.New(t)
-	_, _, err := schema.Migrate(t.Context(), dsn)
+	return NewOn(t, dbtest.New(t))
+}
+
+// NewOn is [New] on a database of the test's own choosing, which is created if need be.
+func NewOn(t *testing.T, dsn string) *Cluster {
+	t.Helper()
+	_, _, err := schema.Migrate(t.Context(), connect.Source{DSN: dsn})
 	require.NoError(t, err)
 	c := &Cluster{T: t, EventID: defaultEventID, Proxy: dbtest.NewProxy(t, dsn), DSN: dsn, DB: dbtest.Open(t, dsn)}
 	c.checkAtEnd()

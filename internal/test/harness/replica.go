@@ -61,9 +61,10 @@ func (c *Cluster) Replica(options ...Option) *Replica {
 }
 
 // Connect reaches a server that the test has started by itself. The result has no Server.
-func (c *Cluster) Connect(addr string) *Replica {
+func (c *Cluster) Connect(addr string, options ...grpc.DialOption) *Replica {
 	c.T.Helper()
-	conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry())
+	options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry())
+	conn, err := grpc.NewClient(addr, options...)
 	require.NoError(c.T, err)
 	c.T.Cleanup(func() { conn.Close() })
 	return &Replica{T: c.T, Stock: pb.NewStockServiceClient(conn), Admin: pb.NewAdminServiceClient(conn), Conn: conn, cluster: c}

@@ -48,6 +48,15 @@ func (r *Replica) Outcome(id string) string {
 	return Outcome(r.Get(id))
 }
 
+// LookUp is [Replica.Outcome] for a call that may fail, in which case it returns the [Reason].
+func (r *Replica) LookUp(id string) string {
+	resp, err := r.Stock.GetReservation(r.T.Context(), &pb.GetReservationRequest{EventId: r.event(), ReservationId: id})
+	if err != nil {
+		return Reason(err)
+	}
+	return Outcome(resp.GetReservation())
+}
+
 // Await waits for a reservation to reach a state.
 func (r *Replica) Await(id string, state pb.ReservationState) *pb.Reservation {
 	r.T.Helper()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/cli/localdb"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
@@ -215,20 +216,20 @@ func TestVitessReadsMoreRowsThanATabletReturnsAtOnce(t *testing.T) {
 func TestVitessIsCheckedBeforeItIsUsed(t *testing.T) {
 	c, ctx := harness.New(t), t.Context()
 	refused := func(t require.TestingT, dsn, want string) {
-		_, _, err := schema.Migrate(ctx, dsn)
+		_, _, err := schema.Migrate(ctx, connect.Source{DSN: dsn})
 		require.ErrorContains(t, err, want)
-		_, err = store.Open(ctx, dsn, store.MinConnections, slog.New(slog.DiscardHandler))
+		_, err = store.Open(ctx, connect.Source{DSN: dsn}, store.MinConnections, slog.New(slog.DiscardHandler))
 		require.ErrorContains(t, err, want)
 	}
 	for _, suffix := range []string{"_missing", ":-80"} {
 		refused(t, withSuffix(t, c.DSN, suffix), "serves no keyspace")
 	}
 	refused(t, c.DSN+"%40replica", "serves no keyspace")
-	_, err := store.Open(ctx, c.DSN+"?enable_system_settings=0", store.MinConnections, slog.New(slog.DiscardHandler))
+	_, err := store.Open(ctx, connect.Source{DSN: c.DSN + "?enable_system_settings=0"}, store.MinConnections, slog.New(slog.DiscardHandler))
 	require.ErrorContains(t, err, "run vtgate with --enable-system-settings")
 
 	healthy := func(t *assert.CollectT) {
-		checks, err := schema.Diagnose(ctx, c.DSN)
+		checks, err := schema.Diagnose(ctx, connect.Source{DSN: c.DSN})
 		require.NoError(t, err)
 		found := make(map[string]string)
 		for _, check := range checks {
@@ -243,9 +244,9 @@ func TestVitessIsCheckedBeforeItIsUsed(t *testing.T) {
 		require.NoError(t, err)
 	}
 	exec("DELETE FROM schema_versions")
-	_, err = store.Open(ctx, c.DSN, store.MinConnections, slog.New(slog.DiscardHandler))
+	_, err = store.Open(ctx, connect.Source{DSN: c.DSN}, store.MinConnections, slog.New(slog.DiscardHandler))
 	require.ErrorContains(t, err, "run `stockshard migrate`")
-	migrations := harness.Rush(3, func(int) string { return fmt.Sprint(schema.Migrate(ctx, c.DSN)) })
+	migrations := harness.Rush(3, func(int) string { return fmt.Sprint(schema.Migrate(ctx, connect.Source{DSN: c.DSN})) })
 	require.Equal(t, map[string]int{"0 1 <nil>": 1, "1 1 <nil>": 2}, migrations)
 
 	exec("ALTER VSCHEMA ON stock ADD VINDEX second (resource_id) USING xxhash")

@@ -81,7 +81,8 @@ const (
 	// FAILED_PRECONDITION: the change would drop or redefine something that has
 	// sales. Metadata: ticket_id or pool_id.
 	ErrorReason_TICKET_HAS_SALES ErrorReason = 24
-	// FAILED_PRECONDITION: the change feed no longer reaches back to the cursor.
+	// FAILED_PRECONDITION: the change feed no longer reaches back to the cursor, or
+	// the database has lost what a cursor or a watch has already reported.
 	ErrorReason_CURSOR_EXPIRED ErrorReason = 25
 	// FAILED_PRECONDITION: only a paused or ended event can be deleted.
 	ErrorReason_EVENT_ON_SALE ErrorReason = 26

@@ -18,6 +18,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/stockshard/stockshard/internal/cli/localdb"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/standby"
@@ -85,7 +86,7 @@ func Start(ctx context.Context, binary, dir string, log io.Writer) (_ *Cluster, 
 
 // createDatabase returns the DSN for the replicas.
 func (c *Cluster) createDatabase(ctx context.Context) (string, error) {
-	if _, _, err := schema.Migrate(ctx, c.MySQL.DSN(database)); err != nil {
+	if _, _, err := schema.Migrate(ctx, connect.Source{DSN: c.MySQL.DSN(database)}); err != nil {
 		return "", err
 	}
 	cfg, err := mysql.ParseDSN(c.MySQL.DSN(database))
