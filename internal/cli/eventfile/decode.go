@@ -17,6 +17,7 @@ const (
 
 	// YAML aliases can make a small file expand without end, so the work is bounded.
 	maxVisits     = 200_000
+	maxTextBytes  = 2 * maxFileBytes
 	maxMergeDepth = 16
 
 	nullTag  = "!!null"
@@ -32,7 +33,8 @@ var knownTags = []string{nullTag, "!!str", "!!int", "!!float", "!!bool", "!!time
 type decoder struct {
 	lines  map[string]int
 	faults []*Error
-	visits int
+	// visits and textBytes count a node once for each alias that leads to it.
+	visits, textBytes int
 }
 
 func decodeEvent(root *yaml.Node) (*File, []*Error) {
@@ -40,7 +42,9 @@ func decodeEvent(root *yaml.Node) (*File, []*Error) {
 	d := &decoder{lines: map[string]int{"": root.Line}}
 	event := new(stockshardv1.Event)
 	d.message(root, event.ProtoReflect(), "")
-	d.checkIDs(event)
+	if !d.gaveUp() {
+		d.checkIDs(event)
+	}
 	if len(d.faults) > 0 {
 		slices.SortStableFunc(d.faults, func(a, b *Error) int { return a.Line - b.Line })
 		return nil, d.faults
@@ -72,18 +76,28 @@ func (d *decoder) fault(line int, path, format string, args ...any) {
 
 // visit follows an alias, and returns nil if the node can't or needn't be read.
 func (d *decoder) visit(node *yaml.Node, path string) *yaml.Node {
-	if d.visits++; d.visits == maxVisits {
-		d.fault(node.Line, "", "the file expands to more than %d values", maxVisits)
-	}
-	if d.visits >= maxVisits || len(d.faults) == maxFaults {
+	if d.gaveUp() {
 		return nil
 	}
+	line := node.Line
 	node = cmp.Or(node.Alias, node)
-	if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(knownTags, node.Tag) {
+	d.visits++
+	d.textBytes += len(node.Value)
+	switch {
+	case d.visits >= maxVisits:
+		d.fault(line, "", "the file expands to more than %d values", maxVisits)
+	case d.textBytes > maxTextBytes:
+		d.fault(line, "", "aliases expand the file to more than %d MiB, so it can't be an event", maxTextBytes>>20)
+	case node.Style&yaml.TaggedStyle != 0 && !slices.Contains(knownTags, node.Tag):
 		d.fault(node.Line, path, "the tag %.40q is not supported", node.Tag)
-		return nil
+	default:
+		return node
 	}
-	return node
+	return nil
+}
+
+func (d *decoder) gaveUp() bool {
+	return d.visits >= maxVisits || d.textBytes > maxTextBytes || len(d.faults) == maxFaults
 }
 
 func (d *decoder) message(node *yaml.Node, m protoreflect.Message, path string) {
