@@ -109,6 +109,8 @@ func newClient(cfg Config, lookup lookupFunc) (*Client, error) {
 		}
 		opts = append(opts, grpc.WithPerRPCCredentials(callHeaders{serviceHeader: cfg.Service}))
 	}
+	lookup, proxyOpts := obeyNoProxy(targets, lookup)
+	opts = append(opts, proxyOpts...)
 	opts = append(opts,
 		grpc.WithResolvers(&resolverBuilder{targets: targets, lookup: lookup}),
 		grpc.WithDefaultServiceConfig(serviceConfig),

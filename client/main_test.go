@@ -20,6 +20,10 @@ import (
 var addr string
 
 func TestMain(m *testing.M) {
+	if os.Getenv(client.OwnProcessVariable) != "" {
+		m.Run()
+		return
+	}
 	if err := runWithServer(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
