@@ -4,6 +4,7 @@ run:
   tests: true
   build-tags:
     - browser
+    - python
     - shipping
     - upgrade
     - vitess

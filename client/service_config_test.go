@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -19,7 +20,9 @@ func TestPublishedServiceConfigRetries(t *testing.T) {
 	t.Parallel()
 	config, err := os.ReadFile("../proto/service_config.json")
 	require.NoError(t, err)
-	replica := script(t, lostCommit, pushback("1", overloaded), bare(codes.Internal), held, soldOut, lostCommit, pushback("1", queueFull), held)
+	replica := script(t,
+		lostCommit, pushback("1", overloaded), bare(codes.Internal), held, soldOut, lostCommit, pushback("1", queueFull), held)
+	replica.health.SetServingStatus("stockshard.balancing", healthpb.HealthCheckResponse_SERVING)
 	conn, err := grpc.NewClient(replica.addr,
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultServiceConfig(string(config)))
 	require.NoError(t, err)

@@ -27,6 +27,9 @@ type Config struct {
 	Listen string
 	// HTTPListen is the address of the metrics and the live page. Empty means none.
 	HTTPListen string
+	// MaxConnectionAge is how long a caller's gRPC connection takes new calls. The caller then connects
+	// again, and so finds new replicas. The default is 5 minutes, and a negative age means no limit.
+	MaxConnectionAge time.Duration
 	// MaxConnections bounds the connections to the database. The default is 32.
 	MaxConnections int
 	// Redis is the URL of a Redis for hot tickets, shared caching and fleet-wide rate
@@ -54,4 +57,6 @@ type Config struct {
 	// Insecure lets the server listen on an address other than loopback although it has no TLS, or
 	// has neither TLSClientCA nor TokensFile. Any of these that is set is still enforced.
 	Insecure bool
+
+	patience time.Duration // Tests set it, in place of defaultPatience.
 }

@@ -33,3 +33,6 @@ func PageToken(key string, listing ...string) string {
 
 // SetFleetPatience sets how long a rate-limited call waits for Redis.
 func (s *Server) SetFleetPatience(d time.Duration) { s.fleet.Patience = d }
+
+// WithPatience shortens how long a server waits for its callers.
+func WithPatience(d time.Duration) func(*Config) { return func(cfg *Config) { cfg.patience = d } }

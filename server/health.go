@@ -76,4 +76,5 @@ func (s *Server) setServing(serving bool) {
 	for _, service := range []string{"", pb.StockService_ServiceDesc.ServiceName, pb.AdminService_ServiceDesc.ServiceName} {
 		s.health.SetServingStatus(service, status)
 	}
+	s.healthChanged.Send()
 }

@@ -22,8 +22,11 @@ func (s *Server) serveHTTP(listener *net.TCPListener, configured string, handler
 	} else if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		handler = requireLocalHost(handler, hostOf(configured))
 	}
+	patience := s.stalls.patience
 	s.http = &http.Server{
-		Handler: handler, ReadHeaderTimeout: 5 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: handler, ReadHeaderTimeout: patience / 2, ReadTimeout: patience, IdleTimeout: 2 * time.Minute,
+		// This covers the handler too, which may wait for the database.
+		WriteTimeout: 6 * patience,
 		// Anyone can fail a handshake, and so could fill the log.
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}

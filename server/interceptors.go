@@ -9,6 +9,8 @@ import (
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/stockshard/stockshard/internal/reason"
 )
@@ -20,8 +22,8 @@ func (s *Server) interceptors() []grpc.ServerOption {
 		s.log.ErrorContext(ctx, "panic", "value", p, "stack", string(debug.Stack()))
 		return reason.ErrInternal
 	})
-	unary := []grpc.UnaryServerInterceptor{s.reportUnary}
-	stream := []grpc.StreamServerInterceptor{s.reportStream}
+	unary := []grpc.UnaryServerInterceptor{s.stalls.unary, s.reportUnary}
+	stream := []grpc.StreamServerInterceptor{s.reportStream, s.stalls.stream, uncompressedHealth}
 	if s.guard.Authenticates() {
 		unary, stream = append(unary, auth.UnaryServerInterceptor(s.authorize)), append(stream, s.authorizeStream)
 	}
@@ -38,7 +40,18 @@ func (s *Server) interceptors() []grpc.ServerOption {
 		unary = append([]grpc.UnaryServerInterceptor{logging.UnaryServerInterceptor(logger, onFinish)}, unary...)
 		stream = append([]grpc.StreamServerInterceptor{logging.StreamServerInterceptor(logger, onFinish)}, stream...)
 	}
-	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...)}
+	return []grpc.ServerOption{grpc.InTapHandle(s.stalls.open), grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...)}
+}
+
+// uncompressedHealth keeps gRPC from answering a compressed health watch in kind. Clients built on
+// gRPC's C core compress that request but can't read such a reply, and then call no replica at all.
+func uncompressedHealth(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	if info.FullMethod == grpc_health_v1.Health_Watch_FullMethodName {
+		if err := grpc.SetSendCompressor(stream.Context(), encoding.Identity); err != nil {
+			return err
+		}
+	}
+	return handler(srv, stream)
 }
 
 func (s *Server) reportUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {

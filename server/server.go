@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	_ "google.golang.org/grpc/encoding/gzip" // lets callers compress
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -34,6 +35,7 @@ import (
 const (
 	maxRequestBytes      = 1 << 20
 	defaultFeedRetention = 72 * time.Hour
+	defaultConnectionAge = 5 * time.Minute
 )
 
 // A Server is one running replica.
@@ -43,6 +45,8 @@ type Server struct {
 	metrics *metrics.Metrics
 	traces  *sdktrace.TracerProvider // nil if tracing is off
 	health  *health.Server
+	// healthChanged is sent whenever the database's health is set.
+	healthChanged background.Signal
 	// failures limits how often failed calls are logged, so that an outage doesn't write a line for
 	// each.
 	failures *rate.Limiter
@@ -54,6 +58,7 @@ type Server struct {
 	stock *stockService
 	admin *adminService
 
+	stalls         *stallGuard
 	grpc           *grpc.Server
 	http           *http.Server
 	addr, httpAddr string
@@ -76,7 +81,7 @@ type Server struct {
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	s := &Server{
 		log: cmp.Or(cfg.Logger, slog.Default()), failures: rate.NewLimiter(1, 5),
-		metrics: metrics.New(), health: health.NewServer(), done: make(chan struct{}),
+		metrics: metrics.New(), health: health.NewServer(), healthChanged: background.NewSignal(), done: make(chan struct{}),
 	}
 	if err := s.start(ctx, cfg); err != nil {
 		return nil, errors.Join(err, s.close())
@@ -124,7 +129,8 @@ func (s *Server) start(ctx context.Context, cfg Config) (err error) {
 	s.draining, s.beginDrain = context.WithCancel(context.WithoutCancel(ctx))
 	s.loops.Go(func() { s.guard.Follow(s.draining) })
 	s.loops.Go(func() { s.gate.Limiter.Follow(s.draining) })
-	s.serveGRPC(grpcListener)
+	s.stalls = newStallGuard(cmp.Or(cfg.patience, defaultPatience))
+	s.serveGRPC(grpcListener, cmp.Or(cfg.MaxConnectionAge, defaultConnectionAge))
 	if httpListener != nil {
 		s.serveHTTP(httpListener, cfg.HTTPListen, pages)
 	}
@@ -139,7 +145,8 @@ func listen(what string, addr *net.TCPAddr) (*net.TCPListener, error) {
 	return listener, nil
 }
 
-func (s *Server) serveGRPC(listener net.Listener) {
+// serveGRPC serves on listener. If maxAge is negative, connections don't age.
+func (s *Server) serveGRPC(listener net.Listener, maxAge time.Duration) {
 	options := s.interceptors()
 	if s.traces != nil {
 		options = append(options, traceCalls(s.traces))
@@ -150,8 +157,11 @@ func (s *Server) serveGRPC(listener net.Listener) {
 	s.grpc = grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.WaitForHandlers(true),
+		// A stop waits for every handshake, and by default a silent one lasts two minutes.
+		grpc.ConnectionTimeout(s.stalls.patience/2),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+		// An aged connection takes no new calls. Its grace has no limit, so those that it has are never cut.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: max(maxAge, 0)}),
 	)...)
 	pb.RegisterStockServiceServer(s.grpc, s.stock)
 	pb.RegisterAdminServiceServer(s.grpc, s.admin)
@@ -159,6 +169,8 @@ func (s *Server) serveGRPC(listener net.Listener) {
 	reflection.Register(s.grpc)
 
 	s.followDatabase()
+	s.setBalancing(s.databaseUp())
+	s.loops.Go(s.followFleet)
 	s.addr = listener.Addr().String()
 	go func() {
 		defer close(s.done)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -90,13 +91,31 @@ func (s *Server) toStatus(ctx context.Context, method string, err error) (outcom
 		wait := cmp.Or(known.Wait, defaultWait)
 		wait = (wait + rand.N(wait)).Truncate(time.Millisecond) + time.Millisecond
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
-		setTrailer(ctx, metadata.Pairs(pushbackTrailer, strconv.FormatInt(wait.Milliseconds(), 10)))
+		setTrailer(ctx, metadata.MD{pushbackTrailer: pushback(ctx, wait)})
 	}
 	st := status.New(code, known.Message)
 	if detailed, err := st.WithDetails(details...); err == nil {
 		st = detailed
 	}
 	return outcome(known.Reason), st.Err()
+}
+
+// pushback returns the values of the trailer that asks for a wait. gRPC would sleep through a wait
+// that passes the call's deadline, and then report the deadline in place of the refusal. So it is
+// told not to retry.
+func pushback(ctx context.Context, wait time.Duration) []string {
+	const noRetry = "-1"
+	milliseconds := strconv.FormatInt(wait.Milliseconds(), 10)
+	switch deadline, ok := ctx.Deadline(); {
+	case !ok || wait < time.Until(deadline):
+		return []string{milliseconds}
+	case strings.Contains(header(ctx, "user-agent"), "grpc-go/"):
+		// Our Go client sends the deadline of one attempt, and may have time for another. It reads
+		// only the first value, whereas grpc-go's own retries stop if there are two.
+		return []string{milliseconds, noRetry}
+	default:
+		return []string{noRetry}
+	}
 }
 
 func setTrailer(ctx context.Context, md metadata.MD) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -29,6 +30,8 @@ type serveFlags struct {
 	FeedRetention time.Duration `default:"72h" placeholder:"DURATION" help:"How long the change feed keeps a change. Default: ${default}."`
 
 	ExportStallTimeout time.Duration `default:"1m" placeholder:"DURATION" help:"How long an export may stall. Default: ${default}."`
+
+	MaxConnectionAge time.Duration `default:"5m" placeholder:"DURATION" help:"When callers must reconnect, or 0 for never. Default: ${default}."` //nolint:lll // A struct tag can't be split.
 }
 
 type logFormat string
@@ -59,6 +62,8 @@ func (f *serveFlags) Validate(command *kong.Context) error {
 		return errors.New("--feed-retention must be at least 1s")
 	case f.ExportStallTimeout < time.Second:
 		return errors.New("--export-stall-timeout must be at least 1s")
+	case f.MaxConnectionAge != 0 && f.MaxConnectionAge < time.Second:
+		return errors.New("--max-connection-age must be at least 1s, or 0 for no limit")
 	default:
 		return nil
 	}
@@ -69,6 +74,8 @@ func (f *serveFlags) config(dsn string) server.Config {
 		DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger(),
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSClientCA: f.TLSClientCA, TokensFile: f.TokensFile, Insecure: f.Insecure,
 		FeedRetention: f.FeedRetention, ExportStallTimeout: f.ExportStallTimeout,
+		// To the server, 0 means its default and a negative age means no limit.
+		MaxConnectionAge: cmp.Or(f.MaxConnectionAge, -1),
 	}
 }
 

@@ -94,6 +94,7 @@ func TestUsageErrors(t *testing.T) {
 		"return concert o1 r1":             "either tickets or --all",
 		"return concert o1 r1 a --all":     "either tickets or --all",
 		"serve --log-format xml":           "--log-format",
+		"serve --max-connection-age 5ms":   "at least 1s, or 0",
 		"serve --feed-retention 0s":        "at least 1s",
 		"serve --listen=":                  "--listen is empty",
 	} {

@@ -68,7 +68,12 @@ func (c *primaryConn) checkedQuery(ctx context.Context, query string, args []dri
 	if err != nil {
 		return nil, readOnlyIfChecked(err)
 	}
-	if err := rows.(driver.RowsNextResultSet).NextResultSet(); err != nil {
+	// The check's row is read rather than skipped, because the driver would go on waiting for
+	// the rest of a skipped result that ends in an error.
+	if err = rows.Next(make([]driver.Value, 1)); err == nil {
+		err = rows.(driver.RowsNextResultSet).NextResultSet()
+	}
+	if err != nil {
 		_ = rows.Close() // err says more.
 		return nil, readOnlyIfChecked(err)
 	}
