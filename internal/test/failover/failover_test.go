@@ -5,10 +5,12 @@ package failover_test
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
@@ -16,6 +18,21 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 	"github.com/stockshard/stockshard/server"
 )
+
+func testStandbyIsRefused(c *harness.Cluster, pair *standby.Pair) {
+	t := c.T
+	// The server drops an idle connection after 30 s, which would also end a refusal that hangs.
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	database, err := connect.Identify(ctx, connect.Source{DSN: pair.Standby().DSN("mysql")})
+	require.NoError(t, err)
+	pool, err := database.OpenPool("standby", 1, connect.Short)
+	require.NoError(t, err)
+	defer pool.DB.Close()
+
+	require.ErrorIs(t, pool.DB.QueryRowContext(ctx, "SELECT 1").Scan(new(int)), connect.ErrReadOnly)
+	assert.NoError(t, ctx.Err(), "the refusal doesn't wait for the connection to end")
+}
 
 func testSwitchover(c *harness.Cluster, pair *standby.Pair) {
 	t := c.T
