@@ -3,6 +3,7 @@ version: "2"
 run:
   tests: true
   build-tags:
+    - backup
     - browser
     - python
     - shipping
@@ -33,6 +34,7 @@ linters:
     - exhaustive
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - nolintlint

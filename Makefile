@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := help
 .PHONY: help build dist run test test-browser test-faults test-shipping test-matrix test-vitess soak fuzz \
-	test-upgrade test-python lint generate check-generated check-breaking bench
+	test-upgrade test-backup test-python lint generate check-generated check-breaking bench
 
 # RACE=-race adds the race detector, as CI does. It is slow, and needs a C compiler.
 RACE ?=
@@ -38,6 +38,9 @@ test-shipping: ## Test go install, make dist and the Node.js example; needs git 
 
 test-upgrade: ## Sell through each earlier release and this one, side by side; needs git's history
 	go test -tags upgrade -count=1 -timeout=20m ./internal/test/upgrade
+
+test-backup: ## Run the commands of docs/backup.md; downloads MySQL's client programs
+	go test -tags backup -count=1 ./internal/test/backup
 
 test-python: ## Test the published service config from Python; needs grpcio in python3 or STOCKSHARD_PYTHON
 	go test -tags python -count=1 -run '^TestPython' ./internal/test/transport

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -208,6 +209,73 @@ func TestPointsCatchUpAfterTheCursorExpires(t *testing.T) {
 	f.awaitPoints("u1", 0)
 }
 
+// loseOrders has the ledger record changes that the database then loses. Other changes take their
+// versions, their places in the feed and one order's id, while the reader is stopped.
+func (f *fixture) loseOrders() (points map[string]int64) {
+	stock := f.replica.On(eventID)
+	must := func(reason string) { require.Equal(f.t, harness.OK, reason) }
+	must(stock.Buy("repeats", "ann", "seat=3"))
+	must(stock.Buy("goes-back", "bob", "seat=2"))
+	restore := f.cluster.Backup()
+
+	stop := f.startPoints()
+	f.awaitPoints("bob", 20) // The listing is over, so the rest comes with cursors.
+	must(stock.Return("repeats", "one", "seat=1"))
+	must(stock.ReturnAll("goes-back", "all"))
+	must(stock.Buy("vanishes", "cat", "seat=1"))
+	must(stock.Buy("changes-hands", "dan", "seat=1"))
+	f.awaitPoints("dan", 10)
+	stop()
+
+	restore()
+	must(stock.Return("repeats", "two", "seat=2"))
+	must(stock.Buy("changes-hands", "eve", "seat=2"))
+	for i := range 3 {
+		must(stock.Buy(fmt.Sprint("new-", i), "fay", "seat=1"))
+	}
+	return map[string]int64{"ann": 10, "bob": 20, "eve": 20, "fay": 30}
+}
+
+func (f *fixture) assertPoints(want map[string]int64) {
+	f.t.Helper()
+	for _, user := range []string{"ann", "bob", "cat", "dan", "eve", "fay"} {
+		assert.Equal(f.t, want[user], f.points.balance(user), user)
+	}
+}
+
+func TestPointsAreRightAfterTheDatabaseLosesOrders(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	want := f.loseOrders()
+	f.startPoints()
+	f.awaitPoints("fay", 30)
+	f.assertPoints(want)
+
+	// The ledger had seen a version 2 of this order before the loss, and must not skip the new one.
+	require.Equal(t, harness.OK, f.replica.On(eventID).Return("goes-back", "one", "seat=1"))
+	f.awaitPoints("bob", 10)
+}
+
+func TestCatchingUpBeginsAgainAfterACrash(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	want := f.loseOrders()
+	listing := f.cluster.Proxy.Hold(t, dbtest.Next(tag.ReservationList))
+	stop := f.startPoints()
+	harness.Receive(t, listing.Matched())
+	stop()
+	listing.Release()
+
+	left, err := openLedger(f.file)
+	require.NoError(t, err)
+	assert.Empty(t, left.cursor())
+	assert.Equal(t, int64(10), left.balance("cat"), "the points stand until the listing is whole")
+
+	f.startPoints()
+	f.awaitPoints("fay", 30)
+	f.assertPoints(want)
+}
+
 func TestLedgerTakesEachVersionOnceOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	sale := func(version, returned int64) *stockshardv1.Reservation {
@@ -219,7 +287,9 @@ func TestLedgerTakesEachVersionOnceOrNotAtAll(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "points.json")
 	points, err := openLedger(path)
 	require.NoError(t, err)
-	require.NoError(t, points.record("a", sale(2, 0), sale(3, 1), sale(3, 1), sale(2, 0)))
+	for _, change := range []*stockshardv1.Reservation{sale(2, 0), sale(3, 1), sale(3, 1), sale(2, 0)} {
+		require.NoError(t, points.record("a", change))
+	}
 
 	require.NoError(t, os.Mkdir(path+".new", 0o700))
 	require.Error(t, points.record("b", sale(4, 2)))

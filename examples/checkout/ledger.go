@@ -34,7 +34,7 @@ type award struct {
 }
 
 func openLedger(path string) (*ledger, error) {
-	l := &ledger{path: path, book: book{Balances: map[string]int64{}, Awards: map[string]award{}}}
+	l := &ledger{path: path, book: newBook()}
 	data, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(data, &l.book)
@@ -45,24 +45,51 @@ func openLedger(path string) (*ledger, error) {
 	return l, nil
 }
 
-// record sets each order's award to what the order is now worth, and moves the cursor. A version
-// that was already recorded changes no points, so repeats are harmless.
-func (l *ledger) record(cursor string, reservations ...*stockshardv1.Reservation) error {
+// record takes a change from the feed, and moves the cursor past it.
+func (l *ledger) record(cursor string, r *stockshardv1.Reservation) error {
+	return l.update(func(b *book) {
+		b.add(r)
+		b.Cursor = cursor
+	})
+}
+
+// forgetCursor keeps the points, but has the next start begin by catching up.
+func (l *ledger) forgetCursor() error {
+	return l.update(func(b *book) { b.Cursor = "" })
+}
+
+// replace drops all that was recorded, whatever its versions, for what another book says.
+func (l *ledger) replace(other book) error {
+	return l.update(func(b *book) { *b = other })
+}
+
+// update changes a copy of the book, which counts only once it is saved.
+func (l *ledger) update(change func(*book)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	next := book{Cursor: cursor, Balances: maps.Clone(l.book.Balances), Awards: maps.Clone(l.book.Awards)}
-	for _, r := range reservations {
-		if had := next.Awards[r.GetReservationId()]; r.GetVersion() > had.Version {
-			now := award{Version: r.GetVersion(), Points: worth(r)}
-			next.Balances[r.GetUserId()] += now.Points - had.Points
-			next.Awards[r.GetReservationId()] = now
-		}
-	}
+	next := book{Cursor: l.book.Cursor, Balances: maps.Clone(l.book.Balances), Awards: maps.Clone(l.book.Awards)}
+	change(&next)
 	if err := next.save(l.path); err != nil {
 		return fmt.Errorf("save the points: %w", err)
 	}
 	l.book = next
 	return nil
+}
+
+func newBook() book {
+	return book{Balances: map[string]int64{}, Awards: map[string]award{}}
+}
+
+// add sets an order's award to what the order is now worth. A version that the book already has
+// changes no points, so repeats are harmless.
+func (b book) add(r *stockshardv1.Reservation) {
+	had := b.Awards[r.GetReservationId()]
+	if r.GetVersion() <= had.Version {
+		return
+	}
+	now := award{Version: r.GetVersion(), Points: worth(r)}
+	b.Balances[r.GetUserId()] += now.Points - had.Points
+	b.Awards[r.GetReservationId()] = now
 }
 
 func (b book) save(path string) error {

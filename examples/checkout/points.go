@@ -37,20 +37,26 @@ func follow(ctx context.Context, stock *client.Client, points *ledger, cursor st
 	return nil
 }
 
-// catchUp records every reservation as it stands, to make up for changes that the feed no longer
-// has. Whatever changes meanwhile is in the feed.
+// catchUp counts the points afresh from every reservation as it stands. Whatever changes meanwhile
+// is in the feed. Nothing of the old count is kept, because the database may have lost orders
+// that are in it, and may have given their versions to other changes.
 func catchUp(ctx context.Context, stock *client.Client, points *ledger) error {
+	// If the process ends before the last page, the next one must catch up too.
+	if err := points.forgetCursor(); err != nil {
+		return err
+	}
+	listed := newBook()
 	for request := (&stockshardv1.ListReservationsRequest{EventId: eventID, PageSize: 1000}); ; {
 		page, err := stock.ListReservations(ctx, request)
 		if err != nil {
 			return err
 		}
-		if err := points.record("", page.GetReservations()...); err != nil {
-			return err
+		for _, r := range page.GetReservations() {
+			listed.add(r)
 		}
 		request.PageToken = page.GetNextPageToken()
 		if request.GetPageToken() == "" {
-			return nil
+			return points.replace(listed)
 		}
 	}
 }

@@ -23,6 +23,7 @@ const unfinishedSuffix = ".unfinished"
 type source struct {
 	folder string   // the installation's name in the cache
 	server string   // the path of the executable within that folder
+	others []string // further executables of debs that need their libraries
 	conda  string   // a package of conda-forge
 	debs   []string // packages of Debian or Ubuntu
 }

@@ -43,11 +43,16 @@ func (in installation) unpackDebs(ctx context.Context) error {
 			return err
 		}
 	}
-	server := filepath.Join(in.dir, in.server)
-	if err := os.Rename(server, server+".real"); err != nil {
-		return err
+	for _, name := range append([]string{in.server}, in.others...) {
+		path := filepath.Join(in.dir, name)
+		if err := os.Rename(path, path+".real"); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(launcher), 0o755); err != nil {
+			return err
+		}
 	}
-	return errors.Join(os.WriteFile(server, []byte(launcher), 0o755), os.RemoveAll(downloads))
+	return os.RemoveAll(downloads)
 }
 
 // download has apt fetch the packages, and returns their files. Everything that apt
