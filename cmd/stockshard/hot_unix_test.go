@@ -57,7 +57,7 @@ func TestHotServe(t *testing.T) {
 	hotAwaitOutput(sh, "status e", "Redis will accept 9")
 
 	redis.Kill()
-	hotAwaitOutput(sh, "history e", `breaker +ticket t: hot: true -> false`)
+	hotAwaitOutput(sh, "history e", `share +ticket t: moved 9 from its hot share to its rows, because a replica could not use Redis`)
 	password, _, _ := strings.Cut(strings.TrimPrefix(redis.URL(), "redis://:"), "@")
 	assert.NotContains(t, serve.output(), password)
 

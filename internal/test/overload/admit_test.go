@@ -126,7 +126,7 @@ func TestOverloadRefusesOneEventsOrdersAndNothingElse(t *testing.T) {
 			}
 		}
 		assert.Positive(t, wait)
-		assert.Equal(t, []string{strconv.FormatInt(wait.Milliseconds(), 10)}, got.trailer.Get("grpc-retry-pushback-ms"))
+		assert.Equal(t, strconv.FormatInt(wait.Milliseconds(), 10), got.trailer.Get("grpc-retry-pushback-ms")[0])
 		waits[wait] = true
 
 		_, err := r.Stock.GetReservation(t.Context(), &pb.GetReservationRequest{EventId: "hot", ReservationId: got.id})

@@ -53,7 +53,7 @@ var Kinds = []Kind{
 	{"flushed Redis", 0, 5, (*Injector).flushRedis},
 	{"cut Redis connections", 0, 5, (*Injector).cutRedisConnections},
 	{"Redis out of memory", 0, 4, (*Injector).starveRedis},
-	{"long Redis outage", 0, 1, (*Injector).tripBreaker},
+	{"long Redis outage", 0, 1, (*Injector).outlastShares},
 
 	{"killed primary and replica", resumeWithin, 1, (*Injector).killPrimaryAndReplica},
 	{"switchover with Redis frozen", resumeWithin, 1, (*Injector).switchOverWithRedisFrozen},

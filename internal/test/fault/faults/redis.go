@@ -139,11 +139,11 @@ func (in *Injector) starveRedis(ctx context.Context) (string, error) {
 	})
 }
 
-// tripBreaker keeps Redis down until the service has turned the hot marks off.
-func (in *Injector) tripBreaker(ctx context.Context) (string, error) {
+// outlastShares keeps Redis down until the service has taken its stock back from it.
+func (in *Injector) outlastShares(ctx context.Context) (string, error) {
 	return in.breakRedis(ctx, func(*redis.Client) (string, error) {
-		return "hot marks turned off", in.withoutRedis(ctx, func(ctx context.Context) error {
-			return cluster.Await(ctx, "the hot marks to go off", func() (bool, error) { return !in.probe.IsHot(ctx), nil })
+		return "hot shares closed", in.withoutRedis(ctx, func(ctx context.Context) error {
+			return cluster.Await(ctx, "the hot shares to close", func() (bool, error) { return !in.probe.HasShare(ctx), nil })
 		})
 	})
 }

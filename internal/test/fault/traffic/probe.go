@@ -101,14 +101,14 @@ func (p *Probe) AwaitSettled() { p.settling.Wait() }
 // MarkHot applies the event's hot marks again, in case a breaker has turned them off.
 func (p *Probe) MarkHot(ctx context.Context) { p.operator.apply(ctx, p.operator.settings) }
 
-// IsHot reports whether the event's hot marks are on.
-func (p *Probe) IsHot(ctx context.Context) (hot bool) {
+// HasShare reports whether any of the event's stock is set aside for Redis.
+func (p *Probe) HasShare(ctx context.Context) (open bool) {
 	p.operator.must(ctx, history.GetEvent, func(ctx context.Context, via *client.Client) error {
 		response, err := via.Admin().GetEvent(ctx, &pb.GetEventRequest{EventId: p.operator.id})
-		hot = slices.ContainsFunc(response.GetEvent().GetTickets(), (*pb.Ticket).GetHot)
+		open = slices.ContainsFunc(response.GetStock(), func(s *pb.Stock) bool { return s.GetHotShare() != nil })
 		return err
 	})
-	return hot
+	return open
 }
 
 func (p *Probe) newOrder(rpc history.RPC) history.Request {
