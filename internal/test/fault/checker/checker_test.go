@@ -88,6 +88,12 @@ func TestGoodHistoriesPass(t *testing.T) {
 			s.do(submit("a", "ann", 2), history.Queued)
 			s.store(ask("", "a"), history.Confirmed)
 		},
+		"an order that one attempt queues, and the next has accepted": func(s *script) {
+			s.accept(submit("a", "ann", 2)).Retries = true
+			s.store(submit("a", "ann", 2), history.Queued)
+			s.store(ask("", "a"), history.Confirmed)
+			s.answer(ask(history.GetReservation, "a"))
+		},
 		"an accepted order that is rejected": func(s *script) {
 			s.accept(submit("a", "ann", 1))
 			s.do(buy("b", "bob", 2), history.Confirmed)
@@ -223,6 +229,12 @@ func TestBadHistoriesAreFlagged(t *testing.T) {
 			s.do(submit("a", "ann", 2), history.Queued)
 			s.store(ask("", "a"), history.Confirmed)
 			s.event.Hot = false
+		}},
+		"an accepted order that is queued, although it doesn't wait": {checker.Uncaused, func(s *script) {
+			s.accept(submit("a", "ann", 2))
+			s.store(submit("a", "ann", 2), history.Queued)
+			s.store(ask("", "a"), history.Confirmed)
+			s.answer(ask(history.GetReservation, "a"))
 		}},
 		"an accepted order that is stored with another basket": {checker.Uncaused, func(s *script) {
 			s.accept(submit("a", "ann", 1))

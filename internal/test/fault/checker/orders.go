@@ -260,8 +260,10 @@ func mayHaveWritten(call *history.Call, version int64) bool {
 		return true
 	case call.Retries && call.RPC == history.Extend:
 		return true // each attempt moves the deadline, whatever the last one met
-	case call.Outcome != history.OK, call.Accepted():
+	case call.Outcome != history.OK:
 		return false
+	case call.Accepted():
+		return call.Retries && call.RPC == history.Submit // an earlier attempt may have gone to MySQL, unknown to Redis
 	case call.Retries:
 		return call.Reply.Number >= version
 	default:

@@ -103,9 +103,11 @@ func (s *script) answer(r history.Request) *history.Call {
 }
 
 // accept answers a Submit from Redis, and so makes the event a hot one.
-func (s *script) accept(r history.Request) {
+func (s *script) accept(r history.Request) *history.Call {
 	s.event.Hot = true
-	s.call(r, history.OK).Reply = history.Version{Order: r.Order, State: history.Accepted, User: r.User, Items: r.Items}
+	call := s.call(r, history.OK)
+	call.Reply = history.Version{Order: r.Order, State: history.Accepted, User: r.User, Items: r.Items}
+	return call
 }
 
 // reject stores an order as sold out.
