@@ -27,6 +27,7 @@ type runCmd struct {
 	Charts     string        `placeholder:"DIR" type:"existingdir" help:"Also write the cases' charts to a folder, as SVG."`
 	Dir        string        `default:"/var/tmp" type:"existingdir" help:"Where MySQL keeps its files. Use a real disk."`
 	Stockshard string        `default:"bin/stockshard" help:"The binary to measure."`
+	Against    string        `placeholder:"COMMIT" help:"The earlier commit that some cases compare with. Default: the first release."`
 	Ghz        string        `default:"bin/ghz" help:"The ghz binary."`
 }
 
@@ -66,7 +67,7 @@ func (c *runCmd) measure(ctx context.Context, chosen []cases.Case, report *resul
 		return err
 	}
 	r, err := rig.Start(ctx, rig.Options{
-		Stockshard: c.Stockshard, Ghz: c.Ghz, Rival: []string{self, "rival"}, Parent: c.Dir, Log: os.Stderr,
+		Stockshard: c.Stockshard, Ghz: c.Ghz, Rival: []string{self, "rival"}, Earlier: c.Against, Parent: c.Dir, Log: os.Stderr,
 	})
 	if err != nil {
 		if ctx.Err() != nil {

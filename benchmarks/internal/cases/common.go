@@ -39,7 +39,7 @@ func throughput(ctx context.Context, callers int, warmUp, length time.Duration, 
 	timed := calls.Only(driver.OK).DueIn(w)
 	return rig.Throughput{
 		Rate: calls.Goodput(w), P50: timed.Latency(50), P99: timed.Latency(99),
-		Errors: len(calls.Except(driver.OK)), Shed: len(calls.Only(driver.Overloaded)),
+		Successes: len(calls.Only(driver.OK)), Errors: len(calls.Except(driver.OK)), Shed: len(calls.Only(driver.Overloaded)),
 	}
 }
 

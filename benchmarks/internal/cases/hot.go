@@ -41,7 +41,7 @@ func hotUnderGhz(ctx context.Context, b *bench) error {
 	f, err := b.raceDesigns(ctx, func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
 		warmUp := closedLoop(ctx, s, crowd, 0, b.warmUp())
 		t, err := s.Ghz(ctx, crowd, b.Length)
-		t.Errors += warmUp.Errors
+		t.Successes, t.Errors = t.Successes+warmUp.Successes, t.Errors+warmUp.Errors
 		return t, err
 	})
 	if err != nil {

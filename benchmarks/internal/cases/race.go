@@ -30,6 +30,8 @@ type entry struct {
 
 	rates, p50s, p99s []float64
 	errors, shed      int
+	// These are microseconds of processor time for each success.
+	mysqlCosts, serverCosts, driverCosts []float64
 }
 
 func (e *entry) rate() float64 { return driver.Median(e.rates) }
@@ -38,10 +40,15 @@ func (e *entry) p99() float64  { return driver.Median(e.p99s) }
 
 // measure runs an entry's load on a sale, once.
 func (b *bench) measure(ctx context.Context, e *entry, s *rig.Sale) error {
+	before := s.CPU()
 	t, err := e.load(ctx, s)
 	if err != nil {
 		return err
 	}
+	after, scale := s.CPU(), 1e6/float64(t.Successes)
+	e.mysqlCosts = append(e.mysqlCosts, scale*(after.MySQL-before.MySQL))
+	e.serverCosts = append(e.serverCosts, scale*(after.Servers-before.Servers))
+	e.driverCosts = append(e.driverCosts, scale*(after.Driver-before.Driver))
 	e.rates, e.errors, e.shed = append(e.rates, t.Rate), e.errors+t.Errors, e.shed+t.Shed
 	e.p50s, e.p99s = append(e.p50s, results.Millis(t.P50)), append(e.p99s, results.Millis(t.P99))
 	b.progress("round %d of %d: %s: %.0f a second", len(e.rates), b.Rounds, e.name, t.Rate)
@@ -64,6 +71,11 @@ func (b *bench) reportEntries(entries ...*entry) {
 	var errors int
 	for _, e := range entries {
 		b.report(results.Median(e.name, e.rates, results.PerSecond), results.Number(e.name+", p99", e.p99(), results.Milliseconds))
+		b.report(
+			results.Number(e.name+", MySQL's processor time for each", driver.Median(e.mysqlCosts), results.Microseconds),
+			results.Number(e.name+", the server's", driver.Median(e.serverCosts), results.Microseconds),
+			results.Number(e.name+", the driver's", driver.Median(e.driverCosts), results.Microseconds),
+		)
 		if errors += e.errors; e.errors > 0 {
 			b.note("%s had %d errors.", e.name, e.errors)
 		}

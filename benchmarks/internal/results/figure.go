@@ -18,6 +18,7 @@ const (
 	Plain        Unit = ""
 	PerSecond    Unit = "/s"
 	Milliseconds Unit = "ms"
+	Microseconds Unit = "µs"
 	Percent      Unit = "%"
 	Times        Unit = "x"
 	MiB          Unit = "MiB"
@@ -46,7 +47,7 @@ func (v Value) format(unit Unit) string {
 		decimals = 0
 	}
 	text := strconv.FormatFloat(float64(v), 'f', decimals, 64)
-	if unit == Milliseconds || unit == MiB {
+	if unit == Milliseconds || unit == Microseconds || unit == MiB {
 		text += " "
 	}
 	return text + string(unit)

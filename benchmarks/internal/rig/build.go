@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stockshard/stockshard/internal/test/release"
 )
 
 const (
@@ -20,14 +23,37 @@ const (
 	feedFile, feedWriter = "internal/store/write_sql.go", "addChanges"
 )
 
+func checkout(ctx context.Context) (dir string, err error) {
+	root, err := output(command(ctx, nil, "go", "list", "-m", "-f", "{{.Dir}}", module))
+	if err != nil {
+		return "", fmt.Errorf("find the source, which this case builds: %w", err)
+	}
+	return strings.TrimSpace(string(root)), nil
+}
+
+// BuildEarlier builds stockshard as it was at [Options.Earlier].
+func (r *Rig) BuildEarlier(ctx context.Context) (binary, commit string, err error) {
+	root, err := checkout(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	dir, err := os.MkdirTemp(r.dir, "earlier-")
+	if err != nil {
+		return "", "", err
+	}
+	commit = cmp.Or(r.opts.Earlier, release.First)
+	binary, err = release.Build(ctx, root, commit, dir)
+	return binary, commit, err
+}
+
 // BuildFeedPair builds stockshard twice from one source: as it is, and so that it
 // writes no change feed. The product has no switch for that.
 func (r *Rig) BuildFeedPair(ctx context.Context) (with, without string, err error) {
-	root, err := output(command(ctx, nil, "go", "list", "-m", "-f", "{{.Dir}}", module))
+	root, err := checkout(ctx)
 	if err != nil {
-		return "", "", fmt.Errorf("find the source, which this case builds: %w", err)
+		return "", "", err
 	}
-	original := filepath.Join(strings.TrimSpace(string(root)), feedFile)
+	original := filepath.Join(root, feedFile)
 	source, err := os.ReadFile(original)
 	if err != nil {
 		return "", "", err

@@ -18,8 +18,9 @@ import (
 type Throughput struct {
 	Rate     float64 // successes a second
 	P50, P99 time.Duration
-	Errors   int
-	Shed     int // how many of the errors were OVERLOADED; ghz reports no reasons
+	// Successes and Errors count all calls, also those of a warm-up.
+	Successes, Errors int
+	Shed              int // how many of the errors were OVERLOADED; ghz reports no reasons
 }
 
 // Ghz runs the scenario reserve.json against the sale's first server.
@@ -33,14 +34,14 @@ func (s *Sale) Ghz(ctx context.Context, callers int, length time.Duration) (Thro
 	if err != nil {
 		return Throughput{}, err
 	}
-	t, successes, err := readGhzReport(text)
-	s.book.ghzHeld += successes
+	t, err := readGhzReport(text)
+	s.book.ghzHeld += t.Successes
 	s.book.ghzFailed += t.Errors
 	return t, err
 }
 
 // readGhzReport computes the rate itself, because the rate that ghz reports includes errors.
-func readGhzReport(text []byte) (t Throughput, successes int, err error) {
+func readGhzReport(text []byte) (t Throughput, err error) {
 	var report struct {
 		Count                  int
 		Total                  time.Duration
@@ -51,14 +52,14 @@ func readGhzReport(text []byte) (t Throughput, successes int, err error) {
 		}
 	}
 	if err := json.Unmarshal(text, &report); err != nil {
-		return t, 0, fmt.Errorf("read the report of ghz: %w", err)
+		return t, fmt.Errorf("read the report of ghz: %w", err)
 	}
 	if report.Count == 0 {
-		return t, 0, errors.New("ghz made no call")
+		return t, errors.New("ghz made no call")
 	}
-	successes = report.StatusCodeDistribution["OK"]
+	successes := report.StatusCodeDistribution["OK"]
 	t = Throughput{
-		Rate: float64(successes) / report.Total.Seconds(), Errors: report.Count - successes,
+		Rate: float64(successes) / report.Total.Seconds(), Successes: successes, Errors: report.Count - successes,
 		P50: driver.Never, P99: driver.Never,
 	}
 	for _, l := range report.LatencyDistribution {
@@ -70,5 +71,5 @@ func readGhzReport(text []byte) (t Throughput, successes int, err error) {
 			t.P99 = l.Latency
 		}
 	}
-	return t, successes, nil
+	return t, nil
 }

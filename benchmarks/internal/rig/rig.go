@@ -22,6 +22,8 @@ type Options struct {
 	// Rival is the command that serves a rival. The rig appends the rival's name and a
 	// number of connections, and sets STOCKSHARD_DSN and STOCKSHARD_REDIS.
 	Rival []string
+	// Earlier is the commit that some cases compare with. Empty means the first release.
+	Earlier string
 	// Parent is where the rig makes its folder. That disk sets the speed of commits.
 	Parent string
 	Log    io.Writer

@@ -15,14 +15,13 @@ import (
 )
 
 func TestGhzErrorsAreNotThroughput(t *testing.T) {
-	got, successes, err := readGhzReport([]byte(`{"count": 1000, "total": 2000000000, "rps": 500,
+	got, err := readGhzReport([]byte(`{"count": 1000, "total": 2000000000, "rps": 500,
 		"statusCodeDistribution": {"OK": 600, "ResourceExhausted": 400},
 		"latencyDistribution": [{"percentage": 50, "latency": 1000000}, {"percentage": 99, "latency": 7000000}]}`))
 	require.NoError(t, err)
-	assert.Equal(t, Throughput{Rate: 300, P50: time.Millisecond, P99: 7 * time.Millisecond, Errors: 400}, got)
-	assert.Equal(t, 600, successes)
+	assert.Equal(t, Throughput{Rate: 300, P50: time.Millisecond, P99: 7 * time.Millisecond, Successes: 600, Errors: 400}, got)
 
-	_, _, err = readGhzReport([]byte(`{}`))
+	_, err = readGhzReport([]byte(`{}`))
 	assert.ErrorContains(t, err, "no call")
 }
 

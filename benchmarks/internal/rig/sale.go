@@ -37,6 +37,8 @@ type Setup struct {
 	Hot bool
 	// Binary serves in place of [Options.Stockshard], which still does the audit.
 	Binary string
+	// Env holds further variables for the servers.
+	Env []string
 	// Rival serves in stockshard's place, with that many Connections to MySQL and to any Redis.
 	Rival       *rival.Design
 	Connections int
@@ -103,7 +105,7 @@ func (s *Sale) open(ctx context.Context, setup Setup) (err error) {
 		}
 		dsn = s.Proxy.DSN()
 	}
-	var env []string
+	env := slices.Clone(setup.Env)
 	if setup.Hot || setup.Rival != nil && setup.Rival.Redis {
 		if s.redis, err = localdb.StartRedis(ctx, localdb.RedisOptions{Dir: filepath.Join(s.rig.dir, "redis")}); err != nil {
 			return err

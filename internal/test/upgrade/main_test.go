@@ -6,8 +6,6 @@
 package upgrade
 
 import (
-	"archive/zip"
-	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,22 +14,26 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/test/dbtest"
+	"github.com/stockshard/stockshard/internal/test/release"
 )
 
 const checkout = "../../.."
 
 // releases are the commits that the checkout must be able to upgrade from.
 var releases = []struct{ name, commit string }{
-	{"first", "fb32ceb9c0ad5cbd2f3236395082f2dc32866bbb"},
+	{"first", release.First},
 }
 
 func TestMain(m *testing.M) { os.Exit(dbtest.Main(m)) }
 
 func TestUpgrade(t *testing.T) {
-	current := build(t, checkout)
-	for _, release := range releases {
-		t.Run(release.name, func(t *testing.T) {
-			testUpgrade(t, build(t, export(t, release.commit)), current)
+	current := filepath.Join(t.TempDir(), "stockshard")
+	require.NoError(t, release.Compile(t.Context(), checkout, current))
+	for _, earlier := range releases {
+		t.Run(earlier.name, func(t *testing.T) {
+			old, err := release.Build(t.Context(), checkout, earlier.commit, t.TempDir())
+			require.NoError(t, err)
+			testUpgrade(t, old, current)
 		})
 	}
 }
@@ -61,34 +63,6 @@ func testUpgrade(t *testing.T, oldBinary, newBinary string) {
 	f.bothWays(t, "command line", testCommandLine)
 	f.bothWays(t, "crash", testCrash)
 	t.Run("audits", f.testAudits)
-}
-
-// export writes a commit's files to a new folder.
-func export(t *testing.T, commit string) (dir string) {
-	t.Helper()
-	var complaints bytes.Buffer
-	git := exec.CommandContext(t.Context(), "git", "-C", checkout, "archive", "--format=zip", commit)
-	git.Stderr = &complaints
-	archive, err := git.Output()
-	if err != nil {
-		t.Fatalf("This test builds commit %s from the repository's history, and git can't export it: %v\n%s"+
-			"Run it in a full clone. In a shallow one, first run: git fetch --unshallow", commit, err, &complaints)
-	}
-	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
-	require.NoError(t, err)
-	dir = t.TempDir()
-	require.NoError(t, os.CopyFS(dir, files))
-	return dir
-}
-
-// build compiles the source in dir. It adds no compiler flag to the user's GOFLAGS, so
-// the dependencies come from the build cache.
-func build(t *testing.T, dir string) (binary string) {
-	t.Helper()
-	binary = filepath.Join(t.TempDir(), "stockshard")
-	output, err := exec.CommandContext(t.Context(), "go", "-C", dir, "build", "-o", binary, "./cmd/stockshard").CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return binary
 }
 
 func migrate(t *testing.T, binary, dsn string) {
