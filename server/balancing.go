@@ -12,13 +12,13 @@ const (
 	balancingService = "stockshard.balancing"
 
 	balancingInterval = 500 * time.Millisecond
-	// A healthy replica may miss a few turns before the others stop counting on it.
+	// healthyTTL lets a healthy replica miss a few reports to Redis before the others stop counting on it.
 	healthyTTL = 4 * balancingInterval
 )
 
-// followFleet tells gRPC's own balancers whether to call this replica: if its database takes writes,
-// or if no replica's does and Redis may still take hot orders. The Go client makes that choice by
-// itself, but a service config can't ask for it.
+// followFleet tells gRPC's own balancers whether to call this replica. They should if its database takes
+// writes. They also should if no replica's does, but Redis may still take hot orders. The Go client makes
+// that choice by itself, but a service config can't ask for it.
 func (s *Server) followFleet() {
 	name, layer := rand.Text(), s.admin.hot
 	ticker := time.NewTicker(balancingInterval)

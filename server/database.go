@@ -49,8 +49,8 @@ func (s *Server) openStore(ctx context.Context, cfg Config) (err error) {
 	}
 }
 
-// unlessReadOnly lets a replica start in the middle of a switchover. It reads nothing until
-// there is a primary again, and says NOT_SERVING until then.
+// unlessReadOnly drops the error of a read-only database, so that a replica can start in the middle of a
+// switchover. The replica reads nothing, and says NOT_SERVING, until there is a primary again.
 func unlessReadOnly(err error) error {
 	if errors.Is(err, connect.ErrReadOnly) {
 		return nil

@@ -41,7 +41,8 @@ func (s *Server) followDatabase() {
 	})
 }
 
-// checkDatabase probes the database after so many failures in a row, and returns the new number.
+// checkDatabase probes the database once. It takes the count of failures in a row, and returns the new
+// count.
 func (s *Server) checkDatabase(failures int) int {
 	err := s.probe()
 	if err != nil {
@@ -52,7 +53,7 @@ func (s *Server) checkDatabase(failures int) int {
 		return failures + 1
 	}
 	if failures >= failuresToReport {
-		// The limits may have changed, or never have been read, and callers are about to return.
+		// The rate limits may have changed, or never have been read, and callers are about to return.
 		ctx, cancel := context.WithTimeout(s.draining, probeTimeout)
 		defer cancel()
 		_ = s.gate.Limiter.Refresh(ctx) // The limiter reports its own failures, and tries again.

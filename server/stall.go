@@ -18,8 +18,9 @@ import (
 // set in proportion to it.
 const defaultPatience = 10 * time.Second
 
-// A stallGuard ends the calls that wait too long for their own caller: one whose request doesn't
-// come, and a stream that isn't read while others are refused for lack of room.
+// A stallGuard ends the calls that wait too long for their own caller. It ends a call whose request
+// doesn't come. It also ends a stream that isn't being read, but only when others are refused for lack of
+// room.
 type stallGuard struct {
 	patience time.Duration
 	streams  sync.Map // The keys are the open-ended streams, each a *guardedStream.
@@ -27,15 +28,15 @@ type stallGuard struct {
 }
 
 func newStallGuard(patience time.Duration) *stallGuard {
-	// A crowd may be refused at once, and a sweep visits every stream.
+	// Sweeps are spaced out, because each visits every stream, and many streams may be refused at once.
 	return &stallGuard{patience: patience, sweeps: rate.Sometimes{Interval: patience / 10}}
 }
 
-// open starts the wait for a call's request. It is a [tap.ServerInHandle], because only the
-// context that one returns can interrupt gRPC's own reads and writes.
+// open starts the wait for a call's request. It is a [tap.ServerInHandle], because only a context that
+// comes from such a handle can interrupt gRPC's own reads and writes.
 func (g *stallGuard) open(ctx context.Context, _ *tap.Info) (context.Context, error) {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= g.patience {
-		return ctx, nil // Most calls bound themselves, and so are spared a second timer.
+		return ctx, nil // Most calls have a short deadline of their own, and need no second timer.
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	call := &guardedCall{Context: ctx, end: func() { cancel(errStalled) }}
@@ -71,8 +72,9 @@ func (g *stallGuard) stream(srv any, stream grpc.ServerStream, info *grpc.Stream
 	return err
 }
 
-// endUnread makes room for a stream that was refused. Until then an unread stream is left alone:
-// it holds no database connection, and its reader may only be slow.
+// endUnread ends the streams that have stalled in a send, to make room after another was refused. While
+// there is room, such a stream is left alone: it holds no database connection, and its reader may only be
+// slow.
 func (g *stallGuard) endUnread() {
 	for key := range g.streams.Range {
 		stream := key.(*guardedStream)

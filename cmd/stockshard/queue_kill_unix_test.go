@@ -52,7 +52,8 @@ func TestQueueSurvivesAKillWhileItIsServed(t *testing.T) {
 			require.Less(t, waiting, tokens)
 			commit.ReleaseWith(fault)
 
-			// A new replica finishes the queue unasked. Its feed has each token once queued, once decided.
+			// A new replica serves the rest of the queue by itself. The feed has each order once as
+			// queued, and once with its result.
 			heir := c.Replica()
 			feed, err := heir.Stock.WatchChanges(ctx, &pb.WatchChangesRequest{EventId: "e"})
 			require.NoError(t, err)

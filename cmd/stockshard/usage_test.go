@@ -131,7 +131,7 @@ func TestPasswordIsNeverPrinted(t *testing.T) {
 	}
 }
 
-// failingServer answers an export with one page, and then fails as it does all else.
+// failingServer sends one page of an export and then fails. Every other call fails at once.
 func failingServer(t *testing.T) shell {
 	t.Helper()
 	listener := listen(t)

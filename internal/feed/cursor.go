@@ -12,8 +12,8 @@ import (
 // A Cursor is the next change to read. Callers store its text, which is therefore a
 // stored format: three varints, and a checksum of them and the event's id.
 //
-// A database that has lost changes gives their numbers to new ones. So a cursor also carries
-// a mark of the last batch that its reader has seen any of, by which the loss shows.
+// A database that has lost changes gives their numbers to new ones. So a cursor also carries a mark of the
+// batch that its reader's last change came from. If another batch now has that number, changes were lost.
 type Cursor struct {
 	epoch, seq, index int64
 	mark              mark
@@ -35,9 +35,10 @@ func (m mark) contradicts(id store.BatchID) bool {
 	return m != 0 && id != store.NoBatch && m != markOf(id)
 }
 
-// The first release wrote the epoch, seq and index. A marked cursor is written so that a replica
-// of that release can read it too: as the batch before seq, with an index far beyond its end.
-// That replica goes on at the start of batch seq. The mark and the true index are in the far index.
+// The first release wrote only the epoch, seq and index, and its replicas must be able to read a marked
+// cursor too. So a marked cursor is written with seq-1, and with an index that holds the mark above
+// indexBits and the true index below. An old replica finds that index beyond the end of batch seq-1, and
+// goes on at the start of batch seq.
 const indexBits = 24
 
 // Text returns the cursor as callers see it.
@@ -82,7 +83,7 @@ func (c Cursor) beyond(head store.FeedHead) bool {
 	return c.seq > head.LastSeq
 }
 
-// contradicts reports whether a page that was read from the cursor on is of another history.
+// contradicts reports whether a page that starts at the cursor shows that the marked batch was lost.
 func (c Cursor) contradicts(page store.ChangePage) bool {
 	if c.index > 0 {
 		return len(page.Sets) > 0 && c.mark.contradicts(page.Sets[0].Batch)

@@ -87,8 +87,8 @@ func (h *Hub) numberWritten(ctx context.Context) error {
 	})
 }
 
-// forEach does some work for each event, so that one whose work fails holds up no other's. It
-// takes them in a random order, or one that always used up the time would shut out those after it.
+// forEach does some work for each event, and goes on past any that fails. It takes the events in a random
+// order, because otherwise one that always used up the time would shut out those after it.
 func forEach(ctx context.Context, events []string, work func(eventID string) error) (first error) {
 	for _, i := range rand.Perm(len(events)) {
 		if ctx.Err() != nil {

@@ -23,7 +23,7 @@ var (
 // checkWatchers ends each watch that has been given a state which the database no longer
 // has. It returns the current states of the watched reservations.
 func (t *tail) checkWatchers(ctx context.Context) (current []*sale.Reservation, err error) {
-	// What they were given is noted before the read, because a commit may give them more during it.
+	// The watchers' states are noted before the read, because a commit may give them newer ones during it.
 	given := make(map[*watcher]*sale.Reservation)
 	t.mu.Lock()
 	for _, watchers := range t.watchers {

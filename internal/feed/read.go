@@ -21,8 +21,8 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 	}
 	defer leave()
 	r := reader{store: h.store, eventID: eventID, at: from, emit: emit}
-	// A poll that was under way when this reader joined may be older than a cursor from another
-	// replica. So only from the second poll on can a cursor be known to be beyond the end.
+	// A poll that was under way when this reader joined may have read the head before another replica gave
+	// out the cursor. So only from the second poll on can a cursor be known to be beyond the end.
 	for polls, seen := 0, t.current(); ; polls++ {
 		if reason.Of(seen.err) == reason.EventNotFound {
 			return seen.err
@@ -80,7 +80,7 @@ func (r *reader) catchUp(ctx context.Context, head store.FeedHead) error {
 		}
 		for _, set := range page.Sets {
 			if set.Seq > head.LastSeq {
-				break // Stopping here means that only a restore can put the cursor beyond the tail's head.
+				break // The cursor stays within the tail's head, so only lost changes can put it beyond that.
 			}
 			if err := r.send(set); err != nil {
 				return err

@@ -35,7 +35,7 @@ type tail struct {
 
 	// Only the loop uses these.
 	next      Cursor // the first change that watchers have not been given
-	failovers int64  // how many the store had made when the watchers were last checked
+	failovers int64  // the store's count of failovers when the watchers were last checked
 
 	mu       sync.Mutex
 	state    state
@@ -117,8 +117,8 @@ func (t *tail) poll(ctx context.Context, head *store.FeedHead) error {
 	if err := t.follow(ctx, *head); err != nil {
 		return err
 	}
-	// A watcher can be ahead of the numbered changes, so those alone may not show a loss. Any
-	// failover or outage may have brought one.
+	// A watcher may have been given a change that was never numbered, so the feed alone may not show that
+	// it was lost. The watchers are therefore checked after every failover or outage.
 	if failovers := t.hub.store.Failovers(); failovers != t.failovers || t.current().err != nil {
 		if _, err := t.checkWatchers(ctx); err != nil {
 			return err

@@ -40,7 +40,8 @@ func Open(url string, files TLSFiles, log *slog.Logger) (*Client, error) {
 	c.breaker = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     RetryAfter,
 		ReadyToTrip: func(n gobreaker.Counts) bool { return n.ConsecutiveFailures >= failuresToOpen },
-		// A full Redis takes no orders, but its log must still be read.
+		// Running out of memory doesn't open the breaker, because the orders that Redis has accepted must
+		// still be read.
 		IsSuccessful: func(err error) bool { return err == nil || redis.IsOOMError(err) },
 		OnStateChange: func(_ string, from, to gobreaker.State) {
 			if from == gobreaker.StateClosed {

@@ -44,7 +44,8 @@ func (f TLSFiles) addTo(base *tls.Config) (*tls.Config, error) {
 	return config, nil
 }
 
-// withoutPath keeps a key out of the log, if it was given in place of its file's name.
+// withoutPath removes the file's name from an error, because the user may have given the key itself in
+// place of a name.
 func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		return pathErr.Err

@@ -126,7 +126,7 @@ type ChangeSet struct {
 
 // A ChangePage is a few change sets that follow each other.
 type ChangePage struct {
-	Before BatchID // of the number before the one that was asked for
+	Before BatchID // the batch whose number is one less than the number that was asked for
 	Sets   []ChangeSet
 }
 
@@ -162,7 +162,7 @@ func readChanges(tx *gorm.DB, eventID string, seq int64) (page ChangePage, _ err
 	return page, nil
 }
 
-// TailReservations reads the current state of reservations that are newly watched.
+// TailReservations reads the current state of watched reservations.
 func (s *Store) TailReservations(ctx context.Context, eventID string, ids []string) ([]*sale.Reservation, error) {
 	var rows []reservationRow
 	err := s.feed.as(ctx, tag.FeedWatched).Table("reservations FORCE INDEX (PRIMARY)").Select("*").

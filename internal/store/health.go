@@ -33,7 +33,8 @@ func (s *Store) Ping(ctx context.Context) error {
 		err = s.write.DB.QueryRowContext(tag.Health.On(ctx), query).Scan(new(int))
 	}
 	if err == nil && s.commitsInDoubt.Load() {
-		// A COMMIT that hangs keeps its thread on the server, so the checks wait for one between them.
+		// A COMMIT that hangs keeps its thread on the server. So checks share one trial commit, and don't
+		// each start another.
 		_, err = s.trialCommits.Start("", s.tryCommit).Wait(ctx)
 	}
 	return classify(err)

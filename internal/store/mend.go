@@ -7,8 +7,8 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// mend reads the books of a damaged event, and mends its draft from them. Replicas that have the
-// event in their cache may still be selling, but not while an edit has the stock rows locked.
+// mend reads a damaged event's ledger and allowances, and rebuilds its draft from them. Replicas that have
+// the event in their cache may still be selling, but not while an edit has the stock rows locked.
 func mend(tx *gorm.DB, d *event.Draft, want *event.Declaration) error {
 	books := event.Books{Taken: make(map[string]map[event.Day]int64)}
 	err := tx.Table("ledger").Select("resource_id AS resource, kind, period, SUM(units) AS units").

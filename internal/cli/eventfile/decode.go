@@ -206,7 +206,8 @@ func (d *decoder) checkIDs(event *stockshardv1.Event) {
 	declare := func(kind string, i int, id string) {
 		entry := fmt.Sprintf("%ss[%d]", kind, i)
 		if id != "" {
-			// If the entry is an alias, its id's line is the anchor's. The later line is the entry's own.
+			// If the entry is an alias, its id has the line of the anchor, which comes earlier. The later
+			// line is the entry's own.
 			all = append(all, declaration{kind, id, max(d.lines[entry], d.lines[entry+"."+kind+"_id"])})
 		}
 	}

@@ -50,9 +50,9 @@ func (r *lineReader) Read(p []byte) (int, error) {
 
 var yamlErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
-// locateYAMLError finds the line of err, given the text that the parser had read when it failed.
-// That line ends the shortest prefix which fails in the same way. The parser's own line number is
-// often missing, or is the line where the enclosing block began.
+// locateYAMLError finds the line of err, given the text that the parser had read when it failed. It looks
+// for the fewest lines that fail in the same way, and reports the last of them. The parser's own line
+// number is often missing, or is the line where the enclosing block began.
 func locateYAMLError(text string, err error) *Error {
 	if len(text) > maxSearchBytes {
 		first := "1"
@@ -65,7 +65,7 @@ func locateYAMLError(text string, err error) *Error {
 
 	lines := strings.SplitAfter(text, "\n")
 	failure := func(n int) string {
-		// The parser words errors differently on its first line.
+		// A blank line goes first, because the parser words an error on its first line differently.
 		_, _, err := parseYAML("\n" + strings.Join(lines[:n], ""))
 		return fmt.Sprint(err)
 	}

@@ -19,7 +19,8 @@ func (s *Server) Clients(ctx context.Context, log io.Writer) (dir string, err er
 	return filepath.Dir(exe.path), nil
 }
 
-// clients looks for the reader of binary logs, because that is the program most often missing.
+// clients describes how to find or install the client programs. The search is for the reader of binary
+// logs, because that is the program most often missing.
 func (r release) clients() program {
 	if r.flavor == flavorMariaDB {
 		return program{

@@ -42,7 +42,7 @@ func (s source) installer() (path string, ok bool) {
 	if s.conda == "" {
 		return firstOnPath("apt-get")
 	}
-	// The variables are set where these tools are shell functions.
+	// Where these tools are shell functions, and so not on PATH, the variables name their programs.
 	return firstOnPath("micromamba", "mamba", "conda", os.Getenv("MAMBA_EXE"), os.Getenv("CONDA_EXE"))
 }
 

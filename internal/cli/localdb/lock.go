@@ -9,8 +9,8 @@ import (
 
 var errLocked = errors.New("locked by another process")
 
-// tryLock locks the file at path until it is closed. The kernel does that for
-// a process that dies, so a lock is never stale.
+// tryLock locks the file at path until it is closed. The kernel closes the files of a process that dies,
+// so a lock is never stale.
 func tryLock(path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {

@@ -140,7 +140,7 @@ func (m mysqld) serveFlags(f *folder, port int, extra []string) []string {
 		"--innodb-flush-log-at-trx-commit=1",
 		"--server-id=1",
 
-		// Binary logs expire only when a new one starts, so they are kept small.
+		// Old binary logs are deleted only when a new one starts, so each is kept small.
 		"--binlog-expire-logs-seconds=600",
 		"--max-binlog-size=128M",
 

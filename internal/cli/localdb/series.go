@@ -11,7 +11,7 @@ import (
 // A Series is a line of releases of MySQL or MariaDB.
 type Series struct {
 	flavor  flavor
-	version string // what the numbers of its releases begin with
+	version string // the prefix of its version numbers, such as 8.4
 }
 
 // MySQL84 is the series that conda installs on a machine with no server.

@@ -9,8 +9,8 @@ import (
 	"slices"
 )
 
-// launcher runs an unpacked server with the libraries that were unpacked beside it.
-// It takes the server's own path, because the package's scripts start the server too.
+// launcher runs an unpacked server with the libraries that were unpacked beside it. It is put in the
+// server's place, because the package's scripts start the server by that path too.
 const launcher = `#!/bin/sh
 self=$(readlink -f "$0")
 for dir in "${self%/*}"/../lib/*-linux-gnu* "${self%/*}"/../../lib/*-linux-gnu*; do

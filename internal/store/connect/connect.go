@@ -14,7 +14,7 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// A Database is what a [Source] names.
+// A Database is the MySQL database or Vitess keyspace that a [Source] names.
 type Database struct {
 	source     Source
 	name, addr string
@@ -115,7 +115,7 @@ type driverConn interface {
 	driver.Validator
 }
 
-// Explain words a failure to reach the database for an operator.
+// Explain turns a failure to reach the database into an error that an operator can act on.
 func (d Database) Explain(err error) error {
 	if ErrorNumber(err) == BadDatabase {
 		return unreachableError{fmt.Errorf("database %q does not exist at %s: run `stockshard migrate` with the same DSN", d.name, d.addr)}

@@ -78,8 +78,8 @@ func Unavailable(err error) bool {
 	return transient[ErrorNumber(err)] || slices.ContainsFunc(brokenConnection, func(target error) bool { return errors.Is(err, target) })
 }
 
-// brokenConnection holds the errors by which the driver and database/sql say that a connection
-// has ended. A transaction is done by itself once its context has ended.
+// brokenConnection holds the errors by which the driver and database/sql say that a connection has ended.
+// ErrTxDone is among them, because database/sql rolls a transaction back when its context ends.
 var brokenConnection = []error{
 	ErrReadOnly, driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF,
 	mysql.ErrInvalidConn, mysql.ErrMalformPkt, mysql.ErrPktSync, mysql.ErrPktSyncMul, mysql.ErrBusyBuffer,

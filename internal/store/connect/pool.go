@@ -22,7 +22,7 @@ const (
 	maxIdleTime = 10 * time.Second
 	// maxLifetime makes even a busy connection log in again, with whatever credentials are current.
 	maxLifetime = 5 * time.Minute
-	// ioTimeout bounds what contexts can't, such as database/sql's COMMIT.
+	// ioTimeout bounds the waits that no context can end, such as a COMMIT through database/sql.
 	ioTimeout = time.Minute
 )
 

@@ -27,7 +27,7 @@ const readOnlyLasts = 100 * time.Millisecond
 
 var errPrimaryMoving = errors.New("each new connection reaches another server: the DSN must lead to one primary")
 
-// primary is which server a replica's pools are connected to.
+// A primary records which server a replica's pools are connected to.
 type primary struct {
 	mu         sync.Mutex
 	current    *term
@@ -63,7 +63,8 @@ func (d Database) Failovers() int64 {
 
 // connectToPrimary opens a connection that belongs to the current term.
 func (d Database) connectToPrimary(ctx context.Context, session Session) (driverConn, error) {
-	// A connection that finds a new primary ends its own term with all the others, so a second is needed.
+	// A connection that finds a new primary ends the term, and so is closed with all the others. The
+	// second try opens one in the new term.
 	for range 2 {
 		t, err := d.primary.term()
 		if err != nil {

@@ -13,27 +13,29 @@ import (
 var ErrReadOnly = errors.New("the server is read-only")
 
 const (
-	// toPrimary begins a packet that a proxy which splits reads from writes must not take for a read.
+	// toPrimary does nothing. It begins each read's packet, so that a proxy which splits reads from writes
+	// doesn't take the packet for a read.
 	toPrimary = "DO 0"
 
-	// writableCheck fails with UnsignedOverflow on a read-only server, which ends its packet. Aurora
-	// marks a reader with innodb_read_only, and newer MariaDBs spell read_only as a word.
+	// writableCheck fails with UnsignedOverflow on a read-only server, which then skips the rest of the
+	// packet. Aurora marks a reader with innodb_read_only, and newer versions of MariaDB give read_only as
+	// a word.
 	writableCheck = "SELECT CAST(0 AS UNSIGNED) - (CONCAT(@@global.read_only) NOT IN ('0', 'OFF') OR @@global.innodb_read_only)"
 
-	// identityQuery tells servers apart. MariaDB has no server_uuid, and takes it for a comment.
+	// identityQuery tells servers apart. MariaDB has no server_uuid, so that part is in a comment which
+	// only MySQL runs.
 	identityQuery = "SELECT CONCAT_WS(' ', @@hostname, @@port, @@server_id /*!80000 , @@server_uuid */)"
 )
 
 // A primaryConn reads and commits only while its server takes writes.
 //
-// The check travels in the same packet as the statement, so no proxy can send the two to
-// different servers. It comes first: a server that was the primary at some instant of a call
-// has all that was committed before the call, whereas a standby that is promoted just after
-// a read may not have had.
+// The check travels in the same packet as the statement, so no proxy can send the two to different
+// servers. The check runs first, because a server that passes it has everything that was committed before
+// the call. If it ran last, a standby could give a stale read, be promoted, and then pass.
 type primaryConn struct {
 	driverConn
 	term   *term
-	detach func() bool // from its term
+	detach func() bool // keeps the end of the term from closing the socket
 }
 
 func (c *primaryConn) Close() error {

@@ -36,7 +36,8 @@ func Settings() []Setting {
 	}
 }
 
-// onOneFlavor sets the variables that only MySQL or only MariaDB has. Each takes the other's for a comment.
+// onOneFlavor sets the variables that only MySQL or only MariaDB has. Each part is in a comment that only
+// its own kind of server runs.
 const onOneFlavor = " /*!80000 , max_execution_time = 0 */ /*M! , max_statement_time = 0, check_constraint_checks = ON */"
 
 // sql returns all that a new connection must run.

@@ -70,8 +70,8 @@ func readLine(flag, path string) (string, error) {
 	return line, nil
 }
 
-// readFile never quotes the name of a file that is missing, which may be the secret itself,
-// given by mistake.
+// readFile doesn't quote the name of a missing file, because the user may have given the secret itself in
+// place of a name.
 func readFile(flag, path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

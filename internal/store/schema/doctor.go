@@ -66,7 +66,7 @@ func check(ctx context.Context, d connect.Database, db *sql.DB, settings func(*s
 	return append(checks, schemaCheck), err
 }
 
-// DiagnoseFor is [Diagnose] for a replica that may open so many connections.
+// DiagnoseFor is [Diagnose] for a replica that may open the given number of connections.
 func DiagnoseFor(ctx context.Context, d connect.Database, connections int) ([]Check, error) {
 	ctx = tag.Doctor.On(ctx)
 	db := d.Open(connect.Short)

@@ -9,8 +9,8 @@ import (
 	"github.com/stockshard/stockshard/internal/store/connect"
 )
 
-// neededGrants lists the tables that the service writes, each with a column that it
-// updates, or none if it only appends.
+// neededGrants lists the tables that the service writes. Each has a column that the service updates, if
+// there is one, and says whether the service deletes rows.
 var neededGrants = []struct {
 	table, updated string
 	deletes        bool

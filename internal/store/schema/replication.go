@@ -8,8 +8,8 @@ import (
 	"github.com/stockshard/stockshard/internal/store/connect"
 )
 
-// A failover loses no acknowledged order only under semi-synchronous replication that waits
-// before a commit becomes visible, and that has not fallen back to asynchronous.
+// A failover keeps every acknowledged order only if replication is semi-synchronous, waits for the standby
+// before a commit becomes visible, and has not fallen back to asynchronous.
 
 // minSemiSyncTimeout is long enough that a standby which is merely slow is always waited for.
 const minSemiSyncTimeout = time.Hour

@@ -64,7 +64,7 @@ func (a *address) accept() {
 	}
 }
 
-// track has close end conn. It reports false if that has been called already.
+// track notes conn, so that close will end it. It reports false if close has been called already.
 func (a *address) track(conn net.Conn) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()

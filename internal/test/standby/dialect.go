@@ -12,9 +12,9 @@ type dialect struct {
 	install []string // prepares a new server for semi-sync
 
 	readOnly     string
-	wait         string // has a primary's commits wait for a standby, for far longer than any test
+	wait         string // makes a primary's commits wait for a standby, for far longer than any test
 	stopWaiting  string
-	acknowledge  string // has a standby acknowledge what it receives
+	acknowledge  string // makes a standby acknowledge what it receives
 	changeSource string // a format for the host, port, user and password
 
 	executed     string // selects the server's GTID position

@@ -18,7 +18,8 @@ import (
 	"github.com/stockshard/stockshard/internal/cli/localdb"
 )
 
-// commonFlags start a server in neither role. Each flavor passes over the other's loose flags.
+// commonFlags start a server as neither primary nor standby. MySQL and MariaDB each ignore a --loose flag
+// that only the other knows.
 var commonFlags = []string{
 	"--read-only", "--relay-log=relay", "--loose-skip-replica-start", "--loose-skip-slave-start",
 	"--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON", // MySQL
@@ -71,7 +72,7 @@ func (n *node) restart(ctx context.Context) error {
 	}
 }
 
-// restartOnce keeps the log that the new process would overwrite.
+// restartOnce first saves the server's log, which the new process would overwrite.
 func (n *node) restartOnce(ctx context.Context) error {
 	n.restarts++
 	if err := os.Rename(filepath.Join(n.options.Dir, "mysql.log"), fmt.Sprintf("%s.%d.log", n.options.Dir, n.restarts)); err != nil {

@@ -81,7 +81,7 @@ func (l *loss) trimLog(dataDir string) error {
 		return err
 	}
 	if l.file == "" || !strings.HasSuffix(string(index), l.file+"\n") {
-		return nil // the log had just moved to a new file, and whatever that holds calls for a rebuild
+		return nil // The log had just moved to a new file. If that holds a transaction, the server is rebuilt.
 	}
 	size, err := strconv.ParseInt(l.offset, 10, 64)
 	if err != nil {

@@ -53,7 +53,8 @@ func (p *Pair) follow(ctx context.Context) error {
 	)
 }
 
-// protect makes commits wait for the standby, and returns once it has all those that didn't.
+// protect makes commits wait for the standby, and returns once the standby has received all earlier
+// commits too.
 func (p *Pair) protect(ctx context.Context) error {
 	if err := p.primary.exec(ctx, p.dialect.wait); err != nil {
 		return err

@@ -20,7 +20,7 @@ import (
 // A Rule is something that a history can break.
 type Rule string
 
-// The rules, named for their breach.
+// Each rule is named for what it means to break it.
 const (
 	Oversold     Rule = "oversold"
 	OverLimit    Rule = "over the limit"

@@ -22,7 +22,7 @@ func (g gauge) counter(user string) counter {
 	return counter{gauge: g}
 }
 
-// A series is units by time. Once summed, each step has the total up to it.
+// A series lists changes in a count, with their times. After sum, each step has the total up to its time.
 type series []step
 
 type step struct {
@@ -45,7 +45,8 @@ func (s series) by(t time.Duration) int64 {
 	return 0
 }
 
-// A flow is what went into a counter and out of it, at both ends of each change's window.
+// A flow records the units that were taken from a counter and given back. The "maybe" series have each
+// change at the start of its window, and the "surely" series have it at the end.
 type flow struct{ maybeTaken, surelyTaken, maybeGiven, surelyGiven series }
 
 func (f flow) atLeast(t time.Duration) int64 { return f.surelyTaken.by(t) - f.maybeGiven.by(t) }
@@ -85,7 +86,7 @@ func (c *check) flows() map[counter]flow {
 	return flows
 }
 
-// checkCounts flags what is wrong however the changes fell within their windows. It
+// checkCounts reports the counts that are wrong no matter when in its window each change happened. It
 // takes a history of any length.
 func (c *check) checkCounts(flows map[counter]flow) {
 	for key, f := range flows {

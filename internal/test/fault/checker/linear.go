@@ -61,7 +61,7 @@ func (c *check) linearize() {
 	}
 }
 
-// inRows gives operations that overlap different rows of the visualization.
+// inRows puts operations that overlap in different rows of the visualization.
 func inRows(operations []operation) []porcupine.Operation {
 	slices.SortStableFunc(operations, func(a, b operation) int { return cmp.Compare(a.from, b.from) })
 	list := make([]porcupine.Operation, len(operations))

@@ -28,8 +28,8 @@ type change struct {
 
 func (o *order) last() history.Version { return o.changes[len(o.changes)-1].Version }
 
-// A refusal is one that rests on the state of the sale. It must have been true at an
-// instant of its window at which the order was at the given version.
+// A refusal is an answer, such as SOLD_OUT, that depends on the state of the sale. It must have been true
+// at an instant of its window at which the order was at the given version.
 type refusal struct {
 	window
 	reason  history.Outcome
@@ -176,8 +176,9 @@ func (c *check) checkSettled(o *order, lost *history.Call) {
 	}
 }
 
-// observe finds the versions that an answer can have come from. The first of them had
-// committed when the call ended, and the one after the last had not when it began.
+// observe finds the range of versions that an answer can have come from, and narrows their windows. The
+// first of them had committed by the end of the call. The version after the last had not committed when
+// the call began.
 func (c *check) observe(o *order, call *history.Call) {
 	first, last := -1, -1
 	for n, change := range o.changes {
@@ -213,7 +214,8 @@ func (c *check) observe(o *order, call *history.Call) {
 	}
 }
 
-// explain finds what may have caused version n, which then came no earlier than that.
+// explain finds the calls that may have caused version n. Its window then starts no earlier than the first
+// of them.
 func (c *check) explain(o *order, n int) {
 	old, next := o.changes[n-1], &o.changes[n]
 	next.from, next.asked = max(next.from, old.from), old.asked
@@ -224,7 +226,7 @@ func (c *check) explain(o *order, n int) {
 		}
 		c.Feats[Turn]++
 		if next.State == history.Rejected {
-			// It was judged some time before that was stored.
+			// The order was refused some time before its rejection was stored.
 			c.refusals = append(c.refusals, refusal{window{old.from, next.to}, next.Reason, o, n - 1, next.User, next.Items})
 		}
 		return

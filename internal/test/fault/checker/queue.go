@@ -17,8 +17,8 @@ type take struct {
 // takes reports whether an order got its tickets with version n.
 func (o *order) takes(n int) bool { return !o.changes[n-1].Kept().Covers(o.changes[n].Kept()) }
 
-// checkQueue makes sure that no queued order that fits was passed over by one that was sent
-// after it had been acknowledged.
+// checkQueue makes sure that no queued order that fits was passed over by a later order. An order counts
+// as later if it was sent after the queued one had been acknowledged.
 func (c *check) checkQueue(flows map[counter]flow) {
 	var takes []take
 	for _, o := range c.orders {
@@ -37,7 +37,8 @@ func (c *check) checkQueue(flows map[counter]flow) {
 	}
 }
 
-// checkTurn judges the takes that were asked for after o was known to be queued, in that order.
+// checkTurn makes sure that none of the later takes passed over o. They are those that were asked for
+// after o was known to be queued, sorted by when they were asked for.
 func (c *check) checkTurn(o *order, later []take, flows map[counter]flow) {
 	left := &o.changes[2]
 	// A change commits after the time that it is stamped with.

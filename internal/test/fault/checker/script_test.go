@@ -7,9 +7,9 @@ import (
 	"github.com/stockshard/stockshard/internal/test/fault/history"
 )
 
-// A script writes the history of an event that has two seats, for two tickets a user.
-// Each call takes one tick and follows the one before, unless at says otherwise. The database's
-// clock is the run's.
+// A script writes the history of an event that has two seats, and a limit of two tickets for each user.
+// Each call takes one tick and follows the one before, unless [script.at] gives it other times. The
+// database's clock is the run's.
 type script struct {
 	event  history.Event
 	now    time.Duration

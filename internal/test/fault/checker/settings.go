@@ -52,7 +52,7 @@ func (c *check) during(w window, match func(history.Settings) bool) bool {
 			return true
 		}
 		if s.to < w.from {
-			break // it had replaced all before it
+			break // These settings had replaced all earlier ones before w began.
 		}
 	}
 	return false

@@ -87,8 +87,8 @@ func (r *Replica) Kill() error {
 	return err
 }
 
-// Stop ends the replica with SIGTERM, which it must answer with a clean exit. It bounds
-// its own stop.
+// Stop ends the replica with SIGTERM, which it must answer with a clean exit. There is no timeout here,
+// because the replica limits how long its own stop takes.
 func (r *Replica) Stop() error {
 	state, err := r.end(syscall.SIGTERM)
 	if err == nil && !state.Success() {

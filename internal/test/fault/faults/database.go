@@ -121,7 +121,7 @@ func (in *Injector) holdLock(ctx context.Context) (string, error) {
 	}
 	var locked time.Time
 	err = cluster.Await(ctx, "a lock wait to time out", func() (bool, error) {
-		// Locking again takes in new rows, and makes good a deadlock that the outsider lost.
+		// Locking again covers new rows, and gets the locks back if the outsider has lost a deadlock.
 		if time.Since(locked) > 250*time.Millisecond {
 			_, err := tx.ExecContext(ctx, "SELECT event_id FROM "+rows+" FOR UPDATE")
 			if err != nil {
@@ -137,7 +137,7 @@ func (in *Injector) holdLock(ctx context.Context) (string, error) {
 	return rows, err
 }
 
-// setReadOnly lasts until every replica reports ill.
+// setReadOnly lasts until every replica reports that it isn't serving.
 func (in *Injector) setReadOnly(ctx context.Context) (string, error) {
 	before := in.meter.Unavailable()
 	if _, err := in.cluster.Root.ExecContext(ctx, "SET GLOBAL read_only = ON"); err != nil {

@@ -27,7 +27,7 @@ type Injector struct {
 	probe   *traffic.Probe
 	seed    uint64
 	dealt   int
-	rand    *rand.Rand    // the current fault's own, so that its timing can't sway the next
+	rand    *rand.Rand    // new for each fault, so that one fault's timing can't change the next one's choices
 	resumed time.Duration // set by a failover
 }
 

@@ -61,8 +61,8 @@ var Kinds = []Kind{
 	{"killed Redis and replica", 0, 3, (*Injector).killRedisAndReplica},
 }
 
-// deal returns a seed's nth fault, from 0. Faults come as from a deck of a hundred, which is shuffled
-// anew each time. It begins with every kind once, so that a short run has them all.
+// deal returns a seed's nth fault, from 0. Faults are dealt from a deck of a hundred, which is shuffled
+// again when it runs out. Each deck begins with every kind once, so that a short run has them all.
 func deal(seed uint64, n int) Kind {
 	deck := slices.Clone(Kinds)
 	for _, kind := range Kinds {

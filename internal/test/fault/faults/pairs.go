@@ -12,7 +12,8 @@ import (
 	"github.com/stockshard/stockshard/internal/test/fault/cluster"
 )
 
-// killPrimaryAndReplica starts the replica again at the promotion, so its start counts toward the limit.
+// killPrimaryAndReplica restarts the replica only at the promotion, so its start counts toward the time in
+// which selling must resume.
 func (in *Injector) killPrimaryAndReplica(ctx context.Context) (string, error) {
 	r := in.anyReplica()
 	detail, err := in.failOver(ctx, func(ctx context.Context) (time.Time, error) {
@@ -41,7 +42,8 @@ func (in *Injector) switchOverWithRedisFrozen(ctx context.Context) (string, erro
 	})
 }
 
-// loseAcceptedOrders flushes Redis while it has orders that MySQL can't store, until a caller misses one.
+// loseAcceptedOrders flushes Redis while it has orders that MySQL can't store. It repeats that until a
+// caller finds that an accepted order is gone.
 func (in *Injector) loseAcceptedOrders(ctx context.Context) (string, error) {
 	return in.breakRedis(ctx, func(admin *redis.Client) (string, error) {
 		before := in.meter.Forgotten()
@@ -59,7 +61,8 @@ func (in *Injector) loseAcceptedOrders(ctx context.Context) (string, error) {
 	})
 }
 
-// acceptAndFlush submits several times, because a replica reads the first orders before it finds MySQL stalled.
+// acceptAndFlush submits several times, because a replica reads the first orders out of Redis before it
+// finds MySQL stalled, and the flush can't lose those.
 func (in *Injector) acceptAndFlush(ctx context.Context, admin *redis.Client) error {
 	for range 3 {
 		in.linger(ctx, 200*time.Millisecond)

@@ -25,7 +25,7 @@ func (in *Injector) killReplica(ctx context.Context) (string, error) {
 	return r.Name, r.Start(ctx)
 }
 
-// restartAll replaces each replica in turn, which must cost a client that retries nothing.
+// restartAll replaces each replica in turn. A client that retries must lose no call.
 func (in *Injector) restartAll(ctx context.Context) (string, error) {
 	before := in.meter.Retrying()
 	for _, r := range in.cluster.Replicas {

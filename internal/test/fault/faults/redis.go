@@ -13,7 +13,8 @@ import (
 	"github.com/stockshard/stockshard/internal/test/fault/cluster"
 )
 
-// breakRedis calls harm while every replica has Redis accept its orders, and waits until all do so again.
+// breakRedis waits until Redis accepts an order from every replica, calls harm, and then waits for the
+// same again.
 func (in *Injector) breakRedis(ctx context.Context, harm func(*redis.Client) (string, error)) (string, error) {
 	options, err := redis.ParseURL(in.cluster.Redis.URL())
 	if err != nil {
@@ -139,7 +140,7 @@ func (in *Injector) starveRedis(ctx context.Context) (string, error) {
 	})
 }
 
-// outlastShares keeps Redis down until the service has taken its stock back from it.
+// outlastShares keeps Redis down until the service has closed the hot shares.
 func (in *Injector) outlastShares(ctx context.Context) (string, error) {
 	return in.breakRedis(ctx, func(*redis.Client) (string, error) {
 		return "hot shares closed", in.withoutRedis(ctx, func(ctx context.Context) error {

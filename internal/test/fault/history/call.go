@@ -65,8 +65,8 @@ const (
 // Answered reports whether the service gave a result or a refusal.
 func (o Outcome) Answered() bool { return o != Unknown && o != NotDone }
 
-// Passing reports whether a refusal rests on the state of the sale, not of the order.
-// It settles no earlier attempt, which may yet meet another state.
+// Passing reports whether a refusal depends on the state of the sale, which may change, and not on that of
+// the order. Such a refusal doesn't settle an earlier attempt, which may still arrive and succeed.
 func (o Outcome) Passing() bool { return o == SoldOut || o == UserLimit || o == SalePaused }
 
 // A Request is what a call asked. Equal requests are repeats.

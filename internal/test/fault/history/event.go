@@ -36,8 +36,8 @@ func (e *Event) RunTime(clock int64) time.Duration {
 	return time.Duration(clock-e.Epoch) * time.Microsecond
 }
 
-// A Release is the schedule of an event's passes. One release was made a day before the
-// sale, and the second and last is due during it.
+// A Release is the schedule of an event's [Pass] tickets. One release was made a day before the sale, and
+// the second and last is due during it.
 type Release struct {
 	// Due is microseconds on the database's clock.
 	Due       int64

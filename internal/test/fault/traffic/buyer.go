@@ -13,7 +13,7 @@ const (
 	// A buyer may walk away from a short hold, but sees a long one through.
 	shortHold = 200 * time.Millisecond
 	longHold  = time.Minute
-	// A wait is long enough for stock to come back, or to be released.
+	// longWait is the longest wait_ttl. It is enough for stock to come back, or to be released.
 	longWait = time.Second
 )
 
@@ -73,7 +73,8 @@ func (c *caller) basket() (b history.Basket) {
 	return b
 }
 
-// place makes an order, at times beside its twin, a rival for its id, or its cancellation.
+// place makes an order. At times the order races a repeat of itself, another order with its id, or its
+// cancellation.
 func (c *caller) place(ctx context.Context, order history.Request) history.Version {
 	other := order
 	switch c.rand.IntN(20 * c.calm) {
@@ -122,7 +123,7 @@ func (c *caller) dawdle(ctx context.Context, id string, ttl time.Duration) histo
 	}
 }
 
-// giveBack returns some or all of a sale, at times beside a twin or another return.
+// giveBack returns some or all of a sale. At times the return races a repeat of itself, or another return.
 func (c *caller) giveBack(ctx context.Context, v history.Version) {
 	first := history.Request{RPC: history.ReturnTickets, Order: v.Order, ReturnID: "first"}
 	for t, n := range v.Items {
@@ -143,7 +144,8 @@ func (c *caller) giveBack(ctx context.Context, v history.Version) {
 // stray makes a call that the order's state may well rule out.
 func (c *caller) stray(ctx context.Context, order history.Request) {
 	if order.RPC == history.Submit || order.HoldTTL == longHold {
-		// If it was refused, a repeat could be a new order that nobody sees through.
+		// If the order was refused, a repeat could succeed, and leave a hold or a queued order that no
+		// buyer ends.
 		order.RPC = history.GetReservation
 	}
 	requests := []history.Request{

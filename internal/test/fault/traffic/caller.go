@@ -19,7 +19,8 @@ const (
 	lastTimeout  = time.Minute
 	// patience bounds every wait. Only a failing run uses it up.
 	patience = 3 * time.Minute
-	// A hasty first attempt gives up at about the time that it commits.
+	// One first attempt in hastyEvery has a timeout so short that it gives up at about the time that it
+	// commits.
 	hastyEvery   = 15
 	hastyTimeout = 60 * time.Millisecond
 )
@@ -135,7 +136,7 @@ func classify(call *history.Call, err error) {
 		call.Outcome = history.OK
 	case errors.Is(err, client.ErrOutcomeUnknown):
 		call.Outcome, call.Error = history.Unknown, err.Error()
-	case e != nil && e.Reservation != nil: // the client makes an error of a dead order's replay
+	case e != nil && e.Reservation != nil: // The client turns the replay of an order that holds no tickets into an error.
 		call.Outcome, call.Reply, call.Replayed = history.OK, versionOf(e.Reservation), true
 	case e == nil || saysNothing(e.Reason):
 		call.Outcome, call.Error = history.NotDone, err.Error()

@@ -18,7 +18,8 @@ const mostPerOrder = 10_000
 type operator struct {
 	*caller
 	settings history.Settings
-	// marked says whether the hot marks are to be on. Applying them undoes the work of a breaker.
+	// marked says whether the hot marks are to be on. An apply turns them on again if the breaker has
+	// turned them off.
 	marked bool
 }
 
@@ -135,7 +136,7 @@ func (o *operator) deleteEvent(ctx context.Context) {
 func (o *operator) sellOut(ctx context.Context) {
 	s := o.settings
 	s.SeatsPerUser, s.TicketsPerUser = 0, 0
-	o.marked = false // or every replica would go on reading the log ten times a second
+	o.marked = false // Otherwise every replica would go on reading the event's log ten times a second.
 	o.apply(ctx, s)
 	n := 0
 	for _, t := range o.rand.Perm(history.Tickets) {

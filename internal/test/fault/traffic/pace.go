@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// targetLatency fills batches without swamping the service, which would then
-	// turn calls away, and that would pass for the work of a fault.
+	// targetLatency is enough to fill batches, but not to overload the service. Calls that were refused
+	// for overload could be mistaken for the effect of a fault.
 	targetLatency = 500 * time.Millisecond
 	leastBuyers   = 150
 
@@ -24,7 +24,7 @@ func (t *traffic) pace(ctx context.Context) {
 		answered, now := t.Meter.Answered(), t.Meter.Now()
 		rates = append(rates[max(0, len(rates)-paceSamples+1):], float64(answered-before)/(now-then).Seconds())
 		before, then = answered, now
-		// The upper quartile passes over both outages and bursts of cheap refusals.
+		// The upper quartile ignores both outages and bursts of cheap refusals.
 		rate := slices.Sorted(slices.Values(rates))[len(rates)*3/4]
 		t.admitted.Store(int64(rate * targetLatency.Seconds()))
 	}

@@ -22,9 +22,10 @@ type shape struct {
 	buyers        int
 	orders        int64
 	stock         int64 // seats, and about as many shirts and passes
-	mostRows      int64 // that a reshard gives
+	mostRows      int64 // the highest shard count that a reshard sets
 	percentQueued int
-	// calm makes races so many times rarer. One lost race rolls back its whole batch.
+	// calm divides the chance of each race. Large events need that, because one lost race rolls back its
+	// whole batch.
 	calm        int
 	meddleEvery time.Duration
 	// hot marks the tickets that have stock of their own, and has buyers submit orders for them.
@@ -45,7 +46,7 @@ type sale struct {
 	calls   []history.Call
 	feed    []history.Sighting
 	cursors []string         // of each change in feed
-	expired []time.Duration  // when the cursor did
+	expired []time.Duration  // the times at which the cursor expired
 	fed     map[string]int64 // each order's latest version in feed
 }
 

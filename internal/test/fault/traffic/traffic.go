@@ -13,7 +13,7 @@ import (
 	"github.com/stockshard/stockshard/internal/test/fault/history"
 )
 
-// A crowd fills batches.
+// crowd returns the shape of the nth large event, which has enough buyers to fill batches.
 func crowd(n int) shape {
 	s := shape{
 		buyers: 1500, orders: 15_000, stock: 4000, mostRows: 64, calm: 100, meddleEvery: 2 * time.Second,
@@ -42,8 +42,8 @@ type Config struct {
 	Addrs []string
 	Meter *Meter
 	Seed  uint64
-	// Spacing is how many operations there are to each pair of small events. Their calls
-	// share few transactions, so without a bound they would take the whole machine.
+	// Spacing is how many operations pass between one pair of small events and the next. Their calls share
+	// few transactions, so without a bound they would take the whole machine.
 	Spacing int64
 	// Disturb is called once, beside the traffic. No more orders are placed after it has returned.
 	Disturb func(ctx context.Context, p *Probe) error
@@ -58,7 +58,7 @@ type traffic struct {
 	once, retrying *client.Client
 	abort          context.CancelCauseFunc
 	stop           chan struct{} // closed when Disturb has returned
-	admitted       atomic.Int64  // how many buyers of a crowd
+	admitted       atomic.Int64  // how many of a large event's buyers may order at once
 	sales          sync.WaitGroup
 
 	keptMu sync.Mutex
@@ -75,7 +75,8 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	defer t.once.Close()
-	// An attempt that a slow machine cut short would pass for one that a restart had lost.
+	// The timeout is long, or an attempt that timed out on a slow machine would look like one that a
+	// restart had lost.
 	t.retrying, err = client.New(client.Config{Addrs: cfg.Addrs, AttemptTimeout: lastTimeout})
 	if err != nil {
 		return err
@@ -115,7 +116,8 @@ func Run(ctx context.Context, cfg Config) (err error) {
 
 func (t *traffic) goesOn(ctx context.Context) bool { return ctx.Err() == nil && !isClosed(t.stop) }
 
-// sell returns once serve has. The rest of its life goes on beside the next.
+// sell runs one event, and returns once serve has returned. The event is then sold out and judged in the
+// background, while the next one begins.
 func (t *traffic) sell(ctx context.Context, o *operator, serve func(context.Context)) {
 	served := make(chan struct{})
 	t.sales.Go(func() {
