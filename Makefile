@@ -27,7 +27,7 @@ test: ## Run the tests on a private MySQL, or on STOCKSHARD_TEST_DSN; TOPIC=queu
 test-browser: ## Test the live page in Chromium, from PATH or STOCKSHARD_CHROMIUM
 	go test -tags browser -count=1 -run '^TestBrowser' ./internal/live
 
-test-faults: build ## Check three replicas under each fault and failover, for about two minutes
+test-faults: build ## Check three replicas under each fault and failover, for about three minutes
 	go run ./internal/test/fault/soak --short $(ARGS)
 
 soak: build ## The same until 5,000,000 operations and 500 faults, 50 of them failovers; ARGS=--help lists flags

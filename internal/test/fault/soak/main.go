@@ -21,7 +21,7 @@ import (
 )
 
 type options struct {
-	Short      bool          `help:"Run for about two minutes, with each kind of fault once and a fixed seed."`
+	Short      bool          `help:"Run for about three minutes, with each kind of fault once and a fixed seed."`
 	Seed       uint64        `placeholder:"N" help:"Decides the traffic and the order of faults. Default: random, or 1 with --short."`
 	Operations int64         `placeholder:"N" help:"Go on for at least so many operations. Default: 5000000, or 30000 with --short."`
 	Faults     int           `placeholder:"N" help:"Inject so many faults. Default: 500, or each kind once with --short."`
