@@ -2,12 +2,10 @@ package server
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/stockshard/stockshard/internal/store/connect"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -23,7 +21,8 @@ const (
 // until the server stops.
 func (s *Server) followDatabase() {
 	failures := 0
-	if err := s.probe(); errors.Is(err, connect.ErrReadOnly) {
+	if err := s.probe(); err != nil { // One failure is enough here, because no client is using the replica yet.
+		s.log.Error("the database is unavailable", "error", err)
 		failures = failuresToReport
 	}
 	s.setServing(failures == 0)

@@ -63,6 +63,16 @@ func TestHealthFollowsTheDatabase(t *testing.T) {
 	assert.Equal(t, "OK", c.A.BuyNew("order", "t=1"))
 }
 
+func TestAReplicaIsNotServingUntilItHasPassedACheck(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t)
+	failing := c.Proxy.Drop(t, dbtest.Every(tag.Health), dbtest.DropQuery)
+	watch := watchHealth(t, c.Replica(harness.WithoutLog), "")
+	requireHealth(t, "NOT_SERVING", watch)
+	failing.Release()
+	requireHealth(t, "SERVING", watch)
+}
+
 // reflectOn lists a replica's services, and leaves the stream open.
 func reflectOn(t *testing.T, r *harness.Replica) (services []string, _ reflectionpb.ServerReflection_ServerReflectionInfoClient) {
 	t.Helper()
