@@ -10,23 +10,25 @@ import (
 // mend reads a damaged event's ledger and allowances, and rebuilds its draft from them. Replicas that have
 // the event in their cache may still be selling, but not while an edit has the stock rows locked.
 func mend(tx *gorm.DB, d *event.Draft, want *event.Declaration) error {
+	// A ticket that lapses as it comes back needs no stock row, and so can still change the ledger
+	// and the allowances. One statement reads both, or such a ticket could be counted twice.
+	const query = "SELECT resource_id AS resource, kind, period, SUM(units) AS units FROM ledger WHERE event_id = ? " +
+		"GROUP BY resource_id, kind, period UNION ALL " +
+		"SELECT scope, '', period, SUM(used) FROM allowances WHERE event_id = ? AND scope NOT IN ? GROUP BY scope, period"
+	var rows []event.Entry
+	if err := tx.Raw(query, d.ID, d.ID, []string{sale.EventScope, sale.QueueScope}).Scan(&rows).Error; err != nil {
+		return err
+	}
 	books := event.Books{Taken: make(map[string]map[event.Day]int64)}
-	err := tx.Table("ledger").Select("resource_id AS resource, kind, period, SUM(units) AS units").
-		Where("event_id = ?", d.ID).Group("resource_id, kind, period").Find(&books.Ledger).Error
-	if err != nil {
-		return err
-	}
-	var rows []allowanceRow
-	err = tx.Select("scope, period, SUM(used) AS used").
-		Where("event_id = ? AND scope NOT IN ?", d.ID, []string{sale.EventScope, sale.QueueScope}).Group("scope, period").Find(&rows).Error
-	if err != nil {
-		return err
-	}
 	for _, row := range rows {
-		if books.Taken[row.Scope] == nil {
-			books.Taken[row.Scope] = make(map[event.Day]int64)
+		if row.Kind != "" { // The sums of allowances have no kind.
+			books.Ledger = append(books.Ledger, row)
+			continue
 		}
-		books.Taken[row.Scope][row.Period] = row.Used
+		if books.Taken[row.Resource] == nil {
+			books.Taken[row.Resource] = make(map[event.Day]int64)
+		}
+		books.Taken[row.Resource][row.Period] = row.Units
 	}
 	return d.Mend(want, books)
 }

@@ -7,6 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -78,6 +81,20 @@ func TestMendingKeepsWhatIsSold(t *testing.T) {
 	}
 	c.B.Apply(strings.Replace(festival, "capacity: 10", "capacity: 5", 1))
 	c.A.AssertStock(1, 0, 4)
+}
+
+func TestMendingCountsATicketThatLapsesMeanwhileOnce(t *testing.T) {
+	t.Parallel()
+	c := startFestival(t)
+	c.Change("UPDATE events SET settings = 'junk'")
+	mended := c.HoldCall(dbtest.Next(tag.Edit).With(sale.QueueScope), func() string {
+		_, err := c.B.TryApply(c.B.Event(festival))
+		return harness.Reason(err)
+	})
+	// A still has the event in its cache, and this return needs none of the stock rows that the edit has locked.
+	require.Equal(t, "OK", c.A.Return("day 1", "r", "lapsing=1"))
+	require.Equal(t, "OK", mended())
+	assert.Empty(t, c.A.Audit().GetProblems())
 }
 
 func TestADamagedEventIsListedAndCanBeDeleted(t *testing.T) {
