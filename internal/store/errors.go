@@ -15,7 +15,8 @@ var (
 	// ErrStockMoved is a conflict on the stock rows that were chosen. Other rows may have enough.
 	ErrStockMoved = fmt.Errorf("stock rows changed: %w", ErrConflict)
 	// ErrLocked means that a lock was not granted in time.
-	ErrLocked = errors.New("timed out waiting for a lock")
+	// Unless it is tried again, the caller is told that the database is unavailable.
+	ErrLocked = fmt.Errorf("timed out waiting for a lock: %w", errUnavailable)
 )
 
 var (

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -71,6 +72,9 @@ func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHea
 		"AS last FROM feeds WHERE event_id = ?"
 	err = s.feed.as(ctx, tag.FeedPeek).Raw(peekSQL, eventID, eventID, eventID).Scan(&peek).Error
 	switch {
+	case connect.ErrorNumber(err) == connect.LockWaitTimeout:
+		// A whole table is locked. This must not be ErrLocked, because there is no head to return.
+		return head, false, fmt.Errorf("%w: %w", errUnavailable, err)
 	case err != nil:
 		return head, false, classify(err)
 	case len(peek) == 0:

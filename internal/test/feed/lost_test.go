@@ -111,6 +111,24 @@ func TestAWatchEndsOnceAStateThatItGaveIsLost(t *testing.T) {
 	}
 }
 
+func TestALockedTableIsAnOutageToStreams(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Plenty, harness.WithoutLog)
+	holdAndNumber(c, "o", 1)
+	reader, watch := c.B.OpenFeed(""), c.B.OpenWatch("o0")
+	cursor := reader.Expect("o0 HELD v1")
+	watch.Expect("HELD v1 #0")
+
+	unlock := c.LockTable("changes")
+	reader.Expect("DATABASE_UNAVAILABLE")
+	c.A.OpenFeed(cursor).Expect("DATABASE_UNAVAILABLE")
+	unlock()
+
+	c.A.MustCancel("o0")
+	watch.Expect("CANCELLED v2 #0")
+	c.B.OpenFeed(cursor).Expect("o0 CANCELLED v2")
+}
+
 func TestTrimmingGoesOnPastAnEventThatFails(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, "", withBriefRetention, harness.WithoutLog)

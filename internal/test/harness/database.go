@@ -74,6 +74,23 @@ func (c *Cluster) Lock(rows string) (unlock func()) {
 	return unlock
 }
 
+// LockTable has an outsider lock a table against reads too, as an ALTER TABLE may, until unlock is
+// called or the test ends.
+func (c *Cluster) LockTable(table string) (unlock func()) {
+	c.T.Helper()
+	conn, err := c.DB.Conn(c.T.Context())
+	require.NoError(c.T, err)
+	unlock = sync.OnceFunc(func() {
+		_, err := conn.ExecContext(context.Background(), "UNLOCK TABLES")
+		assert.NoError(c.T, err)
+		assert.NoError(c.T, conn.Close())
+	})
+	c.T.Cleanup(unlock)
+	_, err = conn.ExecContext(c.T.Context(), "LOCK TABLES "+table+" WRITE")
+	require.NoError(c.T, err)
+	return unlock
+}
+
 // RowsRead runs a query, and returns how many rows the database looked at.
 func (c *Cluster) RowsRead(query string) int {
 	c.T.Helper()

@@ -40,3 +40,13 @@ func TestNoSQLReachesACaller(t *testing.T) {
 	c.Exec("RENAME TABLE mislaid TO reservations")
 	assert.Equal(t, "OK", c.A.BuyNew("order", "t=1"))
 }
+
+func TestALockedTableIsAnOutageToReads(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.TicketOnRows(10, 1), harness.WithoutLog)
+	c.LockTable("reservations")
+	_, err := c.A.Stock.GetReservation(t.Context(), &pb.GetReservationRequest{EventId: "e", ReservationId: "order"})
+	harness.AssertOpaque(t, "DATABASE_UNAVAILABLE", err)
+	_, err = c.A.Stock.ListReservations(t.Context(), &pb.ListReservationsRequest{EventId: "e"})
+	harness.AssertOpaque(t, "DATABASE_UNAVAILABLE", err)
+}

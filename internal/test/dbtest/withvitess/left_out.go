@@ -14,6 +14,8 @@ var leftOut = map[string]string{
 	"TestEachPageOfAnAuditReadsOnlyItself":      "reads MySQL's session counters",
 	"TestQueueIsNotScannedByPurchasesOrPolls":   "reads MySQL's session counters",
 	"TestFeedIsNotScannedForOldChanges":         "reads MySQL's session counters",
+	"TestALockedTableIsAnOutageToStreams":       "locks a table, and vtgate ignores LOCK TABLES",
+	"TestALockedTableIsAnOutageToReads":         "locks a table, and vtgate ignores LOCK TABLES",
 }
 
 // skipPattern is leftOut for go test's -skip.
