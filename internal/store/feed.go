@@ -96,8 +96,13 @@ func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHea
 		err := tx.Raw("SELECT stamp, batch_id FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL "+
 			"ORDER BY seq, stamp, batch_id LIMIT ?", eventID, feedPage).Scan(&rows).Error
 		more = len(rows) == feedPage
-		if err != nil || len(rows) == 0 {
+		if err != nil {
 			return err
+		}
+		if len(rows) == 0 {
+			// Another replica has numbered them. Without the last batch, a loss of it could go unnoticed.
+			return tx.Raw("SELECT batch_id FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq = ? LIMIT 1",
+				eventID, head.LastSeq).Scan(&head.LastBatch).Error
 		}
 		// The row count is checked, because a number without its row would be a permanent gap. Just
 		// after crash recovery, MySQL 8.4.2 can skip a row here that it has shown to the read

@@ -111,6 +111,37 @@ func TestAWatchEndsOnceAStateThatItGaveIsLost(t *testing.T) {
 	}
 }
 
+func TestAWatchNoticesTheLossOfABatchThatAnotherReplicaNumbered(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Plenty)
+	c.A.MustHold("o", "t=1")
+	c.AwaitCount(0, "changes WHERE seq IS NULL")
+	restore := c.Backup()
+	c.A.MustHold("lost", "t=1")
+	c.AwaitCount(0, "changes WHERE seq IS NULL")
+	c.A.Stop()
+
+	// The watch's first poll finds the last batch unnumbered, and then loses the race to number it.
+	c.Change("UPDATE changes SET seq = NULL WHERE seq = 2")
+	c.Change("UPDATE feeds SET last_seq = 1")
+	numbering := c.Proxy.Hold(t, dbtest.Next(tag.FeedNumber.Begin()))
+	watch := c.B.OpenWatch("o")
+	numbering.Await(1)
+	c.Change("UPDATE changes SET seq = 2 WHERE seq IS NULL")
+	c.Change("UPDATE feeds SET last_seq = 2")
+	numbering.Release()
+	watch.Expect("HELD v1 #0")
+
+	unseen := c.Proxy.Hold(t, dbtest.Every(tag.FeedPeek))
+	unseen.Await(1)
+	restore()
+	direct := c.Replica(func(cfg *server.Config) { cfg.DSN = c.DSN })
+	require.Equal(t, "OK", direct.Confirm("o"))
+	c.AwaitCount(1, "changes WHERE seq = 2")
+	unseen.Release()
+	watch.Expect("CONFIRMED v2 #0")
+}
+
 func TestALockedTableIsAnOutageToStreams(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Plenty, harness.WithoutLog)
