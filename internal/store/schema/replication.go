@@ -44,6 +44,7 @@ func (v variables) checkReplication() []Check {
 		state = "fallen back to asynchronous"
 	}
 	standbys := v.int(s.name("clients"))
+	needed := max(1, v.int(s.name("wait_for_replica_count")), v.int(s.name("wait_for_slave_count"))) // The old name says "slave".
 	timeout := time.Duration(min(v.int(s.name("timeout")), math.MaxUint32)) * time.Millisecond
 	return []Check{
 		grade("semi-sync", state, state == "on", CheckFailure,
@@ -52,7 +53,7 @@ func (v variables) checkReplication() []Check {
 			"set it to AFTER_SYNC, or a retry can be told of an order that a failover then loses"),
 		grade(s.name("timeout"), timeout.String(), timeout >= minSemiSyncTimeout, CheckWarning,
 			"raise it to 3600000 or more, or a slow standby makes replication asynchronous without a word"),
-		grade("semi-sync standbys", strconv.FormatInt(standbys, 10), standbys >= max(1, v.int(s.name("wait_for_replica_count"))), CheckFailure,
+		grade("semi-sync standbys", strconv.FormatInt(standbys, 10), standbys >= needed, CheckFailure,
 			"start a standby with semi-synchronous replication on: commits wait for one, or go on unprotected"),
 	}
 }
