@@ -6,3 +6,7 @@ plugins:
   - local: bin/protoc-gen-go-grpc
     out: proto
     opt: paths=source_relative
+inputs:
+  - directory: .
+    paths:
+      - proto/stockshard

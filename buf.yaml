@@ -6,6 +6,8 @@ lint:
     - STANDARD
     - COMMENT_RPC
     - COMMENT_SERVICE
+  ignore:
+    - proto/google
   ignore_only:
     # Reasons are spelled exactly as in google.rpc.ErrorInfo.
     ENUM_VALUE_PREFIX:

@@ -29,6 +29,15 @@ type route struct {
 	sent bool
 	// retried is false during the first attempt.
 	retried bool
+	// replica is the last that was picked. The calls in a pack read the pack's from their own goroutines.
+	replica atomic.Pointer[balancer.SubConn]
+}
+
+// addReplicaOf counts the replica that another route has picked as tried.
+func (r *route) addReplicaOf(other *route) {
+	if replica := other.replica.Load(); replica != nil {
+		r.tried = append(r.tried, *replica)
+	}
 }
 
 type routeKey struct{}
@@ -47,6 +56,7 @@ func (p trackingPicker) Pick(info balancer.PickInfo) (balancer.PickResult, error
 	result, err := p.Picker.Pick(info)
 	if r, ok := info.Ctx.Value(routeKey{}).(*route); ok {
 		r.sent = err == nil
+		r.replica.Store(new(result.SubConn))
 	}
 	return result, err
 }

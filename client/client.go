@@ -70,6 +70,10 @@ type Config struct {
 	// MaxAttempts caps the attempts of one call. The default is 10, which
 	// outlasts about 5 s without any replica. 1 turns retries off.
 	MaxAttempts int
+
+	// DisablePacking sends each call by itself. Otherwise, when many calls of one method and event are
+	// in flight, further ones are packed into a Batch, which costs both sides far less.
+	DisablePacking bool
 }
 
 // Client calls the service. It is safe for concurrent use: make one and share it.
@@ -136,6 +140,9 @@ func newClient(cfg Config, lookup lookupFunc) (*Client, error) {
 		addrs:          strings.Join(cfg.Addrs, ", "),
 		attemptTimeout: cmp.Or(cfg.AttemptTimeout, defaultAttemptTimeout),
 		maxAttempts:    cmp.Or(cfg.MaxAttempts, defaultMaxAttempts),
+	}
+	if !cfg.DisablePacking {
+		c.stock = packedStock{c.stock, &packer{conn: conn, stock: c.stock, flows: make(map[kind]*flow)}}
 	}
 	c.admin = &Admin{client: c, rpc: stockshardv1.NewAdminServiceClient(conn), actor: cfg.Actor}
 	return c, nil

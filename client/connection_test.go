@@ -111,7 +111,7 @@ func TestRetryAvoidsTheFrozenReplica(t *testing.T) {
 	callUntil(t, c, allReached(frozen, well))
 
 	var callers errgroup.Group
-	for range 40 {
+	for range 40 { // So many are packed, and a packed call too must know where it went.
 		callers.Go(func() error { return reserve(t.Context(), c) })
 	}
 

@@ -21,7 +21,7 @@ var reasonSentinels = []error{
 	ErrNotHeld, ErrNotConfirmed, ErrHoldExpired, ErrAlreadyConfirmed, ErrAlreadyCancelled,
 	ErrReturnExceedsSold, ErrSaleNotStarted, ErrSaleEnded, ErrSalePaused, ErrOrderLimit, ErrUserLimit,
 	ErrSoldOut, ErrCapacityBelowTaken, ErrTicketHasSales, ErrCursorExpired, ErrEventOnSale,
-	ErrEventBeingDeleted, ErrStaleEtag, ErrDatabaseUnavailable, ErrInternal,
+	ErrEventBeingDeleted, ErrStaleEtag, ErrNotRun, ErrDatabaseUnavailable, ErrInternal,
 }
 
 // matches lists the exported sentinels that err matches.

@@ -44,12 +44,11 @@ var read = policy{}
 
 // call makes a unary call under p.
 func call[Request proto.Message, Response any](
-	ctx context.Context, c *Client, p policy,
-	rpc func(context.Context, Request, ...grpc.CallOption) (*Response, error), request Request,
+	ctx context.Context, c *Client, p policy, send rpc[Request, Response], request Request,
 ) (*Response, error) {
 	var response *Response
 	err := c.retry(ctx, p, request, func(ctx context.Context, trailer *metadata.MD) (err error) {
-		response, err = rpc(ctx, request, grpc.Trailer(trailer))
+		response, err = send(ctx, request, grpc.Trailer(trailer))
 		return err
 	})
 	return response, err

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 
@@ -71,7 +72,26 @@ func (s *scripted) handle(_ any, stream grpc.ServerStream) error {
 	next := s.steps[min(len(s.attempts), len(s.steps)-1)]
 	s.attempts = append(s.attempts, received{method, request.ProtoReflect().GetUnknown(), header})
 	s.mu.Unlock()
+	if method == stockshardv1.StockService_Batch_FullMethodName {
+		var batch stockshardv1.BatchRequest
+		if err := proto.Unmarshal(request.ProtoReflect().GetUnknown(), &batch); err != nil {
+			return err
+		}
+		stream = batchStream{stream, len(batch.GetCommands())}
+	}
 	return next(stream)
+}
+
+// A batchStream gives a step's reply to each order of a Batch.
+type batchStream struct {
+	grpc.ServerStream
+	orders int
+}
+
+func (s batchStream) SendMsg(m any) error {
+	response := &stockshardv1.ReserveResponse{Reservation: m.(*stockshardv1.GetReservationResponse).GetReservation()}
+	result := &stockshardv1.BatchResult{Result: &stockshardv1.BatchResult_Reserve{Reserve: response}}
+	return s.ServerStream.SendMsg(&stockshardv1.BatchResponse{Results: slices.Repeat([]*stockshardv1.BatchResult{result}, s.orders)})
 }
 
 func (s *scripted) seen() []received {

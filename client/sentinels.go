@@ -52,6 +52,7 @@ var (
 	ErrEventOnSale         error = reasonError(stockshardv1.ErrorReason_EVENT_ON_SALE)
 	ErrEventBeingDeleted   error = reasonError(stockshardv1.ErrorReason_EVENT_BEING_DELETED)
 	ErrStaleEtag           error = reasonError(stockshardv1.ErrorReason_STALE_ETAG)
+	ErrNotRun              error = reasonError(stockshardv1.ErrorReason_NOT_RUN)
 	ErrDatabaseUnavailable error = reasonError(stockshardv1.ErrorReason_DATABASE_UNAVAILABLE)
 	ErrInternal            error = reasonError(stockshardv1.ErrorReason_INTERNAL)
 )

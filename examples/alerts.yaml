@@ -59,7 +59,7 @@ groups:
           summary: "Holds expire {{ $value | humanizeDuration }} late, and keep their stock off sale until then."
 
       - alert: StockshardBatchesConflict
-        expr: sum(rate(stockshard_conflicts_total[5m])) / sum(rate(stockshard_batch_size_count[5m])) > 0.3
+        expr: sum(rate(stockshard_conflicts_total{cause!="assumption"}[5m])) / sum(rate(stockshard_batch_size_count[5m])) > 0.3
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -1,7 +1,8 @@
 // Package migrations embeds the SQL that creates and upgrades the schema.
 //
 // Files are named NNNN_topic.sql and run in order. Each one is safe to run again,
-// because DDL commits by itself and a run may be interrupted. Each ends by
+// because DDL commits by itself and a run may be interrupted. The one exception, ALTER TABLE ...
+// ADD COLUMN, is made safe by whatever runs or prints it. Each file ends by
 // recording its number in schema_versions. A released file is never edited.
 package migrations
 

@@ -72,6 +72,14 @@ func (s *Server) authorize(ctx context.Context) (context.Context, error) {
 	return context.WithValue(ctx, identityKey{}, id), nil
 }
 
+// authorizeCommand checks that a caller who has been authenticated has the role for one command of its call.
+func (s *Server) authorizeCommand(ctx context.Context, fullMethod string) error {
+	if id, authenticated := ctx.Value(identityKey{}).(access.Identity); authenticated {
+		return id.Check(methods[fullMethod].role)
+	}
+	return nil
+}
+
 // authorizeStream checks a stream's credential, and ends the stream if that is later revoked. The
 // auth package would check it only at the start.
 func (s *Server) authorizeStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {

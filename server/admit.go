@@ -28,20 +28,26 @@ var gradeTrailers = func() map[admission.Grade]metadata.MD {
 }()
 
 func (s *Server) admitUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (resp any, err error) {
-	if !isOurs(info.FullMethod) {
+	if !isOurs(info.FullMethod) || methods[info.FullMethod].carriesCommands {
 		return handler(ctx, req)
 	}
-	call := describeCall(ctx, info.FullMethod, req)
-	call.Class = classFor(ctx, call.Class)
-	grade, err := s.gate.Run(ctx, call, func(ctx context.Context) (err error) {
+	grade, err := s.admit(ctx, info.FullMethod, req, func(ctx context.Context) (err error) {
 		resp, err = handler(ctx, req)
 		return err
 	})
 	setTrailer(ctx, gradeTrailers[grade])
+	return resp, err
+}
+
+// admit calls handle, unless admission refuses the call or command.
+func (s *Server) admit(ctx context.Context, fullMethod string, req any, handle func(context.Context) error) (admission.Grade, error) {
+	call := describeCall(ctx, fullMethod, req)
+	call.Class = classFor(ctx, call.Class)
+	grade, err := s.gate.Run(ctx, call, handle)
 	if s.traces != nil {
 		annotate(ctx, call.Event, grade, reason.Of(err))
 	}
-	return resp, err
+	return grade, err
 }
 
 func (s *Server) admitStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {

@@ -11,17 +11,14 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // interceptors returns the chain that every call passes, outermost first.
 func (s *Server) interceptors() []grpc.ServerOption {
-	// The default handler would send the stack to the caller.
-	onPanic := recovery.WithRecoveryHandlerContext(func(ctx context.Context, p any) error {
-		s.log.ErrorContext(ctx, "panic", "value", p, "stack", string(debug.Stack()))
-		return reason.ErrInternal
-	})
+	onPanic := recovery.WithRecoveryHandlerContext(s.recovered)
 	unary := []grpc.UnaryServerInterceptor{s.stalls.unary, s.reportUnary}
 	stream := []grpc.StreamServerInterceptor{s.reportStream, s.stalls.stream, uncompressedHealth}
 	if s.guard.Authenticates() {
@@ -67,9 +64,30 @@ func (s *Server) reportStream(srv any, stream grpc.ServerStream, info *grpc.Stre
 
 // report counts a call's outcome, and returns its error as a status.
 func (s *Server) report(ctx context.Context, fullMethod string, err error) error {
-	outcome, err := s.toStatus(ctx, fullMethod, err)
-	if isOurs(fullMethod) {
-		s.metrics.Calls.WithLabelValues(shortName(fullMethod), string(outcome)).Inc()
+	if err == nil && methods[fullMethod].carriesCommands {
+		return nil
 	}
-	return err
+	f := s.count(ctx, fullMethod, err)
+	if f.wait > 0 {
+		setTrailer(ctx, metadata.MD{pushbackTrailer: pushback(ctx, f.wait)})
+	}
+	return f.status.Err()
+}
+
+// count counts the outcome of a call or a command. If err is nil, the failure has no status.
+func (s *Server) count(ctx context.Context, fullMethod string, err error) failure {
+	f := failure{outcome: outcomeOK}
+	if err != nil {
+		f = s.toFailure(ctx, fullMethod, err)
+	}
+	if isOurs(fullMethod) {
+		s.metrics.Calls.WithLabelValues(shortName(fullMethod), string(f.outcome)).Inc()
+	}
+	return f
+}
+
+// recovered logs a panic, and returns the error for its caller. The default handler would send the stack.
+func (s *Server) recovered(ctx context.Context, p any) error {
+	s.log.ErrorContext(ctx, "panic", "value", p, "stack", string(debug.Stack()))
+	return reason.ErrInternal
 }

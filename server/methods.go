@@ -22,6 +22,8 @@ type method struct {
 	rateLimited bool
 	// finite marks a stream that ends by itself, so that a graceful stop waits for it.
 	finite bool
+	// carriesCommands marks a call whose commands are each authorized, admitted and counted in its place.
+	carriesCommands bool
 }
 
 // methods has every RPC that the server serves. On a server with credentials, an RPC that is
@@ -34,6 +36,7 @@ var methods = map[string]method{
 	pb.StockService_ReturnTickets_FullMethodName: {role: access.Caller, class: admission.Finish, rateLimited: true},
 	// Confirm is never rate limited, because its buyer has paid.
 	pb.StockService_Confirm_FullMethodName: {role: access.Caller, class: admission.Finish},
+	pb.StockService_Batch_FullMethodName:   {role: access.Reader, carriesCommands: true},
 
 	pb.StockService_GetAvailability_FullMethodName:  {role: access.Reader, class: admission.Cached, rateLimited: true},
 	pb.StockService_GetReservation_FullMethodName:   {role: access.Reader, class: admission.Lookup, rateLimited: true},

@@ -38,7 +38,7 @@ var contractCodes = map[codes.Code][]string{
 		"SALE_NOT_STARTED", "SALE_ENDED", "SALE_PAUSED", "ORDER_LIMIT", "USER_LIMIT", "SOLD_OUT",
 		"CAPACITY_BELOW_TAKEN", "TICKET_HAS_SALES", "CURSOR_EXPIRED", "EVENT_ON_SALE", "EVENT_BEING_DELETED",
 	},
-	codes.Aborted:     {"STALE_ETAG"},
+	codes.Aborted:     {"STALE_ETAG", "NOT_RUN"},
 	codes.Unavailable: {"DATABASE_UNAVAILABLE"},
 	codes.Internal:    {"INTERNAL"},
 }

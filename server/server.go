@@ -163,7 +163,7 @@ func (s *Server) serveGRPC(listener net.Listener, maxAge time.Duration) {
 		// An aged connection takes no new calls. Its grace has no limit, so those that it has are never cut.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: max(maxAge, 0)}),
 	)...)
-	pb.RegisterStockServiceServer(s.grpc, s.stock)
+	pb.RegisterStockServiceServer(s.grpc, batchService{s.stock, s})
 	pb.RegisterAdminServiceServer(s.grpc, s.admin)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)

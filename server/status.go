@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
@@ -41,7 +42,7 @@ func codeOf(r reason.Reason) codes.Code {
 		return codes.NotFound
 	case reason.IDReused:
 		return codes.AlreadyExists
-	case reason.StaleEtag:
+	case reason.StaleEtag, reason.NotRun:
 		return codes.Aborted
 	case reason.DatabaseUnavailable:
 		return codes.Unavailable
@@ -57,47 +58,64 @@ type outcome string
 
 const outcomeOK outcome = "OK"
 
-// toStatus is the one place where errors become what callers see. Only the message
-// of a [reason.Error] gets out, never its cause.
-func (s *Server) toStatus(ctx context.Context, method string, err error) (outcome, error) {
-	if err == nil {
-		return outcomeOK, nil
+// A failure is an error as callers see it.
+type failure struct {
+	outcome outcome
+	status  *status.Status
+	wait    time.Duration // before a retry, or 0 if none is asked for
+}
+
+// overloads are the refusals of calls that are shed, each with another wait. They are built once, because
+// a refusal should cost an overloaded replica as little as possible.
+var overloads = func() (all [64]failure) {
+	for i := range all {
+		all[i] = newFailure(admission.ErrOverloaded)
 	}
+	return all
+}()
+
+// toFailure is the one place where errors become what callers see. Only the message
+// of a [reason.Error] gets out, never its cause.
+func (s *Server) toFailure(ctx context.Context, method string, err error) failure {
 	known, ok := errors.AsType[*reason.Error](err)
-	if !ok {
+	switch {
+	case !ok:
 		known = reason.ErrInternal
+	case known == admission.ErrOverloaded:
+		return overloads[rand.N(len(overloads))]
 	}
 	if known.Reason == reason.Internal || known.Reason == reason.DatabaseUnavailable {
 		if ctx.Err() != nil { // The caller has gone, and that is what failed the call.
 			err = status.FromContextError(ctx.Err()).Err()
 		}
 		if st, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus {
-			return outcome(st.GRPCStatus().Code().String()), err
+			return failure{outcome: outcome(st.GRPCStatus().Code().String()), status: st.GRPCStatus()}
 		}
 		if s.failures.Allow() {
 			s.log.ErrorContext(ctx, "a call failed", "method", method, "error", err)
 		}
 	}
+	return newFailure(known)
+}
 
-	code := codeOf(known.Reason)
+func newFailure(known *reason.Error) failure {
+	f := failure{outcome: outcome(known.Reason), status: status.New(codeOf(known.Reason), known.Message)}
 	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Domain: errorDomain, Reason: string(known.Reason), Metadata: known.Metadata}}
 	if known.Reason == reason.InvalidField {
 		details = append(details, &errdetails.BadRequest{
 			FieldViolations: []*errdetails.BadRequest_FieldViolation{{Field: known.Field, Description: known.Message}},
 		})
 	}
-	if code == codes.ResourceExhausted {
+	if f.status.Code() == codes.ResourceExhausted {
 		// The jitter keeps callers who were refused together from retrying together.
 		wait := cmp.Or(known.Wait, defaultWait)
-		wait = (wait + rand.N(wait)).Truncate(time.Millisecond) + time.Millisecond
-		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
-		setTrailer(ctx, metadata.MD{pushbackTrailer: pushback(ctx, wait)})
+		f.wait = (wait + rand.N(wait)).Truncate(time.Millisecond) + time.Millisecond
+		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(f.wait)})
 	}
-	st := status.New(code, known.Message)
-	if detailed, err := st.WithDetails(details...); err == nil {
-		st = detailed
+	if detailed, err := f.status.WithDetails(details...); err == nil {
+		f.status = detailed
 	}
-	return outcome(known.Reason), st.Err()
+	return f
 }
 
 // pushback returns the values of the trailer that asks for a wait. gRPC would sleep through a wait

@@ -29,6 +29,7 @@ import (
 const (
 	// flushTimeout is how long a collector may delay a stop.
 	flushTimeout = 3 * time.Second
+	tracerName   = "github.com/stockshard/stockshard"
 	// maxLinks lets a full batch link to all of its calls.
 	maxLinks = 1024
 )

@@ -64,17 +64,26 @@ func (g *Guard) Authorize(proof Proof, need Role) (Identity, error) {
 		return Identity{Role: Anyone}, nil
 	}
 	id, err := g.identify(proof)
-	switch {
-	case err != nil:
+	if err == nil {
+		err = id.Check(need)
+	}
+	if err != nil {
 		return Identity{}, err
+	}
+	return id, nil
+}
+
+// Check refuses an identity that lacks the role that is needed.
+func (id Identity) Check(need Role) error {
+	switch {
 	case need == 0:
-		return Identity{}, errNoRole
+		return errNoRole
 	case id.Role < need:
 		denied := reason.Errorf(reason.PermissionDenied, "service %q has the role %s, and this call needs %s", id.Name, id.Role, need)
 		denied.Metadata = map[string]string{"service": id.Name, "role": id.Role.String(), "needed_role": need.String()}
-		return Identity{}, denied
+		return denied
 	}
-	return id, nil
+	return nil
 }
 
 func (g *Guard) identify(proof Proof) (Identity, error) {

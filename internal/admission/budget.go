@@ -68,6 +68,7 @@ type Budget struct {
 	mu              sync.Mutex
 	inFlight        [classes]int
 	events          map[string]*eventWrites // by event, so that a busy one doesn't get another's calls refused
+	purchases       limit                   // of all events, because many small backlogs add up to a large one
 	lookups         limit
 	pressureAt      time.Time
 	lookupRefusedAt time.Time // when a look-up was last refused for the sake of writes
@@ -90,7 +91,7 @@ func (w *eventWrites) idle(now time.Time) bool {
 
 // NewBudget returns an idle budget.
 func NewBudget() *Budget {
-	return &Budget{now: time.Now, events: make(map[string]*eventWrites)}
+	return &Budget{now: time.Now, events: make(map[string]*eventWrites), purchases: newPurchaseLimit()}
 }
 
 // A Pass is an admitted call. It must be given back with [Budget.Leave].
@@ -108,6 +109,7 @@ func (b *Budget) Enter(class Class, event string) (Pass, error) {
 	defer b.mu.Unlock()
 	now := b.now()
 	if class != Control && b.budgeted() >= ceilings[class] {
+		b.purchases.sample.full = b.purchases.sample.full || class == Purchase
 		return Pass{}, ErrOverloaded
 	}
 	p := Pass{class: class, event: event, entered: now}
@@ -118,7 +120,7 @@ func (b *Budget) Enter(class Class, event string) (Pass, error) {
 		p.limit, room = &p.writes.finishes, p.writes.inFlight() < maxPerEvent
 	case Purchase:
 		p.writes = b.writesOf(event, now)
-		p.limit, room = &p.writes.purchases, p.writes.admitsPurchase(now)
+		p.limit, room = &p.writes.purchases, b.admitsPurchase(p.writes, now)
 	case Lookup:
 		p.limit, room = &b.lookups, b.admitsLookup(now)
 	default:
@@ -129,6 +131,9 @@ func (b *Budget) Enter(class Class, event string) (Pass, error) {
 	b.inFlight[class]++
 	if p.limit != nil {
 		p.limit.enter(now)
+	}
+	if class == Purchase {
+		b.purchases.enter(now)
 	}
 	return p, nil
 }
@@ -141,11 +146,20 @@ func (b *Budget) budgeted() (n int) {
 	return n
 }
 
-func (w *eventWrites) admitsPurchase(now time.Time) bool {
-	if w.inFlight() >= maxBeforePurchases || w.purchases.stalled(now) {
+func (b *Budget) admitsPurchase(w *eventWrites, now time.Time) bool {
+	switch {
+	case w.inFlight() >= maxBeforePurchases:
+		w.purchases.sample.full = true
+		return false
+	case w.purchases.stalled(now):
 		return false
 	}
-	return now.Before(w.liftedUntil) || w.purchases.admits(now)
+	return now.Before(w.liftedUntil) || w.purchases.admits(now) && (b.withinShare(w) || b.purchases.admits(now))
+}
+
+// withinShare reports whether an event has no more than an even share of the purchases that all may have in flight.
+func (b *Budget) withinShare(w *eventWrites) bool {
+	return w.purchases.inFlight*len(b.events) < b.purchases.bound()
 }
 
 func (b *Budget) admitsLookup(now time.Time) bool {
@@ -173,6 +187,9 @@ func (b *Budget) Leave(p Pass, answered bool) time.Duration {
 	if p.limit != nil {
 		p.limit.leave(now, took, answered)
 	}
+	if p.class == Purchase {
+		b.purchases.leave(now, took, answered)
+	}
 	if p.writes == nil {
 		return took
 	}
@@ -194,7 +211,7 @@ func (b *Budget) writesOf(event string, now time.Time) *eventWrites {
 	}
 	w := b.events[event]
 	if w == nil {
-		w = &eventWrites{}
+		w = &eventWrites{purchases: newPurchaseLimit()}
 		b.events[event] = w
 	}
 	return w
@@ -205,6 +222,7 @@ func (b *Budget) writesOf(event string, now time.Time) *eventWrites {
 func (b *Budget) ObserveBatch(event string, took time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.purchases.observeBase(took)
 	if w := b.events[event]; w != nil {
 		w.purchases.observeBase(took)
 		w.finishes.observeBase(took)
@@ -218,9 +236,12 @@ func (b *Budget) MaxWait(event string) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := b.now()
-	w := b.events[event]
-	if w != nil && w.purchases.overloaded(now) && w.purchases.inFlight > w.purchases.bound() && !now.Before(w.liftedUntil) {
+	switch w := b.events[event]; {
+	case w == nil, now.Before(w.liftedUntil):
+	case w.purchases.exceeded(now):
 		return 2 * w.purchases.target()
+	case b.purchases.exceeded(now) && !b.withinShare(w):
+		return 2 * b.purchases.target()
 	}
 	return 0
 }

@@ -205,7 +205,7 @@ func TestOnlyABacklogIsShedLate(t *testing.T) {
 	assert.Zero(t, w.MaxWait("e"), "a burst is answered, however late")
 
 	w.run(time.Second)
-	q.offered = 3 * capacity
+	q.offered = 3 * capacity / 2
 	for q.refused == 0 {
 		w.run(tick)
 	}
@@ -250,4 +250,27 @@ func TestLookupsGiveWayUntilTheirFloodIsOver(t *testing.T) {
 	w.run(2 * overloadLasts)
 	w.arrive(lookups, 1000)
 	assert.Zero(t, lookups.refused)
+}
+
+func TestOneBudgetCoversAllEvents(t *testing.T) {
+	t.Parallel()
+	const events = 100
+	w := newWorld()
+	var queues []*simQueue
+	for i := range events {
+		// The events share the database, so each gets a hundredth of its capacity.
+		q := w.add(Purchase, strconv.Itoa(i), 3*capacity/2/events)
+		q.batchSize = 1
+		queues = append(queues, q)
+	}
+	w.run(2 * settled)
+	w.run(time.Second)
+	answered := 0
+	for _, q := range queues {
+		assert.Positive(t, q.refused)
+		assert.Less(t, q.percentile(99), 2*targetDelay)
+		answered += q.answered()
+	}
+	assert.Greater(t, answered, capacity*9/10)
+	assert.True(t, w.admits(Purchase, "calm"), "an event with less than its share is not refused")
 }

@@ -10,8 +10,9 @@ const (
 	// backlog that shrinks fast enough to be gone within drainWithin is not an overload either.
 	slowWindows = 3
 	drainWithin = 2 * time.Second
-	// minLimit calls are always admitted, so that batches stay large enough to be worth a commit.
-	minLimit = 64
+	// minLimit calls are always admitted. For purchases it is minPurchases, so that batches stay large
+	// enough to be worth a commit.
+	minLimit, minPurchases = 64, 256
 	// The limit is lifted once no call has been refused for overloadLasts.
 	overloadLasts = time.Second
 
@@ -27,6 +28,8 @@ const (
 // there is a lasting backlog. It then admits what the measured rate can answer within
 // the target delay, by Little's law.
 type limit struct {
+	// crowd is nil unless a backlog that has stopped growing is worth waiting out.
+	crowd    *crowd
 	inFlight int
 
 	rate float64       // answers a second, smoothed
@@ -49,16 +52,22 @@ type sample struct {
 	ended    int // calls that were answered, or that waited in vain
 	answers  int
 	fastest  time.Duration
+	full     bool // a call was refused because of a bound on memory
 }
+
+// newPurchaseLimit returns a limit that lets a crowd wait.
+func newPurchaseLimit() limit { return limit{crowd: new(crowd)} }
 
 func (l *limit) enter(now time.Time) {
 	if l.inFlight == 0 {
 		if now.Sub(l.lastProgress) > window {
 			l.slow, l.sample = 0, sample{} // Measurements from before an idle time are out of date.
+			l.crowd.reset()
 		}
 		l.lastProgress = now
 	}
 	l.inFlight++
+	l.crowd.enter(l.inFlight)
 }
 
 func (l *limit) stalled(now time.Time) bool {
@@ -75,7 +84,16 @@ func (l *limit) admits(now time.Time) bool {
 }
 
 // bound is how many calls may be in flight during an overload.
-func (l *limit) bound() int { return max(minLimit, int(l.rate*l.target().Seconds())) }
+func (l *limit) bound() int {
+	least := minLimit
+	if l.crowd != nil {
+		least = minPurchases
+	}
+	return max(least, int(l.rate*l.target().Seconds()))
+}
+
+// exceeded reports whether more calls are in flight than an overload allows.
+func (l *limit) exceeded(now time.Time) bool { return l.overloaded(now) && l.inFlight > l.bound() }
 
 func (l *limit) overloaded(now time.Time) bool { return now.Sub(l.overloadedAt) < overloadLasts }
 
@@ -133,10 +151,11 @@ func (l *limit) closeWindow(now time.Time) {
 	switch {
 	case s.fastest <= l.target():
 		l.slow = 0
+		l.crowd.reset()
 	case !draining:
 		// Large batches answer seldom, which makes windows long, so a long window counts double.
 		l.slow += min(2, int(now.Sub(s.start)/window))
-		if l.slow >= slowWindows {
+		if servable := l.crowd.servable(now, s, l.rate); l.slow >= slowWindows && (!servable || l.overloaded(now)) {
 			l.overloadedAt = now
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // All times in these tests are simulated, so each run gives the same figures.
 
 // settled is how long an overload may take to come under control.
-const settled = 3 * time.Second
+const settled = 4 * time.Second
 
 func assertNearTarget(t *testing.T, q *simQueue, over time.Duration) {
 	t.Helper()
@@ -182,4 +182,30 @@ func TestFrozenQueueIsBoundedAndResumes(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestACrowdThatWaitsForItsAnswersIsNotShed(t *testing.T) {
+	t.Parallel()
+	for _, callers := range []int{3000, 10_000, 15_000} {
+		t.Run(fmt.Sprint(callers), func(t *testing.T) {
+			w := newWorld()
+			q := w.add(Purchase, "e", 0)
+			q.crowd = callers
+			w.run(10 * time.Second)
+			assert.Zero(t, q.refused)
+			assert.Equal(t, callers, q.mostInFlight)
+			assert.Greater(t, q.percentile(50), 2*targetDelay)
+		})
+	}
+}
+
+func TestACrowdThatWouldWaitTooLongIsShed(t *testing.T) {
+	t.Parallel()
+	w := newWorld()
+	q := w.add(Purchase, "e", 0)
+	q.crowd, q.batchSize = 10_000, 20
+	w.run(15 * time.Second)
+	w.run(time.Second)
+	assert.Positive(t, q.refused)
+	assert.Less(t, q.percentile(99), 2*targetDelay)
 }

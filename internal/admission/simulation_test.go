@@ -31,6 +31,7 @@ type simQueue struct {
 	class     Class
 	event     string
 	offered   int // calls a second
+	crowd     int // further callers, who each call again as soon as they are answered or refused
 	batchSize int
 	batchTime time.Duration
 	frozen    bool          // batches make no progress
@@ -68,6 +69,14 @@ func (t *tally) percentile(p int) time.Duration {
 	return t.delays[(len(t.delays)-1)*p/100]
 }
 
+func (q *simQueue) inFlight() int {
+	n := len(q.waiting)
+	for _, b := range q.open {
+		n += len(b.calls)
+	}
+	return n
+}
+
 func (w *world) add(class Class, event string, offered int) *simQueue {
 	q := &simQueue{class: class, event: event, offered: offered, batchSize: 100, batchTime: 30 * time.Millisecond}
 	w.queues = append(w.queues, q)
@@ -87,6 +96,7 @@ func (w *world) run(d time.Duration) {
 			q.owed += q.offered
 			w.arrive(q, q.owed/1000)
 			q.owed %= 1000
+			w.arrive(q, min(q.crowd-q.inFlight(), q.batchSize*openBatches/30+max(1, q.crowd/1000))) // A crowd takes a second to arrive.
 			w.startBatches(q)
 		}
 	}

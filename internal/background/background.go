@@ -3,8 +3,11 @@
 package background
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -108,6 +111,20 @@ func (g *Group) Warn(message string, err error, attrs ...any) {
 	if reason.Of(err) != reason.EventNotFound && g.ctx.Err() == nil && g.warnings.Allow() {
 		g.log.Warn(message, append(attrs, "error", err)...)
 	}
+}
+
+// ForEach does some work for each event, and goes on past any that fails. It takes the events in a random
+// order, because otherwise one that always used up the time would shut out those after it.
+func ForEach(ctx context.Context, events []string, work func(eventID string) error) (first error) {
+	for _, i := range rand.Perm(len(events)) {
+		if ctx.Err() != nil {
+			return cmp.Or(first, ctx.Err())
+		}
+		if err := work(events[i]); err != nil && first == nil && reason.Of(err) != reason.EventNotFound {
+			first = fmt.Errorf("event %q: %w", events[i], err)
+		}
+	}
+	return first
 }
 
 // A Signal wakes a loop that receives from it.

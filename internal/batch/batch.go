@@ -1,5 +1,5 @@
-// Package batch gathers commands into batches, and shares a fixed number of writers
-// fairly between events. It is the "group" of group commit.
+// Package batch gathers each event's commands into batches, and the batches of different events into
+// groups. It shares a fixed number of writers fairly between them.
 package batch
 
 import (
@@ -65,13 +65,16 @@ func (c *Call) abandoned(now time.Time) bool {
 	return c.settled || c.ctx.Err() != nil
 }
 
-// A Batch is a group of calls that share a transaction.
+// A Batch is the calls of one lane that are decided together. It is tried until all are settled.
 type Batch struct {
 	LaneID
 	Calls []*Call // those not yet settled
-	// LockAllRows tells the next attempt to lock all stock rows before it chooses among them. Only
-	// the attempt function sets and reads it.
-	LockAllRows bool
+	// Blocked is how an attempt tells the scheduler that it timed out waiting for a lock.
+	Blocked bool
+
+	// An attempt leaves these for the next one, and the scheduler ignores them.
+	LockAllRows bool          // lock all stock rows before choosing among them
+	Shortage    sale.Shortage // look for the overdue holds that caused it
 
 	attempts int
 	keys     []sale.Key // the keys that it holds in its lane
@@ -118,15 +121,3 @@ func (b *Batch) prune(now time.Time) (again []*Call) {
 	})
 	return again
 }
-
-// A Verdict says how an attempt at a batch ended.
-type Verdict uint8
-
-const (
-	// Done means that every call is settled.
-	Done Verdict = iota
-	// Conflict means that the unsettled calls should be tried again.
-	Conflict
-	// Blocked is a Conflict in which the attempt timed out waiting for a lock.
-	Blocked
-)

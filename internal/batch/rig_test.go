@@ -25,21 +25,37 @@ type rig struct {
 	running []*attempt // oldest first
 }
 
+// An attempt is a running group. Its Batch is the first of them.
 type attempt struct {
 	*Batch
-	verdict chan Verdict
+	group []*Batch
+	ended chan struct{}
 }
 
+// A Verdict is how a test ends an attempt.
+type Verdict uint8
+
+const (
+	Done     Verdict = iota // every call is settled
+	Conflict                // the unsettled calls are left for another attempt
+	Blocked                 // the same, after a wait for a lock
+)
+
+// withRig runs a test in which no events share a transaction.
 func withRig(t *testing.T, writers int, test func(t *testing.T, r *rig)) {
+	withSharing(t, writers, func(LaneID) bool { return false }, test)
+}
+
+func withSharing(t *testing.T, writers int, mayShare func(LaneID) bool, test func(t *testing.T, r *rig)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t}
-		r.Scheduler = NewScheduler(writers, func(b *Batch) Verdict {
-			a := &attempt{b, make(chan Verdict)}
+		r.Scheduler = NewScheduler(writers, mayShare, func(group []*Batch) {
+			a := &attempt{group[0], group, make(chan struct{})}
 			r.mu.Lock()
 			r.running = append(r.running, a)
 			r.mu.Unlock()
-			return <-a.verdict
+			<-a.ended
 		})
 		defer r.drain()
 		test(t, r)
@@ -56,6 +72,9 @@ func (r *rig) drain() {
 	assert.Empty(r.t, r.ready)
 	assert.Zero(r.t, r.busy)
 	assert.Zero(r.t, r.busyBlocked)
+	for _, groups := range r.gathered {
+		assert.Zero(r.t, groups)
+	}
 }
 
 func (r *rig) attempts() []*attempt {
@@ -69,8 +88,10 @@ func (r *rig) attempts() []*attempt {
 func (r *rig) batches() (batches [][]string) {
 	for _, a := range r.attempts() {
 		var ids []string
-		for _, c := range a.Commands() {
-			ids = append(ids, c.Keys()[0].ID)
+		for _, b := range a.group {
+			for _, c := range b.Commands() {
+				ids = append(ids, c.Keys()[0].ID)
+			}
 		}
 		batches = append(batches, ids)
 	}
@@ -91,15 +112,16 @@ func (r *rig) orders(ids ...string) {
 
 // end ends an attempt, and lets any pause before its retry pass.
 func (r *rig) end(a *attempt, v Verdict) {
-	if v == Done {
-		for _, c := range a.Calls {
-			c.Settle(sale.Outcome{})
+	for _, b := range a.group {
+		b.Blocked = v == Blocked
+		if v == Done {
+			b.Fail(nil)
 		}
 	}
 	r.mu.Lock()
 	r.running = slices.DeleteFunc(r.running, func(other *attempt) bool { return other == a })
 	r.mu.Unlock()
-	a.verdict <- v
+	close(a.ended)
 	time.Sleep(maxPause)
 	synctest.Wait()
 }

@@ -33,21 +33,27 @@ var (
 // A Scheduler runs batches on a fixed number of writers. No call waits for a batch
 // to fill: a writer takes whatever has arrived.
 type Scheduler struct {
-	writers int
-	attempt func(*Batch) Verdict
-	open    sync.WaitGroup
+	writers  int
+	mayShare func(LaneID) bool
+	attempt  func([]*Batch)
+	open     sync.WaitGroup // batches and running groups
 
 	mu          sync.Mutex
 	lanes       map[LaneID]*lane
 	ready       []*lane              // waiting for a writer, longest first
 	blocked     map[LaneID]time.Time // lanes whose last attempt was Blocked
+	gathered    map[sale.Lane]int    // running groups that small lanes wait for
 	busy        int                  // writers in use
 	busyBlocked int                  // writers in use by blocked lanes
 }
 
-// NewScheduler returns a scheduler that calls attempt on up to writers goroutines.
-func NewScheduler(writers int, attempt func(*Batch) Verdict) *Scheduler {
-	return &Scheduler{writers: writers, attempt: attempt, lanes: make(map[LaneID]*lane), blocked: make(map[LaneID]time.Time)}
+// NewScheduler returns a scheduler that calls attempt with a group, on up to writers goroutines. A group's
+// batches are of one kind of lane, and of different events. It has several only if mayShare allows each of their lanes.
+func NewScheduler(writers int, mayShare func(LaneID) bool, attempt func(group []*Batch)) *Scheduler {
+	return &Scheduler{
+		writers: writers, mayShare: mayShare, attempt: attempt,
+		lanes: make(map[LaneID]*lane), blocked: make(map[LaneID]time.Time), gathered: make(map[sale.Lane]int),
+	}
 }
 
 // Submit adds a command to its lane. If ctx ends before its batch begins, the command is dropped.
@@ -92,104 +98,24 @@ func (s *Scheduler) lane(id LaneID) *lane {
 	return l
 }
 
-// startAll starts as many of l's batches as it may. If l has more work, it joins the ready list.
-func (s *Scheduler) startAll(l *lane) {
-	for l.wantsWriter() && s.mayStart(l) {
-		s.start(l)
-	}
-	switch {
-	case l.wantsWriter():
-		l.listed = true
-		s.ready = append(s.ready, l)
-	case l.open == 0:
-		delete(s.lanes, l.LaneID)
-	}
-}
-
-// mayStart holds the rules by which writers are shared.
-func (s *Scheduler) mayStart(l *lane) bool {
-	free := s.writers - s.busy
-	if _, blocked := s.blocked[l.LaneID]; blocked && (l.running > 0 || s.busyBlocked >= max(1, s.writers/4)) {
-		return false // Events that wait for locks share a few writers between them.
-	}
-	switch {
-	case l.running > 0:
-		return free > s.writers/2 // A lane that is already running gets another writer only if many are free.
-	case l.Lane == sale.KeepLane:
-		return free > 0
-	case l.Lane == sale.GiveLane:
-		return free > 1
-	}
-	return free > max(1, s.writers/6) // The last writers are kept for finishing orders.
-}
-
-func (s *Scheduler) start(l *lane) {
-	b := l.next(time.Now())
-	if b == nil {
-		return
-	}
-	_, blocked := s.blocked[l.LaneID]
-	s.count(l, blocked, +1)
-	b.attempts++
-	if b.attempts == 1 {
-		s.open.Add(1)
-	}
-	go func() {
-		var hung, ended bool // guarded by s.mu
-		timer := time.AfterFunc(hungAfter, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if !ended {
-				hung = true
-				s.markHung(l)
-			}
-		})
-		verdict := s.attempt(b)
-		timer.Stop()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		ended = true
-		if hung {
-			l.hung--
-		}
-		s.count(l, blocked, -1)
-		s.finish(l, b, verdict)
-	}()
-}
-
-// markHung records that one of l's attempts has hung, and lets the waiting calls start without it,
-// however few they are.
-func (s *Scheduler) markHung(l *lane) {
-	l.hung++
-	l.lastSize = 0
-	s.list(l)
-	s.startReady()
-}
-
-func (s *Scheduler) count(l *lane, blocked bool, n int) {
-	s.busy += n
-	l.running += n
-	if blocked {
-		s.busyBlocked += n
-	}
-}
-
-func (s *Scheduler) finish(l *lane, b *Batch, verdict Verdict) {
+// finish closes a batch after an attempt, or has it tried again if calls are left.
+func (s *Scheduler) finish(l *lane, b *Batch) {
 	now := time.Now()
-	if verdict == Blocked {
+	if b.Blocked {
 		maps.DeleteFunc(s.blocked, func(_ LaneID, since time.Time) bool { return now.Sub(since) > blockedMemory })
 		s.blocked[l.LaneID] = now
 		l.lastSize = 0 // Later calls may not need the lock, so they start however few they are.
 	} else {
 		delete(s.blocked, l.LaneID)
 	}
+	b.Blocked = false
 	if b.attempts == maxAttempts {
 		b.Fail(errStuck)
 	}
 	s.putFirst(b.Event, b.prune(now))
 	if len(b.Calls) == 0 {
 		l.close(b)
-		defer s.open.Done() // Wait must not return before the next batch has opened.
+		s.open.Done()
 	} else {
 		// A retry takes no new calls, so each attempt has no more to conflict on than the last.
 		time.AfterFunc(rand.N(min(maxPause, time.Duration(b.attempts)*time.Millisecond)), func() {
@@ -201,7 +127,6 @@ func (s *Scheduler) finish(l *lane, b *Batch, verdict Verdict) {
 		})
 	}
 	s.list(l)
-	s.startReady()
 }
 
 // putFirst puts calls at the head of their lanes, in order.
@@ -227,26 +152,5 @@ func (s *Scheduler) list(l *lane) {
 	if !l.listed {
 		l.listed = true
 		s.ready = append(s.ready, l)
-	}
-}
-
-// startReady gives free writers to the lanes that have waited longest.
-func (s *Scheduler) startReady() {
-	ready := s.ready
-	s.ready = nil
-	var served []*lane // These go to the back of the list.
-	for _, l := range ready {
-		if l.wantsWriter() && !s.mayStart(l) {
-			s.ready = append(s.ready, l)
-			continue
-		}
-		if l.wantsWriter() {
-			s.start(l)
-		}
-		served = append(served, l)
-	}
-	for _, l := range served {
-		l.listed = false
-		s.startAll(l)
 	}
 }

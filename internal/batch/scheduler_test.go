@@ -294,11 +294,9 @@ func TestEveryCallIsAnsweredWhateverBecomesOfItsBatches(t *testing.T) {
 				return []sale.Command{order(id), sale.Cancel{ID: id}, sale.Confirm{ID: id}}[roll(3)]
 			}
 			var busy atomic.Int64
-			s := NewScheduler(writers, func(b *Batch) Verdict {
-				assert.LessOrEqual(t, busy.Add(1), int64(writers))
-				defer busy.Add(-1)
-				time.Sleep(time.Duration(roll(5000)) * time.Microsecond)
+			attempt := func(b *Batch) {
 				verdict := []Verdict{Done, Done, Done, Conflict, Blocked}[roll(5)]
+				b.Blocked = verdict == Blocked
 				for _, c := range b.Calls {
 					assert.Equal(t, b.Lane, c.Command.Lane())
 					switch id := c.Command.Keys()[0].ID; {
@@ -308,13 +306,25 @@ func TestEveryCallIsAnsweredWhateverBecomesOfItsBatches(t *testing.T) {
 						c.Settle(sale.Outcome{Result: sale.Result{Reservation: &sale.Reservation{ID: id, User: b.Event}}})
 					}
 				}
-				return verdict
+			}
+			s := NewScheduler(writers, func(id LaneID) bool { return id.Event != "0" }, func(group []*Batch) {
+				assert.LessOrEqual(t, busy.Add(1), int64(writers))
+				defer busy.Add(-1)
+				time.Sleep(time.Duration(roll(5000)) * time.Microsecond)
+				events := make(map[string]bool)
+				for _, b := range group {
+					assert.Equal(t, group[0].Lane, b.Lane)
+					assert.False(t, events[b.Event], "an event has two batches in one group")
+					assert.True(t, len(group) == 1 || b.Event != "0" && b.Attempt() == 1, "this batch may not share")
+					events[b.Event] = true
+					attempt(b)
+				}
 			})
 
 			var callers sync.WaitGroup
 			for range 500 {
 				time.Sleep(time.Duration(roll(500)) * time.Microsecond)
-				event, id := fmt.Sprint(roll(4)), fmt.Sprint(roll(30))
+				event, id := fmt.Sprint(roll(4+2*int(seed))), fmt.Sprint(roll(30))
 				call := s.Submit(t.Context(), event, command(id))
 				callers.Go(func() {
 					result, err := call.Wait()

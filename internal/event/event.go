@@ -42,6 +42,7 @@ type Event struct {
 	Record
 	tickets     map[string]*Ticket
 	shardCounts map[string]int
+	takers      map[string][]string  // by resource: the tickets that take from it
 	openings    map[string]time.Time // by ticket: when its sale starts
 	nextDue     time.Time
 }
@@ -52,11 +53,15 @@ func NewEvent(r Record) *Event {
 		Record:      r,
 		tickets:     make(map[string]*Ticket, len(r.Tickets)),
 		shardCounts: maps.Collect(r.Resources()),
+		takers:      make(map[string][]string, len(r.Tickets)),
 		openings:    make(map[string]time.Time, len(r.Tickets)),
 	}
 	for i := range e.Tickets {
 		t := &e.Tickets[i]
 		e.tickets[t.ID] = t
+		for id := range t.Resources {
+			e.takers[id] = append(e.takers[id], t.ID)
+		}
 		opening := latest(e.SaleStart, t.SaleStart)
 		if t.Daily != nil {
 			progress := e.Releases[t.ID]
@@ -75,6 +80,9 @@ func (e *Event) ResourceIDs() []string { return slices.Sorted(maps.Keys(e.shardC
 
 // ShardCount returns the rows of a ticket or pool, or 0 if it has no stock.
 func (e *Event) ShardCount(resource string) int { return e.shardCounts[resource] }
+
+// TicketsOn returns the tickets that take from a resource.
+func (e *Event) TicketsOn(resource string) []string { return e.takers[resource] }
 
 // ReleaseDue reports whether a daily release or lapse must be performed before
 // anything is decided at now.

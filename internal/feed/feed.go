@@ -1,16 +1,13 @@
 // Package feed delivers committed changes. A reader gets all the changes of an event, and a watcher
 // gets those of one reservation.
 //
-// A replica runs one tail for each event that has readers or watchers. The tail polls the database,
-// numbers the new changes, and reads them once for all watchers.
+// A replica runs one tail for each event that has readers or watchers. When the event has
+// new changes, the tail numbers them, and reads them once for all watchers.
 package feed
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -49,6 +46,7 @@ type Hub struct {
 // jobs is stopped.
 func StartHub(jobs *background.Group, s *store.Store, retention time.Duration) *Hub {
 	h := &Hub{store: s, jobs: jobs, byEvent: make(map[string]*tail), written: make(map[string]struct{})}
+	jobs.Every(busyInterval, nil, "look for changes", (&lookout{hub: h}).look)
 	jobs.Every(numberInterval, nil, "number changes", h.numberWritten)
 	jobs.Every(min(time.Minute, retention/2), nil, "trim the change feed", func(ctx context.Context) error {
 		return h.trim(ctx, retention)
@@ -79,26 +77,12 @@ func (h *Hub) numberWritten(ctx context.Context) error {
 	h.mu.Lock()
 	events := slices.Collect(maps.Keys(h.written))
 	h.mu.Unlock()
-	return forEach(ctx, events, func(id string) error {
+	return background.ForEach(ctx, events, func(id string) error {
 		h.mu.Lock()
 		delete(h.written, id)
 		h.mu.Unlock()
 		return h.numberAll(ctx, id)
 	})
-}
-
-// forEach does some work for each event, and goes on past any that fails. It takes the events in a random
-// order, because otherwise one that always used up the time would shut out those after it.
-func forEach(ctx context.Context, events []string, work func(eventID string) error) (first error) {
-	for _, i := range rand.Perm(len(events)) {
-		if ctx.Err() != nil {
-			return cmp.Or(first, ctx.Err())
-		}
-		if err := work(events[i]); err != nil && first == nil && reason.Of(err) != reason.EventNotFound {
-			first = fmt.Errorf("event %q: %w", events[i], err)
-		}
-	}
-	return first
 }
 
 func (h *Hub) numberAll(ctx context.Context, eventID string) (err error) {
@@ -119,7 +103,7 @@ func (h *Hub) trim(ctx context.Context, retention time.Duration) error {
 	if err != nil {
 		return err
 	}
-	return forEach(ctx, events, func(id string) error {
+	return background.ForEach(ctx, events, func(id string) error {
 		err := h.numberAll(ctx, id) // A replica may have died before it numbered its changes.
 		for more := true; more && err == nil; {
 			more, err = h.store.TrimFeed(ctx, id, cutoff)

@@ -39,6 +39,9 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 		if polls > 0 && r.at.epoch == seen.head.Epoch && r.at.beyond(seen.head) {
 			return errLostChanges
 		}
+		if polls == 0 {
+			t.wake.Send()
+		}
 		if err := r.catchUp(ctx, seen.head); err != nil {
 			return err
 		}

@@ -15,18 +15,14 @@ import (
 )
 
 const (
-	// A tail polls for other replicas' changes every busyInterval, or every quietInterval once
-	// there have been none for quietAfter. However often it is woken, it waits minPause between two
-	// polls, so its cost doesn't depend on the number of watchers.
-	minPause      = 20 * time.Millisecond
-	busyInterval  = 50 * time.Millisecond
-	quietInterval = 200 * time.Millisecond
-	quietAfter    = 2 * time.Second
+	// However often a tail is woken, it waits minPause between two polls, so its cost doesn't depend on
+	// the number of watchers.
+	minPause = 20 * time.Millisecond
 
 	readPage = 1000 // reservations in one query
 )
 
-// A tail polls one event's feed for all of this replica's readers and watchers.
+// A tail polls one event's feed for all of this replica's readers and watchers, whenever it is woken.
 type tail struct {
 	hub     *Hub
 	eventID string
@@ -65,10 +61,8 @@ func (t *tail) current() state {
 }
 
 func (t *tail) loop() {
-	lastChange := time.Now()
 	for !t.hub.retire(t, false) {
-		before := t.current().head
-		head := before
+		head := t.current().head
 		err := t.hub.jobs.RunLogged("follow changes", func(ctx context.Context) error { return t.poll(ctx, &head) })
 		gone := reason.Of(err) == reason.EventNotFound
 		if gone {
@@ -78,18 +72,8 @@ func (t *tail) loop() {
 		if gone {
 			return
 		}
-
-		interval := busyInterval
-		if head != before {
-			lastChange = time.Now()
-		} else if time.Since(lastChange) > quietAfter {
-			interval = quietInterval
-		}
 		time.Sleep(minPause)
-		select {
-		case <-t.wake:
-		case <-time.After(interval - minPause):
-		}
+		<-t.wake
 	}
 }
 

@@ -40,14 +40,14 @@ func (l *Layer) submit(ctx context.Context, e *event.Event, c *sale.Submit) (sal
 		l.metrics.HotOffers.WithLabelValues(verdict.String()).Inc()
 		switch verdict {
 		case accepted:
-			l.writerOf(e.ID).Send()
+			l.wakeWriter(e.ID)
 			return sale.Result{Reservation: o.reservation()}, nil
 		case declined:
 			return l.purchases.Do(ctx, e.ID, c)
 		case seen:
 		}
 	}
-	if earlier := l.redis.find(e, c.ID).logged; earlier != nil {
+	if earlier := l.find(e, c.ID).logged; earlier != nil {
 		if r := earlier.reservation(); c.Repeats(r) {
 			return sale.Result{Reservation: r, Replayed: true}, nil
 		}
@@ -86,7 +86,7 @@ func userLimit(e *event.Event, t *event.Ticket) (limit int64) {
 // doAccepted handles a command for which MySQL has found no reservation, in case the order is only
 // in Redis.
 func (l *Layer) doAccepted(ctx context.Context, e *event.Event, c sale.Command, notFound error) (sale.Result, error) {
-	found := l.redis.find(e, c.Keys()[0].ID)
+	found := l.find(e, c.Keys()[0].ID)
 	cancel, isCancel := c.(sale.Cancel)
 	switch {
 	case found.logged != nil && isCancel:

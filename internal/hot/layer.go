@@ -52,6 +52,7 @@ type Layer struct {
 	name    string // identifies this replica in the leases that it holds
 	mu      sync.Mutex
 	writers map[string]background.Signal // by event
+	retired map[string]int64             // by event: its revision when its writer retired
 }
 
 // Start returns a layer that writes accepted orders to MySQL until cfg.Jobs is stopped.
@@ -59,7 +60,7 @@ func Start(cfg Config) *Layer {
 	l := &Layer{
 		redis: newScripts(cfg.Redis), purchases: cfg.Purchases, reservations: cfg.Reservations, admin: cfg.Admin,
 		store: cfg.Store, catalog: cfg.Catalog, metrics: cfg.Metrics, jobs: cfg.Jobs, log: cfg.Log,
-		name: rand.Text(), writers: make(map[string]background.Signal),
+		name: rand.Text(), writers: make(map[string]background.Signal), retired: make(map[string]int64),
 	}
 	l.jobs.Every(findInterval, nil, "find hot events", l.startWriters)
 	return l

@@ -28,7 +28,7 @@ func (l *Layer) Get(ctx context.Context, eventID, id string) (*sale.Reservation,
 	}
 	var logged *order
 	if e.WasHot {
-		logged = l.redis.find(e, id).logged
+		logged = l.find(e, id).logged
 	}
 	if logged == nil { // An order leaves the log only after it is stored, so none can be missed.
 		return l.reservations.Get(ctx, eventID, id)
@@ -58,7 +58,7 @@ func (l *Layer) Watch(ctx context.Context, eventID, id string, emit query.Emit) 
 // awaitStored returns an order's first state in MySQL. If that is slow to come, it first emits the
 // order as Redis has it.
 func (l *Layer) awaitStored(ctx context.Context, e *event.Event, id string, watch *feed.Watch, emit query.Emit) (*sale.Reservation, error) {
-	first, lastAnswer := l.redis.find(e, id), time.Now()
+	first, lastAnswer := l.find(e, id), time.Now()
 	if !first.seen {
 		return watch.Next(ctx, nil)
 	}
@@ -78,7 +78,7 @@ func (l *Layer) awaitStored(ctx context.Context, e *event.Event, id string, watc
 			}
 			unsent = nil
 		case err == nil:
-			found := l.redis.find(e, id)
+			found := l.find(e, id)
 			if found.answered {
 				lastAnswer = time.Now()
 			}

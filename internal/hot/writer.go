@@ -12,45 +12,15 @@ import (
 )
 
 const (
-	findInterval = time.Second
-
 	// A log writer reads its log every busyLogInterval just after it has found orders, every
 	// slowLogInterval once its event has ended or is no longer hot, and otherwise every
-	// idleLogInterval.
+	// idleLogInterval. It retires once it has found the log of such an event empty.
 	busyLogInterval = 10 * time.Millisecond
 	idleLogInterval = 100 * time.Millisecond
 	slowLogInterval = 5 * time.Second
 
 	calibrateInterval = 2 * time.Second
 )
-
-// startWriters starts a log writer for each event that is or was hot. If MySQL stalls, the log
-// writers that are already running carry on.
-func (l *Layer) startWriters(ctx context.Context) error {
-	ids, err := l.store.HotEvents(ctx)
-	for _, id := range ids {
-		l.writerOf(id)
-	}
-	return err
-}
-
-// writerOf returns the signal that wakes an event's log writer, and starts one if there is none.
-func (l *Layer) writerOf(eventID string) background.Signal {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	wake := l.writers[eventID]
-	if wake == nil {
-		wake = background.NewSignal()
-		l.writers[eventID] = wake
-		l.jobs.Go(func() {
-			(&logWriter{Layer: l, eventID: eventID}).loop(wake)
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			delete(l.writers, eventID)
-		})
-	}
-	return wake
-}
 
 // A logWriter writes one event's accepted orders from the log in Redis to MySQL.
 type logWriter struct {
@@ -61,6 +31,7 @@ type logWriter struct {
 	outage             outage // zero while the log can be read
 	calibratedAt       time.Time
 	calibratedRevision int64
+	finished           bool // the last round found nothing left to do at calibratedRevision
 }
 
 func (w *logWriter) loop(wake background.Signal) {
@@ -75,7 +46,7 @@ func (w *logWriter) loop(wake background.Signal) {
 			pause, err = w.round(ctx)
 			return err
 		})
-		if reason.Of(err) == reason.EventNotFound {
+		if (w.finished || reason.Of(err) == reason.EventNotFound) && w.retire(w.eventID, w.calibratedRevision) {
 			return
 		}
 		if pause > 0 || err != nil {
@@ -89,6 +60,7 @@ func (w *logWriter) loop(wake background.Signal) {
 
 // round stores the oldest orders of the log, and returns how long to pause.
 func (w *logWriter) round(ctx context.Context) (time.Duration, error) {
+	w.finished = false
 	e, err := w.catalog.Get(ctx, w.eventID)
 	if err != nil {
 		return 0, err
@@ -128,6 +100,7 @@ func (w *logWriter) round(ctx context.Context) (time.Duration, error) {
 	case time.Since(w.lastOrders) < time.Second:
 		return busyLogInterval, nil
 	}
+	w.finished = !selling && len(page.damaged) == 0
 	return idle, nil
 }
 

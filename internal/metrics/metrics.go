@@ -19,6 +19,7 @@ type Metrics struct {
 	Admissions   *prometheus.CounterVec   // by class and grade
 
 	BatchSize *prometheus.HistogramVec // by lane
+	GroupSize *prometheus.HistogramVec // by first step
 	Conflicts *prometheus.CounterVec   // by cause
 	Fallbacks prometheus.Counter
 	Sold      prometheus.Counter
@@ -49,6 +50,10 @@ func New() *Metrics {
 		BatchSize: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "batch_size", Help: "Commands decided together.", Buckets: prometheus.ExponentialBuckets(1, 2, 10),
 		}, []string{"lane"}),
+		GroupSize: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "group_size", Help: "Batches of different events that committed together, by whether they began with a read or a write.",
+			Buckets: prometheus.ExponentialBuckets(1, 2, 8),
+		}, []string{"first"}),
 		Conflicts: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "conflicts_total", Help: "Batches that were decided again.",
 		}, []string{"cause"}),

@@ -2,112 +2,152 @@ package purchase
 
 import (
 	"context"
+	"slices"
 
 	"github.com/stockshard/stockshard/internal/batch"
-	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
 )
 
-// An attempt is one try at a batch. Each step fills in the fields that the next ones use.
+// An attempt is one try at a group of batches, which share their read and their transaction.
 type attempt struct {
 	*Path
-	batch    *batch.Batch
-	strategy strategy
+	group []*part
+	// parts are those of the group that still need the next step.
+	parts []*part
+	// writeFirst says that the snapshots are assumed instead of read.
+	writeFirst bool
+}
 
-	// The plan step sets these.
-	event     *event.Event
-	front     *sale.QueueFront // the queued orders that go first, if any
-	commands  []sale.Command   // the front's, and then one for each of the batch's calls
-	query     sale.Query
-	stockOnly bool // the query leaves out the commands' keys, because the event has a streak
+// A part is one batch's share of an attempt. Each step fills in the fields that the next ones use.
+type part struct {
+	store.Part
+	batch *batch.Batch
+	err   error // why it has left the attempt, if the cause was its own
 
-	// The read step sets this.
-	snapshot *sale.Snapshot
+	// The plan step sets these, and the Event and Query.
+	front    *sale.QueueFront       // the queued orders that go first, if any
+	locked   map[sale.StockRow]bool // the stock rows to pass over
+	searched sale.Shortage          // what no overdue hold is in the way of
+	commands []sale.Command         // those that have no call, and then one for each of calls
+	calls    []*batch.Call
 
-	// The decide step sets these.
-	outcomes []sale.Outcome // one for each of the batch's calls
-	writes   sale.Writes
+	// The read step sets the Snapshot. The decide step sets the Writes, and an outcome for each call.
+	outcomes []sale.Outcome
 }
 
 // run is the purchase path. If a step fails, nothing has been committed, unless the step was
 // commit and its error says that the outcome is unknown.
 func (a *attempt) run(ctx context.Context) error {
-	if err := a.plan(ctx); err != nil || len(a.commands) == 0 {
-		return err
-	}
+	a.forEach(func(p *part) error { return a.plan(ctx, p) })
+	a.drop(func(p *part) bool { return len(p.commands) == 0 })
 	if err := a.read(ctx); err != nil {
 		return err
 	}
-	if err := a.decide(); err != nil || a.writes.Empty() {
-		return err
-	}
+	a.forEach(a.decide)
+	a.drop(func(p *part) bool { return p.Writes.Empty() })
 	if err := a.commit(ctx); err != nil {
 		return err
 	}
-	a.settle()
+	for _, p := range a.parts {
+		a.settle(p)
+	}
 	return nil
 }
 
 // plan works out which commands to decide, and what must be read for them.
-func (a *attempt) plan(ctx context.Context) (err error) {
-	if a.event, err = a.catalog.Get(ctx, a.batch.Event); err != nil {
+func (a *attempt) plan(ctx context.Context, p *part) (err error) {
+	if p.Event, err = a.catalog.Get(ctx, p.batch.Event); err != nil {
 		return err
 	}
-	a.commands = a.batch.Commands()
-	if a.strategy.serveQueue {
-		if err := a.putQueueFirst(ctx); err != nil {
-			return err
-		}
+	p.commands, p.calls = p.batch.Commands(), p.batch.Calls
+	if err := a.putOthersFirst(ctx, p); err != nil {
+		return err
 	}
-	a.query = sale.QueryFor(a.event, a.commands)
-	a.useStreak()
+	p.Query = sale.QueryFor(p.Event, p.commands)
+	return a.avoidLockedRows(ctx, p)
+}
+
+// read takes a snapshot of the database in one statement, which locks nothing. It skips that if
+// every snapshot can be assumed.
+func (a *attempt) read(ctx context.Context) error {
+	if a.writeFirst = a.assume(); a.writeFirst || len(a.parts) == 0 {
+		return nil
+	}
+	snapshots, err := a.readSnapshots(ctx)
+	if err != nil {
+		return err
+	}
+	for i, p := range a.parts {
+		p.Snapshot = snapshots[i]
+		p.Snapshot.Front, p.Snapshot.Locked = p.front, p.locked
+	}
+	a.forEach(func(p *part) error { return a.checkSettings(ctx, p, p.Snapshot) })
 	return nil
 }
 
-// read takes a snapshot of the database in one statement, which locks nothing.
-func (a *attempt) read(ctx context.Context) (err error) {
-	if a.snapshot, err = a.readSnapshot(ctx, a.event, a.query); err != nil {
-		return err
-	}
-	a.snapshot.Front = a.front
-	return a.checkSettings(ctx, a.snapshot)
-}
-
-// decide has the rules judge the commands. Refusals and replays that follow from the snapshot alone
+// decide has the rules judge a batch's commands. Refusals and replays that follow from the snapshot alone
 // are answered at once, because they are true whether or not the batch commits.
-func (a *attempt) decide() error {
-	outcomes, writes := sale.Decide(a.event, a.snapshot, a.commands)
-	// The front's orders have no call to answer. Their buyers learn the result from the feed.
-	a.outcomes, a.writes = outcomes[len(outcomes)-len(a.batch.Calls):], writes
-	if err := a.checkStreak(); err != nil {
+func (a *attempt) decide(p *part) error {
+	if a.writeFirst {
+		return nil // Its orders had to be judged before the read could be skipped.
+	}
+	if err := p.checkShortage(p.judgeAroundLocks()); err != nil {
 		return err
 	}
-	a.observeDecision()
-	for i, outcome := range a.outcomes {
+	a.learn(p)
+	a.reportScarcity(p)
+	for i, outcome := range p.outcomes {
 		if !outcome.AfterCommit {
-			a.batch.Calls[i].Settle(outcome)
+			p.calls[i].Settle(outcome)
 		}
 	}
 	return nil
 }
 
 // commit writes all that was decided in one transaction. The database's guards fail it if
-// another batch has got in between since the read.
+// another has got in between since the read, or if an assumption was wrong.
 func (a *attempt) commit(ctx context.Context) error {
-	fellBack, err := a.store.Commit(ctx, a.event, a.snapshot, &a.writes, a.strategy.routing)
-	a.countStreak(err == nil)
-	if err == nil {
-		a.observeCommit(fellBack)
+	parts := make([]*store.Part, len(a.parts))
+	for i, p := range a.parts {
+		parts[i] = &p.Part
 	}
-	return err
+	switch {
+	case len(parts) == 0:
+		return nil
+	case a.writeFirst:
+		return a.store.WriteFirst(ctx, parts...)
+	}
+	return a.store.Commit(ctx, parts...)
 }
 
 // settle tells the rest of the replica what has committed, and answers the remaining calls.
-func (a *attempt) settle() {
+func (a *attempt) settle(p *part) {
+	a.observeCommit(p)
 	for _, listener := range a.listeners {
-		listener(a.event.ID, &a.writes)
+		listener(p.Event.ID, p.Writes)
 	}
-	for i, outcome := range a.outcomes {
-		a.batch.Calls[i].Settle(outcome)
+	for i, outcome := range p.outcomes {
+		p.calls[i].Settle(outcome)
 	}
+}
+
+// judge applies the rules to the part's snapshot.
+func (p *part) judge() sale.Decision {
+	d := sale.Decide(p.Event, p.Snapshot, p.commands)
+	// Commands that have no call are for orders whose buyers learn the result from the feed.
+	p.outcomes, p.Writes = d.Outcomes[len(p.commands)-len(p.calls):], &d.Writes
+	return d
+}
+
+// forEach takes a step for each part. One whose step fails leaves the attempt, and the others go on.
+func (a *attempt) forEach(step func(*part) error) {
+	a.drop(func(p *part) bool {
+		p.err = step(p)
+		return p.err != nil
+	})
+}
+
+func (a *attempt) drop(done func(*part) bool) {
+	a.parts = slices.DeleteFunc(slices.Clone(a.parts), done)
 }

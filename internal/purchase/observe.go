@@ -6,39 +6,48 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/stockshard/stockshard/internal/batch"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// observeAttempt times and traces an attempt at a batch, until end is called.
-func (p *Path) observeAttempt(b *batch.Batch) (end func(error)) {
-	var span trace.Span
-	if p.trace {
-		span = startSpan(b)
+// observe times, counts and traces the attempt, until end is called.
+func (a *attempt) observe() (end func(error)) {
+	spans := make(map[*part]trace.Span)
+	for _, p := range a.group {
+		if a.trace {
+			if span := startSpan(p.batch); span != nil {
+				spans[p] = span
+			}
+		}
 	}
 	started := time.Now()
 	return func(err error) {
 		if err == nil {
-			p.reportSpeed(b, time.Since(started))
+			a.reportSpeed(time.Since(started))
 		}
-		if span != nil {
-			endSpan(span, err)
+		if err == nil && len(a.parts) > 0 {
+			a.metrics.GroupSize.WithLabelValues(firstStep[a.writeFirst]).Observe(float64(len(a.parts)))
+		}
+		for _, p := range a.group {
+			if p.Writes != nil && p.err == nil {
+				a.metrics.BatchSize.WithLabelValues(p.batch.Lane.String()).Observe(float64(len(p.calls)))
+			}
+			if span := spans[p]; span != nil {
+				endSpan(span, a.errorOf(p, err))
+			}
 		}
 	}
 }
 
-func (a *attempt) observeDecision() {
-	a.metrics.BatchSize.WithLabelValues(a.batch.Lane.String()).Observe(float64(len(a.batch.Calls)))
-	a.reportScarcity()
-}
+// firstStep says, as the metrics spell it, whether a group read or wrote first.
+var firstStep = map[bool]string{false: "read", true: "write"}
 
-func (a *attempt) observeCommit(fellBack bool) {
-	if fellBack {
+func (a *attempt) observeCommit(p *part) {
+	if p.FellBack {
 		a.metrics.Fallbacks.Inc()
 	}
-	a.metrics.Sold.Add(float64(ticketsSold(&a.writes)))
+	a.metrics.Sold.Add(float64(ticketsSold(p.Writes)))
 	states := make(map[sale.State]int, 2)
-	for _, r := range a.writes.Reservations {
+	for _, r := range p.Writes.Reservations {
 		states[r.State]++
 		if r.State == sale.Expired {
 			a.metrics.ExpiryLag.Observe(r.UpdateTime.Sub(r.Deadline).Seconds())

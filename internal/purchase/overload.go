@@ -15,9 +15,9 @@ const (
 	// scarceStock is so little stock that it sells out before a backlog of orders for it could do
 	// harm.
 	scarceStock = 5000
-	// smallBatch is the largest batch whose duration shows how fast the database is. A larger batch
-	// is slow because of the backlog that made it large.
-	smallBatch = 32
+	// smallGroup is the most calls that a group may have for its duration to show how fast the database is. A larger
+	// group is slow because of the backlog that made it large.
+	smallGroup = 32
 )
 
 // shedLate refuses the new orders that an overload has kept waiting too long.
@@ -36,23 +36,29 @@ func (p *Path) shedLate(b *batch.Batch) {
 	}, admission.ErrOverloaded)
 }
 
-// reportSpeed tells admission how long a batch took, if that shows the database's speed.
-func (p *Path) reportSpeed(b *batch.Batch, took time.Duration) {
-	if len(b.Calls) <= smallBatch && b.Lane != sale.ServeLane {
-		p.budget.ObserveBatch(b.Event, took)
+// reportSpeed tells admission how long the attempt took, if that shows the database's speed.
+func (a *attempt) reportSpeed(took time.Duration) {
+	calls := 0
+	for _, p := range a.group {
+		calls += len(p.batch.Calls)
+	}
+	for _, p := range a.group {
+		if calls <= smallGroup && p.batch.Lane != sale.ServeLane {
+			a.budget.ObserveBatch(p.batch.Event, took)
+		}
 	}
 }
 
-// reportScarcity tells admission if the stock that the batch has read is nearly gone.
-func (a *attempt) reportScarcity() {
-	if a.batch.Lane != sale.TakeLane {
+// reportScarcity tells admission if the stock that a batch has read is nearly gone.
+func (a *attempt) reportScarcity(p *part) {
+	if p.batch.Lane != sale.TakeLane {
 		return
 	}
 	var left int64
-	for _, rows := range a.snapshot.Stock {
+	for _, rows := range p.Snapshot.Stock {
 		left += shard.Total(rows)
 	}
 	if left <= scarceStock {
-		a.budget.LiftLimit(a.event.ID)
+		a.budget.LiftLimit(p.Event.ID)
 	}
 }

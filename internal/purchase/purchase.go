@@ -1,7 +1,7 @@
 // Package purchase is the one path by which reservations change.
 //
-// A command waits in the scheduler until it is put in a batch. Each attempt at a batch then
-// takes the five steps in attempt.go, and retry.go says what follows one that fails.
+// A command waits in the scheduler until it is put in a batch, and that in a group. Each attempt at a group
+// then takes the five steps in attempt.go, and retry.go says what follows one that fails.
 package purchase
 
 import (
@@ -41,21 +41,24 @@ type Path struct {
 	scheduler *batch.Scheduler
 	listeners []func(eventID string, w *sale.Writes)
 
-	streaks      *otter.Cache[string, *streak]
+	// These are by event.
+	forecasts    *otter.Cache[string, *forecast]
+	lockedRows   *otter.Cache[string, map[sale.StockRow]bool] // nil before the first look
 	queueLengths *otter.Cache[string, queueLength]
 }
 
-// maxEvents bounds how many events have a streak or a queue length in memory.
+// maxEvents bounds how many events each cache remembers.
 const maxEvents = 10_000
 
 // New returns a path that does nothing until it is given a command.
 func New(cfg Config) *Path {
 	p := &Path{
 		store: cfg.Store, catalog: cfg.Catalog, budget: cfg.Budget, metrics: cfg.Metrics, jobs: cfg.Jobs, trace: cfg.Trace,
-		streaks:      otter.Must(&otter.Options[string, *streak]{MaximumSize: maxEvents}),
+		forecasts:    otter.Must(&otter.Options[string, *forecast]{MaximumSize: maxEvents}),
+		lockedRows:   otter.Must(&otter.Options[string, map[sale.StockRow]bool]{MaximumSize: maxEvents}),
 		queueLengths: otter.Must(&otter.Options[string, queueLength]{MaximumSize: maxEvents}),
 	}
-	p.scheduler = batch.NewScheduler(cfg.Store.Writers(), p.try)
+	p.scheduler = batch.NewScheduler(cfg.Store.Writers(), p.mayShare, p.try)
 	return p
 }
 
@@ -86,14 +89,8 @@ func (p *Path) DoAll(ctx context.Context, eventID string, commands ...sale.Comma
 // Wait returns when no batch is open. No command may be given meanwhile.
 func (p *Path) Wait() { p.scheduler.Wait() }
 
-// try makes one attempt at a batch, and tells the scheduler whether to make another.
-func (p *Path) try(b *batch.Batch) batch.Verdict {
-	p.shedLate(b)
-	if len(b.Calls) == 0 {
-		return batch.Done
-	}
-	end := p.observeAttempt(b)
-	err := p.jobs.Run(p.newAttempt(b).run)
-	end(err)
-	return p.verdict(b, err)
+// mayShare reports whether a lane's batches may share a transaction with those of other events. The
+// queue's lanes don't, because their statements grow with their event's queue.
+func (p *Path) mayShare(id batch.LaneID) bool {
+	return p.store.SpansEvents() && id.Lane != sale.QueueLane && id.Lane != sale.ServeLane && !p.mayHaveLocks(id.Event)
 }

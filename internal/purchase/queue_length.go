@@ -24,22 +24,25 @@ func (l queueLength) reusable(e *event.Event) bool {
 	return time.Since(l.countedAt) < queueLengthLasts && l.orders+queueLengthMargin < e.QueueBound()
 }
 
-// readSnapshot answers a query from the database, except that it uses a recent count of the queue
-// if it can.
-func (p *Path) readSnapshot(ctx context.Context, e *event.Event, q sale.Query) (*sale.Snapshot, error) {
-	if !q.QueueLength {
-		return p.store.Read(ctx, e.ID, q)
-	}
+// readSnapshots answers the parts' queries from the database, except that it uses a recent count of a
+// queue if it can.
+func (a *attempt) readSnapshots(ctx context.Context) ([]*sale.Snapshot, error) {
 	started := time.Now()
-	recent, _ := p.queueLengths.GetIfPresent(e.ID)
-	q.QueueLength = !recent.reusable(e)
-	snapshot, err := p.store.Read(ctx, e.ID, q)
-	switch {
-	case err != nil:
-	case q.QueueLength:
-		p.queueLengths.Set(e.ID, queueLength{snapshot.QueueLength, started})
-	default:
-		snapshot.QueueLength = recent.orders
+	queries, recent := make([]sale.Query, len(a.parts)), make([]queueLength, len(a.parts))
+	for i, p := range a.parts {
+		queries[i] = p.Query
+		if p.Query.QueueLength {
+			recent[i], _ = a.queueLengths.GetIfPresent(p.Event.ID)
+			queries[i].QueueLength = !recent[i].reusable(p.Event)
+		}
 	}
-	return snapshot, err
+	snapshots, err := a.store.Read(ctx, queries...)
+	for i, snapshot := range snapshots {
+		if queries[i].QueueLength {
+			a.queueLengths.Set(queries[i].Event, queueLength{snapshot.QueueLength, started})
+		} else {
+			snapshot.QueueLength = recent[i].orders
+		}
+	}
+	return snapshots, err
 }

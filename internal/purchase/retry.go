@@ -2,50 +2,88 @@ package purchase
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/stockshard/stockshard/internal/batch"
-	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store"
 )
 
-// A strategy is all that an attempt inherits from the earlier attempts at its batch.
-type strategy struct {
-	serveQueue bool // serve the queue's front before the batch's own commands
-	useStreak  bool // read only the stock, if the event has a streak
-	routing    store.Routing
+// try makes an attempt at a group, and leaves a verdict in each of its batches.
+func (p *Path) try(group []*batch.Batch) {
+	for _, b := range group {
+		p.shedLate(b)
+	}
+	a, err := p.attempt(group)
+	if cause := conflictOf(err); a.writeFirst && cause != noConflict && cause != lockConflict {
+		// The read will show which assumption was wrong, so the batches can stay together.
+		p.metrics.Conflicts.WithLabelValues(string(assumptionConflict)).Inc()
+		var again []*batch.Batch
+		for _, part := range a.group {
+			if part.err == nil {
+				again = append(again, part.batch)
+			} else {
+				a.conclude(part, part.err)
+			}
+		}
+		a, err = p.attempt(again)
+	}
+	for _, part := range a.group {
+		a.conclude(part, a.errorOf(part, err))
+	}
 }
 
-func (p *Path) newAttempt(b *batch.Batch) *attempt {
-	s := strategy{useStreak: b.Attempt() == 1, routing: store.Optimistic}
-	if b.LockAllRows {
-		s.routing = store.Locking
+// attempt runs the five steps on those of the batches that have calls.
+func (p *Path) attempt(batches []*batch.Batch) (*attempt, error) {
+	a := &attempt{Path: p}
+	for _, b := range batches {
+		if len(b.Calls) > 0 {
+			a.group = append(a.group, &part{batch: b})
+		}
 	}
-	// Two replicas that serve the same queue conflict with each other. So on every second attempt,
-	// the loser skips the queue and decides only its own calls, in case the winner has served all
-	// the orders that were ahead of them. Such an attempt also ends the batch, so a replica that
-	// keeps losing can't hold up the calls that wait behind it.
-	s.serveQueue = b.Lane == sale.ServeLane && b.Attempt()%2 == 1
-	return &attempt{Path: p, batch: b, strategy: s}
+	a.parts = a.group
+	end := a.observe()
+	err := p.jobs.Run(a.run)
+	end(err)
+	if err != nil && (a.writeFirst || conflictOf(err) == noConflict) {
+		// Later batches read, so that a repeat or a refusal gets its answer even while writes fail.
+		for _, part := range a.parts {
+			p.forecast(part.batch.Event).reset()
+		}
+	}
+	return a, err
+}
+
+// errorOf returns what went wrong for one part of an attempt that ended with err.
+func (a *attempt) errorOf(p *part, err error) error {
+	if err != nil && p.err == nil && slices.Contains(a.parts, p) {
+		return err
+	}
+	return p.err
 }
 
 // A conflict is why a batch must be decided again. It is spelled as the metrics show it.
 type conflict string
 
 const (
-	noConflict       conflict = ""
-	settingsConflict conflict = "settings"
-	stockConflict    conflict = "stock"
-	writeConflict    conflict = "write"
-	lockConflict     conflict = "lock"
+	noConflict         conflict = ""
+	assumptionConflict conflict = "assumption"
+	settingsConflict   conflict = "settings"
+	overdueConflict    conflict = "overdue"
+	stockConflict      conflict = "stock"
+	writeConflict      conflict = "write"
+	lockConflict       conflict = "lock"
 )
 
 func conflictOf(err error) conflict {
 	switch {
 	case errors.Is(err, errSettingsChanged):
 		return settingsConflict
+	case errors.Is(err, errOverdueHolds):
+		return overdueConflict
 	case errors.Is(err, store.ErrStockMoved):
 		return stockConflict
-	case errors.Is(err, store.ErrConflict), errors.Is(err, errStreakEnded):
+	case errors.Is(err, store.ErrConflict):
 		return writeConflict
 	case errors.Is(err, store.ErrLocked):
 		return lockConflict
@@ -53,26 +91,30 @@ func conflictOf(err error) conflict {
 	return noConflict
 }
 
-// verdict says what follows an attempt that ended with err. Only a conflict is tried again.
-// Any other error goes to the callers, since after a failed COMMIT nobody knows the outcome.
-func (p *Path) verdict(b *batch.Batch, err error) batch.Verdict {
+// conclude says what follows a batch's attempt. Calls that it leaves unsettled are tried again,
+// in a transaction of their own. That is never done after a failed COMMIT, whose outcome nobody knows.
+func (a *attempt) conclude(p *part, err error) {
 	if err == nil {
-		return batch.Done
+		return
 	}
-	cause := conflictOf(err)
+	// If a shared statement has failed, nothing says which event was the cause.
+	b, cause, mayBeInnocent := p.batch, conflictOf(err), p.err == nil && len(a.group) > 1
 	if cause == noConflict {
-		p.jobs.Warn("a batch failed", err, "event", b.Event, "calls", len(b.Calls))
-		b.Fail(err)
-		return batch.Done
+		if !mayBeInnocent || reason.Of(err) == reason.DatabaseUnavailable {
+			a.jobs.Warn("a batch failed", err, "event", b.Event, "calls", len(b.Calls))
+			b.Fail(err)
+		}
+		return
 	}
-	p.metrics.Conflicts.WithLabelValues(string(cause)).Inc()
+	a.metrics.Conflicts.WithLabelValues(string(cause)).Inc()
 	switch cause {
 	case stockConflict:
-		b.LockAllRows = true // The chosen row ran short, and another unlocked choice might too.
+		b.LockAllRows = !mayBeInnocent // The chosen row ran short, and another unlocked choice might too.
 	case lockConflict:
-		b.LockAllRows = false // Another row may be free, so don't wait for all of them.
-		return batch.Blocked
+		b.LockAllRows, b.Blocked = false, !mayBeInnocent // Another row may be free, so don't wait for all of them.
+		if b.Lane.MovesStock() {
+			a.suspectLocks(b.Event)
+		}
 	default:
 	}
-	return batch.Conflict
 }

@@ -9,23 +9,26 @@ import (
 
 var errSettingsChanged = errors.New("the event changed since it was cached")
 
-// checkSettings fails the attempt unless its cached event is the one in force at the snapshot.
+// checkSettings fails a part unless its cached event is the one in force at the snapshot.
 // Before it does, it reloads the event or performs the release that is due, ready for the next
 // attempt.
-func (a *attempt) checkSettings(ctx context.Context, snapshot *sale.Snapshot) error {
+func (a *attempt) checkSettings(ctx context.Context, p *part, snapshot *sale.Snapshot) error {
+	stale := snapshot.Fence != p.Event.Fence
+	releaseDue := p.batch.Lane.MovesStock() && p.Event.ReleaseDue(snapshot.Now)
 	switch {
-	case snapshot.Fence != a.event.Fence:
-		if _, err := a.catalog.Reload(ctx, a.event.ID); err != nil {
+	case !stale && !releaseDue:
+		return nil
+	case len(a.group) > 1: // The other events must not wait for the cure. The next attempt is alone.
+	case stale:
+		if _, err := a.catalog.Reload(ctx, p.Event.ID); err != nil {
 			return err
 		}
-	case a.batch.Lane.MovesStock() && a.event.ReleaseDue(snapshot.Now):
-		d, err := a.store.Release(ctx, a.event.ID)
+	default:
+		d, err := a.store.Release(ctx, p.Event.ID)
 		if err != nil {
 			return err
 		}
 		a.catalog.Publish(d)
-	default:
-		return nil
 	}
 	return errSettingsChanged
 }

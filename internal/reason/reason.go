@@ -41,6 +41,7 @@ const (
 	EventOnSale         Reason = "EVENT_ON_SALE"
 	EventBeingDeleted   Reason = "EVENT_BEING_DELETED"
 	StaleEtag           Reason = "STALE_ETAG"
+	NotRun              Reason = "NOT_RUN"
 	DatabaseUnavailable Reason = "DATABASE_UNAVAILABLE"
 	Internal            Reason = "INTERNAL"
 )

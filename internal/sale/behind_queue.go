@@ -7,9 +7,9 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// behindQueue is a direct order that found queued orders ahead of it. It moves to the serve lane,
-// with the position of the end of the queue at that time, so that orders which are queued later
-// can't hold it back.
+// behindQueue is a direct order that found queued orders ahead of it, and has moved to the serve
+// lane. If the first batch there can't decide it, it gets the position of the end of the queue, so
+// that orders which are queued later can't hold it back.
 type behindQueue struct {
 	Command
 	position int64
@@ -17,7 +17,7 @@ type behindQueue struct {
 
 func (behindQueue) Lane() Lane { return ServeLane }
 
-// behindEveryone is the position of a direct order that has not met the queue yet.
+// behindEveryone is the position of a direct order that has not been given one.
 const behindEveryone = math.MaxInt64
 
 func positionOf(c Command) int64 {
@@ -25,6 +25,14 @@ func positionOf(c Command) int64 {
 		return c.position
 	}
 	return behindEveryone
+}
+
+// moveBehindQueue returns the command that follows a direct order which would jump the queue.
+func (d *decider) moveBehindQueue() behindQueue {
+	if c, ok := d.current.(behindQueue); ok {
+		return behindQueue{c.Command, d.endOfQueue()}
+	}
+	return behindQueue{d.current, behindEveryone}
 }
 
 // An unserved stands for queued orders that the batch leaves undecided. They have the same demand,
@@ -36,8 +44,11 @@ type unserved struct {
 
 // unservedOrders returns the part of each subqueue that is not in the batch's front.
 func unservedOrders(e *event.Event, s *Snapshot) []unserved {
+	if s.Subqueues == nil {
+		return possibleOrders(e, s)
+	}
 	var list []unserved
-	for subqueue, positions := range s.Queue {
+	for subqueue, positions := range s.Subqueues {
 		from := positions.First
 		if s.Front != nil {
 			// Orders that joined since the front was read came after the batch's own calls.
@@ -45,6 +56,20 @@ func unservedOrders(e *event.Event, s *Snapshot) []unserved {
 		}
 		if items := subqueue.basket(); subqueue == NoWait || onSale(e, items, s.Now) {
 			list = append(list, unserved{demandOf(e, items), from})
+		}
+	}
+	return list
+}
+
+// possibleOrders stands in for a queue that was not read. For each ticket that is waited for, it
+// assumes the order that is easiest to serve.
+func possibleOrders(e *event.Event, s *Snapshot) (list []unserved) {
+	if s.Unlisted {
+		return []unserved{{}}
+	}
+	for _, ticket := range s.WaitedFor {
+		if one := (Basket{{Ticket: ticket, Quantity: 1}}); onSale(e, one, s.Now) {
+			list = append(list, unserved{demand: demandOf(e, one)})
 		}
 	}
 	return list

@@ -10,9 +10,17 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
+// A Decision is what the rules make of a batch.
+type Decision struct {
+	Outcomes []Outcome // one for each command
+	Writes   Writes
+	// Shortage is empty unless the snapshot has overdue holds.
+	Shortage Shortage
+}
+
 // Decide judges a batch of commands, in order, against a snapshot that answers [QueryFor]. The
 // event must have the same fence as the snapshot, and no release may be due.
-func Decide(e *event.Event, s *Snapshot, commands []Command) ([]Outcome, Writes) {
+func Decide(e *event.Event, s *Snapshot, commands []Command) Decision {
 	d := &decider{
 		event:    e,
 		Snapshot: s,
@@ -31,7 +39,7 @@ func Decide(e *event.Event, s *Snapshot, commands []Command) ([]Outcome, Writes)
 	slices.SortFunc(d.writes.Reservations, func(a, b *Reservation) int { return strings.Compare(a.ID, b.ID) })
 	slices.SortFunc(d.writes.Returns, func(a, b *Return) int { return a.compare(b.ReturnKey) })
 	d.tally.addTo(&d.writes)
-	return outcomes, d.writes
+	return Decision{Outcomes: outcomes, Writes: d.writes, Shortage: d.shortage()}
 }
 
 // A decider holds what one batch has decided so far.
@@ -43,6 +51,8 @@ type decider struct {
 	unserved []unserved
 	current  Command // as it was given, with any wrapper around it
 	writes   Writes
+
+	shortResources, shortUsers []string
 }
 
 func (d *decider) decide(c Command) Outcome {

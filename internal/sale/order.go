@@ -6,6 +6,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/reason"
+	"github.com/stockshard/stockshard/shard"
 )
 
 // takeOrder judges a new order, direct or queued, and holds or sells it.
@@ -33,6 +34,7 @@ func (d *decider) takeOrder(order *Reservation, position int64) Outcome {
 func (d *decider) take(user string, items Basket, position int64) (Basket, Outcome) {
 	if d.tally.check(user, items, withBatch) != nil {
 		if err := d.tally.check(user, items, snapshotOnly); err != nil {
+			d.noteShortage(user, items, err)
 			return nil, refuse(err)
 		}
 		// Only this batch's winners are in the way. They may yet fail to commit, and stock may come
@@ -40,13 +42,22 @@ func (d *decider) take(user string, items Basket, position int64) (Basket, Outco
 		// again in the next batch.
 		return nil, d.later()
 	}
-	switch {
-	case !d.wouldJumpQueue(items, position):
-		return d.tally.take(user, items), Outcome{}
-	case position == behindEveryone:
-		return nil, Outcome{Next: behindQueue{d.current, d.endOfQueue()}}
+	switch jumps := d.wouldJumpQueue(items, position); {
+	case jumps && position == behindEveryone:
+		return nil, Outcome{Next: d.moveBehindQueue()}
+	case jumps:
+		return nil, Outcome{Next: d.current, AfterCommit: !d.writes.Empty()}
+	case position == behindEveryone && d.needsLockedRow(items):
+		return nil, d.later() // The orders that can do without the row must not wait for it too.
 	}
-	return nil, Outcome{Next: d.current, AfterCommit: !d.writes.Empty()}
+	return d.tally.take(user, items), Outcome{}
+}
+
+// needsLockedRow reports whether the rows that are not locked hold too little for items.
+func (d *decider) needsLockedRow(items Basket) bool {
+	return len(d.Locked) > 0 && demandOf(d.event, items).times(func(id string) int64 {
+		return max(0, shard.Total(d.Unlocked(id))-d.tally.taken[id])
+	}) == 0
 }
 
 // CheckOrder says why the event's settings rule out a new order for items at now. It

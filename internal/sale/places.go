@@ -1,47 +1,54 @@
 package sale
 
 import (
+	"cmp"
+	"math/bits"
 	"slices"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// Places estimates where orders stand, from one reading of the queue.
+// Places estimates where orders stand, from one reading of the queue. Every watcher asks twice a
+// second, so an answer must not cost more for a queue with many different baskets.
 type Places struct {
 	event     *event.Event
 	now       time.Time
-	subqueues []subqueuePlaces
+	positions []int64 // sorted
+	// These have a bit for each position. It is set if that order wants the resource, or may want any.
+	wants    map[string]bitset
+	wantsAny bitset
 }
 
-type subqueuePlaces struct {
-	demand    demand
-	positions []int64
-}
-
-// NewPlaces returns the places in a queue. Each subqueue's positions must be sorted.
-func NewPlaces(e *event.Event, now time.Time, positions map[Subqueue][]int64) *Places {
-	p := &Places{event: e, now: now}
-	for subqueue, list := range positions {
-		p.subqueues = append(p.subqueues, subqueuePlaces{demandOf(e, subqueue.basket()), list})
+// NewPlaces returns the places in a queue.
+func NewPlaces(e *event.Event, now time.Time, queue []QueueEntry) *Places {
+	p := &Places{event: e, now: now, positions: make([]int64, len(queue)), wants: make(map[string]bitset)}
+	slices.SortFunc(queue, func(a, b QueueEntry) int { return cmp.Compare(a.Position, b.Position) })
+	demands := make(map[Subqueue]demand)
+	for i, entry := range queue {
+		p.positions[i] = entry.Position
+		d, known := demands[entry.Subqueue]
+		if !known {
+			d = demandOf(e, entry.Subqueue.basket())
+			demands[entry.Subqueue] = d
+		}
+		if d == nil {
+			p.wantsAny = p.wantsAny.with(i)
+		}
+		for id := range d {
+			p.wants[id] = p.wants[id].with(i)
+		}
 	}
 	return p
 }
 
 // Len returns how many orders were in the queue.
-func (p *Places) Len() (n int) {
-	for _, subqueue := range p.subqueues {
-		n += len(subqueue.positions)
-	}
-	return n
-}
+func (p *Places) Len() int { return len(p.positions) }
 
 // Has reports whether an order was in the queue. If it joined later, so may others ahead of it.
 func (p *Places) Has(r *Reservation) bool {
-	return slices.ContainsFunc(p.subqueues, func(subqueue subqueuePlaces) bool {
-		_, listed := slices.BinarySearch(subqueue.positions, r.Position)
-		return listed
-	})
+	_, found := slices.BinarySearch(p.positions, r.Position)
+	return found
 }
 
 // Of returns 1 plus the number of earlier orders that may want the same stock, or 0 for an order
@@ -51,20 +58,39 @@ func (p *Places) Of(r *Reservation) int64 {
 	if r.State != Queued {
 		return 0
 	}
-	hidden, order := shuffles(p.event, r.Items, p.now), demandOf(p.event, r.Items)
-	var ahead int64
-	for _, subqueue := range p.subqueues {
-		if !subqueue.demand.competes(order) {
-			continue
-		}
-		n, listed := slices.BinarySearch(subqueue.positions, r.Position)
-		if hidden {
-			n = len(subqueue.positions)
-			if listed {
-				n--
+	rivals := []bitset{p.wantsAny}
+	for id := range demandOf(p.event, r.Items) {
+		rivals = append(rivals, p.wants[id])
+	}
+	earlier, found := slices.BinarySearch(p.positions, r.Position)
+	switch {
+	case !shuffles(p.event, r.Items, p.now):
+		return countInAny(rivals, earlier) + 1
+	case found:
+		return countInAny(rivals, p.Len())
+	}
+	return countInAny(rivals, p.Len()) + 1
+}
+
+// A bitset is a set of small numbers.
+type bitset []uint64
+
+func (b bitset) with(n int) bitset {
+	b = append(b, make(bitset, max(0, n/64+1-len(b)))...)
+	b[n/64] |= 1 << (n % 64)
+	return b
+}
+
+// countInAny returns how many of the numbers below limit are in at least one of the sets.
+func countInAny(sets []bitset, limit int) (count int64) {
+	for i := 0; i*64 < limit; i++ {
+		var word uint64
+		for _, set := range sets {
+			if i < len(set) {
+				word |= set[i]
 			}
 		}
-		ahead += int64(n)
+		count += int64(bits.OnesCount64(word << max(0, (i+1)*64-limit)))
 	}
-	return ahead + 1
+	return count
 }

@@ -41,6 +41,14 @@ func (s Subqueue) basket() (items Basket) {
 	return items
 }
 
+// Tickets returns the tickets that the subqueue's orders wait for.
+func (s Subqueue) Tickets() (ids []string) {
+	for _, item := range s.basket() {
+		ids = append(ids, item.Ticket)
+	}
+	return ids
+}
+
 // A QueueEntry is an order's entry in the queue.
 type QueueEntry struct {
 	Subqueue    Subqueue
@@ -73,8 +81,8 @@ type PositionRange struct{ First, Last int64 }
 
 // endOfQueue returns a position after every order in the snapshot's queue.
 func (s *Snapshot) endOfQueue() int64 {
-	var last int64
-	for _, positions := range s.Queue {
+	last := s.QueueEnd
+	for _, positions := range s.Subqueues {
 		last = max(last, positions.Last)
 	}
 	return last + 1

@@ -28,7 +28,7 @@ type SubqueueRead struct {
 func PlanFront(e *event.Event, s *Snapshot) []SubqueueRead {
 	stock := s.Totals()
 	var plan []SubqueueRead
-	for subqueue := range s.Queue {
+	for subqueue := range s.Subqueues {
 		n, items := int64(maxFrontOrders), subqueue.basket()
 		if subqueue != NoWait && !saleOver(e, items, s.Now) {
 			n = min(n, demandOf(e, items).times(func(id string) int64 { return stock[id] }))
@@ -39,7 +39,7 @@ func PlanFront(e *event.Event, s *Snapshot) []SubqueueRead {
 		plan = append(plan, SubqueueRead{subqueue, int(n)})
 	}
 	slices.SortFunc(plan, func(a, b SubqueueRead) int {
-		return cmp.Or(cmp.Compare(s.Queue[a.Subqueue].First, s.Queue[b.Subqueue].First), cmp.Compare(a.Subqueue, b.Subqueue))
+		return cmp.Or(cmp.Compare(s.Subqueues[a.Subqueue].First, s.Subqueues[b.Subqueue].First), cmp.Compare(a.Subqueue, b.Subqueue))
 	})
 	plan = plan[:min(len(plan), maxFrontSubqueues)]
 	for i := range plan {

@@ -67,16 +67,29 @@ func queueTake(stock map[string]int64, items Basket) bool {
 }
 
 func (w *queueWorld) read(q Query) *Snapshot {
-	s := &Snapshot{Now: queueNow, Stock: map[string][]shard.Row{}, Reservations: w.orders, Queue: map[Subqueue]PositionRange{}}
+	s := &Snapshot{Now: queueNow, Stock: map[string][]shard.Row{}, Reservations: w.orders}
 	for _, id := range q.Resources {
 		s.Stock[id] = []shard.Row{{Units: w.stock[id]}}
 	}
+	subqueues := map[Subqueue]PositionRange{}
 	for entry := range w.queue {
-		positions, ok := s.Queue[entry.Subqueue]
+		positions, ok := subqueues[entry.Subqueue]
 		if !ok {
 			positions.First = entry.Position
 		}
-		s.Queue[entry.Subqueue] = PositionRange{min(positions.First, entry.Position), max(positions.Last, entry.Position)}
+		subqueues[entry.Subqueue] = PositionRange{min(positions.First, entry.Position), max(positions.Last, entry.Position)}
+		s.Unlisted = s.Unlisted || entry.Subqueue == NoWait
+		for _, ticket := range entry.Subqueue.Tickets() {
+			if slices.Contains(q.Tickets, ticket) {
+				s.WaitedFor = append(s.WaitedFor, ticket)
+			}
+		}
+		if q.QueueEnd {
+			s.QueueEnd = max(s.QueueEnd, entry.Position)
+		}
+	}
+	if q.Subqueues {
+		s.Subqueues = subqueues
 	}
 	return s
 }
@@ -87,7 +100,7 @@ func (w *queueWorld) entries() []QueueEntry {
 
 // front reads a front. trim may shorten its plan, as tighter bounds would.
 func (w *queueWorld) front(trim func([]SubqueueRead) []SubqueueRead) *QueueFront {
-	plan := trim(PlanFront(w.event, w.read(StockQuery(w.event))))
+	plan := trim(PlanFront(w.event, w.read(QueryFor(w.event, []Command{ServeQueue{}}))))
 	left := map[Subqueue]int{}
 	for _, read := range plan {
 		left[read.Subqueue] = read.Limit
@@ -111,7 +124,8 @@ func (w *queueWorld) run(front *QueueFront, own ...Command) []Outcome {
 	}
 	s := w.read(QueryFor(w.event, commands))
 	s.Front = front
-	outcomes, writes := Decide(w.event, s, commands)
+	d := Decide(w.event, s, commands)
+	outcomes, writes := d.Outcomes, d.Writes
 	for _, r := range writes.Reservations {
 		w.orders[r.ID] = r
 	}

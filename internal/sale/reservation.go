@@ -63,6 +63,9 @@ func (r *Reservation) Damaged(e *event.Event) bool {
 	})
 }
 
+// IsNew reports whether this is the reservation's first version.
+func (r *Reservation) IsNew() bool { return r.Version == 1 }
+
 // Final reports whether the reservation can never change again.
 func (r *Reservation) Final() bool {
 	return r.State == Cancelled || r.State == Rejected || r.State == Returned

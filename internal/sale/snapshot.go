@@ -9,70 +9,6 @@ import (
 	"github.com/stockshard/stockshard/shard"
 )
 
-// A Query names what a batch must read. Its lists are sorted and distinct.
-type Query struct {
-	Reservations []string
-	Users        []string // the users whose allowances to read
-	Resources    []string // the resources whose stock rows to read
-	Returns      []ReturnKey
-	Queue        bool // the first and last position of each subqueue
-	QueueLength  bool
-}
-
-// QueryFor returns what [Decide] needs to know to decide commands.
-func QueryFor(e *event.Event, commands []Command) Query {
-	q := Query{Reservations: make([]string, 0, len(commands))}
-	for _, c := range commands {
-		for _, key := range c.Keys() {
-			switch key.Kind {
-			case ReservationKey:
-				q.Reservations = append(q.Reservations, key.ID)
-			case UserKey:
-				q.Users = append(q.Users, key.ID)
-			}
-		}
-		c.reads(e, &q)
-	}
-	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == ServeLane }) {
-		q.Resources = StockQuery(e).Resources // This shows which of the queue's other orders fit.
-	}
-	for _, list := range []*[]string{&q.Reservations, &q.Users, &q.Resources} {
-		slices.Sort(*list)
-		*list = slices.Compact(*list)
-	}
-	slices.SortFunc(q.Returns, ReturnKey.compare)
-	q.Returns = slices.Compact(q.Returns)
-	return q
-}
-
-// GuardsSuffice reports whether the commands may be decided without reading their keys. They may if
-// the database's guards would catch any command that won only because that read was skipped. A
-// limit for the whole event rules this out, because its guard is set from the allowances that were
-// read.
-func GuardsSuffice(e *event.Event, commands []Command) bool {
-	return e.PerUserLimit == 0 && !slices.ContainsFunc(commands, func(c Command) bool {
-		_, isOrder := c.(*Reserve)
-		return !isOrder
-	})
-}
-
-// StockQuery asks for all of an event's stock.
-func StockQuery(e *event.Event) Query { return Query{Resources: e.ResourceIDs()} }
-
-// addTake asks for the stock that an order would take, and for the queue that it must not jump.
-func (q *Query) addTake(e *event.Event, items Basket) {
-	q.Queue = true
-	for _, item := range items {
-		if t := e.Ticket(item.Ticket); t != nil {
-			for id := range t.Resources {
-				if n := len(q.Resources); n == 0 || q.Resources[n-1] != id {
-					q.Resources = append(q.Resources, id)
-				}
-			}
-		}
-	}
-}
-
 // A Snapshot answers a [Query] with the database's state at one instant.
 type Snapshot struct {
 	Now          time.Time
@@ -81,13 +17,29 @@ type Snapshot struct {
 	Allowances   map[string][]Allowance // by user
 	Reservations map[string]*Reservation
 	Returns      map[ReturnKey]*Return
-	Queue        map[Subqueue]PositionRange
-	QueueLength  int64
+	// Overdue says that some holds may be past their deadline, and not yet expired.
+	Overdue bool
+
+	// WaitedFor lists those of the query's tickets that waiters may want. Unlisted says that the
+	// queue also has orders which may want any ticket.
+	WaitedFor []string
+	Unlisted  bool
+	// Subqueues is nil unless the query asked for it.
+	Subqueues             map[Subqueue]PositionRange
+	QueueEnd, QueueLength int64 // the last position, and the number of orders
 
 	// Front is the part of the queue that the batch serves, if any.
 	Front *QueueFront
+	// Locked has the stock rows that another transaction has kept locked for long.
+	Locked map[StockRow]bool
 	// Rand is the rules' only source of randomness.
 	Rand *rand.Rand
+}
+
+// A StockRow names one row of an event's stock.
+type StockRow struct {
+	Resource string
+	No       int
 }
 
 // Totals returns what is left of each resource that was read.
@@ -97,4 +49,27 @@ func (s *Snapshot) Totals() map[string]int64 {
 		totals[id] = shard.Total(rows)
 	}
 	return totals
+}
+
+// Unlocked returns the rows of a resource that are not Locked.
+func (s *Snapshot) Unlocked(resource string) []shard.Row {
+	if len(s.Locked) == 0 {
+		return s.Stock[resource]
+	}
+	return slices.DeleteFunc(slices.Clone(s.Stock[resource]), func(row shard.Row) bool { return s.Locked[StockRow{resource, row.No}] })
+}
+
+// GuardsSuffice reports whether the commands may be decided on a snapshot that was assumed instead
+// of read. They may if the database's guards would catch any that won only because the assumption
+// was wrong, at whatever time up to until the batch is written. A command that is not named here
+// always reads first.
+func GuardsSuffice(e *event.Event, commands []Command, until time.Time) bool {
+	// The guard of a limit over all tickets is set from the allowances that were read.
+	if e.PerUserLimit > 0 || e.ReleaseDue(until) {
+		return false
+	}
+	return !slices.ContainsFunc(commands, func(c Command) bool {
+		order, ok := c.(*Reserve)
+		return !ok || saleOver(e, order.Items, until)
+	})
 }

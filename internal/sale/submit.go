@@ -36,7 +36,7 @@ type Submit struct {
 func (*Submit) Lane() Lane { return QueueLane }
 
 func (c *Submit) reads(_ *event.Event, q *Query) {
-	q.Queue, q.QueueLength = true, true
+	q.QueueEnd, q.QueueLength = true, true
 }
 
 func (c *Submit) decide(d *decider) Outcome {

@@ -75,10 +75,10 @@ func (w *world) moveTo(now time.Time) {
 // batch decides and commits commands once.
 func (w *world) batch(commands ...sale.Command) ([]sale.Outcome, sale.Writes) {
 	e := event.NewEvent(w.record)
-	outcomes, writes := sale.Decide(e, w.read(sale.QueryFor(e, commands)), commands)
-	w.requireDeclared(commands, writes)
-	w.commit(writes)
-	return outcomes, writes
+	d := sale.Decide(e, w.read(sale.QueryFor(e, commands)), commands)
+	w.requireDeclared(commands, d.Writes)
+	w.commit(d.Writes)
+	return d.Outcomes, d.Writes
 }
 
 // requireDeclared fails if a batch changes a reservation, or raises an allowance, that is not

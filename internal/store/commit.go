@@ -5,37 +5,52 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"slices"
+	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
-	"github.com/stockshard/stockshard/shard"
 )
 
-// A Routing says how a batch chooses its stock rows.
-type Routing uint8
-
-const (
-	// Optimistic chooses from the snapshot and locks only the chosen rows.
-	Optimistic Routing = iota
-	// Locking locks every row of the batch's resources, and then chooses. It costs
+// A Part is what one batch adds to a transaction.
+type Part struct {
+	Event    *event.Event
+	Query    sale.Query
+	Snapshot *sale.Snapshot // that the batch was decided on
+	Writes   *sale.Writes
+	// LockAllRows chooses the stock rows only once all rows of their resources are locked. That costs
 	// two more round trips, and fails only if the rows together hold too little.
-	Locking
-)
+	LockAllRows bool
 
-// Commit writes a batch that was decided on snapshot, all or nothing. It reports
-// whether a take fell back to several rows.
+	// FellBack is set by a commit in which a take needed several rows.
+	FellBack bool
+}
+
+// Commit writes the batches of different events, all or nothing.
 //
-// Nothing was locked while the batch was decided, so the database guards each write. If a guard
+// Nothing was locked while they were decided, so the database guards each write. If a guard
 // trips, the error is an [ErrConflict].
-func (s *Store) Commit(
-	ctx context.Context, e *event.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing,
-) (fellBack bool, err error) {
+func (s *Store) Commit(ctx context.Context, parts ...*Part) error {
+	return s.withWriter(ctx, parts, func(conn *sql.Conn) error {
+		if err := write(ctx, conn, parts); err != nil {
+			return classify(err)
+		}
+		// COMMIT has a round trip of its own, because the row counts must be checked first.
+		done := s.watchCommit()
+		_, err := conn.ExecContext(tag.Purchase.Commit().On(ctx), "COMMIT")
+		done(err)
+		return commitError(err)
+	})
+}
+
+// withWriter puts parts in lock order, and runs a transaction that it rolls back if it fails.
+func (s *Store) withWriter(ctx context.Context, parts []*Part, transaction func(*sql.Conn) error) error {
+	slices.SortFunc(parts, func(a, b *Part) int { return strings.Compare(a.Event.ID, b.Event.ID) })
 	conn, err := s.write.DB.Conn(ctx)
 	if err != nil {
-		return false, classify(err)
+		return classify(err)
 	}
 	committed := false
 	defer func() {
@@ -44,48 +59,39 @@ func (s *Store) Commit(
 		}
 		_ = conn.Close() // This fails only if rollBack has closed it.
 	}()
-
-	if fellBack, err = write(ctx, conn, e, snapshot, w, routing); err != nil {
-		return false, classify(err)
-	}
-	// COMMIT has a round trip of its own, because the row counts must be checked first.
-	done := s.watchCommit()
-	_, err = conn.ExecContext(tag.Purchase.Commit().On(ctx), "COMMIT")
-	done(err)
+	err = transaction(conn)
 	committed = err == nil
-	return fellBack, commitError(err)
+	return err
 }
 
-// write begins a transaction and sends all of a batch's writes, normally in one round trip.
-func write(
-	ctx context.Context, conn *sql.Conn, e *event.Event, snapshot *sale.Snapshot, w *sale.Writes, routing Routing,
-) (fellBack bool, err error) {
-	sc := batchScript(e.ID, snapshot.Now, w)
-	rows := stockRows{byResource: snapshot.Stock}
-	if len(w.Stock) > 0 && (routing == Locking || cancelsOut(w.Stock)) {
-		// The other writes go first, because stock rows are the last in the lock order.
-		if err := run(ctx, conn, sc); err != nil {
-			return false, err
+// write begins a transaction and sends all of its writes, normally in one round trip.
+func write(ctx context.Context, conn *sql.Conn, parts []*Part) error {
+	sc := newPurchaseScript(tag.PurchaseWrite, parts)
+	sc.addOrders(parts)
+	var changes []rowChange
+	for _, p := range parts {
+		rows := p.snapshotRows()
+		if p.LockAllRows && len(p.Writes.Stock) > 0 {
+			// The other writes go first, because stock rows are the last in the lock order.
+			if err := run(ctx, conn, sc); err != nil {
+				return err
+			}
+			var err error
+			if rows, err = lockStock(ctx, conn, p); err != nil {
+				return err
+			}
 		}
-		if rows, err = lockStock(ctx, conn, e, w.Stock); err != nil {
-			return false, err
+		chosen, err := p.choose(rows)
+		if err != nil {
+			return err
 		}
+		changes = append(changes, chosen...)
 	}
-	changes, err := rows.choose(e, w.Stock, snapshot.Rand)
-	if err != nil {
-		return false, err
-	}
-	sc.addStock(e, changes)
+	sc.addStock(changes)
 	if err := run(ctx, conn, sc); err != nil {
-		return false, err
+		return err
 	}
-	return slices.ContainsFunc(changes, rowChange.fellBack), checkFence(ctx, conn, e, w)
-}
-
-// cancelsOut reports whether the takes and gives of any resource add up to zero. Such a change
-// writes no row, so nothing would check its fence.
-func cancelsOut(changes []sale.StockChange) bool {
-	return slices.ContainsFunc(changes, func(c sale.StockChange) bool { return c.Units == 0 })
+	return checkFences(ctx, conn, parts)
 }
 
 // run sends a script, checks its row counts, and empties it.
@@ -109,49 +115,36 @@ func run(ctx context.Context, conn *sql.Conn, sc *script) error {
 	return sc.check(affected)
 }
 
-// lockStock locks and reads all rows of the changed resources. It leaves out any row whose
-// fence is not the event's.
-func lockStock(ctx context.Context, conn *sql.Conn, e *event.Event, changes []sale.StockChange) (stockRows, error) {
-	locked := stockRows{byResource: make(map[string][]shard.Row, len(changes)), locked: true}
-	rows, err := conn.QueryContext(tag.PurchaseLockStock.On(ctx), lockStockSQL(e.ID, changes))
-	if err != nil {
-		return locked, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var (
-			id    string
-			row   shard.Row
-			fence int64
-		)
-		if err := rows.Scan(&id, &row.No, &row.Units, &fence); err != nil {
-			return locked, err
-		}
-		if fence == e.Fence {
-			locked.byResource[id] = append(locked.byResource[id], row)
-		}
-	}
-	return locked, rows.Err()
-}
-
-// checkFence guards a batch that adds reservations but moves no stock, so that no reservation
+// checkFences guards the batches that add reservations but move no stock, so that no reservation
 // outlives its event. The reservations are written already, so a purge that begins after this check
 // waits for them.
-func checkFence(ctx context.Context, conn *sql.Conn, e *event.Event, w *sale.Writes) error {
-	if len(w.Stock) > 0 || !slices.ContainsFunc(w.Reservations, func(r *sale.Reservation) bool { return r.Version == 1 }) {
+func checkFences(ctx context.Context, conn *sql.Conn, parts []*Part) error {
+	var query statement
+	query.sql("SELECT COUNT(*) FROM events FORCE INDEX (PRIMARY) WHERE ")
+	unguarded := 0
+	for _, p := range parts {
+		if len(p.Writes.Stock) > 0 || !slices.ContainsFunc(p.Writes.Reservations, (*sale.Reservation).IsNew) {
+			continue
+		}
+		if unguarded > 0 {
+			query.sql(" OR ")
+		}
+		query.sql("event_id = ").str(p.Event.ID).sql(" AND fence = ").int(p.Event.Fence)
+		unguarded++
+	}
+	if unguarded == 0 {
 		return nil
 	}
-	var current bool
-	const query = "SELECT COUNT(*) FROM events WHERE event_id = ? AND fence = ?"
-	err := conn.QueryRowContext(tag.PurchaseCheckFence.On(ctx), query, e.ID, e.Fence).Scan(&current)
-	if err == nil && !current {
+	var current int
+	err := conn.QueryRowContext(tag.PurchaseCheckFence.On(ctx), query.String()).Scan(&current)
+	if err == nil && current != unguarded {
 		return ErrConflict
 	}
 	return err
 }
 
 // rollBack ends any transaction on conn. Most errors leave the transaction open, with its locks
-// held.
+// held, and the next BEGIN would commit it.
 func rollBack(ctx context.Context, conn *sql.Conn) {
 	if _, err := conn.ExecContext(tag.Purchase.Rollback().On(ctx), "ROLLBACK"); err != nil {
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // This closes the socket.

@@ -74,15 +74,18 @@ func (s *Store) EventHeads(ctx context.Context, fromRevision int64, after string
 }
 
 // HotEvents lists the events that Redis may hold orders for.
-func (s *Store) HotEvents(ctx context.Context) (ids []string, err error) {
-	const query = "SELECT " + fromLiveShards + "event_id FROM events WHERE was_hot = 1 AND NOT deleting"
-	err = s.watch.as(ctx, tag.HotFind).Raw(query).Scan(&ids).Error
-	return ids, classify(err)
+func (s *Store) HotEvents(ctx context.Context) (heads []EventHead, err error) {
+	const query = "SELECT " + fromLiveShards + "event_id, revision FROM events WHERE was_hot = 1 AND NOT deleting"
+	err = s.watch.as(ctx, tag.HotFind).Raw(query).Scan(&heads).Error
+	return heads, classify(err)
 }
 
 // Now reads the database's clock.
 func (s *Store) Now(ctx context.Context) (time.Time, error) {
 	now, err := clock(s.watch.as(ctx, tag.Clock))
+	if err == nil {
+		s.clock.set(now)
+	}
 	return now, classify(err)
 }
 

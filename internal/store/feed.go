@@ -27,7 +27,7 @@ type FeedHead struct {
 	Epoch      int64
 	LastSeq    int64
 	TrimmedSeq int64
-	// LastBatch is the batch with the number LastSeq. Only [Store.NumberChanges] fills it in.
+	// LastBatch is the batch with the number LastSeq. It is not a column.
 	LastBatch BatchID `gorm:"-"`
 }
 
@@ -58,32 +58,49 @@ func readFeedHead(tx *gorm.DB, eventID string) (FeedHead, error) {
 	return heads[0], nil
 }
 
+// A FeedPeek is a feed's head, and whether any change has yet to be numbered.
+type FeedPeek struct {
+	FeedHead
+	Pending bool
+}
+
+// PeekFeeds reads the feeds of events with one statement, which locks nothing. It leaves out those that don't exist.
+func (s *Store) PeekFeeds(ctx context.Context, eventIDs ...string) (map[string]FeedPeek, error) {
+	var rows []struct {
+		FeedPeek
+		Last BatchID
+	}
+	const (
+		changes = "FROM changes FORCE INDEX (by_seq) WHERE changes.event_id = feeds.event_id AND "
+		query   = "SELECT *, EXISTS (SELECT 1 " + changes + "seq IS NULL) AS pending, " +
+			"(SELECT batch_id " + changes + "seq = feeds.last_seq LIMIT 1) AS last FROM feeds WHERE event_id IN ?"
+	)
+	err := s.feed.as(ctx, tag.FeedPeek).Raw(query, eventIDs).Scan(&rows).Error
+	if connect.ErrorNumber(err) == connect.LockWaitTimeout {
+		// A whole table is locked. This must not be ErrLocked, because there is no head to return.
+		return nil, fmt.Errorf("%w: %w", errUnavailable, err)
+	}
+	peeks := make(map[string]FeedPeek, len(rows))
+	for _, row := range rows {
+		row.LastBatch = row.Last
+		peeks[row.EventID] = row.FeedPeek
+	}
+	return peeks, classify(err)
+}
+
 // NumberChanges numbers a page of an event's committed changes. It returns the new head, and
 // whether more changes may be unnumbered. If there is nothing to number, it locks nothing. If it
 // fails with [ErrLocked], it still returns the head as it was before.
 func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHead, more bool, err error) {
-	var peek []struct {
-		FeedHead
-		Pending bool
-		Last    BatchID
-	}
-	const peekSQL = "SELECT *, EXISTS (SELECT 1 FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NULL) " +
-		"AS pending, (SELECT batch_id FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq = feeds.last_seq LIMIT 1) " +
-		"AS last FROM feeds WHERE event_id = ?"
-	err = s.feed.as(ctx, tag.FeedPeek).Raw(peekSQL, eventID, eventID, eventID).Scan(&peek).Error
+	peeks, err := s.PeekFeeds(ctx, eventID)
+	before, found := peeks[eventID]
 	switch {
-	case connect.ErrorNumber(err) == connect.LockWaitTimeout:
-		// A whole table is locked. This must not be ErrLocked, because there is no head to return.
-		return head, false, fmt.Errorf("%w: %w", errUnavailable, err)
 	case err != nil:
-		return head, false, classify(err)
-	case len(peek) == 0:
+		return head, false, err
+	case !found:
 		return head, false, reason.NoSuchEvent(eventID)
-	}
-	before := peek[0].FeedHead
-	before.LastBatch = peek[0].Last
-	if !peek[0].Pending {
-		return before, false, nil
+	case !before.Pending:
+		return before.FeedHead, false, nil
 	}
 
 	err = s.feed.transact(ctx, tag.FeedNumber, func(tx *gorm.DB) error {
@@ -119,7 +136,7 @@ func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHea
 		return tx.Exec("UPDATE feeds SET last_seq = ? WHERE event_id = ?", head.LastSeq, eventID).Error
 	})
 	if err != nil {
-		return before, false, err
+		return before.FeedHead, false, err
 	}
 	return head, more, nil
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"time"
 
 	"gorm.io/gorm"
@@ -46,7 +47,9 @@ func (s *Store) watchCommit() (done func(error)) {
 	timer := time.AfterFunc(slowCommit, func() { s.commitsInDoubt.Store(true) })
 	return func(err error) {
 		timer.Stop()
-		s.commitsInDoubt.Store(err != nil)
+		if !errors.Is(err, ErrConflict) && !errors.Is(err, ErrLocked) { // Those end a script before its COMMIT.
+			s.commitsInDoubt.Store(err != nil)
+		}
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A batch needs the first and last position of each subqueue. GROUP BY jumps from one subqueue to
+// A batch that serves the queue needs the first and last position of each subqueue. GROUP BY jumps from one subqueue to
 // the next only if the table's statistics say that subqueues are long. Otherwise it scans every
 // row, and a queue can grow long within seconds, well before the statistics follow. So a replica
 // remembers the subqueues that it has found to be long. It asks for their ends by name, and groups
@@ -18,6 +18,8 @@ const (
 	isLongSQL = "IF(COUNT(*) >= 64, 'long', NULL)"
 	// maxLongSubqueues bounds a statement's size.
 	maxLongSubqueues = 256
+	// manySubqueues make a queue too long to scan in a search for events, even if each is short.
+	manySubqueues = 64
 	// longMemory is how long an event is remembered if nothing reads its queue.
 	longMemory = time.Minute
 )
@@ -40,15 +42,15 @@ func (l *longSubqueues) of(eventID string) []string {
 	return l.byEvent[eventID].subqueues
 }
 
-// set records what a read found, unless a read that began later has already been recorded. The
+// set records the long subqueues that a read found among all, unless a read that began later has already been recorded. The
 // earlier read may have seen the queue before it grew.
-func (l *longSubqueues) set(eventID string, subqueues []string, asked time.Time) {
+func (l *longSubqueues) set(eventID string, subqueues []string, all int, asked time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byEvent[eventID].asked.After(asked) {
 		return
 	}
-	if len(subqueues) == 0 {
+	if len(subqueues) == 0 && all < manySubqueues {
 		delete(l.byEvent, eventID)
 		return
 	}
@@ -58,7 +60,7 @@ func (l *longSubqueues) set(eventID string, subqueues []string, asked time.Time)
 	l.byEvent[eventID] = longEntry{subqueues[:min(len(subqueues), maxLongSubqueues)], asked}
 }
 
-// events lists the events that have a long subqueue, and forgets any whose queue has not been read
+// events lists the events that have a long subqueue or many, and forgets any whose queue has not been read
 // for longMemory.
 func (l *longSubqueues) events() []string {
 	l.mu.Lock()
@@ -70,5 +72,5 @@ func (l *longSubqueues) events() []string {
 // isLongSubqueue reports whether the row describes a subqueue that is long, or that was long and is
 // not yet empty.
 func (r *unionRow) isLongSubqueue() bool {
-	return (r.table == fromQueue && r.name != nil) || (r.table == fromLongSubqueue && r.extra != 0)
+	return (r.source == fromSubqueues && r.name != nil) || (r.source == fromLongSubqueue && r.extra != 0)
 }

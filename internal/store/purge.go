@@ -13,7 +13,9 @@ import (
 // transactions. The event's own row goes last, so an interrupted purge can be
 // repeated. It returns how many reservations it removed.
 func (s *Store) Purge(ctx context.Context, r *event.Record, pace Pacer) (reservations int64, err error) {
-	tables := []string{"reservations", "allowances", "ticket_returns", "queue", "changes", "feeds", "ledger", "stock", "events"}
+	tables := []string{
+		"reservations", "allowances", "ticket_returns", "queue", "waited_for", "changes", "feeds", "ledger", "stock", "events",
+	}
 	for _, table := range tables {
 		for deleted := int64(scanPage); deleted == scanPage; {
 			err := s.retry(ctx, tag.Purge, func(tx *gorm.DB) error {

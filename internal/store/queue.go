@@ -48,8 +48,7 @@ func readQueue(tx *gorm.DB, eventID string) (queue []sale.QueueEntry, err error)
 	return queue, err
 }
 
-// EventsWithQueue lists, in order of id, the events that have queued orders or recently had a long
-// subqueue.
+// EventsWithQueue lists, in order of id, the events that have queued orders or recently had many.
 func (s *Store) EventsWithQueue(ctx context.Context) (ids []string, err error) {
 	known := s.long.events()
 	tx := s.watch.as(ctx, tag.QueueFind).Table("queue FORCE INDEX (PRIMARY)").Select(fromLiveShards + "DISTINCT event_id")
@@ -64,19 +63,19 @@ func (s *Store) EventsWithQueue(ctx context.Context) (ids []string, err error) {
 
 // Places reads the position of every order in an event's queue.
 func (s *Store) Places(ctx context.Context, e *event.Event) (*sale.Places, error) {
-	const query = "SELECT strand, position FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ? ORDER BY strand, position"
+	const query = "SELECT strand, position FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ?"
 	rows, err := s.read.DB.QueryContext(tag.QueuePlaces.On(ctx), query, e.ID)
 	if err != nil {
 		return nil, classify(err)
 	}
 	defer rows.Close()
-	positions := make(map[sale.Subqueue][]int64)
+	var queue []sale.QueueEntry
 	for rows.Next() {
 		var entry sale.QueueEntry
 		if err := rows.Scan(&entry.Subqueue, &entry.Position); err != nil {
 			return nil, classify(err)
 		}
-		positions[entry.Subqueue] = append(positions[entry.Subqueue], entry.Position)
+		queue = append(queue, entry)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, classify(err)
@@ -85,5 +84,5 @@ func (s *Store) Places(ctx context.Context, e *event.Event) (*sale.Places, error
 	if e.Shuffle { // Nothing else about a place depends on the time.
 		now, err = eventClock(s.read.as(ctx, tag.QueuePlaces), e.ID)
 	}
-	return sale.NewPlaces(e, now, positions), classify(err)
+	return sale.NewPlaces(e, now, queue), classify(err)
 }

@@ -18,3 +18,42 @@ func frontSQL(eventID string, plan []sale.SubqueueRead) string {
 	}
 	return q.String()
 }
+
+// addQueue adds and removes entries. A waiter's tickets are listed in the same transaction as its entry.
+func (sc *script) addQueue(eventID string, enqueued, dequeued []sale.QueueEntry) {
+	if len(enqueued) > 0 {
+		subqueues := make([]sale.Subqueue, len(enqueued))
+		for i, entry := range enqueued {
+			subqueues[i] = entry.Subqueue
+		}
+		sc.addWaitedFor(eventID, ticketsIn(subqueues))
+		s := sc.next(expectation{}).sql("INSERT INTO queue (event_id, strand, position, reservation_id, listed) VALUES ")
+		for _, entry := range enqueued {
+			s.row(eventID).str(string(entry.Subqueue)).sql(",").int(entry.Position).sql(",").str(entry.Reservation).sql(",").
+				bool(entry.Subqueue != sale.NoWait).sql(")")
+		}
+	}
+	bySubqueue := make(map[sale.Subqueue][]sale.QueueEntry)
+	for _, entry := range dequeued {
+		bySubqueue[entry.Subqueue] = append(bySubqueue[entry.Subqueue], entry)
+	}
+	for subqueue, entries := range bySubqueue {
+		// Only the multiple-table form of DELETE takes an index hint.
+		s := sc.next(expectation{}).sql("DELETE queue FROM queue FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID).
+			sql(" AND strand = ").str(string(subqueue))
+		s.in("position", len(entries), func(i int) { s.int(entries[i].Position) })
+		s.in("CONCAT(reservation_id)", len(entries), func(i int) { s.str(entries[i].Reservation) })
+	}
+}
+
+// addWaitedFor lists tickets. A row that exists gets a shared lock, so batches don't wait for each
+// other, but nobody can remove it before this transaction ends.
+func (sc *script) addWaitedFor(eventID string, tickets []string) {
+	if len(tickets) == 0 {
+		return
+	}
+	s := sc.next(expectation{}).sql("INSERT IGNORE INTO waited_for (event_id, ticket_id) VALUES ")
+	for _, ticket := range tickets {
+		s.row(eventID).str(ticket).sql(")")
+	}
+}

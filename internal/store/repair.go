@@ -8,6 +8,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/audit"
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -30,7 +31,7 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift audit.D
 			}
 			sc := &script{tag: tag.EditRepair}
 			sc.addQueue(eventID, drift.Enqueued, drift.Dequeued)
-			sc.addAllowances(eventID, drift.Allowances)
+			sc.addAllowances([]*Part{{Event: event.NewEvent(*r), Writes: &sale.Writes{Allowances: drift.Allowances}}})
 			return exec(tx, sc)
 		},
 		change: func(_ *gorm.DB, d *event.Draft) error {

@@ -57,3 +57,16 @@ func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[stri
 	}
 	return due, classify(err)
 }
+
+// OverdueFor finds up to limit overdue holds of an event whose expiry could end a shortage. It takes the
+// newest first, because [Store.Overdue] is working through them from the oldest.
+func (s *Store) OverdueFor(ctx context.Context, eventID string, short sale.Shortage, limit int) ([]*sale.Reservation, error) {
+	inTheWay := s.write.ORM.Where("user_id IN ?", short.Users)
+	for _, ticket := range short.Tickets {
+		inTheWay = inTheWay.Or("LOCATE(?, items)", `"`+ticket+`"`) // A false match only expires a hold sooner.
+	}
+	var rows []reservationRow
+	err := s.write.as(ctx, tag.ExpiryFindFor).Table("reservations FORCE INDEX (by_deadline)").Select("*").
+		Where("event_id = ?"+overdueSQL, eventID).Where(inTheWay).Order("deadline DESC").Limit(limit).Find(&rows).Error
+	return reservations(rows), classify(err)
+}

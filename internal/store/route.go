@@ -1,62 +1,147 @@
 package store
 
 import (
+	"context"
+	"database/sql"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/shard"
 )
 
 // stockRows are the rows that a batch may choose from.
 type stockRows struct {
 	byResource map[string][]shard.Row
-	locked     bool // if not, they are as the snapshot had them
+	knowledge  knowledge
 }
+
+// A knowledge says how a batch knows what its stock rows hold.
+type knowledge uint8
+
+const (
+	seen    knowledge = iota // they are as a snapshot had them
+	locked                   // they were read under lock
+	assumed                  // they were not read
+)
 
 // A rowChange is a batch's change to one resource, with its rows chosen.
 type rowChange struct {
+	event    *event.Event
 	resource string
 	take     bool
 	parts    []shard.Row // the units to take from each row, or to give to one
-	// locked says that the rows were chosen while they were locked. Otherwise, seen is what the
-	// first of them held in the snapshot.
-	locked bool
-	seen   int64
+	// expected is an SQL expression for what the row of a take holds if no other batch has got there first.
+	expected fragment
 }
 
 func (c rowChange) fellBack() bool { return len(c.parts) > 1 }
 
-// choose picks the rows for each of a batch's changes.
-func (s stockRows) choose(e *event.Event, changes []sale.StockChange, rng *rand.Rand) ([]rowChange, error) {
-	chosen := make([]rowChange, 0, len(changes))
-	for _, c := range changes {
-		rows := s.byResource[c.Resource]
+// snapshotRows leaves out the rows that are locked, unless a take can't do without them.
+func (p *Part) snapshotRows() stockRows {
+	rows := stockRows{byResource: make(map[string][]shard.Row, len(p.Writes.Stock))}
+	for _, c := range p.Writes.Stock {
+		rows.byResource[c.Resource] = p.Snapshot.Unlocked(c.Resource)
+		if shard.Total(rows.byResource[c.Resource]) < -c.Units {
+			rows.byResource[c.Resource] = p.Snapshot.Stock[c.Resource]
+		}
+	}
+	return rows
+}
+
+// lockStock locks and reads all rows of the changed resources. It leaves out any row whose
+// fence is not the event's.
+func lockStock(ctx context.Context, conn *sql.Conn, p *Part) (stockRows, error) {
+	found := stockRows{byResource: make(map[string][]shard.Row, len(p.Writes.Stock)), knowledge: locked}
+	rows, err := conn.QueryContext(tag.PurchaseLockStock.On(ctx), lockStockSQL(p.Event.ID, p.Writes.Stock))
+	if err != nil {
+		return found, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var (
+			id    string
+			row   shard.Row
+			fence int64
+		)
+		if err := rows.Scan(&id, &row.No, &row.Units, &fence); err != nil {
+			return found, err
+		}
+		if fence == p.Event.Fence {
+			found.byResource[id] = append(found.byResource[id], row)
+		}
+	}
+	return found, rows.Err()
+}
+
+// choose picks the rows for each of the batch's changes.
+func (p *Part) choose(from stockRows) ([]rowChange, error) {
+	chosen := make([]rowChange, len(p.Writes.Stock))
+	for i, c := range p.Writes.Stock {
+		rows := from.byResource[c.Resource]
+		change := rowChange{event: p.Event, resource: c.Resource, take: c.Units <= 0, expected: noConflictSQL}
 		switch {
-		case s.locked && len(rows) == 0:
+		case from.knowledge == locked && len(rows) == 0:
 			return nil, fmt.Errorf("%w: the settings of %q changed", ErrConflict, c.Resource)
-		case c.Units > 0:
-			part := shard.Row{No: anyOrdinaryRow(rows, e.ShardCount(c.Resource), rng), Units: c.Units}
-			chosen = append(chosen, rowChange{resource: c.Resource, parts: []shard.Row{part}})
-		case c.Units < 0:
-			parts, ok := c.Route(rows, rng)
-			if !ok {
+		case c.Units >= 0:
+			change.parts = []shard.Row{{No: p.anyOrdinaryRow(c.Resource, rows), Units: c.Units}}
+		default:
+			var ok bool
+			if change.parts, ok = c.Route(rows, p.Snapshot.Rand); !ok {
 				return nil, fmt.Errorf("%w: %q ran short", ErrConflict, c.Resource)
 			}
-			first := rows[slices.IndexFunc(rows, func(row shard.Row) bool { return row.No == parts[0].No })]
-			chosen = append(chosen, rowChange{resource: c.Resource, take: true, parts: parts, locked: s.locked, seen: first.Units})
+			change.expected = from.expected(rows, change.parts)
 		}
+		chosen[i], p.FellBack = change, p.FellBack || change.fellBack()
 	}
 	return chosen, nil
 }
 
-// anyOrdinaryRow picks a row to give units back to. If the rows were not read, it trusts the
-// cached shard count, because a row that is gone shows in the write's row count.
-func anyOrdinaryRow(rows []shard.Row, shardCount int, rng *rand.Rand) int {
-	if ordinary, _, _ := event.SplitShare(rows); len(ordinary) > 0 {
-		return ordinary[rng.IntN(len(ordinary))].No
+func (s stockRows) expected(rows, parts []shard.Row) fragment {
+	switch {
+	case s.knowledge == locked: // Only a batch that has lost a race locks all rows.
+		return conflictSQL
+	case s.knowledge == assumed, len(parts) > 1:
+		return noConflictSQL
 	}
-	return rng.IntN(shardCount)
+	return intLiteral(rows[slices.IndexFunc(rows, func(row shard.Row) bool { return row.No == parts[0].No })].Units)
+}
+
+// anyOrdinaryRow picks a row to give units back to, if possible one that is not locked. If the rows
+// were not read, it trusts the cached shard count, because a row that is gone shows in the write's row count.
+func (p *Part) anyOrdinaryRow(resource string, rows []shard.Row) int {
+	if ordinary, _, _ := event.SplitShare(rows); len(ordinary) > 0 {
+		return ordinary[p.Snapshot.Rand.IntN(len(ordinary))].No
+	}
+	count := p.Event.ShardCount(resource)
+	first := p.Snapshot.Rand.IntN(count)
+	for i := range count {
+		if no := (first + i) % count; !p.Snapshot.Locked[sale.StockRow{Resource: resource, No: no}] {
+			return no
+		}
+	}
+	return first
+}
+
+// LockedRows returns the stock rows of an event that another transaction has locked just now.
+func (s *Store) LockedRows(ctx context.Context, eventID string) (map[sale.StockRow]bool, error) {
+	const query = "SELECT resource_id AS resource, row_no AS no FROM stock FORCE INDEX (PRIMARY) WHERE event_id = ?"
+	var all, free []sale.StockRow
+	tx := s.write.as(ctx, tag.PurchaseFindLocks)
+	if err := tx.Raw(query, eventID).Scan(&all).Error; err != nil {
+		return nil, classify(err)
+	}
+	if err := tx.Raw(query+" FOR UPDATE SKIP LOCKED", eventID).Scan(&free).Error; err != nil {
+		return nil, classify(err)
+	}
+	rows := make(map[sale.StockRow]bool, len(all))
+	for _, row := range all {
+		rows[row] = true
+	}
+	for _, row := range free {
+		delete(rows, row)
+	}
+	return rows, nil
 }

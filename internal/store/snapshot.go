@@ -12,38 +12,44 @@ import (
 	"github.com/stockshard/stockshard/shard"
 )
 
-// Read answers a batch's query.
-func (s *Store) Read(ctx context.Context, eventID string, q sale.Query) (*sale.Snapshot, error) {
-	snapshot, err := s.write.snapshot(tag.PurchaseRead.On(ctx), eventID, q, &s.long)
-	return snapshot, classify(err)
+// Read answers the queries of a group's batches, which must be about different events.
+func (s *Store) Read(ctx context.Context, queries ...sale.Query) ([]*sale.Snapshot, error) {
+	snapshots, err := s.snapshots(tag.PurchaseRead.On(ctx), s.write, queries)
+	return snapshots, classify(err)
 }
 
 // ReadQueue reads an event's stock, and the first and last position of each subqueue, to plan which
 // orders to serve.
 func (s *Store) ReadQueue(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
 	q := sale.StockQuery(e)
-	q.Queue = true
-	snapshot, err := s.write.snapshot(tag.QueuePlan.On(ctx), e.ID, q, &s.long)
-	return snapshot, classify(err)
+	q.Subqueues = true
+	return s.snapshot(tag.QueuePlan.On(ctx), s.write, q)
 }
 
 // ReadStock reads the stock of every resource of an event, to answer a request for availability.
 func (s *Store) ReadStock(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
-	snapshot, err := s.read.snapshot(tag.AvailabilityRead.On(ctx), e.ID, sale.StockQuery(e), &s.long)
-	return snapshot, classify(err)
+	return s.snapshot(tag.AvailabilityRead.On(ctx), s.read, sale.StockQuery(e))
 }
 
 // ReadShares is [Store.ReadStock] for resetting Redis's counts, which must not wait behind callers'
 // look-ups.
 func (s *Store) ReadShares(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
-	snapshot, err := s.watch.snapshot(tag.HotShares.On(ctx), e.ID, sale.StockQuery(e), &s.long)
-	return snapshot, classify(err)
+	return s.snapshot(tag.HotShares.On(ctx), s.watch, sale.StockQuery(e))
 }
 
-// A unionRow is a row of snapshotSQL's result. Its columns are those of a reservation, and the
-// other tables use the first few for their own values.
+func (s *Store) snapshot(ctx context.Context, p pool, q sale.Query) (*sale.Snapshot, error) {
+	snapshots, err := s.snapshots(ctx, p, []sale.Query{q})
+	if err != nil {
+		return nil, classify(err)
+	}
+	return snapshots[0], nil
+}
+
+// A unionRow is a row of snapshotSQL's result. After its source and its event, its columns are those of
+// a reservation, and the other sources use the first few for their own values.
 type unionRow struct {
-	table                             int
+	source                            source
+	event                             sql.RawBytes
 	count, extra                      int64
 	id, name                          sql.RawBytes
 	time                              sql.NullTime
@@ -54,51 +60,66 @@ type unionRow struct {
 	reason                            sql.NullString
 }
 
-func (p pool) snapshot(ctx context.Context, eventID string, q sale.Query, long *longSubqueues) (*sale.Snapshot, error) {
+func (s *Store) snapshots(ctx context.Context, p pool, queries []sale.Query) ([]*sale.Snapshot, error) {
 	asked := time.Now()
-	rows, err := p.DB.QueryContext(ctx, snapshotSQL(eventID, q, long.of(eventID)...))
+	rows, err := p.DB.QueryContext(ctx, snapshotSQL(queries, &s.long))
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 
-	snapshot := &sale.Snapshot{
-		Stock:        make(map[string][]shard.Row, len(q.Resources)),
-		Allowances:   make(map[string][]sale.Allowance),
-		Reservations: make(map[string]*sale.Reservation),
-		Returns:      make(map[sale.ReturnKey]*sale.Return),
-		Queue:        make(map[sale.Subqueue]sale.PositionRange),
-		Rand:         rand.New(globalSource{}),
+	snapshots, byEvent := make([]*sale.Snapshot, len(queries)), make(map[string]*sale.Snapshot, len(queries))
+	for i, q := range queries {
+		snapshots[i] = newSnapshot(q)
+		byEvent[q.Event] = snapshots[i]
 	}
 	var r unionRow
 	columns := []any{
-		&r.table, &r.count, &r.extra, &r.id, &r.name, &r.time, &r.items, &r.state,
+		&r.source, &r.event, &r.count, &r.extra, &r.id, &r.name, &r.time, &r.items, &r.state,
 		&r.updateTime, &r.deadline, &r.confirmTime, &r.position, &r.holdTTL, &r.holdStart, &r.reason,
-	}[:1+unionColumns(q)]
-	var nowLong []string
+	}[:2+unionColumns(queries)]
+	overdue, nowLong := false, make(map[string][]string)
 	for rows.Next() {
 		if err := rows.Scan(columns...); err != nil {
 			return nil, err
 		}
-		r.addTo(snapshot)
+		r.addTo(byEvent[string(r.event)])
+		overdue = overdue || r.source == fromOverdue
 		if r.isLongSubqueue() {
-			nowLong = append(nowLong, string(r.id))
+			nowLong[string(r.event)] = append(nowLong[string(r.event)], string(r.id))
 		}
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
 	}
-	if q.Queue {
-		long.set(eventID, nowLong, asked)
+	for i, q := range queries {
+		snapshots[i].Overdue = overdue // The search ends at the first hold, so it clears no other event.
+		if q.Subqueues {
+			s.long.set(q.Event, nowLong[q.Event], len(snapshots[i].Subqueues), asked)
+		}
 	}
-	return snapshot, nil
+	return snapshots, nil
+}
+
+func newSnapshot(q sale.Query) *sale.Snapshot {
+	snapshot := &sale.Snapshot{
+		Stock:        make(map[string][]shard.Row, len(q.Resources)),
+		Allowances:   make(map[string][]sale.Allowance),
+		Reservations: make(map[string]*sale.Reservation),
+		Returns:      make(map[sale.ReturnKey]*sale.Return),
+		Rand:         Rand,
+	}
+	if q.Subqueues {
+		snapshot.Subqueues = make(map[sale.Subqueue]sale.PositionRange)
+	}
+	return snapshot
 }
 
 func (r *unionRow) addTo(s *sale.Snapshot) {
 	id := string(r.id)
-	switch r.table {
+	switch r.source {
 	case fromEvents:
-		s.Fence, s.Now = r.count, r.time.Time
+		s.Fence, s.Unlisted, s.Now = r.count, r.extra != 0, r.time.Time
 	case fromStock:
 		s.Stock[id] = append(s.Stock[id], shard.Row{No: int(r.extra), Units: r.count})
 	case fromAllowances:
@@ -112,20 +133,27 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 			Position: r.position, HoldTTL: r.holdTTL, HoldStart: r.holdStart, Reason: r.reason,
 		}
 		s.Reservations[id] = row.reservation()
-	case fromQueue, fromLongSubqueue:
-		if r.table == fromQueue || r.extra != 0 { // A long subqueue may have emptied.
-			s.Queue[sale.Subqueue(id)] = sale.PositionRange{First: r.count, Last: r.extra}
-		}
-	case fromQueueLength:
-		s.QueueLength = r.count
 	case fromReturns:
 		row := returnRow{ReservationID: id, ReturnID: string(r.name), ReturnAll: r.extra != 0, Items: r.items, ReturnTime: r.time.Time}
 		ret := row.ticketReturn()
 		s.Returns[ret.ReturnKey] = ret
+	case fromWaitedFor:
+		s.WaitedFor = append(s.WaitedFor, id)
+	case fromSubqueues, fromLongSubqueue:
+		if r.source == fromSubqueues || r.extra != 0 { // A long subqueue may have emptied.
+			s.Subqueues[sale.Subqueue(id)] = sale.PositionRange{First: r.count, Last: r.extra}
+		}
+	case fromQueueEnd:
+		s.QueueEnd = max(s.QueueEnd, r.count)
+	case fromQueueLength:
+		s.QueueLength = r.count
+	case fromOverdue:
 	}
 }
 
-// globalSource is the runtime's generator, which is safe for concurrent use.
+// Rand draws from the runtime's generator, and so is safe for concurrent use.
+var Rand = rand.New(globalSource{})
+
 type globalSource struct{}
 
 func (globalSource) Uint64() uint64 { return rand.Uint64() }

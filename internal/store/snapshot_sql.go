@@ -2,86 +2,167 @@ package store
 
 import (
 	"encoding/hex"
+	"slices"
 
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// The tables that a snapshot's rows come from.
+// A source says which part of a snapshot's statement a row comes from.
+type source int64
+
 const (
-	fromEvents = iota
+	fromEvents source = iota
 	fromStock
 	fromAllowances
 	fromReservations
 	fromReturns
-	fromQueue
+	fromOverdue
+	fromWaitedFor
+	fromSubqueues
 	fromLongSubqueue
+	fromQueueEnd
 	fromQueueLength
 )
+
+// overdueSQL matches the holds that are well past their deadline. Without the margin, a steady
+// stream of expiries would always have some hold overdue, and nobody could ever be refused.
+const overdueSQL = " AND state = 'HELD' AND deadline <= UTC_TIMESTAMP(6) - INTERVAL 500000 MICROSECOND"
 
 // snapshotSQL reads all tables in one statement, which at READ COMMITTED sees one instant.
 // With two statements, a retry could miss the first attempt's reservation but see the stock
 // that it took, and be refused.
 //
 // Indexes are forced because a large table's statistics know nothing of a new event, which
-// misleads the optimizer. long names the subqueues to ask for one by one.
-func snapshotSQL(eventID string, q sale.Query, long ...string) string {
-	s := &statement{text: make([]byte, 0, 1024+48*(len(q.Reservations)+len(q.Users)))}
-	// from starts a branch of the union. It selects the given columns, and NULL for the rest.
-	from := func(source int64, table fragment, columns ...fragment) *statement {
-		if source != fromEvents {
-			s.sql(" UNION ALL ")
-		}
-		s.sql("SELECT ").int(source)
-		for i := range unionColumns(q) {
-			s.sql(", ")
-			if i < len(columns) {
-				s.sql(columns[i])
-			} else {
-				s.sql("NULL")
-			}
-		}
-		return s.sql(" FROM ").sql(table).sql(" FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID)
+// misleads the optimizer.
+func snapshotSQL(queries []sale.Query, long *longSubqueues) string {
+	u := &union{columns: unionColumns(queries)}
+	unlisted := fragment("0")
+	takers := slices.DeleteFunc(slices.Clone(queries), func(q sale.Query) bool { return len(q.Tickets) == 0 })
+	if len(takers) > 0 || queries[0].Subqueues {
+		unlisted = "EXISTS (SELECT 1 FROM queue FORCE INDEX (by_listed) WHERE queue.event_id = events.event_id AND listed = 0)"
 	}
+	u.from(fromEvents, "events FORCE INDEX (PRIMARY)", "fence", unlisted, "NULL", "NULL", "UTC_TIMESTAMP(6)").ofEvents(queries)
+	u.byKeys(fromStock, "stock", queries, "resource_id", func(q sale.Query) []string { return q.Resources },
+		"CAST(remaining AS SIGNED)", "row_no", "resource_id")
+	u.byKeys(fromAllowances, "allowances", queries, "user_id", func(q sale.Query) []string { return q.Users },
+		"used", "period", "user_id", "scope")
+	u.byKeys(fromReservations, "reservations", queries, "reservation_id", func(q sale.Query) []string { return q.Reservations },
+		"version", "sell_at_once", "reservation_id", "user_id", "create_time",
+		"items", "state", "update_time", "deadline", "confirm_time", "position", "hold_ttl_us", "hold_start", "reason")
+	u.byKeys(fromWaitedFor, "waited_for", queries, "ticket_id", ticketsOf, "0", "0", "ticket_id")
+	if len(takers) > 0 {
+		u.from(fromOverdue, "reservations FORCE INDEX (by_deadline)", "0", "0").ofEvents(takers).sql(overdueSQL + " LIMIT 1")
+	}
+	for _, q := range queries {
+		u.addReturns(q)
+		u.addQueue(q, long)
+	}
+	return u.sql(")").String()
+}
 
-	from(fromEvents, "events", "fence", "0", "NULL", "NULL", "UTC_TIMESTAMP(6)")
-	if len(q.Resources) > 0 {
-		from(fromStock, "stock", "CAST(remaining AS SIGNED)", "row_no", "resource_id").
-			sql(" AND resource_id IN (").strs(q.Resources).sql(")")
+func ticketsOf(q sale.Query) []string { return q.Tickets }
+
+// A union is a statement that reads several tables into rows of one shape.
+type union struct {
+	statement
+	columns int
+}
+
+// unionColumns returns how many columns follow the source and the event. It uses as few as it
+// can, because for a small batch MySQL spends longer on a statement's columns than on its rows.
+func unionColumns(queries []sale.Query) int {
+	if slices.ContainsFunc(queries, func(q sale.Query) bool { return len(q.Reservations)+len(q.Returns) > 0 }) {
+		return 14
 	}
-	if len(q.Users) > 0 {
-		from(fromAllowances, "allowances", "used", "period", "user_id", "scope").sql(" AND user_id IN (").strs(q.Users).sql(")")
+	return 5
+}
+
+// from starts a branch, up to its WHERE. It selects the given columns, and NULL for the rest.
+func (u *union) from(src source, table fragment, columns ...fragment) *statement {
+	return u.fromEvent(src, "event_id", table, columns...)
+}
+
+func (u *union) fromEvent(src source, event, table fragment, columns ...fragment) *statement {
+	if len(u.text) > 0 {
+		u.sql(") UNION ALL ")
 	}
-	if len(q.Reservations) > 0 {
-		from(fromReservations, "reservations", "version", "sell_at_once", "reservation_id", "user_id", "create_time",
-			"items", "state", "update_time", "deadline", "confirm_time", "position", "hold_ttl_us", "hold_start", "reason").
-			sql(" AND reservation_id IN (").strs(q.Reservations).sql(")")
+	u.sql("(SELECT ").int(int64(src)).sql(", ").sql(event)
+	for i := range u.columns {
+		u.sql(", ")
+		if i < len(columns) {
+			u.sql(columns[i])
+		} else {
+			u.sql("NULL")
+		}
 	}
-	if q.Queue {
-		from(fromQueue, "queue", "MIN(position)", "MAX(position)", "strand", isLongSQL).
-			exceptSubqueues(long).sql(" GROUP BY event_id, strand")
-		for i := range long {
-			from(fromLongSubqueue, "queue", "COALESCE(MIN(position), 0)", "COALESCE(MAX(position), 0)", hexLiteral(long[i])).
-				sql(" AND strand = ").str(long[i])
+	return u.sql(" FROM ").sql(table).sql(" WHERE ")
+}
+
+// byKeys adds a branch for the rows whose key column has one of the values that a query lists.
+func (u *union) byKeys(src source, table fragment, queries []sale.Query, key fragment, list func(sale.Query) []string, columns ...fragment) {
+	if slices.ContainsFunc(queries, func(q sale.Query) bool { return len(list(q)) > 0 }) {
+		u.from(src, table+" FORCE INDEX (PRIMARY)", columns...).ofKeys(queries, key, list)
+	}
+}
+
+// summary starts a branch that gives one row about an event's queue, even if that is empty.
+func (u *union) summary(src source, eventID string, index fragment, columns ...fragment) *statement {
+	return u.fromEvent(src, hexLiteral(eventID), "queue FORCE INDEX ("+index+")", columns...).sql("event_id = ").str(eventID)
+}
+
+func (u *union) addReturns(q sale.Query) {
+	if len(q.Returns) == 0 {
+		return
+	}
+	u.from(fromReturns, "ticket_returns FORCE INDEX (PRIMARY)", "0", "return_all", "reservation_id", "return_id", "return_time", "items").
+		sql("event_id = ").str(q.Event)
+	u.in("reservation_id", len(q.Returns), func(i int) { u.str(q.Returns[i].Reservation) })
+	u.in("CONCAT(return_id)", len(q.Returns), func(i int) { u.str(q.Returns[i].ID) })
+}
+
+func (u *union) addQueue(q sale.Query, known *longSubqueues) {
+	if q.Subqueues {
+		long := known.of(q.Event)
+		u.from(fromSubqueues, "queue FORCE INDEX (PRIMARY)", "MIN(position)", "MAX(position)", "strand", isLongSQL).
+			sql("event_id = ").str(q.Event).exceptSubqueues(long).sql(" GROUP BY event_id, strand")
+		for _, subqueue := range long {
+			u.summary(fromLongSubqueue, q.Event, "PRIMARY", "COALESCE(MIN(position), 0)", "COALESCE(MAX(position), 0)", hexLiteral(subqueue)).
+				sql(" AND strand = ").str(subqueue)
+		}
+	}
+	if q.QueueEnd {
+		for _, listed := range []bool{false, true} {
+			u.summary(fromQueueEnd, q.Event, "by_listed", "COALESCE(MAX(position), 0)", "0").sql(" AND listed = ").bool(listed)
 		}
 	}
 	if q.QueueLength {
-		from(fromQueueLength, "queue", "COUNT(*)", "0")
+		u.summary(fromQueueLength, q.Event, "by_listed", "COUNT(*)", "0")
 	}
-	if len(q.Returns) > 0 {
-		from(fromReturns, "ticket_returns", "0", "return_all", "reservation_id", "return_id", "return_time", "items")
-		s.in("reservation_id", len(q.Returns), func(i int) { s.str(q.Returns[i].Reservation) })
-		s.in("CONCAT(return_id)", len(q.Returns), func(i int) { s.str(q.Returns[i].ID) })
-	}
-	return s.String()
 }
 
-// unionColumns returns how many columns follow the one that names the table. It uses as few as it
-// can, because for a small batch MySQL spends longer on a statement's columns than on its rows.
-func unionColumns(q sale.Query) int {
-	if len(q.Reservations)+len(q.Returns) == 0 {
-		return 5
+// ofEvents matches the rows of the queries' events. Vitess sends a statement whole to one shard only
+// if each of its parts names the event with an equals sign.
+func (s *statement) ofEvents(queries []sale.Query) *statement {
+	if len(queries) == 1 {
+		return s.sql("event_id = ").str(queries[0].Event)
 	}
-	return 14
+	s.sql("event_id IN (")
+	for i, q := range queries {
+		s.comma(i).str(q.Event)
+	}
+	return s.sql(")")
+}
+
+// ofKeys matches the rows of each query's event whose key column has one of that query's values.
+func (s *statement) ofKeys(queries []sale.Query, key fragment, list func(sale.Query) []string) *statement {
+	or := fragment("")
+	for _, q := range queries {
+		if values := list(q); len(values) > 0 {
+			s.sql(or).sql("event_id = ").str(q.Event).sql(" AND ").sql(key).sql(" IN (").strs(values).sql(")")
+			or = " OR "
+		}
+	}
+	return s
 }
 
 func (s *statement) exceptSubqueues(subqueues []string) *statement {

@@ -30,6 +30,14 @@ func (s *statement) comma(i int) *statement {
 	return s
 }
 
+// row begins the next row of an INSERT, whose first column is the event.
+func (s *statement) row(eventID string) *statement {
+	if s.text[len(s.text)-1] == ')' {
+		s.text = append(s.text, ',')
+	}
+	return s.sql("(").str(eventID).sql(",")
+}
+
 // str writes plain ASCII in quotes, which a DBA can read in a log, and anything
 // else in hex.
 func (s *statement) str(v string) *statement {

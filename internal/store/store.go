@@ -1,8 +1,7 @@
 // Package store holds all of the service's SQL.
 //
-// Transactions run at READ COMMITTED, never span two events, and lock in one order:
-// the event's row (administration only), reservations, allowances, then stock rows,
-// each by key.
+// Transactions run at READ COMMITTED, and lock in one order: the event's row (administration
+// only), reservations, allowances, then stock rows, each by key. Only purchases span several events.
 package store
 
 import (
@@ -39,6 +38,7 @@ type Store struct {
 
 	readers readerSlots
 	long    longSubqueues
+	clock   carriedClock
 
 	// commitsInDoubt says that the latest COMMIT of a batch failed, or is slow.
 	commitsInDoubt atomic.Bool
@@ -103,6 +103,9 @@ func (s *Store) Close() error {
 
 // Writers returns how many batches can run at once.
 func (s *Store) Writers() int { return s.write.Size() }
+
+// SpansEvents reports whether a transaction may cover several events. On Vitess they may be on different shards.
+func (s *Store) SpansEvents() bool { return !s.database.Vitess }
 
 // Diagnose checks the store's own database.
 func (s *Store) Diagnose(ctx context.Context) ([]schema.Check, error) {

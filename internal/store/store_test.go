@@ -94,15 +94,15 @@ func TestOptionsThatWouldBreakTheGuaranteesAreOverridden(t *testing.T) {
 	order := func(id string) []sale.Command {
 		return []sale.Command{&sale.Reserve{ID: id, User: "ann", Items: sale.Basket{{Ticket: "seat", Quantity: 1}}}}
 	}
-	snapshot, err := s.Read(t.Context(), "show", sale.QueryFor(e, order("first")))
+	snapshots, err := s.Read(t.Context(), sale.QueryFor(e, order("first")))
 	require.NoError(t, err)
+	snapshot := snapshots[0]
 	assert.Equal(t, shard.Split(4, 2), snapshot.Stock["seat"])
 	assert.WithinDuration(t, time.Now(), snapshot.Now, time.Hour)
 
 	commit := func(id string) error {
-		_, writes := sale.Decide(e, snapshot, order(id))
-		_, err := s.Commit(t.Context(), e, snapshot, &writes, Optimistic)
-		return err
+		decision := sale.Decide(e, snapshot, order(id))
+		return s.Commit(t.Context(), &Part{Event: e, Snapshot: snapshot, Writes: &decision.Writes})
 	}
 	require.NoError(t, commit("first"))
 	require.ErrorIs(t, commit("over-the-limit"), ErrConflict)

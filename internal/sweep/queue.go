@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,11 @@ const (
 	idleIntervals = 3
 	// queuesPerInterval bounds the cost of many queues, which are served in rotation.
 	queuesPerInterval = 32
+	// A queue with many different baskets is slow to read. It is polled less often, so that reading it takes
+	// a twentieth of a connection's time, but at least once in maxRest.
+	restFactor, maxRest = 20, 2 * time.Second
+
+	relistInterval = 5 * time.Second
 )
 
 // A queueServer keeps queues moving. After a commit or an edit on this replica, it serves that
@@ -33,8 +39,9 @@ type queueServer struct {
 	idle int    // intervals since the database was last asked
 	last string // the event that was polled last
 
-	mu       sync.Mutex
-	hasQueue map[string]bool
+	mu        sync.Mutex
+	hasQueue  map[string]bool
+	restUntil map[string]time.Time
 	// serving has the events that are being served. True means that something has changed
 	// meanwhile, so that the event must be served again.
 	serving map[string]bool
@@ -43,10 +50,14 @@ type queueServer struct {
 // ServeQueues starts to serve every event's queue, until jobs is stopped. It must be called
 // before purchases is given a command, or events are edited.
 func ServeQueues(jobs *background.Group, s *store.Store, c *catalog.Catalog, purchases *purchase.Path) {
-	q := &queueServer{store: s, purchases: purchases, jobs: jobs, hasQueue: make(map[string]bool), serving: make(map[string]bool)}
+	q := &queueServer{
+		store: s, purchases: purchases, jobs: jobs,
+		hasQueue: make(map[string]bool), restUntil: make(map[string]time.Time), serving: make(map[string]bool),
+	}
 	purchases.OnCommit(q.committed)
 	c.OnPublish(q.serve)
 	jobs.Every(queueInterval, nil, "find queued orders", q.poll)
+	jobs.Every(relistInterval, nil, "list the tickets that are waited for", q.relist)
 }
 
 // committed serves the queue if a commit has added orders to it, or put stock back.
@@ -74,16 +85,19 @@ func (q *queueServer) serve(eventID string) {
 	}
 	q.serving[eventID] = false
 	q.jobs.Go(func() {
-		for again := true; again; again = q.mustServeAgain(eventID) {
+		for again := true; again; {
+			started := time.Now()
 			// The batch logs any failure, and the next poll tries again.
 			q.purchases.DoAll(q.jobs.Context(), eventID, sale.ServeQueue{})
+			again = q.mustServeAgain(eventID, time.Since(started))
 		}
 	})
 }
 
-func (q *queueServer) mustServeAgain(eventID string) bool {
+func (q *queueServer) mustServeAgain(eventID string, took time.Duration) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.restUntil[eventID] = time.Now().Add(min(restFactor*took, maxRest))
 	if q.serving[eventID] && q.jobs.Context().Err() == nil {
 		q.serving[eventID] = false
 		return true
@@ -105,7 +119,7 @@ func (q *queueServer) poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	q.remember(events)
+	events = q.remember(events)
 
 	start, found := slices.BinarySearch(events, q.last)
 	if found {
@@ -118,8 +132,8 @@ func (q *queueServer) poll(ctx context.Context) error {
 	return nil
 }
 
-// remember replaces the list of events that have a queue.
-func (q *queueServer) remember(events []string) {
+// remember replaces the list of events that have a queue, and returns those of them that a poll may serve now.
+func (q *queueServer) remember(events []string) []string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	clear(q.hasQueue)
@@ -129,4 +143,23 @@ func (q *queueServer) remember(events []string) {
 	for _, id := range events {
 		q.hasQueue[id] = true
 	}
+	maps.DeleteFunc(q.restUntil, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	return slices.DeleteFunc(events, func(id string) bool {
+		_, resting := q.restUntil[id]
+		_, serving := q.serving[id]
+		return resting || serving
+	})
+}
+
+// relist keeps each event's list of waited-for tickets exact, so that direct orders read the queue only if they must.
+func (q *queueServer) relist(ctx context.Context) error {
+	events, err := q.store.EventsWaitedFor(ctx)
+	if err != nil {
+		return err
+	}
+	q.mu.Lock()
+	events = slices.AppendSeq(events, maps.Keys(q.hasQueue))
+	q.mu.Unlock()
+	slices.Sort(events)
+	return background.ForEach(ctx, slices.Compact(events), func(id string) error { return q.store.RelistWaiters(ctx, id) })
 }

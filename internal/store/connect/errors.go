@@ -18,6 +18,7 @@ type Number uint16
 // The errors that the store acts on.
 const (
 	BadDatabase      Number = 1049
+	DuplicateColumn  Number = 1060
 	DuplicateKey     Number = 1062
 	TableDenied      Number = 1142
 	NoSuchTable      Number = 1146

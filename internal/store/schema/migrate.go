@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"strings"
 
 	"github.com/stockshard/stockshard/internal/store/connect"
@@ -31,9 +32,20 @@ func allMigrations() []migration {
 func SQL() string {
 	var script strings.Builder
 	for _, m := range allMigrations() {
-		fmt.Fprintf(&script, "-- %s\n\n%s\n", m.name, m.sql)
+		fmt.Fprintf(&script, "-- %s\n\n%s\n", m.name, addColumn.ReplaceAllStringFunc(m.sql, unlessAdded))
 	}
 	return script.String()
+}
+
+var addColumn = regexp.MustCompile(`(?s)ALTER TABLE (\w+)\s+ADD COLUMN (\w+) [^;]*;`)
+
+// unlessAdded makes a statement that adds a column safe to run again. The migrations can't be written this
+// way themselves, because Vitess would check only one shard.
+func unlessAdded(alter string) string {
+	names := addColumn.FindStringSubmatch(alter)
+	return fmt.Sprintf("SET @ddl = IF(EXISTS (SELECT 1 FROM information_schema.columns\n"+
+		"  WHERE table_schema = DATABASE() AND table_name = '%s' AND column_name = '%s'), 'DO 0',\n'%s');\nPREPARE ddl FROM @ddl;\nEXECUTE ddl;",
+		names[1], names[2], strings.ReplaceAll(strings.TrimSuffix(alter, ";"), "'", "''"))
 }
 
 // Migrate creates the database if need be, brings its schema up to date, and returns the versions
@@ -82,11 +94,22 @@ func Migrate(ctx context.Context, source connect.Source) (from, to int, err erro
 	}
 	all := allMigrations()
 	for to = found.version; to < len(all); to++ {
-		if _, err := conn.ExecContext(ctx, all[to].sql); err != nil {
+		if err := all[to].run(ctx, conn); err != nil {
 			return found.version, to, fmt.Errorf("migration %s, which is safe to run again: %w", all[to].name, err)
 		}
 	}
 	return found.version, to, nil
+}
+
+// run sends the statements one by one. MySQL can't add a column only if it is missing, so a column
+// that exists is taken for the work of an earlier run.
+func (m migration) run(ctx context.Context, conn *sql.Conn) error {
+	for statement := range strings.SplitSeq(strings.TrimSpace(strings.ReplaceAll(m.sql, "\r\n", "\n")), ";\n") {
+		if _, err := conn.ExecContext(ctx, statement); err != nil && connect.ErrorNumber(err) != connect.DuplicateColumn {
+			return err
+		}
+	}
+	return nil
 }
 
 func create(ctx context.Context, d connect.Database) error {

@@ -148,7 +148,7 @@ func TestAMigrationThatLosesItsConnectionCanBeRunAgain(t *testing.T) {
 	proxy.Drop(t, dbtest.Next(tag.Migrate).Skip(2), dbtest.DropReply) // It takes its lock and reads the version first.
 	_, _, err := Migrate(t.Context(), connect.Source{DSN: proxy.DSN()})
 	require.ErrorContains(t, err, "0001_schema.sql, which is safe to run again")
-	requireMigration(t, dsn, 1, newestVersion)
+	requireMigration(t, dsn, 0, newestVersion)
 }
 
 func TestThePrintedSQLGivesTheSameSchema(t *testing.T) {

@@ -20,18 +20,22 @@ const (
 	Purchase           Tag = "purchase"
 	PurchaseRead       Tag = "purchase.read"
 	PurchaseWrite      Tag = "purchase.write"
+	PurchaseWriteFirst Tag = "purchase.write_first" // a whole transaction that had no read
+	PurchaseFindLocks  Tag = "purchase.find_locks"
 	PurchaseLockStock  Tag = "purchase.lock_stock"
 	PurchaseCheckFence Tag = "purchase.check_fence"
 )
 
 // The statements that find work which no caller has asked for.
 const (
-	ExpiryFind Tag = "expiry.find"
-	QueueFind  Tag = "queue.find"  // which events have queued orders
-	QueuePlan  Tag = "queue.plan"  // which of an event's orders could be served
-	QueueFront Tag = "queue.front" // those orders
-	HotFind    Tag = "hot.find"
-	HotShares  Tag = "hot.shares"
+	ExpiryFind    Tag = "expiry.find"
+	ExpiryFindFor Tag = "expiry.find_for" // the holds that are in the way of an order
+	QueueList     Tag = "queue.list"      // which tickets are waited for
+	QueueFind     Tag = "queue.find"      // which events have queued orders
+	QueuePlan     Tag = "queue.plan"      // which of an event's orders could be served
+	QueueFront    Tag = "queue.front"     // those orders
+	HotFind       Tag = "hot.find"
+	HotShares     Tag = "hot.shares"
 )
 
 // The statements that answer callers' reads.

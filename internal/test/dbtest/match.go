@@ -27,6 +27,9 @@ func parseStatement(packet string) (s Statement) {
 	return s
 }
 
+// Commits reports whether the statement ends in a COMMIT.
+func (s Statement) Commits() bool { return strings.HasSuffix(s.SQL, "COMMIT") }
+
 // Has reports whether the statement holds value as a whole string literal.
 func (s Statement) Has(value string) bool { return strings.Contains(s.SQL, "'"+value+"'") }
 
@@ -71,6 +74,8 @@ func (m Match) Limit(n int) Match {
 // fits judges a statement by itself. A [Rule] does the counting for Skip and Limit.
 func (m Match) fits(s Statement) bool {
 	lacks := func(value string) bool { return !s.Has(value) }
-	return (len(m.tags) == 0 || slices.Contains(m.tags, s.Tag)) &&
+	// Whether a batch writes first depends on the batches before it, so a test that names the write gets either kind.
+	tagged := slices.Contains(m.tags, s.Tag) || s.Tag == tag.PurchaseWriteFirst && slices.Contains(m.tags, tag.PurchaseWrite)
+	return (len(m.tags) == 0 || tagged) &&
 		!slices.ContainsFunc(m.with, lacks) && !slices.ContainsFunc(m.without, s.Has)
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // An Action is what a Proxy does with a query.
@@ -35,6 +37,7 @@ type Proxy struct {
 	mu       sync.Mutex
 	rules    []*Rule // oldest first
 	hook     func(Statement) Action
+	sent     map[tag.Tag]int
 	clock    time.Time     // zero for the server's own
 	thawed   chan struct{} // nil unless frozen
 	sessions map[*session]struct{}
@@ -64,7 +67,7 @@ func StartProxy(dsn string) (*Proxy, error) {
 		vitess:   onVitess(),
 		listener: listener,
 		accepted: make(chan struct{}),
-		sessions: make(map[*session]struct{}),
+		sessions: make(map[*session]struct{}), sent: make(map[tag.Tag]int),
 	}
 	go p.accept()
 	return p, nil
@@ -95,6 +98,13 @@ func (p *Proxy) Intercept(hook func(Statement) Action) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.hook = hook
+}
+
+// Sent returns how many statements have had the tag.
+func (p *Proxy) Sent(t tag.Tag) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sent[t]
 }
 
 // SetClock stops the database's clock at now, to the microsecond, for every
@@ -174,6 +184,7 @@ func (p *Proxy) decide(query string) Action {
 
 	var acting *Rule
 	p.mu.Lock()
+	p.sent[s.Tag]++
 	for _, r := range p.rules {
 		if r.act == nil {
 			r.offer(s)

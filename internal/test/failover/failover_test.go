@@ -116,3 +116,18 @@ func testLossyFailover(c *harness.Cluster, pair *standby.Pair) {
 	c.B.OpenFeed(kept).Expect("new0 CONFIRMED v1")
 	c.B.OpenWatch("kept").Expect("HELD v1 #0")
 }
+
+// The test's user has privileges that read_only doesn't hold for, so only the guard stops the write.
+func testWriteFirstOnDemotedPrimary(c *harness.Cluster, pair *standby.Pair) {
+	t := c.T
+	c.A.Apply(harness.Plenty)
+	c.A.UntilWritesFirst()
+	old := dbtest.Open(t, pair.Primary().DSN(""))
+	order := c.HoldCall(dbtest.Next(tag.PurchaseWriteFirst), func() string { return c.A.BuyNew("order", "t=1") })
+	_, err := old.ExecContext(t.Context(), "SET GLOBAL read_only = ON")
+	require.NoError(t, err)
+	assert.Equal(t, "DATABASE_UNAVAILABLE", order())
+	assert.Zero(t, c.Count("reservations WHERE reservation_id = 'order'"))
+	_, err = old.ExecContext(t.Context(), "SET GLOBAL read_only = OFF")
+	require.NoError(t, err)
+}

@@ -30,6 +30,7 @@ func TestFailovers(t *testing.T) {
 		{"doctor checks replication", testDoctor},
 		{"health follows whether a commit can end", testStalledCommits},
 		{"a standby is refused", testStandbyIsRefused},
+		{"a batch that has no read commits nothing on a demoted primary", testWriteFirstOnDemotedPrimary},
 		{"a planned switchover", testSwitchover},
 		{"a primary that vanishes", testVanishedPrimary},
 		{"a failover that loses orders", testLossyFailover},

@@ -24,3 +24,29 @@ func TestFeedIsNotScannedForOldChanges(t *testing.T) {
 	assert.Positive(t, read)
 	assert.Less(t, read, 10)
 }
+
+func TestIdleReadersShareTheirQueries(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "")
+	var (
+		events []string
+		feeds  []harness.Feed
+	)
+	for i := range 20 {
+		events = append(events, fmt.Sprint("event-", i))
+		c.A.On(events[i]).Apply(harness.OneTicket(2))
+		c.A.On(events[i]).MustHold("first", "t=1")
+		feeds = append(feeds, c.B.On(events[i]).OpenFeed(""))
+		feeds[i].Expect("first HELD v1")
+	}
+	harness.Await(t, "five looks with no other query of the feed between them", func() bool {
+		all, shared := c.Proxy.Record(t, dbtest.Every(tag.FeedPeek, tag.FeedRead, tag.FeedTail)), c.Proxy.Record(t, dbtest.Every().With(events...))
+		defer shared.Release()
+		shared.Await(5)
+		all.Release()
+		return all.Count() <= shared.Count()
+	})
+
+	c.A.On(events[7]).MustHold("second", "t=1")
+	feeds[7].Expect("second HELD v1")
+}

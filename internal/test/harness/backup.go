@@ -7,7 +7,9 @@ import (
 )
 
 // tables are those that hold an event's data.
-var tables = []string{"events", "stock", "reservations", "allowances", "ticket_returns", "queue", "changes", "feeds", "ledger", "history"}
+var tables = []string{
+	"events", "stock", "reservations", "allowances", "ticket_returns", "queue", "waited_for", "changes", "feeds", "ledger", "history",
+}
 
 // Backup copies the data, which must be at rest. Calling restore puts the copy back in one
 // transaction, so the replicas lose all that came after it with no error to tell them.

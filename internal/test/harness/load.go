@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/store/tag"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -116,4 +118,19 @@ func (c *Cluster) tradeOnce(round int) (kept int64, reason string) {
 	default:
 		return quantity, next.Confirm(id)
 	}
+}
+
+// UntilWritesFirst has new buyers hold ticket "t", until the replica's next order will skip its read. It returns how many it took.
+func (r *Replica) UntilWritesFirst() (held int64) {
+	r.T.Helper()
+	c := r.cluster
+	reads := c.Proxy.Record(r.T, dbtest.Every(tag.PurchaseRead))
+	defer reads.Release()
+	Await(r.T, "an order to skip its read", func() bool {
+		before := reads.Count()
+		r.MustHold(c.NewID(), "t=1")
+		held++
+		return reads.Count() == before
+	})
+	return held
 }

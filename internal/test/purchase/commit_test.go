@@ -26,7 +26,7 @@ func TestABatchWithNoWinnerWritesAndLocksNothing(t *testing.T) {
 	assert.Equal(t, "ALREADY_CONFIRMED", c.A.Cancel("last"))
 	assert.Equal(t, 4, reads.Count())
 	assert.Empty(t, slices.DeleteFunc(all.Statements(), func(sent dbtest.Statement) bool {
-		plainRead := strings.HasPrefix(sent.SQL, "SELECT") && !strings.Contains(sent.SQL, "FOR UPDATE")
+		plainRead := strings.HasPrefix(strings.TrimPrefix(sent.SQL, "("), "SELECT") && !strings.Contains(sent.SQL, "FOR UPDATE")
 		return plainRead || sent.Tag == tag.Session || sent.Tag == tag.Health
 	}))
 }

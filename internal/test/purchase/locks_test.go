@@ -99,3 +99,18 @@ func TestALockedEventDoesNotStallAnothersExpiry(t *testing.T) {
 	unlock()
 	c.A.On("locked").Await("older", harness.Expired)
 }
+
+func TestTheOtherRowsSellOutAroundALockedOne(t *testing.T) {
+	t.Parallel()
+	const rows, each = 16, 10
+	c := harness.Start(t, harness.TicketOnRows(rows*each, rows))
+	unlock := c.Lock("stock WHERE event_id = 'e' AND resource_id = 't' AND row_no = 7")
+	answers := harness.Go(func() map[string]int {
+		return harness.Rush(rows*each, func(i int) string { return c.Either(i).BuyNew(fmt.Sprint(i), "t=1") })
+	})
+	c.AwaitCount((rows-1)*each, "reservations")
+	assert.Empty(t, answers, "the last buyers wait, and are not told that the ticket is sold out")
+
+	unlock()
+	assert.Equal(t, map[string]int{"OK": rows * each}, harness.Receive(t, answers))
+}

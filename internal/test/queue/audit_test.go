@@ -15,7 +15,7 @@ func TestQueueDriftIsRepaired(t *testing.T) {
 		"entry lost":     {"DELETE FROM queue" + first, "missing from the line"},
 		"entry moved":    {"UPDATE queue SET position = position + 9" + first, "missing from the line"},
 		"wrong subqueue": {"UPDATE queue SET strand = 't=x,,=' " + first, "matches no queued reservation"},
-		"stray entry":    {"INSERT INTO queue VALUES ('e', '', 1, 'nobody')", "matches no queued reservation"},
+		"stray entry":    {"INSERT INTO queue VALUES ('e', '', 1, 'nobody', FALSE)", "matches no queued reservation"},
 		"allowance lost": {"DELETE FROM allowances WHERE scope = '~queue'", "queued orders counts 0"},
 		"allowance high": {"UPDATE allowances SET used = 20 WHERE scope = '~queue'", "queued orders counts 20"},
 	} {

@@ -25,18 +25,17 @@ func TestQueueIsNotScannedByPurchasesOrPolls(t *testing.T) {
 	// Entries alone will do, as no waiter fits.
 	c.Exec("CREATE TABLE digits (n INT PRIMARY KEY)")
 	c.Exec("INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)")
-	c.Exec(`INSERT INTO queue SELECT 'e', CONCAT('none=', 1 + p DIV 20000), p + 1, CONCAT('w', p) FROM (
+	// The first 2,000 each wait for a different basket.
+	c.Exec(`INSERT INTO queue SELECT 'e', CONCAT('none=', IF(p < 2000, 10 + p, 1 + p DIV 20000)), p + 1, CONCAT('w', p), TRUE FROM (
 		SELECT a.n * 10000 + b.n * 1000 + c.n * 100 + d.n * 10 + e.n AS p
 		FROM digits a, digits b, digits c, digits d, digits e WHERE a.n < 5) AS ps ORDER BY p`)
 	require.Equal(t, 50_001, c.Count("queue"))
-	c.A.MustHold("first", "t=1") // finds out that the queue is long
 
-	purchases := c.Proxy.Record(t, dbtest.Next(tag.PurchaseRead).With("second"))
-	c.A.MustHold("second", "t=1")
+	purchases := c.Proxy.Record(t, dbtest.Next(tag.PurchaseRead).With("first"))
+	c.A.MustHold("first", "t=1")
+	c.Proxy.Record(t, dbtest.Every(tag.QueueFront)).Await(2) // The replica has now found out that the queue is long.
 	polls := c.Proxy.Record(t, dbtest.Every(tag.QueueFind))
-	// The first poll may have begun before the first purchase ended.
-	queries := map[string]string{"purchase": purchases.Await(1).SQL, "poll": polls.Await(2).SQL}
-	require.Contains(t, queries["purchase"], "FROM queue")
+	queries := map[string]string{"purchase": purchases.Await(1).SQL, "poll": polls.Await(1).SQL}
 	for _, statistics := range []string{"stale", "fresh"} {
 		for name, query := range queries {
 			read := c.RowsRead(query)

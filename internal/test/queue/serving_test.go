@@ -214,7 +214,6 @@ func TestQueueBatchThatKeepsLosingHoldsNoOrderUp(t *testing.T) {
 func TestQueueCostsADirectOrderFewQueries(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, noon, "tickets: [{ticket_id: t, capacity: 3}, {ticket_id: none, capacity: 0}]")
-	c.A.MustQueue("large", "t=4")
 	c.A.MustQueue("other", "none=1")
 	queries := func(id string) int {
 		sent := c.Proxy.Record(t, dbtest.Every().With(id))
@@ -223,7 +222,12 @@ func TestQueueCostsADirectOrderFewQueries(t *testing.T) {
 	}
 	assert.Equal(t, 2, queries("first"), "a read and a write")
 	c.A.MustQueue("both", "t=1 none=1")
-	assert.Equal(t, 3, queries("second"), "and a read of the waiter's other stock")
+	assert.Equal(t, 3, queries("second"), "and a read of the queue")
+
+	c.A.MustCancel("both")
+	c.AwaitCount(0, "waited_for WHERE ticket_id = 't'")
+	assert.Equal(t, 2, queries("third"), "nobody waits for the ticket any more")
+	assert.Equal(t, []string{"none"}, c.Column("SELECT ticket_id FROM waited_for"))
 }
 
 func TestQueueWaitRunsOut(t *testing.T) {
@@ -342,4 +346,26 @@ func TestQueueOutlivesADamagedOrder(t *testing.T) {
 	assert.Equal(t, "SOLD_OUT", c.B.Hold("direct", "direct", "t=1"))
 	assert.Equal(t, "HELD", c.B.Outcome("first"))
 	c.Exec(`UPDATE reservations SET items = '[{"ticket":"t","quantity":1}]' WHERE reservation_id = 'damaged'`)
+}
+
+// A replica of the first release neither marks its entries as listed, nor lists their tickets.
+func TestAWaiterThatIsNotListedKeepsItsPlace(t *testing.T) {
+	t.Parallel()
+	const settings = "tickets: [{ticket_id: t, capacity: 0}, {ticket_id: u, capacity: 0}]"
+	c := harness.StartAt(t, noon, settings)
+	c.A.MustQueue("first", "t=1")
+	c.A.MustQueue("second", "u=1")
+	background := c.Proxy.Drop(t, dbtest.Every(tag.QueueFind, tag.QueueList), dbtest.DropQuery)
+	c.Change("UPDATE queue SET listed = FALSE")
+	c.Change("DELETE FROM waited_for")
+	c.Change("UPDATE stock SET remaining = 1 WHERE resource_id = 't' AND row_no = 0") // This wakes no replica.
+
+	assert.Equal(t, "SOLD_OUT", c.B.Hold("direct", "direct", "t=1"))
+	assert.Equal(t, harness.Held, c.A.Get("first").GetState())
+	c.A.MustCancel("first")
+	c.Change("UPDATE stock SET remaining = 0")
+
+	background.Release()
+	c.AwaitCount(1, "queue WHERE listed")
+	assert.Equal(t, []string{"u"}, c.Column("SELECT ticket_id FROM waited_for"))
 }

@@ -90,6 +90,9 @@ const (
 	ErrorReason_EVENT_BEING_DELETED ErrorReason = 27
 	// ABORTED: the event changed since it was read.
 	ErrorReason_STALE_ETAG ErrorReason = 28
+	// ABORTED: a command of a Batch did nothing, because an earlier one on its
+	// reservation was shed or has an unknown outcome. Repeat both, in order.
+	ErrorReason_NOT_RUN ErrorReason = 31
 	// UNAVAILABLE: the outcome is unknown. Repeat the call with the same id.
 	ErrorReason_DATABASE_UNAVAILABLE ErrorReason = 29
 	// INTERNAL: the outcome is unknown. Repeat the call with the same id.
@@ -128,6 +131,7 @@ var (
 		26: "EVENT_ON_SALE",
 		27: "EVENT_BEING_DELETED",
 		28: "STALE_ETAG",
+		31: "NOT_RUN",
 		29: "DATABASE_UNAVAILABLE",
 		30: "INTERNAL",
 	}
@@ -161,6 +165,7 @@ var (
 		"EVENT_ON_SALE":            26,
 		"EVENT_BEING_DELETED":      27,
 		"STALE_ETAG":               28,
+		"NOT_RUN":                  31,
 		"DATABASE_UNAVAILABLE":     29,
 		"INTERNAL":                 30,
 	}
@@ -197,7 +202,7 @@ var File_stockshard_v1_errors_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1astockshard/v1/errors.proto\x12\rstockshard.v1*\xf9\x04\n" +
+	"\x1astockshard/v1/errors.proto\x12\rstockshard.v1*\x86\x05\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fUNAUTHENTICATED\x10\x01\x12\x15\n" +
@@ -233,7 +238,8 @@ const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\rEVENT_ON_SALE\x10\x1a\x12\x17\n" +
 	"\x13EVENT_BEING_DELETED\x10\x1b\x12\x0e\n" +
 	"\n" +
-	"STALE_ETAG\x10\x1c\x12\x18\n" +
+	"STALE_ETAG\x10\x1c\x12\v\n" +
+	"\aNOT_RUN\x10\x1f\x12\x18\n" +
 	"\x14DATABASE_UNAVAILABLE\x10\x1d\x12\f\n" +
 	"\bINTERNAL\x10\x1eBl\n" +
 	"\x18com.github.stockshard.v1B\vErrorsProtoP\x01ZAgithub.com/stockshard/stockshard/proto/stockshard/v1;stockshardv1b\x06proto3"

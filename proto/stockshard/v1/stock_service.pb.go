@@ -7,6 +7,7 @@
 package stockshardv1
 
 import (
+	status "google.golang.org/genproto/googleapis/rpc/status"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -1439,11 +1440,423 @@ func (x *WatchChangesResponse) GetCursor() string {
 	return ""
 }
 
+type BatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1-1,000 commands, within the 1 MiB of any request. Those on one reservation run
+	// in this order. After one that was shed or has an unknown outcome, the rest of
+	// them get NOT_RUN.
+	Commands      []*BatchCommand `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchRequest) Reset() {
+	*x = BatchRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchRequest) ProtoMessage() {}
+
+func (x *BatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
+func (*BatchRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *BatchRequest) GetCommands() []*BatchCommand {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+type BatchCommand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Command:
+	//
+	//	*BatchCommand_Reserve
+	//	*BatchCommand_Confirm
+	//	*BatchCommand_Cancel
+	//	*BatchCommand_Extend
+	//	*BatchCommand_ReturnTickets
+	//	*BatchCommand_Submit
+	Command isBatchCommand_Command `protobuf_oneof:"command"`
+	// Gives up on this command sooner than the call's deadline, with DEADLINE_EXCEEDED.
+	Timeout       *durationpb.Duration `protobuf:"bytes,15,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchCommand) Reset() {
+	*x = BatchCommand{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchCommand) ProtoMessage() {}
+
+func (x *BatchCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchCommand.ProtoReflect.Descriptor instead.
+func (*BatchCommand) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *BatchCommand) GetCommand() isBatchCommand_Command {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetReserve() *ReserveRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetConfirm() *ConfirmRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_Confirm); ok {
+			return x.Confirm
+		}
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetCancel() *CancelRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_Cancel); ok {
+			return x.Cancel
+		}
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetExtend() *ExtendRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_Extend); ok {
+			return x.Extend
+		}
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetReturnTickets() *ReturnTicketsRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_ReturnTickets); ok {
+			return x.ReturnTickets
+		}
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetSubmit() *SubmitRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_Submit); ok {
+			return x.Submit
+		}
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+type isBatchCommand_Command interface {
+	isBatchCommand_Command()
+}
+
+type BatchCommand_Reserve struct {
+	Reserve *ReserveRequest `protobuf:"bytes,1,opt,name=reserve,proto3,oneof"`
+}
+
+type BatchCommand_Confirm struct {
+	Confirm *ConfirmRequest `protobuf:"bytes,2,opt,name=confirm,proto3,oneof"`
+}
+
+type BatchCommand_Cancel struct {
+	Cancel *CancelRequest `protobuf:"bytes,3,opt,name=cancel,proto3,oneof"`
+}
+
+type BatchCommand_Extend struct {
+	Extend *ExtendRequest `protobuf:"bytes,4,opt,name=extend,proto3,oneof"`
+}
+
+type BatchCommand_ReturnTickets struct {
+	ReturnTickets *ReturnTicketsRequest `protobuf:"bytes,5,opt,name=return_tickets,json=returnTickets,proto3,oneof"`
+}
+
+type BatchCommand_Submit struct {
+	Submit *SubmitRequest `protobuf:"bytes,6,opt,name=submit,proto3,oneof"`
+}
+
+func (*BatchCommand_Reserve) isBatchCommand_Command() {}
+
+func (*BatchCommand_Confirm) isBatchCommand_Command() {}
+
+func (*BatchCommand_Cancel) isBatchCommand_Command() {}
+
+func (*BatchCommand_Extend) isBatchCommand_Command() {}
+
+func (*BatchCommand_ReturnTickets) isBatchCommand_Command() {}
+
+func (*BatchCommand_Submit) isBatchCommand_Command() {}
+
+type BatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each command, in the same order. The reply is sent once all have ended,
+	// or shortly before the call's deadline, when any that is still undecided gets
+	// DEADLINE_EXCEEDED. It is always smaller than 4 MiB.
+	Results       []*BatchResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchResponse) Reset() {
+	*x = BatchResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchResponse) ProtoMessage() {}
+
+func (x *BatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
+func (*BatchResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *BatchResponse) GetResults() []*BatchResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+type BatchResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Result:
+	//
+	//	*BatchResult_Reserve
+	//	*BatchResult_Confirm
+	//	*BatchResult_Cancel
+	//	*BatchResult_Extend
+	//	*BatchResult_ReturnTickets
+	//	*BatchResult_Submit
+	//	*BatchResult_Error
+	Result        isBatchResult_Result `protobuf_oneof:"result"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchResult) Reset() {
+	*x = BatchResult{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchResult) ProtoMessage() {}
+
+func (x *BatchResult) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchResult.ProtoReflect.Descriptor instead.
+func (*BatchResult) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *BatchResult) GetResult() isBatchResult_Result {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *BatchResult) GetReserve() *ReserveResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetConfirm() *ConfirmResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Confirm); ok {
+			return x.Confirm
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetCancel() *CancelResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Cancel); ok {
+			return x.Cancel
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetExtend() *ExtendResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Extend); ok {
+			return x.Extend
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetReturnTickets() *ReturnTicketsResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_ReturnTickets); ok {
+			return x.ReturnTickets
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetSubmit() *SubmitResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Submit); ok {
+			return x.Submit
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetError() *status.Status {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Error); ok {
+			return x.Error
+		}
+	}
+	return nil
+}
+
+type isBatchResult_Result interface {
+	isBatchResult_Result()
+}
+
+type BatchResult_Reserve struct {
+	Reserve *ReserveResponse `protobuf:"bytes,1,opt,name=reserve,proto3,oneof"`
+}
+
+type BatchResult_Confirm struct {
+	Confirm *ConfirmResponse `protobuf:"bytes,2,opt,name=confirm,proto3,oneof"`
+}
+
+type BatchResult_Cancel struct {
+	Cancel *CancelResponse `protobuf:"bytes,3,opt,name=cancel,proto3,oneof"`
+}
+
+type BatchResult_Extend struct {
+	Extend *ExtendResponse `protobuf:"bytes,4,opt,name=extend,proto3,oneof"`
+}
+
+type BatchResult_ReturnTickets struct {
+	ReturnTickets *ReturnTicketsResponse `protobuf:"bytes,5,opt,name=return_tickets,json=returnTickets,proto3,oneof"`
+}
+
+type BatchResult_Submit struct {
+	Submit *SubmitResponse `protobuf:"bytes,6,opt,name=submit,proto3,oneof"`
+}
+
+type BatchResult_Error struct {
+	// As the single call would have failed, with the same details.
+	Error *status.Status `protobuf:"bytes,15,opt,name=error,proto3,oneof"`
+}
+
+func (*BatchResult_Reserve) isBatchResult_Result() {}
+
+func (*BatchResult_Confirm) isBatchResult_Result() {}
+
+func (*BatchResult_Cancel) isBatchResult_Result() {}
+
+func (*BatchResult_Extend) isBatchResult_Result() {}
+
+func (*BatchResult_ReturnTickets) isBatchResult_Result() {}
+
+func (*BatchResult_Submit) isBatchResult_Result() {}
+
+func (*BatchResult_Error) isBatchResult_Result() {}
+
 var File_stockshard_v1_stock_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\n" +
-	"!stockshard/v1/stock_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fstockshard/v1/reservation.proto\"\xe6\x01\n" +
+	"!stockshard/v1/stock_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x1fstockshard/v1/reservation.proto\"\xe6\x01\n" +
 	"\x0eReserveRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x17\n" +
@@ -1530,14 +1943,36 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"l\n" +
 	"\x14WatchChangesResponse\x12<\n" +
 	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor*\xa1\x01\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"G\n" +
+	"\fBatchRequest\x127\n" +
+	"\bcommands\x18\x01 \x03(\v2\x1b.stockshard.v1.BatchCommandR\bcommands\"\xba\x03\n" +
+	"\fBatchCommand\x129\n" +
+	"\areserve\x18\x01 \x01(\v2\x1d.stockshard.v1.ReserveRequestH\x00R\areserve\x129\n" +
+	"\aconfirm\x18\x02 \x01(\v2\x1d.stockshard.v1.ConfirmRequestH\x00R\aconfirm\x126\n" +
+	"\x06cancel\x18\x03 \x01(\v2\x1c.stockshard.v1.CancelRequestH\x00R\x06cancel\x126\n" +
+	"\x06extend\x18\x04 \x01(\v2\x1c.stockshard.v1.ExtendRequestH\x00R\x06extend\x12L\n" +
+	"\x0ereturn_tickets\x18\x05 \x01(\v2#.stockshard.v1.ReturnTicketsRequestH\x00R\rreturnTickets\x126\n" +
+	"\x06submit\x18\x06 \x01(\v2\x1c.stockshard.v1.SubmitRequestH\x00R\x06submit\x123\n" +
+	"\atimeout\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\atimeoutB\t\n" +
+	"\acommand\"E\n" +
+	"\rBatchResponse\x124\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.stockshard.v1.BatchResultR\aresults\"\xb5\x03\n" +
+	"\vBatchResult\x12:\n" +
+	"\areserve\x18\x01 \x01(\v2\x1e.stockshard.v1.ReserveResponseH\x00R\areserve\x12:\n" +
+	"\aconfirm\x18\x02 \x01(\v2\x1e.stockshard.v1.ConfirmResponseH\x00R\aconfirm\x127\n" +
+	"\x06cancel\x18\x03 \x01(\v2\x1d.stockshard.v1.CancelResponseH\x00R\x06cancel\x127\n" +
+	"\x06extend\x18\x04 \x01(\v2\x1d.stockshard.v1.ExtendResponseH\x00R\x06extend\x12M\n" +
+	"\x0ereturn_tickets\x18\x05 \x01(\v2$.stockshard.v1.ReturnTicketsResponseH\x00R\rreturnTickets\x127\n" +
+	"\x06submit\x18\x06 \x01(\v2\x1d.stockshard.v1.SubmitResponseH\x00R\x06submit\x12*\n" +
+	"\x05error\x18\x0f \x01(\v2\x12.google.rpc.StatusH\x00R\x05errorB\b\n" +
+	"\x06result*\xa1\x01\n" +
 	"\tSaleState\x12\x1a\n" +
 	"\x16SALE_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SALE_STATE_NOT_STARTED\x10\x01\x12\x16\n" +
 	"\x12SALE_STATE_ON_SALE\x10\x02\x12\x17\n" +
 	"\x13SALE_STATE_SOLD_OUT\x10\x03\x12\x15\n" +
 	"\x11SALE_STATE_PAUSED\x10\x04\x12\x14\n" +
-	"\x10SALE_STATE_ENDED\x10\x052\xbb\a\n" +
+	"\x10SALE_STATE_ENDED\x10\x052\xff\a\n" +
 	"\fStockService\x12H\n" +
 	"\aReserve\x12\x1d.stockshard.v1.ReserveRequest\x1a\x1e.stockshard.v1.ReserveResponse\x12H\n" +
 	"\aConfirm\x12\x1d.stockshard.v1.ConfirmRequest\x1a\x1e.stockshard.v1.ConfirmResponse\x12E\n" +
@@ -1549,7 +1984,8 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x0fGetAvailability\x12%.stockshard.v1.GetAvailabilityRequest\x1a&.stockshard.v1.GetAvailabilityResponse\x12E\n" +
 	"\x06Submit\x12\x1c.stockshard.v1.SubmitRequest\x1a\x1d.stockshard.v1.SubmitResponse\x12e\n" +
 	"\x10WatchReservation\x12&.stockshard.v1.WatchReservationRequest\x1a'.stockshard.v1.WatchReservationResponse0\x01\x12Y\n" +
-	"\fWatchChanges\x12\".stockshard.v1.WatchChangesRequest\x1a#.stockshard.v1.WatchChangesResponse0\x01Br\n" +
+	"\fWatchChanges\x12\".stockshard.v1.WatchChangesRequest\x1a#.stockshard.v1.WatchChangesResponse0\x01\x12B\n" +
+	"\x05Batch\x12\x1b.stockshard.v1.BatchRequest\x1a\x1c.stockshard.v1.BatchResponseBr\n" +
 	"\x18com.github.stockshard.v1B\x11StockServiceProtoP\x01ZAgithub.com/stockshard/stockshard/proto/stockshard/v1;stockshardv1b\x06proto3"
 
 var (
@@ -1565,7 +2001,7 @@ func file_stockshard_v1_stock_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_stock_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(SaleState)(0),                   // 0: stockshard.v1.SaleState
 	(*ReserveRequest)(nil),           // 1: stockshard.v1.ReserveRequest
@@ -1591,61 +2027,84 @@ var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(*WatchReservationResponse)(nil), // 21: stockshard.v1.WatchReservationResponse
 	(*WatchChangesRequest)(nil),      // 22: stockshard.v1.WatchChangesRequest
 	(*WatchChangesResponse)(nil),     // 23: stockshard.v1.WatchChangesResponse
-	(*Item)(nil),                     // 24: stockshard.v1.Item
-	(*durationpb.Duration)(nil),      // 25: google.protobuf.Duration
-	(*Reservation)(nil),              // 26: stockshard.v1.Reservation
-	(*timestamppb.Timestamp)(nil),    // 27: google.protobuf.Timestamp
+	(*BatchRequest)(nil),             // 24: stockshard.v1.BatchRequest
+	(*BatchCommand)(nil),             // 25: stockshard.v1.BatchCommand
+	(*BatchResponse)(nil),            // 26: stockshard.v1.BatchResponse
+	(*BatchResult)(nil),              // 27: stockshard.v1.BatchResult
+	(*Item)(nil),                     // 28: stockshard.v1.Item
+	(*durationpb.Duration)(nil),      // 29: google.protobuf.Duration
+	(*Reservation)(nil),              // 30: stockshard.v1.Reservation
+	(*timestamppb.Timestamp)(nil),    // 31: google.protobuf.Timestamp
+	(*status.Status)(nil),            // 32: google.rpc.Status
 }
 var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
-	24, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
-	25, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
-	26, // 2: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
-	26, // 3: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
-	26, // 4: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
-	25, // 5: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
-	26, // 6: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
-	24, // 7: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
-	26, // 8: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
-	24, // 9: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
-	26, // 10: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	26, // 11: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	28, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
+	29, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
+	30, // 2: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
+	30, // 3: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
+	30, // 4: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
+	29, // 5: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
+	30, // 6: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
+	28, // 7: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
+	30, // 8: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
+	28, // 9: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
+	30, // 10: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	30, // 11: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
 	17, // 12: stockshard.v1.GetAvailabilityResponse.tickets:type_name -> stockshard.v1.TicketAvailability
-	27, // 13: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
+	31, // 13: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
 	0,  // 14: stockshard.v1.TicketAvailability.sale_state:type_name -> stockshard.v1.SaleState
-	27, // 15: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
-	24, // 16: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
-	25, // 17: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
-	25, // 18: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
-	26, // 19: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
-	26, // 20: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	26, // 21: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
-	1,  // 22: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
-	3,  // 23: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
-	5,  // 24: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
-	7,  // 25: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
-	9,  // 26: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
-	11, // 27: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
-	13, // 28: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
-	15, // 29: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
-	18, // 30: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
-	20, // 31: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
-	22, // 32: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
-	2,  // 33: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
-	4,  // 34: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
-	6,  // 35: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
-	8,  // 36: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
-	10, // 37: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
-	12, // 38: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
-	14, // 39: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
-	16, // 40: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
-	19, // 41: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
-	21, // 42: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
-	23, // 43: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
-	33, // [33:44] is the sub-list for method output_type
-	22, // [22:33] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	31, // 15: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
+	28, // 16: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
+	29, // 17: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
+	29, // 18: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
+	30, // 19: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
+	30, // 20: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	30, // 21: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
+	25, // 22: stockshard.v1.BatchRequest.commands:type_name -> stockshard.v1.BatchCommand
+	1,  // 23: stockshard.v1.BatchCommand.reserve:type_name -> stockshard.v1.ReserveRequest
+	3,  // 24: stockshard.v1.BatchCommand.confirm:type_name -> stockshard.v1.ConfirmRequest
+	5,  // 25: stockshard.v1.BatchCommand.cancel:type_name -> stockshard.v1.CancelRequest
+	7,  // 26: stockshard.v1.BatchCommand.extend:type_name -> stockshard.v1.ExtendRequest
+	9,  // 27: stockshard.v1.BatchCommand.return_tickets:type_name -> stockshard.v1.ReturnTicketsRequest
+	18, // 28: stockshard.v1.BatchCommand.submit:type_name -> stockshard.v1.SubmitRequest
+	29, // 29: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
+	27, // 30: stockshard.v1.BatchResponse.results:type_name -> stockshard.v1.BatchResult
+	2,  // 31: stockshard.v1.BatchResult.reserve:type_name -> stockshard.v1.ReserveResponse
+	4,  // 32: stockshard.v1.BatchResult.confirm:type_name -> stockshard.v1.ConfirmResponse
+	6,  // 33: stockshard.v1.BatchResult.cancel:type_name -> stockshard.v1.CancelResponse
+	8,  // 34: stockshard.v1.BatchResult.extend:type_name -> stockshard.v1.ExtendResponse
+	10, // 35: stockshard.v1.BatchResult.return_tickets:type_name -> stockshard.v1.ReturnTicketsResponse
+	19, // 36: stockshard.v1.BatchResult.submit:type_name -> stockshard.v1.SubmitResponse
+	32, // 37: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
+	1,  // 38: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
+	3,  // 39: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
+	5,  // 40: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
+	7,  // 41: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
+	9,  // 42: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
+	11, // 43: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
+	13, // 44: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
+	15, // 45: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
+	18, // 46: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
+	20, // 47: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
+	22, // 48: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
+	24, // 49: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
+	2,  // 50: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
+	4,  // 51: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
+	6,  // 52: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
+	8,  // 53: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
+	10, // 54: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
+	12, // 55: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
+	14, // 56: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
+	16, // 57: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
+	19, // 58: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
+	21, // 59: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
+	23, // 60: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
+	26, // 61: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
+	50, // [50:62] is the sub-list for method output_type
+	38, // [38:50] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_stock_service_proto_init() }
@@ -1654,13 +2113,30 @@ func file_stockshard_v1_stock_service_proto_init() {
 		return
 	}
 	file_stockshard_v1_reservation_proto_init()
+	file_stockshard_v1_stock_service_proto_msgTypes[24].OneofWrappers = []any{
+		(*BatchCommand_Reserve)(nil),
+		(*BatchCommand_Confirm)(nil),
+		(*BatchCommand_Cancel)(nil),
+		(*BatchCommand_Extend)(nil),
+		(*BatchCommand_ReturnTickets)(nil),
+		(*BatchCommand_Submit)(nil),
+	}
+	file_stockshard_v1_stock_service_proto_msgTypes[26].OneofWrappers = []any{
+		(*BatchResult_Reserve)(nil),
+		(*BatchResult_Confirm)(nil),
+		(*BatchResult_Cancel)(nil),
+		(*BatchResult_Extend)(nil),
+		(*BatchResult_ReturnTickets)(nil),
+		(*BatchResult_Submit)(nil),
+		(*BatchResult_Error)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_stock_service_proto_rawDesc), len(file_stockshard_v1_stock_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

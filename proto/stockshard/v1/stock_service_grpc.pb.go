@@ -30,6 +30,7 @@ const (
 	StockService_Submit_FullMethodName           = "/stockshard.v1.StockService/Submit"
 	StockService_WatchReservation_FullMethodName = "/stockshard.v1.StockService/WatchReservation"
 	StockService_WatchChanges_FullMethodName     = "/stockshard.v1.StockService/WatchChanges"
+	StockService_Batch_FullMethodName            = "/stockshard.v1.StockService/Batch"
 )
 
 // StockServiceClient is the client API for StockService service.
@@ -75,6 +76,9 @@ type StockServiceClient interface {
 	// Streams every change to an event's reservations, at least once, and each
 	// reservation's in order. Resume on any replica from the last cursor handled.
 	WatchChanges(ctx context.Context, in *WatchChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchChangesResponse], error)
+	// Carries many commands, of any events, in one call. It is no transaction: each
+	// command is a call of its own, with its own result, role, rate limits and admission.
+	Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error)
 }
 
 type stockServiceClient struct {
@@ -213,6 +217,16 @@ func (c *stockServiceClient) WatchChanges(ctx context.Context, in *WatchChangesR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StockService_WatchChangesClient = grpc.ServerStreamingClient[WatchChangesResponse]
 
+func (c *stockServiceClient) Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BatchResponse)
+	err := c.cc.Invoke(ctx, StockService_Batch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // StockServiceServer is the server API for StockService service.
 // All implementations must embed UnimplementedStockServiceServer
 // for forward compatibility.
@@ -256,6 +270,9 @@ type StockServiceServer interface {
 	// Streams every change to an event's reservations, at least once, and each
 	// reservation's in order. Resume on any replica from the last cursor handled.
 	WatchChanges(*WatchChangesRequest, grpc.ServerStreamingServer[WatchChangesResponse]) error
+	// Carries many commands, of any events, in one call. It is no transaction: each
+	// command is a call of its own, with its own result, role, rate limits and admission.
+	Batch(context.Context, *BatchRequest) (*BatchResponse, error)
 	mustEmbedUnimplementedStockServiceServer()
 }
 
@@ -298,6 +315,9 @@ func (UnimplementedStockServiceServer) WatchReservation(*WatchReservationRequest
 }
 func (UnimplementedStockServiceServer) WatchChanges(*WatchChangesRequest, grpc.ServerStreamingServer[WatchChangesResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchChanges not implemented")
+}
+func (UnimplementedStockServiceServer) Batch(context.Context, *BatchRequest) (*BatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Batch not implemented")
 }
 func (UnimplementedStockServiceServer) mustEmbedUnimplementedStockServiceServer() {}
 func (UnimplementedStockServiceServer) testEmbeddedByValue()                      {}
@@ -504,6 +524,24 @@ func _StockService_WatchChanges_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StockService_WatchChangesServer = grpc.ServerStreamingServer[WatchChangesResponse]
 
+func _StockService_Batch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StockServiceServer).Batch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StockService_Batch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StockServiceServer).Batch(ctx, req.(*BatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // StockService_ServiceDesc is the grpc.ServiceDesc for StockService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -546,6 +584,10 @@ var StockService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Submit",
 			Handler:    _StockService_Submit_Handler,
+		},
+		{
+			MethodName: "Batch",
+			Handler:    _StockService_Batch_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

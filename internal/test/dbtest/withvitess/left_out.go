@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// leftOut lists the tests that need a MySQL to themselves, and says why. All others run.
+// leftOut has a pattern for the tests that can't run through Vitess, and says why. All others run.
 var leftOut = map[string]string{
 	"TestDoctor": "starts a MySQL of its own, to change its settings and grants",
 	"TestStartRefusesADatabaseWithoutTheSchema": "needs a new database; TestVitessIsCheckedBeforeItIsUsed stands in",
@@ -14,6 +14,8 @@ var leftOut = map[string]string{
 	"TestEachPageOfAnAuditReadsOnlyItself":      "reads MySQL's session counters",
 	"TestQueueIsNotScannedByPurchasesOrPolls":   "reads MySQL's session counters",
 	"TestFeedIsNotScannedForOldChanges":         "reads MySQL's session counters",
+	"TestWriteFirst.*":                          "Vitess always reads first",
+	"TestGroupedEvents.*":                       "on Vitess, events share no transaction",
 	"TestALockedTableIsAnOutageToStreams":       "locks a table, and vtgate ignores LOCK TABLES",
 	"TestALockedTableIsAnOutageToReads":         "locks a table, and vtgate ignores LOCK TABLES",
 }

@@ -32,6 +32,7 @@ var packages = []string{
 	"./server",
 	"./internal/test/access",
 	"./internal/test/admin",
+	"./internal/test/batch",
 	"./internal/test/event",
 	"./internal/test/feed",
 	"./internal/test/hot",

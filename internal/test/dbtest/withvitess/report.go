@@ -50,7 +50,7 @@ func report(events io.Reader, out io.Writer) error {
 	for _, test := range slices.Sorted(maps.Keys(leftOut)) {
 		fmt.Fprintf(out, "  %s: %s\n", test, leftOut[test])
 	}
-	fmt.Fprintf(out, "\nThrough Vitess, %d tests passed and %d failed. %d were left out.\n", passed, failed, len(leftOut))
+	fmt.Fprintf(out, "\nThrough Vitess, %d tests passed and %d failed.\n", passed, failed)
 	if passed+failed == 0 {
 		return errors.New("no test ran")
 	}

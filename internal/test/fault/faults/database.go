@@ -37,7 +37,7 @@ func (in *Injector) loseCommits(ctx context.Context) (string, error) {
 	delay := time.Duration(in.rand.Int64N(int64(1500 * time.Millisecond)))
 	var lost atomic.Int64
 	in.cluster.Proxy.Intercept(func(statement dbtest.Statement) dbtest.Action {
-		if !strings.HasSuffix(statement.SQL, "COMMIT") { // a check of the server may come first in its packet
+		if !statement.Commits() {
 			return dbtest.Forward
 		}
 		if lost.Add(1)%lateEvery == 0 && lost.Load() < atLeast {

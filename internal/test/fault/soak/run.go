@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/fault/checker"
 	"github.com/stockshard/stockshard/internal/test/fault/cluster"
 	"github.com/stockshard/stockshard/internal/test/fault/faults"
@@ -90,6 +91,12 @@ func soakIn(ctx context.Context, o options, dir string, out io.Writer) (err erro
 	if err := r.tally.checkCoverage(); err != nil {
 		return err
 	}
+	wroteFirst := c.Proxy.Sent(tag.PurchaseWriteFirst)
+	if wroteFirst == 0 {
+		return errors.New("the run proves too little, as no batch wrote first")
+	}
+	fmt.Fprintf(r.log, "\nOn the replica behind the proxy, %d groups wrote first and %d read first.\n",
+		wroteFirst, c.Proxy.Sent(tag.PurchaseRead))
 	fmt.Fprintf(r.log, "\nNo violation in %d operations and %d faults, %d of them failovers, in %s.\n",
 		r.meter.Operations(), o.Faults, r.tally.failovers(), r.meter.Now().Round(time.Second))
 	return nil

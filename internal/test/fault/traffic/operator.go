@@ -57,7 +57,7 @@ func (o *operator) resize(ctx context.Context) {
 
 func (o *operator) limits() (seats, tickets int64) {
 	seats = 1 + o.upTo(3)
-	if o.oneIn(3) {
+	if o.noEventLimit || o.oneIn(3) {
 		return seats, 0
 	}
 	return seats, 2 + o.upTo(3)

@@ -17,7 +17,7 @@ import (
 const probeInterval = 100 * time.Millisecond
 
 // probed is the shape of the probe's event, which never runs out of shirts.
-var probed = shape{stock: 200_000, calm: 100, hot: true, releaseWithin: 30 * time.Second, carryOver: true}
+var probed = shape{stock: 200_000, calm: 100, hot: true, noEventLimit: true, releaseWithin: 30 * time.Second, carryOver: true}
 
 // A Probe sends orders to each replica separately, to see what a fault has done to it. Its event lasts the
 // whole run, and is checked like any other. Its methods must be called one at a time.

@@ -37,12 +37,20 @@ func small(n int64) shape {
 	}
 }
 
+// A plain event has so few buyers and races that most of its batches skip their read.
+func plain(n int64) shape {
+	return shape{
+		buyers: 4, orders: 150, stock: 200, mostRows: 4, calm: 30, noEventLimit: true, meddleEvery: 500 * time.Millisecond,
+		releaseWithin: 3 * time.Second, carryOver: n%2 == 0,
+	}
+}
+
 // Config describes the traffic of a run.
 type Config struct {
 	Addrs []string
 	Meter *Meter
 	Seed  uint64
-	// Spacing is how many operations pass between one pair of small events and the next. Their calls share
+	// Spacing is how many operations pass between one round of small and plain events and the next. Their calls share
 	// few transactions, so without a bound they would take the whole machine.
 	Spacing int64
 	// Disturb is called once, beside the traffic. No more orders are placed after it has returned.
@@ -96,10 +104,10 @@ func Run(ctx context.Context, cfg Config) (err error) {
 			t.sell(ctx, o, o.serve)
 		}
 	})
-	for _, lane := range []string{"small-a-", "small-b-"} {
+	for prefix, shapeOf := range map[string]func(int64) shape{"small-a-": small, "small-b-": small, "plain-": plain} {
 		t.sales.Go(func() {
 			for n := int64(1); t.goesOn(ctx); n++ {
-				o := t.newOperator(fmt.Sprint(lane, n), small(n))
+				o := t.newOperator(fmt.Sprint(prefix, n), shapeOf(n))
 				for due := n*t.Spacing - o.upTo(t.Spacing); t.Meter.Operations() < due && t.goesOn(ctx); {
 					sleep(ctx, 20*time.Millisecond)
 				}
@@ -129,7 +137,7 @@ func (t *traffic) sell(ctx context.Context, o *operator, serve func(context.Cont
 		case err != nil:
 			o.fail(err)
 		case o.short && o.hot:
-			// Replicas go on reading an event's log in Redis until it is deleted, and these events are many.
+			// Replicas go on reading the log of a hot event that never ends, and these events are many.
 			o.deleteEvent(ctx)
 		default:
 			o.keep(event)

@@ -1,0 +1,246 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+// A gRPC call costs about as much as the order in it. So a few calls of one kind are sent at once, and
+// those that arrive meanwhile go together as a Batch when one of them is answered. Nothing waits for a pack to fill.
+
+const (
+	maxInFlight = 4
+	// These keep a pack within the server's limits. A valid request is never larger than maxCommandBytes.
+	maxPack, maxCommandBytes = 500, 2000
+	// slowAfter is how long a call may keep others waiting, as one to a frozen replica would.
+	slowAfter = 50 * time.Millisecond
+	// noBatchFor is how long calls stay single after a Batch was refused, as by a server of the first release.
+	noBatchFor = time.Minute
+)
+
+// A kind is what the calls of a pack have in common. A pack is answered as a whole, so it has one event and one
+// method, and a slow one delays no other. It has one set of headers, which is what carries a caller's trace.
+type kind struct{ method, event, metadata string }
+
+// A packer packs a client's concurrent calls. It is safe for concurrent use.
+type packer struct {
+	conn  *grpc.ClientConn
+	stock stockshardv1.StockServiceClient
+
+	mu           sync.Mutex
+	flows        map[kind]*flow
+	noBatchUntil time.Time
+}
+
+// A flow is the calls of one kind that are in flight or waiting.
+type flow struct {
+	inFlight int   // single calls and packs, except slow ones
+	waiting  *pack // nil if there is none
+}
+
+// A pack is the calls that go in one Batch.
+type pack struct {
+	calls []*packedCall
+	route route
+	// cancel is set once the pack has been sent, after which calls no longer changes.
+	cancel context.CancelFunc
+	left   int // callers who have given up since then
+
+	done    chan struct{}
+	results []*stockshardv1.BatchResult
+	err     error
+}
+
+type packedCall struct {
+	ctx     context.Context //nolint:containedctx // The pack takes its deadline and headers from its calls.
+	command *stockshardv1.BatchCommand
+	index   int // in its pack, once that has been sent
+}
+
+// do makes one attempt at a call. If the call must go by itself, do runs single and returns no result.
+// command must return a copy of the request, because a caller that gives up may change it while its pack is being sent.
+func (p *packer) do(
+	ctx context.Context, method, event string, command func() *stockshardv1.BatchCommand, single func() error,
+) (*stockshardv1.BatchResult, error) {
+	own := ctx.Value(routeKey{}).(*route)
+	// A retry must avoid the replicas that it has tried, and a call with little time can't afford to wait.
+	if deadline, _ := ctx.Deadline(); own.retried || time.Until(deadline) < 4*slowAfter {
+		return nil, single()
+	}
+	k := kind{method: method, event: event}
+	if md, ok := metadata.FromOutgoingContext(ctx); ok {
+		k.metadata = fmt.Sprintf("%q", md)
+	}
+	if release := p.takeTurn(k); release != nil {
+		defer release()
+		return nil, single()
+	}
+	call := &packedCall{ctx: ctx, command: command()}
+	// A call that leaves a pack can't take its command back. So while no replica is ready, calls wait
+	// by themselves, and can still be told that they were never sent.
+	if proto.Size(call.command) > maxCommandBytes || p.conn.GetState() != connectivity.Ready {
+		return nil, single()
+	}
+	result, err := p.await(ctx, own, p.join(k, call), call)
+	if result == nil && err == nil {
+		own.sent = false
+		return nil, single()
+	}
+	return result, err
+}
+
+// takeTurn lets a call go by itself if few are in flight, or if packing is suspended. Otherwise it returns nil.
+func (p *packer) takeTurn(k kind) (release func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if f := p.flow(k); f.inFlight < maxInFlight || time.Now().Before(p.noBatchUntil) {
+		return p.occupy(k, f)
+	}
+	return nil
+}
+
+func (p *packer) flow(k kind) *flow {
+	if p.flows[k] == nil {
+		p.flows[k] = new(flow)
+	}
+	return p.flows[k]
+}
+
+// occupy counts a call or a pack as in flight, until it is released or has proved slow.
+func (p *packer) occupy(k kind, f *flow) (release func()) {
+	f.inFlight++
+	leave := func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		f.inFlight--
+		p.sendWaiting(k, f)
+		if f.inFlight == 0 {
+			delete(p.flows, k)
+		}
+	}
+	slow := time.AfterFunc(slowAfter, leave)
+	return func() {
+		if slow.Stop() {
+			leave()
+		}
+	}
+}
+
+// join adds a call to the pack that is waiting, and returns that pack.
+func (p *packer) join(k kind, call *packedCall) *pack {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f := p.flow(k)
+	if f.waiting == nil {
+		f.waiting = &pack{done: make(chan struct{})}
+	}
+	joined := f.waiting
+	joined.calls = append(joined.calls, call)
+	if len(joined.calls) == maxPack || f.inFlight < maxInFlight {
+		p.sendWaiting(k, f)
+	}
+	return joined
+}
+
+func (p *packer) sendWaiting(k kind, f *flow) {
+	waiting := f.waiting
+	f.waiting = nil
+	if waiting == nil || len(waiting.calls) == 0 {
+		return
+	}
+	var ctx context.Context
+	ctx, waiting.cancel = context.WithDeadline(context.WithoutCancel(waiting.calls[0].ctx), waiting.lastDeadline())
+	release := p.occupy(k, f)
+	go func() {
+		defer waiting.cancel()
+		p.send(context.WithValue(ctx, routeKey{}, &waiting.route), waiting)
+		close(waiting.done)
+		release()
+	}()
+}
+
+func (pk *pack) lastDeadline() (last time.Time) {
+	for _, call := range pk.calls {
+		if deadline, _ := call.ctx.Deadline(); deadline.After(last) {
+			last = deadline
+		}
+	}
+	return last
+}
+
+// send leaves a pack with neither results nor an error if the server has refused it as a whole.
+func (p *packer) send(ctx context.Context, pk *pack) {
+	last, _ := ctx.Deadline()
+	request := &stockshardv1.BatchRequest{Commands: make([]*stockshardv1.BatchCommand, len(pk.calls))}
+	for i, call := range pk.calls {
+		request.Commands[i], call.index = call.command, i
+		if deadline, _ := call.ctx.Deadline(); last.Sub(deadline) > slowAfter {
+			call.command.Timeout = durationpb.New(max(time.Until(deadline), time.Nanosecond))
+		}
+	}
+	response, err := p.stock.Batch(ctx, request)
+	switch {
+	case err == nil && len(response.GetResults()) == len(pk.calls):
+		pk.results = response.GetResults()
+	case err == nil:
+		pk.err = status.Errorf(codes.Internal, "%d results came back for %d commands", len(response.GetResults()), len(pk.calls))
+	case decodeError(err, nil).inconclusive():
+		pk.err = err
+	default:
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.noBatchUntil = time.Now().Add(noBatchFor)
+	}
+}
+
+// await returns a call's outcome, and notes in its route where it went. It returns neither a result nor an
+// error if the command was not run.
+func (p *packer) await(ctx context.Context, own *route, pk *pack, call *packedCall) (*stockshardv1.BatchResult, error) {
+	defer own.addReplicaOf(&pk.route)
+	select {
+	case <-pk.done:
+		own.sent = pk.route.sent
+	case <-ctx.Done():
+		own.sent = p.leave(pk, call)
+		return nil, status.FromContextError(ctx.Err()).Err()
+	}
+	if pk.results == nil {
+		return nil, pk.err
+	}
+	result := pk.results[call.index]
+	if result.GetError() == nil {
+		return result, nil
+	}
+	if err := status.ErrorProto(result.GetError()); status.Code(err) != codes.Aborted {
+		return nil, err
+	}
+	return nil, nil // Another caller's command on the same reservation has failed.
+}
+
+// leave takes a caller that has given up out of its pack, and reports whether that was too late to withhold its command.
+func (p *packer) leave(pk *pack, call *packedCall) (sent bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if pk.cancel == nil {
+		pk.calls = slices.DeleteFunc(pk.calls, func(other *packedCall) bool { return other == call })
+		return false
+	}
+	pk.left++
+	if pk.left == len(pk.calls) {
+		pk.cancel()
+	}
+	return true
+}

@@ -1,0 +1,71 @@
+package sale
+
+import (
+	"slices"
+
+	"github.com/stockshard/stockshard/internal/event"
+)
+
+// A Query names what a batch must read. Its lists are sorted and distinct.
+type Query struct {
+	Event        string
+	Reservations []string
+	Users        []string // the users whose allowances to read
+	Resources    []string // the resources whose stock rows to read
+	// Tickets are those that take from the same stock as the batch's orders. If there are any, the
+	// snapshot says which of them are waited for, and whether any hold is overdue.
+	Tickets []string
+	Returns []ReturnKey
+	// Subqueues asks for the first and last position of each subqueue. Only a batch that serves the
+	// queue does, because the cost grows with the number of different baskets.
+	Subqueues             bool
+	QueueEnd, QueueLength bool
+}
+
+// QueryFor returns what [Decide] needs to know to decide commands.
+func QueryFor(e *event.Event, commands []Command) Query {
+	q := Query{Event: e.ID, Reservations: make([]string, 0, len(commands))}
+	for _, c := range commands {
+		for _, key := range c.Keys() {
+			switch key.Kind {
+			case ReservationKey:
+				q.Reservations = append(q.Reservations, key.ID)
+			case UserKey:
+				q.Users = append(q.Users, key.ID)
+			}
+		}
+		c.reads(e, &q)
+	}
+	q.Resources = distinct(q.Resources)
+	for _, id := range q.Resources {
+		q.Tickets = append(q.Tickets, e.TicketsOn(id)...)
+	}
+	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == ServeLane }) {
+		q.Resources, q.Subqueues = e.ResourceIDs(), true // This shows which of the queue's other orders fit.
+	}
+	q.Reservations, q.Users, q.Tickets = distinct(q.Reservations), distinct(q.Users), distinct(q.Tickets)
+	slices.SortFunc(q.Returns, ReturnKey.compare)
+	q.Returns = slices.Compact(q.Returns)
+	return q
+}
+
+// StockQuery asks for all of an event's stock.
+func StockQuery(e *event.Event) Query { return Query{Event: e.ID, Resources: e.ResourceIDs()} }
+
+// addTake asks for the stock that an order would take.
+func (q *Query) addTake(e *event.Event, items Basket) {
+	for _, item := range items {
+		if t := e.Ticket(item.Ticket); t != nil {
+			for id := range t.Resources {
+				if n := len(q.Resources); n == 0 || q.Resources[n-1] != id {
+					q.Resources = append(q.Resources, id)
+				}
+			}
+		}
+	}
+}
+
+func distinct(ids []string) []string {
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

@@ -1,0 +1,178 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc/codes"
+
+	"github.com/stockshard/stockshard/internal/reason"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
+)
+
+const (
+	maxBatchCommands = 1000
+	// A Batch gives up on its undecided commands when a tenth of its time is left, or at most
+	// maxReplyTime, so that the results of the others reach the caller.
+	maxReplyTime = 250 * time.Millisecond
+)
+
+var errNotRun = reason.Errorf(reason.NotRun,
+	"this command did nothing, because an earlier one on its reservation was shed or has an unknown outcome; repeat both, in order")
+
+// batchService adds Batch to the stock service. It does for each command what the interceptors do for a call.
+type batchService struct {
+	*stockService
+	server *Server
+}
+
+// A batchCommand is one command of a Batch, ready to run.
+type batchCommand struct {
+	fullMethod string
+	request    reservationRequest
+	handle     func(context.Context) (*pb.BatchResult, error)
+	timeout    time.Duration // 0 for none of its own
+	fault      error         // why it can't be run
+	result     **pb.BatchResult
+}
+
+func (s batchService) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.BatchResponse, error) {
+	n := len(req.GetCommands())
+	if n < 1 || n > maxBatchCommands {
+		return nil, reason.Invalid("commands", "has %d commands; give 1 to %d", n, maxBatchCommands)
+	}
+	arrived := time.Now()
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(deadline.Sub(arrived)/10, maxReplyTime)))
+		defer cancel()
+	}
+
+	type reservation struct{ event, id string }
+	resp := &pb.BatchResponse{Results: make([]*pb.BatchResult, n)}
+	var (
+		chains  [][]batchCommand // Each has the commands on one reservation.
+		chainOf = make(map[reservation]int, n)
+	)
+	for i, c := range req.GetCommands() {
+		command := s.prepare(i, c)
+		command.result = &resp.Results[i]
+		key := reservation{command.request.GetEventId(), command.request.GetReservationId()}
+		if _, known := chainOf[key]; !known {
+			chainOf[key], chains = len(chains), append(chains, nil)
+		}
+		chains[chainOf[key]] = append(chains[chainOf[key]], command)
+	}
+	var running sync.WaitGroup
+	for _, chain := range chains {
+		running.Go(func() { s.runInOrder(ctx, arrived, chain) })
+	}
+	running.Wait()
+	return resp, nil
+}
+
+func (s batchService) runInOrder(ctx context.Context, arrived time.Time, chain []batchCommand) {
+	var stopped error
+	for _, c := range chain {
+		if stopped != nil {
+			c.fault = stopped
+		}
+		f := s.run(ctx, arrived, c)
+		if f.status != nil {
+			*c.result = &pb.BatchResult{Result: &pb.BatchResult_Error{Error: f.status.Proto()}}
+		}
+		switch f.status.Code() {
+		case codes.ResourceExhausted, codes.Unavailable, codes.Internal, codes.DeadlineExceeded, codes.Canceled:
+			stopped = errNotRun
+		default:
+		}
+	}
+}
+
+// run carries out one command, and counts it as a call of its method.
+func (s batchService) run(ctx context.Context, arrived time.Time, c batchCommand) failure {
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, arrived.Add(c.timeout))
+		defer cancel()
+	}
+	if parent := trace.SpanFromContext(ctx); parent.IsRecording() {
+		var span trace.Span
+		ctx, span = parent.TracerProvider().Tracer(tracerName).Start(ctx, c.fullMethod[1:])
+		defer span.End()
+	}
+	err := cmp.Or(s.server.authorizeCommand(ctx, c.fullMethod), c.fault)
+	if err == nil {
+		_, err = s.server.admit(ctx, c.fullMethod, c.request, func(ctx context.Context) (err error) {
+			defer func() {
+				if p := recover(); p != nil {
+					err = s.server.recovered(ctx, p)
+				}
+			}()
+			*c.result, err = c.handle(ctx)
+			return err
+		})
+	}
+	return s.server.count(ctx, c.fullMethod, err)
+}
+
+// prepare returns command i of a Batch.
+func (s batchService) prepare(i int, c *pb.BatchCommand) batchCommand {
+	command := s.handlerOf(c)
+	if command.handle == nil {
+		fault := reason.Invalid(fmt.Sprintf("commands[%d]", i), "is empty, or of a kind that this server doesn't know")
+		return batchCommand{fullMethod: pb.StockService_Batch_FullMethodName, request: &pb.ConfirmRequest{}, fault: fault}
+	}
+	if timeout := c.GetTimeout(); timeout != nil {
+		command.timeout = timeout.AsDuration()
+		if !timeout.IsValid() || command.timeout <= 0 {
+			command.fault = reason.Invalid(fmt.Sprintf("commands[%d].timeout", i), "is not a positive duration")
+		}
+	}
+	return command
+}
+
+// handlerOf returns the zero command if c has none that this server knows.
+func (s batchService) handlerOf(c *pb.BatchCommand) batchCommand {
+	switch c := c.GetCommand().(type) {
+	case *pb.BatchCommand_Reserve:
+		return bind(pb.StockService_Reserve_FullMethodName, s.Reserve, c.Reserve, func(r *pb.ReserveResponse) *pb.BatchResult {
+			return &pb.BatchResult{Result: &pb.BatchResult_Reserve{Reserve: r}}
+		})
+	case *pb.BatchCommand_Confirm:
+		return bind(pb.StockService_Confirm_FullMethodName, s.Confirm, c.Confirm, func(r *pb.ConfirmResponse) *pb.BatchResult {
+			return &pb.BatchResult{Result: &pb.BatchResult_Confirm{Confirm: r}}
+		})
+	case *pb.BatchCommand_Cancel:
+		return bind(pb.StockService_Cancel_FullMethodName, s.Cancel, c.Cancel, func(r *pb.CancelResponse) *pb.BatchResult {
+			return &pb.BatchResult{Result: &pb.BatchResult_Cancel{Cancel: r}}
+		})
+	case *pb.BatchCommand_Extend:
+		return bind(pb.StockService_Extend_FullMethodName, s.Extend, c.Extend, func(r *pb.ExtendResponse) *pb.BatchResult {
+			return &pb.BatchResult{Result: &pb.BatchResult_Extend{Extend: r}}
+		})
+	case *pb.BatchCommand_ReturnTickets:
+		return bind(pb.StockService_ReturnTickets_FullMethodName, s.ReturnTickets, c.ReturnTickets,
+			func(r *pb.ReturnTicketsResponse) *pb.BatchResult {
+				return &pb.BatchResult{Result: &pb.BatchResult_ReturnTickets{ReturnTickets: r}}
+			})
+	case *pb.BatchCommand_Submit:
+		return bind(pb.StockService_Submit_FullMethodName, s.Submit, c.Submit, func(r *pb.SubmitResponse) *pb.BatchResult {
+			return &pb.BatchResult{Result: &pb.BatchResult_Submit{Submit: r}}
+		})
+	}
+	return batchCommand{}
+}
+
+func bind[Request reservationRequest, Response any](
+	fullMethod string, handler func(context.Context, Request) (Response, error), request Request, wrap func(Response) *pb.BatchResult,
+) batchCommand {
+	return batchCommand{fullMethod: fullMethod, request: request, handle: func(ctx context.Context) (*pb.BatchResult, error) {
+		response, err := handler(ctx, request)
+		return wrap(response), err
+	}}
+}
