@@ -16,11 +16,11 @@ import (
 )
 
 func init() {
-	register(Case{Name: "callers", Summary: "rate, latency and memory from 1 to 3,000 callers", run: callers})
+	register(Case{Name: "callers", Summary: "rate, latency and memory from 1 to 10,000 callers", run: callers})
 }
 
 func callers(ctx context.Context, b *bench) error {
-	levels := []int{1, 30, crowd, 1000, 3000}
+	levels := []int{1, 30, crowd, 3000, 10_000}
 	rivalSetup, err := b.tune(ctx, rival.Guarded)
 	if err != nil {
 		return err
@@ -35,9 +35,8 @@ func callers(ctx context.Context, b *bench) error {
 		guarded[n] = &entry{name: report.Count(int64(n), "caller") + ": guarded", setup: rivalSetup, load: b.holds(n)}
 		entries = append(entries, ours[n], guarded[n])
 	}
-	ours[3000].load = b.watchingMemory(b.holds(3000), &resident)
-	ceiling := &entry{name: "1000 callers: ceiling", setup: rig.Setup{Rival: rival.Ceiling, Connections: 1}, load: b.holds(1000)}
-	if err := b.race(ctx, append(entries, ceiling)...); err != nil {
+	ours[10_000].load = b.watchingMemory(b.holds(10_000), &resident)
+	if err := b.race(ctx, entries...); err != nil {
 		return err
 	}
 
@@ -50,10 +49,9 @@ func callers(ctx context.Context, b *bench) error {
 	b.report(
 		results.Number("1 caller: "+us+", median latency", ours[1].p50(), results.Milliseconds),
 		results.Ratio("1 caller: median latency against guarded", ours[1].p50(), guarded[1].p50()),
-		results.Ratio("1000 callers: against guarded", ours[1000].rate(), guarded[1000].rate()),
-		results.Share("1000 callers: share of the ceiling", ours[1000].rate(), ceiling.rate()),
-		results.Share("3000 callers: share of our peak", ours[3000].rate(), slices.Max(series(ours, (*entry).rate))),
-		results.Number("3000 callers: most resident memory", slices.Max(resident), results.MiB),
+		results.Share("3,000 callers: against our rate with 300", ours[3000].rate(), ours[crowd].rate()),
+		results.Share("10,000 callers: against our rate with 300", ours[10_000].rate(), ours[crowd].rate()),
+		results.Number("10,000 callers: most resident memory", slices.Max(resident), results.MiB),
 	)
 
 	panel := func(title string, value func(*entry) float64) results.Panel {

@@ -11,7 +11,8 @@ import (
 )
 
 func init() {
-	register(Case{Name: "hot", Summary: "300 callers on one ticket, against each rival", Default: true, run: hot})
+	register(Case{Name: "hot", Summary: "300 callers on one ticket through the Go client, against each rival", Default: true, run: hot})
+	register(Case{Name: "single", Summary: "the same, by single calls", run: hotBySingleCalls})
 	register(Case{Name: "ghz", Summary: "the same, driven by ghz", Default: true, run: hotUnderGhz})
 }
 
@@ -24,43 +25,37 @@ type field struct {
 func (f field) best() *entry { return f.rivals[len(f.rivals)-1] }
 
 func hot(ctx context.Context, b *bench) error {
-	f, err := b.raceDesigns(ctx, b.holds(crowd))
-	if err != nil {
-		return err
+	f, err := b.raceDesigns(ctx, rig.Setup{GoClient: true}, b.holds(crowd))
+	if err == nil {
+		b.chart(f.chart("designs", "Purchases a second of one ticket, by 300 callers"))
 	}
-	b.report(
-		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()),
-		results.Ratio("against the best rival, "+f.best().name, f.ours.rate(), f.best().rate()),
-		results.Ratio("that rival's p99 against ours", f.best().p99(), f.ours.p99()),
-	)
-	b.chart(f.chart("designs", "Purchases a second of one ticket, by 300 callers"))
-	return nil
+	return err
+}
+
+func hotBySingleCalls(ctx context.Context, b *bench) error {
+	_, err := b.raceDesigns(ctx, rig.Setup{}, b.holds(crowd))
+	return err
 }
 
 func hotUnderGhz(ctx context.Context, b *bench) error {
-	f, err := b.raceDesigns(ctx, func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
+	_, err := b.raceDesigns(ctx, rig.Setup{}, func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
 		warmUp := closedLoop(ctx, s, crowd, 0, b.warmUp())
 		t, err := s.Ghz(ctx, crowd, b.Length)
 		t.Successes, t.Errors = t.Successes+warmUp.Successes, t.Errors+warmUp.Errors
 		return t, err
 	})
-	if err != nil {
-		return err
-	}
-	b.report(
-		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()),
-		results.Ratio("against the best rival, "+f.best().name, f.ours.rate(), f.best().rate()),
-	)
-	return nil
+	return err
 }
 
-func (b *bench) raceDesigns(ctx context.Context, l load) (field, error) {
-	f := field{ours: &entry{name: us, load: l}}
+// raceDesigns runs a load on each design. All are called in the same way as ours.
+func (b *bench) raceDesigns(ctx context.Context, ours rig.Setup, l load) (field, error) {
+	f := field{ours: &entry{name: us, setup: ours, load: l}}
 	for _, design := range append(rival.Designs(), rival.Ceiling) {
 		setup, err := b.tune(ctx, design)
 		if err != nil {
 			return f, err
 		}
+		setup.GoClient = ours.GoClient
 		e := &entry{name: design.Name, setup: setup, load: l}
 		switch design {
 		case rival.Ceiling:
@@ -75,7 +70,12 @@ func (b *bench) raceDesigns(ctx context.Context, l load) (field, error) {
 		return f, err
 	}
 	slices.SortFunc(f.rivals, func(a, b *entry) int { return cmp.Compare(a.rate(), b.rate()) })
-	b.report(results.Share("share of the ceiling", f.ours.rate(), f.ceiling.rate()))
+	b.report(
+		results.Share("share of the ceiling", f.ours.rate(), f.ceiling.rate()),
+		results.Ratio("against guarded", f.ours.rate(), f.guarded.rate()),
+		results.Ratio("against the best rival, "+f.best().name, f.ours.rate(), f.best().rate()),
+		results.Ratio("that rival's p99 against ours", f.best().p99(), f.ours.p99()),
+	)
 	return f, nil
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	register(Case{Name: "release", Summary: "single calls, against an earlier commit", run: singleCallsAgainstEarlier})
+	register(Case{Name: "release", Summary: "each kind of crowd, against an earlier commit", run: againstEarlier})
 }
 
 // A pairing is one load, on the present build and on an earlier one.
@@ -17,11 +17,16 @@ type pairing struct {
 	now, earlier *entry
 }
 
-func singleCallsAgainstEarlier(ctx context.Context, b *bench) error {
+func againstEarlier(ctx context.Context, b *bench) error {
+	goClient := rig.Setup{GoClient: true}
 	pairings, err := b.raceEarlier(ctx,
 		entry{name: "1 caller", load: b.holds(1)},
 		entry{name: "300 callers", load: b.holds(crowd)},
 		entry{name: "200 events", setup: rig.Setup{Events: 200}, load: b.holds(crowd)},
+		entry{name: "300 callers, Go client", setup: goClient, load: b.holds(crowd)},
+		entry{name: "3,000 callers, Go client", setup: goClient, load: b.holds(10 * crowd)},
+		entry{name: "Reserve then Confirm, Go client", setup: goClient, load: b.pairs},
+		entry{name: "repeats and limits, Go client", setup: goClient, load: b.repeatsAndRefusals},
 	)
 	if err != nil {
 		return err

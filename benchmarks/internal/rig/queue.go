@@ -3,6 +3,8 @@ package rig
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -26,6 +28,41 @@ func (b *Buyers) submit(ctx context.Context, o Order, req *pb.SubmitRequest, onS
 	_, err := send(ctx, b, pb.StockServiceClient.Submit, req)
 	b.book.record(o, onSuccess, err)
 	return err
+}
+
+// soldOutTickets is how many tickets [Sale.AddSoldOut] adds. Three of them at a time, in quantities of up
+// to 3, make about 100,000 different baskets.
+const soldOutTickets = 30
+
+// AddSoldOut gives an event further tickets, of which none are left. The event is a copy of the sale's if it is new.
+func (s *Sale) AddSoldOut(ctx context.Context, event string) error {
+	found, err := s.Servers[0].Admin.GetEvent(ctx, &pb.GetEventRequest{EventId: Event})
+	if err != nil {
+		return err
+	}
+	e := found.GetEvent()
+	e.EventId, e.Etag = event, ""
+	for i := range soldOutTickets {
+		e.Tickets = append(e.Tickets, &pb.Ticket{TicketId: fmt.Sprint("sold-out-", i), Capacity: new(int64(0))})
+	}
+	_, err = s.Servers[0].Admin.ApplyEvent(ctx, &pb.ApplyEventRequest{Event: e})
+	return err
+}
+
+// JoinForSoldOut submits a new order that waits for a random basket of the tickets that [Sale.AddSoldOut] has added.
+func (b *Buyers) JoinForSoldOut(ctx context.Context, event string) (Order, error) {
+	o := b.NewOrder()
+	o.Event, o.Units = event, 0
+	req := &pb.SubmitRequest{EventId: event, ReservationId: o.ID, UserId: o.User, WaitTtl: durationpb.New(time.Hour)}
+	for _, i := range rand.Perm(soldOutTickets)[:3] {
+		item := &pb.Item{TicketId: fmt.Sprint("sold-out-", i), Quantity: 1 + rand.Int64N(3)}
+		req.Items, o.Units = append(req.Items, item), o.Units+item.GetQuantity()
+	}
+	_, err := send(ctx, b, pb.StockServiceClient.Submit, req)
+	if slices.Contains(b.events, event) {
+		b.book.record(o, queued, err)
+	}
+	return o, err
 }
 
 // SubmitAndWatch submits a new order, and watches it until it is held.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stockshard/stockshard/benchmarks/ghz"
 	"github.com/stockshard/stockshard/benchmarks/internal/rival"
+	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/cli/eventfile"
 	"github.com/stockshard/stockshard/internal/cli/localdb"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
@@ -37,6 +38,8 @@ type Setup struct {
 	Hot bool
 	// Binary serves in place of [Options.Stockshard], which still does the audit.
 	Binary string
+	// GoClient has the buyers hold and confirm through the Go client, which packs their calls, instead of by single calls.
+	GoClient bool
 	// Env holds further variables for the servers.
 	Env []string
 	// Rival serves in stockshard's place, with that many Connections to MySQL and to any Redis.
@@ -62,6 +65,7 @@ type Sale struct {
 	rig           *Rig
 	database, dsn string
 	redis         *localdb.Redis
+	goClient      *client.Client
 }
 
 // Run sets up a sale, and passes it to load. It then audits the event, compares what
@@ -129,6 +133,9 @@ func (s *Sale) open(ctx context.Context, setup Setup) (err error) {
 		}
 	}
 	s.Buyers = newBuyers(s.Servers, setup.eventIDs())
+	if setup.GoClient {
+		return s.useGoClient()
+	}
 	return nil
 }
 
@@ -180,6 +187,9 @@ func (s *Sale) close() error {
 	if s.Proxy != nil {
 		s.Proxy.Thaw() // in case the load gave up while it was frozen
 		defer s.Proxy.Close()
+	}
+	if s.goClient != nil {
+		s.goClient.Close()
 	}
 	err := s.stopServers()
 	if s.redis != nil {

@@ -36,7 +36,7 @@ func (s *Sale) SlowDown() *SlowDatabase {
 // waiting for a distant replica would.
 func (s *Sale) DelayCommits(delay time.Duration) {
 	s.Proxy.Intercept(func(statement dbtest.Statement) dbtest.Action {
-		if statement.SQL == "COMMIT" {
+		if statement.Commits() {
 			time.Sleep(delay)
 		}
 		return dbtest.Forward
@@ -50,7 +50,7 @@ func (db *SlowDatabase) serve(statement dbtest.Statement) dbtest.Action {
 		at = db.book(at, min(left, slice))
 		time.Sleep(time.Until(at))
 	}
-	if statement.SQL == "COMMIT" {
+	if statement.Commits() {
 		time.Sleep(commitDelay)
 	}
 	return dbtest.Forward

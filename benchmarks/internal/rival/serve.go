@@ -7,11 +7,14 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -70,7 +73,8 @@ func (d *Design) Serve(ctx context.Context, listener net.Listener, cfg Config, l
 	}
 	server := grpc.NewServer()
 	pb.RegisterStockServiceServer(server, s)
-	reflection.Register(server) // for ghz
+	reflection.Register(server)                               // for ghz
+	healthpb.RegisterHealthServer(server, health.NewServer()) // for the Go client
 	defer context.AfterFunc(ctx, server.GracefulStop)()
 	log.Info("serving", "grpc", listener.Addr().String())
 	return errors.Join(server.Serve(listener), s.seller.close(context.WithoutCancel(ctx)))
@@ -102,6 +106,23 @@ func (s *service) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb.Rese
 		return nil, err
 	}
 	return &pb.ReserveResponse{Reservation: toProto(o.Event, &o.Reservation)}, nil
+}
+
+// Batch runs its orders side by side, as it would separate calls.
+func (s *service) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.BatchResponse, error) {
+	resp := &pb.BatchResponse{Results: make([]*pb.BatchResult, len(req.GetCommands()))}
+	var orders sync.WaitGroup
+	for i, command := range req.GetCommands() {
+		orders.Go(func() {
+			reserved, err := s.Reserve(ctx, command.GetReserve())
+			resp.Results[i] = &pb.BatchResult{Result: &pb.BatchResult_Reserve{Reserve: reserved}}
+			if err != nil {
+				resp.Results[i].Result = &pb.BatchResult_Error{Error: status.Convert(err).Proto()}
+			}
+		})
+	}
+	orders.Wait()
+	return resp, nil
 }
 
 func (s *service) order(req *pb.ReserveRequest) (*Order, error) {
