@@ -144,6 +144,7 @@ linters:
           allow:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/ratelimit
+            - github.com/stockshard/stockshard/internal/flight
             - github.com/stockshard/stockshard/internal/event
             - github.com/stockshard/stockshard/internal/sale
             - github.com/stockshard/stockshard/internal/audit

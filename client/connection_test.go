@@ -183,7 +183,9 @@ func TestTLSChecksTheName(t *testing.T) {
 	require.NoError(t, err)
 
 	call := func(host, serverName string) error {
-		cfg := Config{Addrs: []string{host + ":" + port}, TLS: &tls.Config{RootCAs: roots, ServerName: serverName}, Token: "s3cret", MaxAttempts: 1}
+		cfg := Config{
+			Addrs: []string{host + ":" + port}, TLS: &tls.Config{RootCAs: roots, ServerName: serverName}, Token: "s3cret", MaxAttempts: 1,
+		}
 		c, err := newClient(cfg, func(context.Context, string) ([]string, error) { return []string{ip}, nil })
 		require.NoError(t, err)
 		defer c.Close()

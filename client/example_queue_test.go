@@ -68,7 +68,8 @@ func ExampleClient_WatchReservation() {
 		panic(err)
 	}
 
-	for update, err := range c.WatchReservation(ctx, &stockshardv1.WatchReservationRequest{EventId: "premiere", ReservationId: "order-2002"}) {
+	order := &stockshardv1.WatchReservationRequest{EventId: "premiere", ReservationId: "order-2002"}
+	for update, err := range c.WatchReservation(ctx, order) {
 		if err != nil {
 			panic(err)
 		}

@@ -122,7 +122,8 @@ func startProxy(t *testing.T, noProxy string, to *scripted) (tunnels func() []st
 	}))
 	t.Cleanup(proxy.Close)
 	for name, value := range map[string]string{"HTTPS_PROXY": proxy.URL, "NO_PROXY": noProxy, "no_proxy": ""} {
-		require.NoError(t, os.Setenv(name, value)) //nolint:usetesting // t.Setenv refuses a parallel test, and this process is the test's own.
+		//nolint:usetesting // t.Setenv refuses a parallel test, and this process is the test's own.
+		require.NoError(t, os.Setenv(name, value))
 	}
 	return func() []string {
 		mu.Lock()

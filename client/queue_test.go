@@ -20,7 +20,9 @@ import (
 func submission() *stockshardv1.SubmitRequest {
 	return &stockshardv1.SubmitRequest{
 		EventId: "concert", ReservationId: "order-1", UserId: "user-1",
-		Items: []*stockshardv1.Item{{TicketId: "general", Quantity: 1}, {TicketId: "coupon", Quantity: 1}, {TicketId: "general", Quantity: 1}},
+		Items: []*stockshardv1.Item{
+			{TicketId: "general", Quantity: 1}, {TicketId: "coupon", Quantity: 1}, {TicketId: "general", Quantity: 1},
+		},
 	}
 }
 
@@ -127,8 +129,10 @@ func TestHowAWaitEnds(t *testing.T) {
 		"token lost, then full": {steps: []step{accepted, tokenLost, queueFull}, calls: "SWSS", is: ErrOutcomeUnknown},
 		"token lost, id taken":  {steps: []step{accepted, tokenLost, reused}, calls: "SWS", is: ErrIDReused},
 
-		"another user's":           {steps: []step{accepted, at("CONFIRMED", 2, ofUser("user-2"))}, calls: "SW", is: ErrIDReused},
-		"another user's, in line":  {steps: []step{accepted, streamOf(at("QUEUED", 1, ofUser("user-2")), freeze)}, calls: "SW", is: ErrIDReused},
+		"another user's": {steps: []step{accepted, at("CONFIRMED", 2, ofUser("user-2"))}, calls: "SW", is: ErrIDReused},
+		"another user's, in line": {
+			steps: []step{accepted, streamOf(at("QUEUED", 1, ofUser("user-2")), freeze)}, calls: "SW", is: ErrIDReused,
+		},
 		"another user's, dead":     {steps: []step{accepted, at("CANCELLED", 2, ofUser("user-2"))}, calls: "SW", is: ErrIDReused},
 		"a rival that never lands": {steps: []step{accepted, streamOf(at("ACCEPTED", 0, ofUser("user-2")), at("HELD", 1))}, calls: "SW"},
 		"another basket":           {steps: []step{accepted, at("HELD", 1, otherBasket)}, calls: "SW", is: ErrIDReused},

@@ -40,16 +40,20 @@ func TestHowACallEnds(t *testing.T) {
 		code     codes.Code
 		is       []error
 	}{
-		"a refusal":                  {[]step{soldOut}, 1, codes.FailedPrecondition, []error{ErrSoldOut}},
-		"a refusal after shedding":   {[]step{overloaded, soldOut}, 2, codes.FailedPrecondition, []error{ErrSoldOut}},
-		"shed every time":            {[]step{overloaded}, 3, codes.ResourceExhausted, []error{ErrOverloaded}},
-		"lost every time":            {[]step{lostCommit}, 3, codes.Unavailable, []error{ErrOutcomeUnknown, ErrDatabaseUnavailable}},
-		"lost, then shed":            {[]step{lostCommit, overloaded}, 3, codes.Unavailable, []error{ErrOutcomeUnknown, ErrDatabaseUnavailable}},
-		"lost, shed, then a refusal": {[]step{bare(codes.Unavailable), overloaded, soldOut}, 3, codes.Unavailable, []error{ErrOutcomeUnknown}},
-		"told not to retry":          {[]step{pushback("-1", overloaded)}, 1, codes.ResourceExhausted, []error{ErrOverloaded}},
-		"a message too large":        {[]step{bare(codes.ResourceExhausted)}, 1, codes.ResourceExhausted, nil},
-		"an older server":            {[]step{bare(codes.Unimplemented)}, 1, codes.Unimplemented, nil},
-		"cancelled on the way":       {[]step{bare(codes.Canceled)}, 1, codes.Canceled, []error{ErrOutcomeUnknown}},
+		"a refusal":                {[]step{soldOut}, 1, codes.FailedPrecondition, []error{ErrSoldOut}},
+		"a refusal after shedding": {[]step{overloaded, soldOut}, 2, codes.FailedPrecondition, []error{ErrSoldOut}},
+		"shed every time":          {[]step{overloaded}, 3, codes.ResourceExhausted, []error{ErrOverloaded}},
+		"lost every time":          {[]step{lostCommit}, 3, codes.Unavailable, []error{ErrOutcomeUnknown, ErrDatabaseUnavailable}},
+		"lost, then shed": {
+			[]step{lostCommit, overloaded}, 3, codes.Unavailable, []error{ErrOutcomeUnknown, ErrDatabaseUnavailable},
+		},
+		"lost, shed, then a refusal": {
+			[]step{bare(codes.Unavailable), overloaded, soldOut}, 3, codes.Unavailable, []error{ErrOutcomeUnknown},
+		},
+		"told not to retry":    {[]step{pushback("-1", overloaded)}, 1, codes.ResourceExhausted, []error{ErrOverloaded}},
+		"a message too large":  {[]step{bare(codes.ResourceExhausted)}, 1, codes.ResourceExhausted, nil},
+		"an older server":      {[]step{bare(codes.Unimplemented)}, 1, codes.Unimplemented, nil},
+		"cancelled on the way": {[]step{bare(codes.Canceled)}, 1, codes.Canceled, []error{ErrOutcomeUnknown}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -77,9 +81,11 @@ func TestRefusalAfterALostAttempt(t *testing.T) {
 		call  func(context.Context, *Client) error
 		final []error
 	}{
-		"Reserve":       {reserve, []error{ErrInvalidField, ErrIDReused, ErrAlreadyCancelled}},
-		"Confirm":       {with((*Client).Confirm, nil), []error{ErrInvalidField, ErrAlreadyCancelled, ErrHoldExpired}},
-		"Reacquire":     {with((*Client).Confirm, &stockshardv1.ConfirmRequest{Reacquire: true}), []error{ErrInvalidField, ErrAlreadyCancelled}},
+		"Reserve": {reserve, []error{ErrInvalidField, ErrIDReused, ErrAlreadyCancelled}},
+		"Confirm": {with((*Client).Confirm, nil), []error{ErrInvalidField, ErrAlreadyCancelled, ErrHoldExpired}},
+		"Reacquire": {
+			with((*Client).Confirm, &stockshardv1.ConfirmRequest{Reacquire: true}), []error{ErrInvalidField, ErrAlreadyCancelled},
+		},
 		"Cancel":        {with((*Client).Cancel, nil), []error{ErrInvalidField, ErrAlreadyConfirmed}},
 		"Extend":        {with((*Client).Extend, nil), []error{ErrInvalidField, ErrHoldExpired, ErrAlreadyConfirmed, ErrAlreadyCancelled}},
 		"ReturnTickets": {with((*Client).ReturnTickets, nil), []error{ErrInvalidField, ErrIDReused, ErrReturnExceedsSold}},
@@ -123,8 +129,9 @@ func TestServersWaitIsObeyed(t *testing.T) {
 	t.Parallel()
 	hints := func(wait time.Duration, ms string) map[string]step {
 		return map[string]step{
-			"RetryInfo": fail(codes.ResourceExhausted, stockshardv1.ErrorReason_OVERLOADED, &errdetails.RetryInfo{RetryDelay: durationpb.New(wait)}),
-			"trailer":   pushback(ms, overloaded),
+			"RetryInfo": fail(codes.ResourceExhausted, stockshardv1.ErrorReason_OVERLOADED,
+				&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)}),
+			"trailer": pushback(ms, overloaded),
 		}
 	}
 	for name, shed := range hints(300*time.Millisecond, "300") {
@@ -259,8 +266,12 @@ func TestExport(t *testing.T) {
 	}{
 		"empty":                   {steps: []step{stream()}},
 		"retried before it began": {steps: []step{overloaded, stream(page("a", "b"), page("c"))}, ids: []string{"a", "b", "c"}},
-		"broken off":              {steps: []step{stream(page("a"), lostCommit), page("a", "b")}, ids: []string{"a"}, is: []error{ErrDatabaseUnavailable}},
-		"refused":                 {steps: []step{fail(codes.NotFound, stockshardv1.ErrorReason_EVENT_NOT_FOUND)}, is: []error{ErrEventNotFound}},
+		"broken off": {
+			steps: []step{stream(page("a"), lostCommit), page("a", "b")}, ids: []string{"a"}, is: []error{ErrDatabaseUnavailable},
+		},
+		"refused": {
+			steps: []step{fail(codes.NotFound, stockshardv1.ErrorReason_EVENT_NOT_FOUND)}, is: []error{ErrEventNotFound},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

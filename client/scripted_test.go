@@ -167,14 +167,18 @@ func reserve(ctx context.Context, c *Client) error {
 }
 
 // with adapts a method to a call with a fixed request.
-func with[Request, Response any](method func(*Client, context.Context, Request) (Response, error), request Request) func(context.Context, *Client) error {
+func with[Request, Response any](
+	method func(*Client, context.Context, Request) (Response, error), request Request,
+) func(context.Context, *Client) error {
 	return func(ctx context.Context, c *Client) error {
 		_, err := method(c, ctx, request)
 		return err
 	}
 }
 
-func withAdmin[Request, Response any](method func(*Admin, context.Context, Request) (Response, error), request Request) func(context.Context, *Client) error {
+func withAdmin[Request, Response any](
+	method func(*Admin, context.Context, Request) (Response, error), request Request,
+) func(context.Context, *Client) error {
 	return func(ctx context.Context, c *Client) error {
 		_, err := method(c.Admin(), ctx, request)
 		return err

@@ -99,8 +99,10 @@ func TestWhenAStreamGivesUp(t *testing.T) {
 		attempts    int
 		code        codes.Code
 	}{
-		"a fault that stays":    {3, []step{broken}, 3, codes.Internal},
-		"faults between news":   {2, []step{broken, streamOf(changeAt("a"), broken), streamOf(changeAt("b"), broken), broken}, 4, codes.Internal},
+		"a fault that stays": {3, []step{broken}, 3, codes.Internal},
+		"faults between news": {
+			2, []step{broken, streamOf(changeAt("a"), broken), streamOf(changeAt("b"), broken), broken}, 4, codes.Internal,
+		},
 		"ends without a reason": {3, []step{streamOf()}, 3, codes.Unknown},
 		"retries turned off":    {1, []step{stopping}, 1, codes.Unavailable},
 		"told not to retry":     {3, []step{pushback("-1", overloaded)}, 1, codes.ResourceExhausted},

@@ -89,7 +89,8 @@ func (r *recorder) read(last proto.Message, count int, method, request string) {
 func (r *recorder) await(event, id string, state pb.ReservationState) {
 	r.t.Helper()
 	require.Eventually(r.t, func() bool {
-		resp, _ := pb.NewStockServiceClient(r.conn).GetReservation(r.t.Context(), &pb.GetReservationRequest{EventId: event, ReservationId: id})
+		resp, _ := pb.NewStockServiceClient(r.conn).GetReservation(r.t.Context(),
+			&pb.GetReservationRequest{EventId: event, ReservationId: id})
 		return resp.GetReservation().GetState() == state
 	}, harness.Patience, 10*time.Millisecond, "%s never became %s", id, state)
 	r.keep(call{Method: "StockService.GetReservation", Request: []byte(about(event, id)), Awaited: true, Reason: harness.OK}, 1)

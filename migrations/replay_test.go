@@ -64,7 +64,9 @@ func replay(t *testing.T, dsn, calls string) {
 
 // unpromised are the fields whose values may differ: advice, estimates and opaque
 // text. The fixtures' requests show that an old cursor or token is still read.
-var unpromised = map[string]bool{"advice": true, "advised_shard_count": true, "place_in_line": true, "cursor": true, "next_page_token": true}
+var unpromised = map[string]bool{
+	"advice": true, "advised_shard_count": true, "place_in_line": true, "cursor": true, "next_page_token": true,
+}
 
 // difference ignores the fields that were added since the answers were recorded.
 func difference(t require.TestingT, recorded, answers []json.RawMessage) string {

@@ -119,8 +119,10 @@ func (r *recorder) sell() bookmarks {
 	r.write(ok, "AdminService.SetShardCount", `{"event_id": "gig", "ticket_id": "floor", "shard_count": 5}`)
 	r.write(ok, "AdminService.SetPaused", `{"event_id": "daily", "paused": true}`)
 	r.write(ok, "AdminService.SetPaused", `{"event_id": "daily", "paused": false}`)
-	r.write(ok, "AdminService.SetRateLimit", `{"limit": {"limit_id": "bot", "methods": ["Reserve", "Submit"], "user_id": "bot", "calls": 1, "period": "3600s"}}`)
-	r.write(ok, "AdminService.SetRateLimit", `{"limit": {"limit_id": "each", "service": "shop", "per_user": true, "calls": 9, "burst": 20, "warm_up": "5s", "fleet": true}}`)
+	r.write(ok, "AdminService.SetRateLimit",
+		`{"limit": {"limit_id": "bot", "methods": ["Reserve", "Submit"], "user_id": "bot", "calls": 1, "period": "3600s"}}`)
+	r.write(ok, "AdminService.SetRateLimit",
+		`{"limit": {"limit_id": "each", "service": "shop", "per_user": true, "calls": 9, "burst": 20, "warm_up": "5s", "fleet": true}}`)
 	r.write(ok, "AdminService.SetRateLimit", `{"limit": {"limit_id": "removed", "per_service": true, "calls": 1000}}`)
 	r.write(ok, "AdminService.RemoveRateLimit", `{"limit_id": "removed"}`)
 	return bookmarks{change.GetCursor(), page.GetNextPageToken()}
@@ -141,12 +143,14 @@ func (r *recorder) readAll(kept bookmarks) {
 		}
 	}
 	r.read(new(pb.ListReservationsResponse), 1, "StockService.ListReservations", `{"event_id": "gig", "user_id": "eve"}`)
-	r.read(new(pb.ListReservationsResponse), 1, "StockService.ListReservations", fmt.Sprintf(`{"event_id": "gig", "page_token": %q}`, kept.pageToken))
+	r.read(new(pb.ListReservationsResponse), 1, "StockService.ListReservations",
+		fmt.Sprintf(`{"event_id": "gig", "page_token": %q}`, kept.pageToken))
 	r.audit()
 
 	// The old cursor leads through the old changes to a new one.
 	r.write(ok, confirm, about("gig", "held"))
-	r.read(new(pb.WatchChangesResponse), r.countChanges("gig")-3, "StockService.WatchChanges", fmt.Sprintf(`{"event_id": "gig", "cursor": %q}`, kept.cursor))
+	r.read(new(pb.WatchChangesResponse), r.countChanges("gig")-3, "StockService.WatchChanges",
+		fmt.Sprintf(`{"event_id": "gig", "cursor": %q}`, kept.cursor))
 }
 
 // sellOn makes the calls whose answers depend on what was stored.

@@ -42,7 +42,8 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 	for i, name := range names {
 		dir := fixture(i + 1)
 		require.DirExists(t, dir, "%s has no fixture: run tools/breaking.sh record", name)
-		require.Equal(t, read(t, dir, sumFile), checksum(t, name), "%s was edited: put the change in a new migration, as docs/releases.md says", name)
+		require.Equal(t, read(t, dir, sumFile), checksum(t, name),
+			"%s was edited: put the change in a new migration, as docs/releases.md says", name)
 
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

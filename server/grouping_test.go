@@ -23,7 +23,8 @@ var groupEvents = []string{"a", "b", "c"}
 // startGroup starts replicas that have few writers, and three events with one row of ten tickets each.
 func startGroup(t *testing.T) *harness.Cluster {
 	t.Helper()
-	c := harness.Start(t, harness.TicketOnRows(10, 1), harness.WithoutLog, func(cfg *server.Config) { cfg.MaxConnections = store.MinConnections })
+	c := harness.Start(t, harness.TicketOnRows(10, 1), harness.WithoutLog,
+		func(cfg *server.Config) { cfg.MaxConnections = store.MinConnections })
 	for _, event := range groupEvents {
 		c.A.On(event).Apply(harness.TicketOnRows(10, 1))
 	}
@@ -65,7 +66,9 @@ func TestGroupedEventsShareEachStatement(t *testing.T) {
 	hold := buyCommand("order", 2)
 	hold.SellAtOnce = false
 	for _, command := range []sale.Command{
-		hold, sale.Confirm{ID: "order"}, sale.Cancel{ID: "abandoned", AllowMissing: true},
+		hold,
+		sale.Confirm{ID: "order"},
+		sale.Cancel{ID: "abandoned", AllowMissing: true},
 		sale.ReturnTickets{ReturnKey: sale.ReturnKey{Reservation: "order", ID: "r"}, Items: sale.Basket{{Ticket: "t", Quantity: 1}}},
 	} {
 		shared := c.Proxy.Record(t, dbtest.Every(tag.PurchaseRead, tag.PurchaseWrite).With(groupEvents...))

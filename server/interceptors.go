@@ -37,7 +37,9 @@ func (s *Server) interceptors() []grpc.ServerOption {
 		unary = append([]grpc.UnaryServerInterceptor{logging.UnaryServerInterceptor(logger, onFinish)}, unary...)
 		stream = append([]grpc.StreamServerInterceptor{logging.StreamServerInterceptor(logger, onFinish)}, stream...)
 	}
-	return []grpc.ServerOption{grpc.InTapHandle(s.stalls.open), grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...)}
+	return []grpc.ServerOption{
+		grpc.InTapHandle(s.stalls.open), grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...),
+	}
 }
 
 // uncompressedHealth keeps gRPC from answering a compressed health watch in kind. Clients built on

@@ -45,7 +45,8 @@ func TestSilentConnectionsAreClosed(t *testing.T) {
 	c, ca := harness.New(t), certtest.NewCA(t)
 	cert := ca.Issue("server", "localhost")
 	plain := c.Replica(impatient, harness.WithHTTP).Server
-	secure := c.Replica(impatient, harness.WithHTTP, func(cfg *server.Config) { cfg.TLSCert, cfg.TLSKey = cert.CertFile, cert.KeyFile }).Server
+	secure := c.Replica(impatient, harness.WithHTTP,
+		func(cfg *server.Config) { cfg.TLSCert, cfg.TLSKey = cert.CertFile, cert.KeyFile }).Server
 
 	config := ca.ClientConfig(nil)
 	config.ServerName, config.NextProtos = "localhost", []string{"h2"}

@@ -72,7 +72,8 @@ func TestServeRefusesToBeLeftOpen(t *testing.T) {
 func TestDevLoadsItsSampleBehindTokens(t *testing.T) {
 	t.Parallel()
 	const token = "s3cret-of-a-reader"
-	dev := newShell(t).start("dev --listen 127.0.0.1:0 --http-listen= --data-dir", t.TempDir(), "--tokens-file", certtest.File(t, "web reader "+token))
+	dev := newShell(t).start("dev --listen 127.0.0.1:0 --http-listen= --data-dir", t.TempDir(), "--tokens-file",
+		certtest.File(t, "web reader "+token))
 	sh := newShell(t).with("STOCKSHARD_SERVER=" + dev.await(`status concert --server (\S+)\n`)[0])
 	assert.Contains(t, sh.fails(exitFailure, "status"), "UNAUTHENTICATED")
 	assert.Contains(t, sh.with("STOCKSHARD_TOKEN="+token).ok("status"), "concert")

@@ -46,7 +46,8 @@ tickets:
       quantity: 1
 `
 	assert.Regexp(t, `^stockshard: stdin:9: INVALID_FIELD: .*Asia/Shanghay`, sh.reading(event).fails(exitFailure, "apply -"))
-	assert.Contains(t, sh.reading(event+"hold_tl: 1m\n").fails(exitFailure, "apply -"), `stdin:11: unknown key "hold_tl": did you mean hold_ttl?`)
+	assert.Contains(t, sh.reading(event+"hold_tl: 1m\n").fails(exitFailure, "apply -"),
+		`stdin:11: unknown key "hold_tl": did you mean hold_ttl?`)
 	assert.Contains(t, sh.fails(exitFailure, "apply missing.yaml"), "missing.yaml")
 	assert.Contains(t, sh.ok("status"), "No events")
 }

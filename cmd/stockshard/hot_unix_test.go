@@ -31,10 +31,12 @@ func TestHotDev(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	// The URL is for serve, and means nothing to dev.
-	dev := newShell(t).with("STOCKSHARD_REDIS=redis://"+deadAddr(t)).start("dev --redis --listen 127.0.0.1:0 --http-listen= --data-dir", dir)
+	dev := newShell(t).with("STOCKSHARD_REDIS=redis://"+deadAddr(t)).
+		start("dev --redis --listen 127.0.0.1:0 --http-listen= --data-dir", dir)
 	sh := newShell(t).with("STOCKSHARD_SERVER=" + dev.await(`--server (\S+)\n`)[0])
 
-	hotAwaitOutput(sh, "status concert", `general: 1000 left in 32 rows(.*\n){2}Hot share: 9000 more; Redis will accept 9000, has 0 to write, last drift \+0\n`)
+	hotAwaitOutput(sh, "status concert",
+		`general: 1000 left in 32 rows(.*\n){2}Hot share: 9000 more; Redis will accept 9000, has 0 to write, last drift \+0\n`)
 	hotAwaitOutput(sh, "audit concert", `HOT TICKET .*\ngeneral +9000 +9000 +0 +0\n`)
 	assert.Regexp(t, `stockshard +share +ticket general: moved 9000 of 10000`, sh.ok("history concert"))
 

@@ -19,7 +19,8 @@ func TestAnOrdersLife(t *testing.T) {
 	proxy.SetClock(time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC))
 	sh := newSale(t, proxy.DSN())
 
-	assert.Regexp(t, `o1 +u1 +HELD +general=3 +2027-03-01T12:00:00Z +2027-03-01T12:02:00Z +-\n$`, sh.ok("reserve concert o1 u1 general general=02 --hold-ttl 2m"))
+	assert.Regexp(t, `o1 +u1 +HELD +general=3 +2027-03-01T12:00:00Z +2027-03-01T12:02:00Z +-\n$`,
+		sh.ok("reserve concert o1 u1 general general=02 --hold-ttl 2m"))
 	assert.Contains(t, sh.ok("reserve concert o1 u1 general=3"), "Replayed")
 	assert.Contains(t, sh.ok("extend concert o1 --hold-ttl 30m"), "2027-03-01T12:30:00Z")
 
@@ -76,7 +77,8 @@ func TestJSON(t *testing.T) {
 	}
 
 	var refused struct{ Error failure }
-	require.NoError(t, json.Unmarshal([]byte(sh.with("STOCKSHARD_JSON=true").fails(exitFailure, "reserve concert o2 u1 general=2")), &refused))
+	require.NoError(t,
+		json.Unmarshal([]byte(sh.with("STOCKSHARD_JSON=true").fails(exitFailure, "reserve concert o2 u1 general=2")), &refused))
 	assert.Equal(t, "USER_LIMIT", refused.Error.Reason)
 	assert.Equal(t, "4", refused.Error.Metadata["limit"])
 	assert.False(t, refused.Error.OutcomeUnknown)

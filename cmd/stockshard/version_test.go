@@ -23,6 +23,7 @@ func TestVersionOfAnUnstampedBuild(t *testing.T) {
 
 	assert.Equal(t, fmt.Sprintf("stockshard (devel), schema %d, %s %s\n", schema, runtime.Version(), platform), sh.ok("version"))
 	assert.JSONEq(t,
-		fmt.Sprintf(`{"version": "(devel)", "commit": "", "schema_version": %d, "go_version": %q, "platform": %q}`, schema, runtime.Version(), platform),
+		fmt.Sprintf(`{"version": "(devel)", "commit": "", "schema_version": %d, "go_version": %q, "platform": %q}`,
+			schema, runtime.Version(), platform),
 		sh.ok("version --json"))
 }

@@ -33,7 +33,8 @@ func TestASentinelHangsWithItsMaster(t *testing.T) {
 	awaitReply(t, second, "master-link-status:ok", "SENTINEL", "REPLICAS", "m")
 
 	// The URL names only the first sentinel, so that it is the one which the client keeps asking.
-	client := open(t, fmt.Sprintf("redis+sentinel://:%[1]s@%s?master_name=m&password=%[1]s", password, first.Addr()), redisclient.TLSFiles{})
+	client := open(t, fmt.Sprintf("redis+sentinel://:%[1]s@%s?master_name=m&password=%[1]s", password, first.Addr()),
+		redisclient.TLSFiles{})
 	awaitWrite(t, client)
 	hang(t, master)
 	hang(t, first)

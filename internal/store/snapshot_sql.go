@@ -99,7 +99,9 @@ func (u *union) fromEvent(src source, event, table fragment, columns ...fragment
 }
 
 // byKeys adds a branch for the rows whose key column has one of the values that a query lists.
-func (u *union) byKeys(src source, table fragment, queries []sale.Query, key fragment, list func(sale.Query) []string, columns ...fragment) {
+func (u *union) byKeys(
+	src source, table fragment, queries []sale.Query, key fragment, list func(sale.Query) []string, columns ...fragment,
+) {
 	if slices.ContainsFunc(queries, func(q sale.Query) bool { return len(list(q)) > 0 }) {
 		u.from(src, table+" FORCE INDEX (PRIMARY)", columns...).ofKeys(queries, key, list)
 	}
@@ -126,7 +128,8 @@ func (u *union) addQueue(q sale.Query, known *longSubqueues) {
 		u.from(fromSubqueues, "queue FORCE INDEX (PRIMARY)", "MIN(position)", "MAX(position)", "strand", isLongSQL).
 			sql("event_id = ").str(q.Event).exceptSubqueues(long).sql(" GROUP BY event_id, strand")
 		for _, subqueue := range long {
-			u.summary(fromLongSubqueue, q.Event, "PRIMARY", "COALESCE(MIN(position), 0)", "COALESCE(MAX(position), 0)", hexLiteral(subqueue)).
+			const first, last = "COALESCE(MIN(position), 0)", "COALESCE(MAX(position), 0)"
+			u.summary(fromLongSubqueue, q.Event, "PRIMARY", first, last, hexLiteral(subqueue)).
 				sql(" AND strand = ").str(subqueue)
 		}
 	}

@@ -41,7 +41,8 @@ func (s *Store) RelistWaiters(ctx context.Context, eventID string) error {
 			return err
 		}
 		var subqueues []sale.Subqueue
-		if err := tx.Raw("SELECT DISTINCT strand FROM queue WHERE event_id = ? AND strand > ''", eventID).Scan(&subqueues).Error; err != nil {
+		const query = "SELECT DISTINCT strand FROM queue WHERE event_id = ? AND strand > ''"
+		if err := tx.Raw(query, eventID).Scan(&subqueues).Error; err != nil {
 			return err
 		}
 		sc := &script{tag: tag.QueueList}
@@ -52,7 +53,8 @@ func (s *Store) RelistWaiters(ctx context.Context, eventID string) error {
 
 func (s *Store) listIsStale(ctx context.Context, eventID string) (bool, error) {
 	var listed []string
-	err := s.admin.ORM.WithContext(ctx).Raw("SELECT ticket_id FROM waited_for WHERE event_id = ? ORDER BY ticket_id", eventID).Scan(&listed).Error
+	const query = "SELECT ticket_id FROM waited_for WHERE event_id = ? ORDER BY ticket_id"
+	err := s.admin.ORM.WithContext(ctx).Raw(query, eventID).Scan(&listed).Error
 	if err != nil {
 		return false, err
 	}

@@ -60,7 +60,8 @@ func locateYAMLError(text string, err error) *Error {
 			first = cmp.Or(match[1], first)
 		}
 		last := 1 + strings.Count(strings.TrimSuffix(text, "\n"), "\n")
-		return faultAt(last, "not valid YAML, between line %s and this one: %.200s", first, yamlErrorPrefix.ReplaceAllString(err.Error(), ""))
+		return faultAt(last, "not valid YAML, between line %s and this one: %.200s", first,
+			yamlErrorPrefix.ReplaceAllString(err.Error(), ""))
 	}
 
 	lines := strings.SplitAfter(text, "\n")

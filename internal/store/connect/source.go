@@ -93,7 +93,8 @@ func (s Source) secure(cfg *mysql.Config) error {
 		return nil
 	}
 	if cfg.TLSConfig != "" && cfg.TLSConfig != "true" {
-		return fmt.Errorf("the DSN has tls=%s, but the --database flags for TLS always verify the server: remove that option", cfg.TLSConfig)
+		return fmt.Errorf("the DSN has tls=%s, but the --database flags for TLS always verify the server: remove that option",
+			cfg.TLSConfig)
 	}
 	host, _, _ := net.SplitHostPort(cfg.Addr) // A socket's path has no host.
 	cfg.TLS = &tls.Config{ServerName: cmp.Or(s.ServerName, host, "localhost")}

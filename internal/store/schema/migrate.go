@@ -44,7 +44,8 @@ var addColumn = regexp.MustCompile(`(?s)ALTER TABLE (\w+)\s+ADD COLUMN (\w+) [^;
 func unlessAdded(alter string) string {
 	names := addColumn.FindStringSubmatch(alter)
 	return fmt.Sprintf("SET @ddl = IF(EXISTS (SELECT 1 FROM information_schema.columns\n"+
-		"  WHERE table_schema = DATABASE() AND table_name = '%s' AND column_name = '%s'), 'DO 0',\n'%s');\nPREPARE ddl FROM @ddl;\nEXECUTE ddl;",
+		"  WHERE table_schema = DATABASE() AND table_name = '%s' AND column_name = '%s'), 'DO 0',\n"+
+		"'%s');\nPREPARE ddl FROM @ddl;\nEXECUTE ddl;",
 		names[1], names[2], strings.ReplaceAll(strings.TrimSuffix(alter, ";"), "'", "''"))
 }
 

@@ -118,7 +118,8 @@ func TestTheLargestReplyFitsAClientsDefaultLimit(t *testing.T) {
 	c.EventID = name + "ev"
 	c.A.Apply("tickets: [" + strings.Join(tickets, ",") + "]")
 	require.Equal(t, "OK", c.A.Buy(key, key, strings.Join(basket, " ")))
-	results := send(t.Context(), c.A, fmt.Sprintf(`return_tickets {event_id: %q reservation_id: %q return_id: "r" all: true}`, c.EventID, key))
+	results := send(t.Context(), c.A,
+		fmt.Sprintf(`return_tickets {event_id: %q reservation_id: %q return_id: "r" all: true}`, c.EventID, key))
 	require.Equal(t, []string{"return_tickets RETURNED"}, outcomes(results))
 	assert.Less(t, 1000*proto.Size(&pb.BatchResponse{Results: results}), 4<<20)
 }

@@ -40,7 +40,8 @@ func TestIdleReadersShareTheirQueries(t *testing.T) {
 		feeds[i].Expect("first HELD v1")
 	}
 	harness.Await(t, "five looks with no other query of the feed between them", func() bool {
-		all, shared := c.Proxy.Record(t, dbtest.Every(tag.FeedPeek, tag.FeedRead, tag.FeedTail)), c.Proxy.Record(t, dbtest.Every().With(events...))
+		all := c.Proxy.Record(t, dbtest.Every(tag.FeedPeek, tag.FeedRead, tag.FeedTail))
+		shared := c.Proxy.Record(t, dbtest.Every().With(events...))
 		defer shared.Release()
 		shared.Await(5)
 		all.Release()

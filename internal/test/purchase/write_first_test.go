@@ -57,8 +57,10 @@ func TestWriteFirstGuards(t *testing.T) {
 			"sale_start_time: 2020-01-01T00:00:00Z\n" + twoEach,
 			func(c *harness.Cluster) { c.Proxy.SetClock(time.Date(2019, 1, 1, 0, 0, 0, 0, time.UTC)) }, "SALE_NOT_STARTED",
 		},
-		"a waiter":           {harness.TicketOnRows(1000, 1), waiterFits(), "SOLD_OUT"},
-		"an unlisted waiter": {harness.TicketOnRows(1000, 1), waiterFits("UPDATE queue SET listed = 0", "DELETE FROM waited_for"), "SOLD_OUT"},
+		"a waiter": {harness.TicketOnRows(1000, 1), waiterFits(), "SOLD_OUT"},
+		"an unlisted waiter": {
+			harness.TicketOnRows(1000, 1), waiterFits("UPDATE queue SET listed = 0", "DELETE FROM waited_for"), "SOLD_OUT",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -22,7 +22,8 @@ func Build(ctx context.Context, checkout, commit, dir string) (binary string, er
 	git.Stderr = &complaints
 	archive, err := git.Output()
 	if err != nil {
-		return "", fmt.Errorf("git can't export commit %s: %w\n%sIn a shallow clone, first run: git fetch --unshallow", commit, err, &complaints)
+		return "", fmt.Errorf("git can't export commit %s: %w\n%sIn a shallow clone, first run: git fetch --unshallow",
+			commit, err, &complaints)
 	}
 	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 	if err != nil {

@@ -30,9 +30,9 @@ func exec(t *testing.T, dsn, statement string) {
 	require.NoError(t, err)
 }
 
-func number(t *testing.T, db *sql.DB, query string, args ...any) (n int64) {
+func number(t *testing.T, db *sql.DB, query string) (n int64) {
 	t.Helper()
-	require.NoError(t, db.QueryRowContext(t.Context(), query, args...).Scan(&n))
+	require.NoError(t, db.QueryRowContext(t.Context(), query).Scan(&n))
 	return n
 }
 

@@ -93,7 +93,8 @@ func testServiceConfig(t *testing.T, dial dialer) {
 
 		submitted, got, watched := new(pb.SubmitResponse), new(pb.GetReservationResponse), new(pb.WatchReservationResponse)
 		require.NoError(t, ch(pb.StockService_Submit_FullMethodName, harness.Order("a", "t=1", 0), submitted))
-		require.NoError(t, ch(pb.StockService_GetReservation_FullMethodName, &pb.GetReservationRequest{EventId: "e", ReservationId: "a"}, got))
+		require.NoError(t,
+			ch(pb.StockService_GetReservation_FullMethodName, &pb.GetReservationRequest{EventId: "e", ReservationId: "a"}, got))
 		watch := &pb.WatchReservationRequest{EventId: "e", ReservationId: "a"}
 		require.NoError(t, ch(pb.StockService_WatchReservation_FullMethodName, watch, watched))
 		for _, reservation := range []*pb.Reservation{submitted.GetReservation(), got.GetReservation(), watched.GetReservation()} {

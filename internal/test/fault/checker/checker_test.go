@@ -30,9 +30,9 @@ func TestGoodHistoriesPass(t *testing.T) {
 			s.call(buy("a", "bob", 2), history.IDReused)
 		},
 		"stock that comes back": func(s *script) {
-			s.do(hold("a", "ann", 2), history.Held)
+			s.do(holdTwo("a", "ann"), history.Held)
 			s.do(ask(history.Cancel, "a"), history.Cancelled)
-			s.do(hold("b", "bob", 2), history.Held)
+			s.do(holdTwo("b", "bob"), history.Held)
 			s.store(ask("", "b"), history.Expired)
 			s.call(ask(history.Confirm, "b"), history.HoldExpired)
 			s.do(buy("c", "cat", 2), history.Confirmed)
@@ -102,12 +102,12 @@ func TestGoodHistoriesPass(t *testing.T) {
 		},
 		"a small order that passes a waiter which doesn't fit": func(s *script) {
 			s.do(buy("a", "ann", 1), history.Confirmed)
-			s.do(wait("w", "wes", 2), history.Queued)
+			s.do(waitForTwo, history.Queued)
 			s.do(buy("b", "bob", 1), history.Confirmed)
 			s.do(ask(history.Cancel, "w"), history.Cancelled)
 		},
 		"an order that was sent before the waiter was acknowledged": func(s *script) {
-			s.at(10, 30).do(wait("w", "wes", 2), history.Queued)
+			s.at(10, 30).do(waitForTwo, history.Queued)
 			s.at(20, 40).do(buy("a", "ann", 2), history.Confirmed)
 			s.do(ask(history.Cancel, "w"), history.Cancelled)
 		},
@@ -131,7 +131,7 @@ func TestBadHistoriesAreFlagged(t *testing.T) {
 			s.do(buy("b", "bob", 1), history.Confirmed)
 		}},
 		"an oversell that is gone by the end": {checker.Oversold, func(s *script) {
-			s.do(hold("a", "ann", 2), history.Held)
+			s.do(holdTwo("a", "ann"), history.Held)
 			s.do(buy("b", "bob", 2), history.Confirmed)
 			s.do(ask(history.Cancel, "a"), history.Cancelled)
 		}},
@@ -248,14 +248,14 @@ func TestBadHistoriesAreFlagged(t *testing.T) {
 			s.do(buy("b", "bob", 2), history.Confirmed)
 		}},
 		"a waiter that a later order passes": {checker.PassedOver, func(s *script) {
-			s.do(hold("a", "ann", 2), history.Held)
-			s.do(wait("w", "wes", 2), history.Queued)
+			s.do(holdTwo("a", "ann"), history.Held)
+			s.do(waitForTwo, history.Queued)
 			s.do(ask(history.Cancel, "a"), history.Cancelled)
 			s.do(buy("b", "bob", 2), history.Confirmed)
 			s.do(ask(history.Cancel, "w"), history.Cancelled)
 		}},
 		"a waiter that fits, and that a smaller order passes": {checker.PassedOver, func(s *script) {
-			s.do(wait("w", "wes", 2), history.Queued)
+			s.do(waitForTwo, history.Queued)
 			s.do(buy("a", "ann", 1), history.Confirmed)
 			s.do(ask(history.Cancel, "w"), history.Cancelled)
 			s.do(buy("b", "bob", 1), history.Confirmed)
@@ -272,7 +272,7 @@ func TestBadHistoriesAreFlagged(t *testing.T) {
 			s.event.ExpiredCursors = append(s.event.ExpiredCursors, s.now)
 		}},
 		"a feed that skips a version": {checker.BrokenFeed, func(s *script) {
-			s.do(hold("a", "ann", 2), history.Held)
+			s.do(holdTwo("a", "ann"), history.Held)
 			s.do(ask(history.Confirm, "a"), history.Confirmed)
 			s.event.Feed = s.event.Feed[1:]
 		}},

@@ -33,17 +33,15 @@ func buy(order, user string, n int64) history.Request {
 	return history.Request{RPC: history.Reserve, Order: order, User: user, Items: seats(n), Confirm: true}
 }
 
-func hold(order, user string, n int64) history.Request {
-	return history.Request{RPC: history.Reserve, Order: order, User: user, Items: seats(n)}
+func holdTwo(order, user string) history.Request {
+	return history.Request{RPC: history.Reserve, Order: order, User: user, Items: seats(2)}
 }
 
 func submit(order, user string, n int64) history.Request {
 	return history.Request{RPC: history.Submit, Order: order, User: user, Items: seats(n), Confirm: true}
 }
 
-func wait(order, user string, n int64) history.Request {
-	return history.Request{RPC: history.Submit, Order: order, User: user, Items: seats(n), WaitTTL: time.Hour}
-}
+var waitForTwo = history.Request{RPC: history.Submit, Order: "w", User: "wes", Items: seats(2), WaitTTL: time.Hour}
 
 func buyPasses(order string, n int64) history.Request {
 	return history.Request{RPC: history.Reserve, Order: order, User: "pat", Items: history.Basket{history.Pass: n}, Confirm: true}

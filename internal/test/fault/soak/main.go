@@ -26,7 +26,7 @@ type options struct {
 	Operations int64         `placeholder:"N" help:"Go on for at least so many operations. Default: 5000000, or 30000 with --short."`
 	Faults     int           `placeholder:"N" help:"Inject so many faults. Default: 500, or each kind once with --short."`
 	Timeout    time.Duration `placeholder:"DURATION" help:"Fail if the run takes longer. Default: 2h, or 10m with --short."`
-	Binary     string        `default:"bin/stockshard" type:"existingfile" placeholder:"FILE" help:"The server to test. Default: ${default}."`
+	Binary     string        `default:"bin/stockshard" type:"existingfile" placeholder:"FILE" help:"The server. Default: ${default}."`
 }
 
 // Validate is called by kong.
