@@ -1,9 +1,10 @@
 // Package migrations embeds the SQL that creates and upgrades the schema.
 //
 // Files are named NNNN_topic.sql and run in order. Each one is safe to run again,
-// because DDL commits by itself and a run may be interrupted. The one exception, ALTER TABLE ...
-// ADD COLUMN, is made safe by whatever runs or prints it. Each file ends by
-// recording its number in schema_versions. A released file is never edited.
+// because DDL commits by itself and a run may be interrupted. The one exception is
+// ALTER TABLE ... ADD COLUMN, which `stockshard migrate` makes safe when it runs or prints
+// a file. Each file ends by recording its number in schema_versions. A released file is
+// never edited.
 package migrations
 
 import "embed"

@@ -42,13 +42,14 @@ type Scheduler struct {
 	lanes       map[LaneID]*lane
 	ready       []*lane              // waiting for a writer, longest first
 	blocked     map[LaneID]time.Time // lanes whose last attempt was Blocked
-	gathered    map[sale.Lane]int    // running groups that small lanes wait for
+	gathered    map[sale.Lane]int    // writers in use by groups of small lanes, except hung ones
 	busy        int                  // writers in use
 	busyBlocked int                  // writers in use by blocked lanes
 }
 
 // NewScheduler returns a scheduler that calls attempt with a group, on up to writers goroutines. A group's
-// batches are of one kind of lane, and of different events. It has several only if mayShare allows each of their lanes.
+// batches are of one kind of lane, and of different events. A batch is alone in its group unless mayShare
+// reports true for its lane.
 func NewScheduler(writers int, mayShare func(LaneID) bool, attempt func(group []*Batch)) *Scheduler {
 	return &Scheduler{
 		writers: writers, mayShare: mayShare, attempt: attempt,

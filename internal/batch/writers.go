@@ -9,9 +9,10 @@ import (
 // This file says which lanes get a writer, and which of them share one.
 
 const (
-	// A lane with fewer calls than smallLane is not worth a transaction of its own. Such lanes take turns at
-	// maxGathered writers for each kind of lane, and those that wait meanwhile share the next. One event has
-	// fewer open batches than that, so it can't keep the others waiting.
+	// A lane with fewer than smallLane calls waiting is small, and not worth a transaction of its own. The small
+	// lanes of one kind use at most maxGathered writers between them. While those are all busy, small lanes
+	// wait, and then form one group on the next writer that is free. A lane has fewer than maxGathered
+	// batches open, so one event can't occupy all of those writers.
 	smallLane   = 64
 	maxGathered = maxOpenBatches + 1
 	maxGroup    = 128 // events
@@ -30,7 +31,7 @@ type group struct {
 	ended    bool
 }
 
-// add puts a lane's next batch in the group, if there turns out to be one.
+// add puts a lane's next batch in the group. There may be none, as when all of the lane's callers have gone.
 func (g *group) add(l *lane) {
 	if b := l.next(time.Now()); b != nil {
 		g.lanes, g.batches, g.calls = append(g.lanes, l), append(g.batches, b), g.calls+len(b.Calls)
@@ -41,7 +42,8 @@ func (g *group) hasRoomFor(l *lane) bool {
 	return g != nil && len(g.lanes) < maxGroup && g.calls+len(l.calls) <= maxBatch
 }
 
-// gathers reports whether a lane's next batch takes its turn with those of other small lanes.
+// gathers reports whether a lane counts as small, so that maxGathered applies to its next batch. A lane that
+// is blocked, has a batch to retry or may not share a transaction never does.
 func (s *Scheduler) gathers(l *lane) bool {
 	_, blocked := s.blocked[l.LaneID]
 	return len(l.calls) < smallLane && len(l.retries) == 0 && !blocked && s.mayShare(l.LaneID)
@@ -68,8 +70,8 @@ func (s *Scheduler) mayStart(l *lane) bool {
 
 // startReady gives free writers to the lanes that have waited longest.
 //
-// A lane that has an open batch shares no transaction. So a lock in one event stalls one group at most, and
-// after any conflict its batches are tried again by themselves.
+// A lane that already has an open batch doesn't put another in a group with other events. So a lock that one
+// lane waits for stalls at most one such group, and a batch that is tried again is always alone.
 func (s *Scheduler) startReady() {
 	ready := s.ready
 	s.ready = nil
@@ -80,7 +82,7 @@ func (s *Scheduler) startReady() {
 	)
 	for _, l := range ready {
 		switch gathers := l.wantsWriter() && s.gathers(l); {
-		case !l.wantsWriter(), gathers && l.open > 0: // A further batch gets only a writer that no group needs.
+		case !l.wantsWriter(), gathers && l.open > 0: // startAll, below, starts a further batch if a writer is left.
 		case gathers && filling[l.Lane].hasRoomFor(l):
 			filling[l.Lane].add(l)
 		case s.mayStart(l):
@@ -120,7 +122,7 @@ func (s *Scheduler) startAll(l *lane) {
 	}
 }
 
-// newGroup takes a writer for a lane's next batch. It returns nil if there turns out to be none.
+// newGroup takes a writer for a lane's next batch. It returns nil, and takes no writer, if the lane has no batch.
 func (s *Scheduler) newGroup(l *lane) *group {
 	g := &group{kind: l.Lane, gathered: s.gathers(l)}
 	_, g.blocked = s.blocked[l.LaneID]
@@ -157,7 +159,8 @@ func (s *Scheduler) start(g *group) {
 	})
 }
 
-// markHung lets the waiting calls start without a group that has hung, however few they are.
+// markHung stops later calls from waiting for a group that has run for hungAfter. Its lanes may start new
+// batches however few calls are waiting, and it no longer counts toward maxGathered.
 func (s *Scheduler) markHung(g *group) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

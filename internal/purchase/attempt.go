@@ -9,30 +9,30 @@ import (
 	"github.com/stockshard/stockshard/internal/store"
 )
 
-// An attempt is one try at a group of batches, which share their read and their transaction.
+// An attempt is one try at a group of batches, which share one read and one transaction.
 type attempt struct {
 	*Path
 	group []*part
-	// parts are those of the group that still need the next step.
+	// parts are the members of group that go on to the next step. The others have failed, or have nothing left to do.
 	parts []*part
 	// writeFirst says that the snapshots are assumed instead of read.
 	writeFirst bool
 }
 
-// A part is one batch's share of an attempt. Each step fills in the fields that the next ones use.
+// A part is the state of one batch during an attempt. Each step fills in the fields that the next ones use.
 type part struct {
 	store.Part
 	batch *batch.Batch
-	err   error // why it has left the attempt, if the cause was its own
+	err   error // set if a step failed for this batch alone
 
-	// The plan step sets these, and the Event and Query.
+	// The plan step sets these, and also Event and Query.
 	front    *sale.QueueFront       // the queued orders that go first, if any
-	locked   map[sale.StockRow]bool // the stock rows to pass over
-	searched sale.Shortage          // what no overdue hold is in the way of
-	commands []sale.Command         // those that have no call, and then one for each of calls
+	locked   map[sale.StockRow]bool // the locked stock rows to avoid
+	searched sale.Shortage          // the tickets and users whose overdue holds this attempt has searched for
+	commands []sale.Command         // first those that no caller waits for, and then one for each of calls
 	calls    []*batch.Call
 
-	// The read step sets the Snapshot. The decide step sets the Writes, and an outcome for each call.
+	// The read step sets Snapshot. The decide step sets Writes, and an outcome for each call.
 	outcomes []sale.Outcome
 }
 
@@ -68,8 +68,8 @@ func (a *attempt) plan(ctx context.Context, p *part) (err error) {
 	return a.avoidLockedRows(ctx, p)
 }
 
-// read takes a snapshot of the database in one statement, which locks nothing. It skips that if
-// every snapshot can be assumed.
+// read takes the snapshots of all parts in one statement, which locks nothing. If every snapshot
+// can be assumed, it reads nothing, and the attempt writes first.
 func (a *attempt) read(ctx context.Context) error {
 	if a.writeFirst = a.assume(); a.writeFirst || len(a.parts) == 0 {
 		return nil
@@ -90,7 +90,7 @@ func (a *attempt) read(ctx context.Context) error {
 // are answered at once, because they are true whether or not the batch commits.
 func (a *attempt) decide(p *part) error {
 	if a.writeFirst {
-		return nil // Its orders had to be judged before the read could be skipped.
+		return nil // assume has already judged the orders, to learn whether the read could be skipped.
 	}
 	if err := p.checkShortage(p.judgeAroundLocks()); err != nil {
 		return err
@@ -106,7 +106,7 @@ func (a *attempt) decide(p *part) error {
 }
 
 // commit writes all that was decided in one transaction. The database's guards fail it if
-// another has got in between since the read, or if an assumption was wrong.
+// another transaction has changed what was read, or if an assumption was wrong.
 func (a *attempt) commit(ctx context.Context) error {
 	parts := make([]*store.Part, len(a.parts))
 	for i, p := range a.parts {
@@ -140,7 +140,7 @@ func (p *part) judge() sale.Decision {
 	return d
 }
 
-// forEach takes a step for each part. One whose step fails leaves the attempt, and the others go on.
+// forEach runs a step on each part. A part whose step fails leaves the attempt, and the others go on.
 func (a *attempt) forEach(step func(*part) error) {
 	a.drop(func(p *part) bool {
 		p.err = step(p)

@@ -7,11 +7,12 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// An outsider may keep a stock row locked. After a wait for a lock has timed out, an event's batches look
-// for the rows that have been locked at every look since, and sell from the others. Rows that other batches
-// lock for a moment soon drop out of that set, and once it is empty the batches stop looking.
+// Another database session, such as a DBA's, may keep a stock row locked. So after a wait for a lock has
+// timed out, each of the event's batches searches for locked rows. It avoids the rows that every search since
+// the timeout has found locked, and sells from the others. A row that another batch locks only for a moment
+// soon drops out of that set. Once the set is empty, the batches stop searching.
 
-// suspectLocks makes an event's next batch look for locked rows.
+// suspectLocks makes an event's next batch search for locked rows.
 func (p *Path) suspectLocks(eventID string) { p.lockedRows.Set(eventID, nil) }
 
 func (p *Path) mayHaveLocks(eventID string) bool {
@@ -19,7 +20,8 @@ func (p *Path) mayHaveLocks(eventID string) bool {
 	return suspected
 }
 
-// avoidLockedRows finds the stock rows that a batch should pass over, and says how it chooses among the rest.
+// avoidLockedRows finds the locked stock rows that a batch should avoid. If there are any, the batch must not
+// lock all rows, even if its last attempt asked for that, because it would wait for the locked ones.
 func (a *attempt) avoidLockedRows(ctx context.Context, p *part) error {
 	p.LockAllRows = p.batch.LockAllRows
 	before, suspected := a.lockedRows.GetIfPresent(p.Event.ID)
@@ -40,8 +42,8 @@ func (a *attempt) avoidLockedRows(ctx context.Context, p *part) error {
 	return nil
 }
 
-// judgeAroundLocks puts off the orders that need a locked row, unless no other order is left to write. Then
-// there is nothing better to do than to wait for the lock.
+// judgeAroundLocks judges the batch, and leaves the orders that need a locked row for a later one. If that
+// leaves nothing to write, it judges them again as if no row were locked, and the write waits for the lock.
 func (p *part) judgeAroundLocks() sale.Decision {
 	d := p.judge()
 	if d.Writes.Empty() && p.Snapshot.Locked != nil {

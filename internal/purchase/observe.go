@@ -38,7 +38,7 @@ func (a *attempt) observe() (end func(error)) {
 	}
 }
 
-// firstStep says, as the metrics spell it, whether a group read or wrote first.
+// firstStep maps an attempt's writeFirst to the label of the GroupSize metric.
 var firstStep = map[bool]string{false: "read", true: "write"}
 
 func (a *attempt) observeCommit(p *part) {

@@ -7,15 +7,17 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// Holds are expired oldest first, so after many have fallen due at once, the one that a buyer needs may
-// have long to wait. A batch that would refuse an order while holds are overdue therefore looks for those that
-// are in its way, expires them in an attempt of their own, and is decided again.
+// The sweep expires holds oldest first. So if many fall due at once, the hold whose tickets a buyer needs may
+// stay overdue for a long time. A batch that would refuse an order while holds are overdue therefore ends its
+// attempt. The next attempt searches for the overdue holds that could have caused the refusal. If it finds any, it
+// only expires them, and the batch is decided in the attempt after that.
 
 const maxExpiries = 512
 
 var errOverdueHolds = errors.New("overdue holds may be in the way of an order")
 
-// checkShortage fails the attempt unless its refusals are known not to be caused by overdue holds.
+// checkShortage fails the part if overdue holds may have caused any of its refusals. They can't have if this
+// attempt has already searched for the holds of the same tickets and users, and found none to expire.
 func (p *part) checkShortage(d sale.Decision) error {
 	if d.Shortage.Within(p.searched) {
 		return nil
@@ -24,7 +26,7 @@ func (p *part) checkShortage(d sale.Decision) error {
 	return errOverdueHolds
 }
 
-// findExpiries returns the commands that expire the holds in the way of the batch's last attempt.
+// findExpiries returns an Expire for each overdue hold that may have caused a refusal in the batch's last attempt.
 func (a *attempt) findExpiries(ctx context.Context, p *part) (expiries []sale.Command, _ error) {
 	if p.batch.Shortage.Empty() {
 		return nil, nil

@@ -1,7 +1,7 @@
 // Package purchase is the one path by which reservations change.
 //
-// A command waits in the scheduler until it is put in a batch, and that in a group. Each attempt at a group
-// then takes the five steps in attempt.go, and retry.go says what follows one that fails.
+// The scheduler puts commands in batches, and batches in groups. Each attempt at a group then takes the
+// five steps in attempt.go, and retry.go says what follows an attempt that fails.
 package purchase
 
 import (
@@ -43,7 +43,7 @@ type Path struct {
 
 	// These are by event.
 	forecasts    *otter.Cache[string, *forecast]
-	lockedRows   *otter.Cache[string, map[sale.StockRow]bool] // nil before the first look
+	lockedRows   *otter.Cache[string, map[sale.StockRow]bool] // nil before the first search
 	queueLengths *otter.Cache[string, queueLength]
 }
 
@@ -89,8 +89,9 @@ func (p *Path) DoAll(ctx context.Context, eventID string, commands ...sale.Comma
 // Wait returns when no batch is open. No command may be given meanwhile.
 func (p *Path) Wait() { p.scheduler.Wait() }
 
-// mayShare reports whether a lane's batches may share a transaction with those of other events. The
-// queue's lanes don't, because their statements grow with their event's queue.
+// mayShare reports whether a lane's batches may share a transaction with those of other events. The queue
+// and serve lanes may not, because their statements grow with their event's queue. Nor may an event whose
+// stock rows may be locked, because the other events would wait for the lock too.
 func (p *Path) mayShare(id batch.LaneID) bool {
 	return p.store.SpansEvents() && id.Lane != sale.QueueLane && id.Lane != sale.ServeLane && !p.mayHaveLocks(id.Event)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// putOthersFirst adds the work that must come before a batch's own commands: overdue holds that
-// are in their way, or else the queued orders that could be served now.
+// putOthersFirst adds the work that must come before a batch's own commands. That is the expiry of the
+// overdue holds that would get its orders refused, or else the queued orders that could be served now.
 func (a *attempt) putOthersFirst(ctx context.Context, p *part) error {
 	expiries, err := a.findExpiries(ctx, p)
 	switch {
@@ -29,7 +29,8 @@ func (a *attempt) putOthersFirst(ctx context.Context, p *part) error {
 // Two replicas that serve the same queue conflict with each other. So on every second attempt,
 // the loser skips the queue and decides only its own calls, in case the winner has served all
 // the orders that were ahead of them. Such an attempt also ends the batch, so a replica that
-// keeps losing can't hold up the calls that wait behind it.
+// keeps losing can't hold up the calls that wait behind it. An attempt that has searched for overdue
+// holds never skips the queue, because the search may have been for a queued order.
 func (p *part) servesQueue() bool {
 	return p.batch.Lane == sale.ServeLane && (p.batch.Attempt()%2 == 1 || !p.searched.Empty())
 }

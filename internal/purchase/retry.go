@@ -9,14 +9,15 @@ import (
 	"github.com/stockshard/stockshard/internal/store"
 )
 
-// try makes an attempt at a group, and leaves a verdict in each of its batches.
+// try makes an attempt at a group, and a second one if the first wrote first on a wrong assumption.
+// The scheduler then retries each batch that still has unsettled calls.
 func (p *Path) try(group []*batch.Batch) {
 	for _, b := range group {
 		p.shedLate(b)
 	}
 	a, err := p.attempt(group)
 	if cause := conflictOf(err); a.writeFirst && cause != noConflict && cause != lockConflict {
-		// The read will show which assumption was wrong, so the batches can stay together.
+		// The second attempt reads, which corrects whichever assumption was wrong. So the batches can stay together.
 		p.metrics.Conflicts.WithLabelValues(string(assumptionConflict)).Inc()
 		var again []*batch.Batch
 		for _, part := range a.group {
@@ -46,7 +47,8 @@ func (p *Path) attempt(batches []*batch.Batch) (*attempt, error) {
 	err := p.jobs.Run(a.run)
 	end(err)
 	if err != nil && (a.writeFirst || conflictOf(err) == noConflict) {
-		// Later batches read, so that a repeat or a refusal gets its answer even while writes fail.
+		// Later batches must read. Either an assumption was wrong, or writes may be failing, and then
+		// only a read can still answer a repeat or a refusal.
 		for _, part := range a.parts {
 			p.forecast(part.batch.Event).reset()
 		}
@@ -54,7 +56,8 @@ func (p *Path) attempt(batches []*batch.Batch) (*attempt, error) {
 	return a, err
 }
 
-// errorOf returns what went wrong for one part of an attempt that ended with err.
+// errorOf returns the error of one part of an attempt that ended with err. A part that had already left
+// the attempt is not affected by err.
 func (a *attempt) errorOf(p *part, err error) error {
 	if err != nil && p.err == nil && slices.Contains(a.parts, p) {
 		return err
@@ -91,13 +94,14 @@ func conflictOf(err error) conflict {
 	return noConflict
 }
 
-// conclude says what follows a batch's attempt. Calls that it leaves unsettled are tried again,
-// in a transaction of their own. That is never done after a failed COMMIT, whose outcome nobody knows.
+// conclude fails a batch after an attempt that ended with err, or prepares it for the next attempt. The
+// scheduler retries any calls that stay unsettled, in a transaction of their own. A failed COMMIT is
+// reported as DatabaseUnavailable, and is never retried, because its outcome is unknown.
 func (a *attempt) conclude(p *part, err error) {
 	if err == nil {
 		return
 	}
-	// If a shared statement has failed, nothing says which event was the cause.
+	// The error of a shared statement doesn't say which event caused it. Retrying each batch by itself shows that.
 	b, cause, mayBeInnocent := p.batch, conflictOf(err), p.err == nil && len(a.group) > 1
 	if cause == noConflict {
 		if !mayBeInnocent || reason.Of(err) == reason.DatabaseUnavailable {

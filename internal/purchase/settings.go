@@ -10,15 +10,15 @@ import (
 var errSettingsChanged = errors.New("the event changed since it was cached")
 
 // checkSettings fails a part unless its cached event is the one in force at the snapshot.
-// Before it does, it reloads the event or performs the release that is due, ready for the next
-// attempt.
+// If the batch is alone in its group, checkSettings first reloads the event or performs the release
+// that is due, ready for the next attempt.
 func (a *attempt) checkSettings(ctx context.Context, p *part, snapshot *sale.Snapshot) error {
 	stale := snapshot.Fence != p.Event.Fence
 	releaseDue := p.batch.Lane.MovesStock() && p.Event.ReleaseDue(snapshot.Now)
 	switch {
 	case !stale && !releaseDue:
 		return nil
-	case len(a.group) > 1: // The other events must not wait for the cure. The next attempt is alone.
+	case len(a.group) > 1: // The other events must not wait for a reload or a release. The batch's next attempt is alone.
 	case stale:
 		if _, err := a.catalog.Reload(ctx, p.Event.ID); err != nil {
 			return err

@@ -11,19 +11,21 @@ import (
 )
 
 // In a rush of new buyers, the read finds nothing that could stop an order. So a group may assume its
-// snapshots: no repeat, no earlier purchase, no waiter, and a stock row as it was last known. It then
-// needs one round trip, in which a guard checks each assumption. An assumption never refuses an order:
-// if one would lose, or a guard trips, the group is read and decided again.
+// snapshots: that no order is a repeat, no buyer has bought before, no queued order wants the stock, and
+// a stock row holds what the replica last knew it to hold. The group then needs only one round trip, in which
+// the guards fail any write that a wrong assumption would let through. No order is refused on an assumed
+// snapshot: if one would be, or if a guard trips, the group reads and is decided again.
 
-// cleanBatchesNeeded is how many of an event's batches in a row must have been right to assume, before one
-// does. A wrong assumption wastes a write, so this bounds the waste to one attempt in five.
+// A batch is clean if every order in it was new and succeeded, and no queued order could have wanted its
+// stock. An event's batches write first only after cleanBatchesNeeded clean ones in a row. A wrong
+// assumption wastes a write and restarts the count, so at most one batch in five wastes a write.
 const cleanBatchesNeeded = 4
 
 // A forecast is what an event's recent batches of new orders say about its next one.
 type forecast struct {
 	mu    sync.Mutex
-	clean int                    // batches in a row in which every order was new and won
-	stock map[string][]shard.Row // the least that this replica's own takes can have left
+	clean int                    // clean batches in a row
+	stock map[string][]shard.Row // by resource: the rows as last read, less what this replica may have taken since
 }
 
 func (p *Path) forecast(eventID string) *forecast {
@@ -34,7 +36,8 @@ func (p *Path) forecast(eventID string) *forecast {
 	return f
 }
 
-// assume decides every part on an assumed snapshot, and reports whether all their orders won.
+// assume decides every part on an assumed snapshot, and reports whether the group can write first. It can only
+// if every order succeeds.
 func (a *attempt) assume() bool {
 	now, ok := a.store.AssumedNow()
 	if !ok || len(a.parts) == 0 {
@@ -78,7 +81,8 @@ func (f *forecast) pickRows(resources []string) map[string][]shard.Row {
 	return picked
 }
 
-// deduct takes a batch's units from each row that the batch may have chosen, and forgets the rows that are then empty.
+// deduct subtracts a batch's units from the forecast, and forgets the rows that are then empty. If the snapshot
+// has several rows of a resource, the store has yet to choose among them, so the units are subtracted from each.
 func (f *forecast) deduct(p *part) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -93,7 +97,7 @@ func (f *forecast) deduct(p *part) {
 	}
 }
 
-// learn updates the forecast from a batch that was read.
+// learn updates the forecast from a batch whose snapshot was read instead of assumed.
 func (a *attempt) learn(p *part) {
 	if p.batch.Lane != sale.TakeLane {
 		return
@@ -120,6 +124,7 @@ func (f *forecast) reset() {
 	f.clean = 0
 }
 
+// allNewAndWon reports whether the batch is clean.
 func (p *part) allNewAndWon() bool {
 	s := p.Snapshot
 	return len(p.Writes.Reservations) == len(p.commands) && len(s.Reservations) == 0 && len(s.WaitedFor) == 0 && !s.Unlisted

@@ -8,7 +8,8 @@ import (
 )
 
 // behindQueue is a direct order that found queued orders ahead of it, and has moved to the serve
-// lane. If the first batch there can't decide it, it gets the position of the end of the queue, so
+// lane. It starts with no position, because its own lane doesn't read where the queue ends. If the
+// first batch in the serve lane can't decide it, it gets the position of the end of the queue, so
 // that orders which are queued later can't hold it back.
 type behindQueue struct {
 	Command
@@ -61,8 +62,8 @@ func unservedOrders(e *event.Event, s *Snapshot) []unserved {
 	return list
 }
 
-// possibleOrders stands in for a queue that was not read. For each ticket that is waited for, it
-// assumes the order that is easiest to serve.
+// possibleOrders returns the queued orders that a batch must allow for if it has not read the queue. For each
+// ticket that is waited for, it assumes an order for one unit, since any stock at all could serve that.
 func possibleOrders(e *event.Event, s *Snapshot) (list []unserved) {
 	if s.Unlisted {
 		return []unserved{{}}

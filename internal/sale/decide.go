@@ -10,7 +10,7 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// A Decision is what the rules make of a batch.
+// A Decision is the result of judging a batch.
 type Decision struct {
 	Outcomes []Outcome // one for each command
 	Writes   Writes

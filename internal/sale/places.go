@@ -15,7 +15,8 @@ type Places struct {
 	event     *event.Event
 	now       time.Time
 	positions []int64 // sorted
-	// These have a bit for each position. It is set if that order wants the resource, or may want any.
+	// Bit i stands for the order at positions[i]. wants has the orders that wait for each resource, and
+	// wantsAny has the orders that don't wait, whose baskets are not known here.
 	wants    map[string]bitset
 	wantsAny bitset
 }
@@ -45,7 +46,7 @@ func NewPlaces(e *event.Event, now time.Time, queue []QueueEntry) *Places {
 // Len returns how many orders were in the queue.
 func (p *Places) Len() int { return len(p.positions) }
 
-// Has reports whether an order was in the queue. If it joined later, so may others ahead of it.
+// Has reports whether an order was in the queue when that was read. If it was not, orders ahead of it may be missing too.
 func (p *Places) Has(r *Reservation) bool {
 	_, found := slices.BinarySearch(p.positions, r.Position)
 	return found

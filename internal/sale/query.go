@@ -12,12 +12,12 @@ type Query struct {
 	Reservations []string
 	Users        []string // the users whose allowances to read
 	Resources    []string // the resources whose stock rows to read
-	// Tickets are those that take from the same stock as the batch's orders. If there are any, the
-	// snapshot says which of them are waited for, and whether any hold is overdue.
+	// Tickets lists every ticket that takes from the same stock as the batch's orders. If it is not empty,
+	// the snapshot says which of them are waited for, and whether any hold is overdue.
 	Tickets []string
 	Returns []ReturnKey
 	// Subqueues asks for the first and last position of each subqueue. Only a batch that serves the
-	// queue does, because the cost grows with the number of different baskets.
+	// queue sets it, because the cost grows with the number of different baskets.
 	Subqueues             bool
 	QueueEnd, QueueLength bool
 }
@@ -41,7 +41,7 @@ func QueryFor(e *event.Event, commands []Command) Query {
 		q.Tickets = append(q.Tickets, e.TicketsOn(id)...)
 	}
 	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == ServeLane }) {
-		q.Resources, q.Subqueues = e.ResourceIDs(), true // This shows which of the queue's other orders fit.
+		q.Resources, q.Subqueues = e.ResourceIDs(), true // All stock is read, to show which other queued orders could be served.
 	}
 	q.Reservations, q.Users, q.Tickets = distinct(q.Reservations), distinct(q.Users), distinct(q.Tickets)
 	slices.SortFunc(q.Returns, ReturnKey.compare)

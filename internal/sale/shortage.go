@@ -6,14 +6,15 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// A Shortage names the holds whose expiry could undo a batch's refusals: those of any of the
-// tickets, and those of any of the users. Its lists are sorted and distinct.
+// A Shortage lists the tickets that take from stock which a batch found too low, and the users that it
+// found at their limit. Expiring an overdue hold of any of them might let a refused order succeed. Its
+// lists are sorted and distinct.
 type Shortage struct{ Tickets, Users []string }
 
-// Empty reports whether no order was refused for its stock or its limits.
+// Empty reports whether s lists no ticket and no user.
 func (s Shortage) Empty() bool { return len(s.Tickets)+len(s.Users) == 0 }
 
-// Within reports whether other names all that s does.
+// Within reports whether every ticket and user of s is also in other.
 func (s Shortage) Within(other Shortage) bool {
 	within := func(some, all []string) bool { return len(distinct(slices.Concat(some, all))) == len(all) }
 	return within(s.Tickets, other.Tickets) && within(s.Users, other.Users)

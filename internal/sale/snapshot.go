@@ -17,11 +17,11 @@ type Snapshot struct {
 	Allowances   map[string][]Allowance // by user
 	Reservations map[string]*Reservation
 	Returns      map[ReturnKey]*Return
-	// Overdue says that some holds may be past their deadline, and not yet expired.
+	// Overdue says that the event may have holds that are well past their deadline, and not yet expired.
 	Overdue bool
 
-	// WaitedFor lists those of the query's tickets that waiters may want. Unlisted says that the
-	// queue also has orders which may want any ticket.
+	// WaitedFor lists those of the query's tickets that waiters may want. Unlisted says that the queue
+	// has orders that WaitedFor doesn't cover, which may therefore want any ticket.
 	WaitedFor []string
 	Unlisted  bool
 	// Subqueues is nil unless the query asked for it.
@@ -30,7 +30,7 @@ type Snapshot struct {
 
 	// Front is the part of the queue that the batch serves, if any.
 	Front *QueueFront
-	// Locked has the stock rows that another transaction has kept locked for long.
+	// Locked has the stock rows that another transaction is keeping locked.
 	Locked map[StockRow]bool
 	// Rand is the rules' only source of randomness.
 	Rand *rand.Rand
@@ -60,11 +60,12 @@ func (s *Snapshot) Unlocked(resource string) []shard.Row {
 }
 
 // GuardsSuffice reports whether the commands may be decided on a snapshot that was assumed instead
-// of read. They may if the database's guards would catch any that won only because the assumption
-// was wrong, at whatever time up to until the batch is written. A command that is not named here
-// always reads first.
+// of read. They may if the database's guards would stop every order that succeeded only because an
+// assumption was wrong. until is the latest time at which the batch may be written. Only Reserve
+// qualifies, so a new kind of command reads first unless it is added here.
 func GuardsSuffice(e *event.Event, commands []Command, until time.Time) bool {
-	// The guard of a limit over all tickets is set from the allowances that were read.
+	// The guard of the event's limit per user is worked out from the user's allowances, so it needs the read.
+	// No guard notices that a release has fallen due, or that a sale has ended.
 	if e.PerUserLimit > 0 || e.ReleaseDue(until) {
 		return false
 	}

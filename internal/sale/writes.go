@@ -27,7 +27,7 @@ type Writes struct {
 func (w *Writes) Empty() bool { return len(w.Reservations) == 0 }
 
 // A StockChange is a batch's net change to one resource. It is zero if the batch takes as much as
-// it gives back. A row is written even then, so that the batch meets the event's fence.
+// it gives back. A row is written even then, so that the database checks the event's fence.
 type StockChange struct {
 	Resource string
 	Units    int64 // negative for a take

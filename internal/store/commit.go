@@ -18,7 +18,7 @@ import (
 type Part struct {
 	Event    *event.Event
 	Query    sale.Query
-	Snapshot *sale.Snapshot // that the batch was decided on
+	Snapshot *sale.Snapshot // what the batch was decided on
 	Writes   *sale.Writes
 	// LockAllRows chooses the stock rows only once all rows of their resources are locked. That costs
 	// two more round trips, and fails only if the rows together hold too little.
@@ -45,7 +45,8 @@ func (s *Store) Commit(ctx context.Context, parts ...*Part) error {
 	})
 }
 
-// withWriter puts parts in lock order, and runs a transaction that it rolls back if it fails.
+// withWriter sorts parts into lock order, and runs transaction on a connection of the write pool. It rolls
+// back if transaction fails.
 func (s *Store) withWriter(ctx context.Context, parts []*Part, transaction func(*sql.Conn) error) error {
 	slices.SortFunc(parts, func(a, b *Part) int { return strings.Compare(a.Event.ID, b.Event.ID) })
 	conn, err := s.write.DB.Conn(ctx)

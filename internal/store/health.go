@@ -47,7 +47,7 @@ func (s *Store) watchCommit() (done func(error)) {
 	timer := time.AfterFunc(slowCommit, func() { s.commitsInDoubt.Store(true) })
 	return func(err error) {
 		timer.Stop()
-		if !errors.Is(err, ErrConflict) && !errors.Is(err, ErrLocked) { // Those end a script before its COMMIT.
+		if !errors.Is(err, ErrConflict) && !errors.Is(err, ErrLocked) { // After those, the COMMIT never ran.
 			s.commitsInDoubt.Store(err != nil)
 		}
 	}

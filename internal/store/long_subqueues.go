@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// A batch that serves the queue needs the first and last position of each subqueue. GROUP BY jumps from one subqueue to
-// the next only if the table's statistics say that subqueues are long. Otherwise it scans every
+// A batch that serves the queue needs the first and last position of each subqueue. GROUP BY jumps from one
+// subqueue to the next only if the table's statistics say that subqueues are long. Otherwise it scans every
 // row, and a queue can grow long within seconds, well before the statistics follow. So a replica
 // remembers the subqueues that it has found to be long. It asks for their ends by name, and groups
 // only the rest.
@@ -18,7 +18,8 @@ const (
 	isLongSQL = "IF(COUNT(*) >= 64, 'long', NULL)"
 	// maxLongSubqueues bounds a statement's size.
 	maxLongSubqueues = 256
-	// manySubqueues make a queue too long to scan in a search for events, even if each is short.
+	// An event with at least manySubqueues subqueues is remembered even if each is short, so that
+	// [Store.EventsWithQueue] need not scan its queue.
 	manySubqueues = 64
 	// longMemory is how long an event is remembered if nothing reads its queue.
 	longMemory = time.Minute
@@ -42,8 +43,8 @@ func (l *longSubqueues) of(eventID string) []string {
 	return l.byEvent[eventID].subqueues
 }
 
-// set records the long subqueues that a read found among all, unless a read that began later has already been recorded. The
-// earlier read may have seen the queue before it grew.
+// set records the long subqueues that a read found. all is how many subqueues it found, long or short. set does
+// nothing if a read that began later has been recorded, because this one may have seen the queue before it grew.
 func (l *longSubqueues) set(eventID string, subqueues []string, all int, asked time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -60,8 +61,8 @@ func (l *longSubqueues) set(eventID string, subqueues []string, all int, asked t
 	l.byEvent[eventID] = longEntry{subqueues[:min(len(subqueues), maxLongSubqueues)], asked}
 }
 
-// events lists the events that have a long subqueue or many, and forgets any whose queue has not been read
-// for longMemory.
+// events lists the events that have a long subqueue, or many subqueues. It forgets any whose queue has not
+// been read for longMemory.
 func (l *longSubqueues) events() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -46,8 +46,8 @@ func (sc *script) addQueue(eventID string, enqueued, dequeued []sale.QueueEntry)
 	}
 }
 
-// addWaitedFor lists tickets. A row that exists gets a shared lock, so batches don't wait for each
-// other, but nobody can remove it before this transaction ends.
+// addWaitedFor adds tickets to waited_for. INSERT IGNORE takes a shared lock on a row that exists. So batches
+// don't wait for each other, but nobody can remove the row before this transaction ends.
 func (sc *script) addWaitedFor(eventID string, tickets []string) {
 	if len(tickets) == 0 {
 		return

@@ -59,7 +59,7 @@ func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[stri
 }
 
 // OverdueFor finds up to limit overdue holds of an event whose expiry could end a shortage. It takes the
-// newest first, because [Store.Overdue] is working through them from the oldest.
+// newest first, because the sweep, which uses [Store.Overdue], is expiring them from the oldest.
 func (s *Store) OverdueFor(ctx context.Context, eventID string, short sale.Shortage, limit int) ([]*sale.Reservation, error) {
 	inTheWay := s.write.ORM.Where("user_id IN ?", short.Users)
 	for _, ticket := range short.Tickets {

@@ -22,7 +22,7 @@ type stockRows struct {
 type knowledge uint8
 
 const (
-	seen    knowledge = iota // they are as a snapshot had them
+	seen    knowledge = iota // they were read in a snapshot, without a lock
 	locked                   // they were read under lock
 	assumed                  // they were not read
 )
@@ -33,13 +33,15 @@ type rowChange struct {
 	resource string
 	take     bool
 	parts    []shard.Row // the units to take from each row, or to give to one
-	// expected is an SQL expression for what the row of a take holds if no other batch has got there first.
+	// expected is an SQL expression for what the row of a take holds if no other batch has changed it. It is
+	// used only to count the row's conflicts, and never fails the write.
 	expected fragment
 }
 
 func (c rowChange) fellBack() bool { return len(c.parts) > 1 }
 
-// snapshotRows leaves out the rows that are locked, unless a take can't do without them.
+// snapshotRows returns the snapshot's rows of each changed resource. It leaves out the locked rows, unless the
+// others hold too little for the take.
 func (p *Part) snapshotRows() stockRows {
 	rows := stockRows{byResource: make(map[string][]shard.Row, len(p.Writes.Stock))}
 	for _, c := range p.Writes.Stock {
@@ -125,7 +127,7 @@ func (p *Part) anyOrdinaryRow(resource string, rows []shard.Row) int {
 	return first
 }
 
-// LockedRows returns the stock rows of an event that another transaction has locked just now.
+// LockedRows returns the stock rows of an event that another transaction has locked at this moment.
 func (s *Store) LockedRows(ctx context.Context, eventID string) (map[sale.StockRow]bool, error) {
 	const query = "SELECT resource_id AS resource, row_no AS no FROM stock FORCE INDEX (PRIMARY) WHERE event_id = ?"
 	var all, free []sale.StockRow

@@ -46,7 +46,7 @@ func (s *Store) snapshot(ctx context.Context, p pool, q sale.Query) (*sale.Snaps
 }
 
 // A unionRow is a row of snapshotSQL's result. After its source and its event, its columns are those of
-// a reservation, and the other sources use the first few for their own values.
+// a reservation. The other sources use the first few of those for their own values.
 type unionRow struct {
 	source                            source
 	event                             sql.RawBytes
@@ -93,7 +93,8 @@ func (s *Store) snapshots(ctx context.Context, p pool, queries []sale.Query) ([]
 		return nil, err
 	}
 	for i, q := range queries {
-		snapshots[i].Overdue = overdue // The search ends at the first hold, so it clears no other event.
+		// The statement stops at the first overdue hold of any event, so every event may have some.
+		snapshots[i].Overdue = overdue
 		if q.Subqueues {
 			s.long.set(q.Event, nowLong[q.Event], len(snapshots[i].Subqueues), asked)
 		}

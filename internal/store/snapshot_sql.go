@@ -25,7 +25,8 @@ const (
 )
 
 // overdueSQL matches the holds that are well past their deadline. Without the margin, a steady
-// stream of expiries would always have some hold overdue, and nobody could ever be refused.
+// stream of expiries would always have some hold overdue, and a batch would go on expiring holds
+// and never refuse an order.
 const overdueSQL = " AND state = 'HELD' AND deadline <= UTC_TIMESTAMP(6) - INTERVAL 500000 MICROSECOND"
 
 // snapshotSQL reads all tables in one statement, which at READ COMMITTED sees one instant.
@@ -77,7 +78,7 @@ func unionColumns(queries []sale.Query) int {
 	return 5
 }
 
-// from starts a branch, up to its WHERE. It selects the given columns, and NULL for the rest.
+// from starts one SELECT of the union, up to its WHERE. It selects the given columns, and NULL for the rest.
 func (u *union) from(src source, table fragment, columns ...fragment) *statement {
 	return u.fromEvent(src, "event_id", table, columns...)
 }
@@ -98,7 +99,7 @@ func (u *union) fromEvent(src source, event, table fragment, columns ...fragment
 	return u.sql(" FROM ").sql(table).sql(" WHERE ")
 }
 
-// byKeys adds a branch for the rows whose key column has one of the values that a query lists.
+// byKeys adds a SELECT for the rows whose key column has one of the values that a query lists.
 func (u *union) byKeys(
 	src source, table fragment, queries []sale.Query, key fragment, list func(sale.Query) []string, columns ...fragment,
 ) {
@@ -107,7 +108,7 @@ func (u *union) byKeys(
 	}
 }
 
-// summary starts a branch that gives one row about an event's queue, even if that is empty.
+// summary starts a SELECT that gives one row about an event's queue, even if the queue is empty.
 func (u *union) summary(src source, eventID string, index fragment, columns ...fragment) *statement {
 	return u.fromEvent(src, hexLiteral(eventID), "queue FORCE INDEX ("+index+")", columns...).sql("event_id = ").str(eventID)
 }
@@ -144,7 +145,7 @@ func (u *union) addQueue(q sale.Query, known *longSubqueues) {
 }
 
 // ofEvents matches the rows of the queries' events. Vitess sends a statement whole to one shard only
-// if each of its parts names the event with an equals sign.
+// if each SELECT in it names the event with an equals sign.
 func (s *statement) ofEvents(queries []sale.Query) *statement {
 	if len(queries) == 1 {
 		return s.sql("event_id = ").str(queries[0].Event)

@@ -6,8 +6,8 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// These stand in for what a row is expected to hold, if it is known beforehand whether its take
-// counts as a conflict. No row can hold either.
+// A take counts as a conflict if its row doesn't hold what the batch expected. If the answer is known before the
+// write, one of these is sent as the expected value. No row can hold either.
 const (
 	noConflictSQL fragment = "-1"
 	conflictSQL   fragment = "-2"
@@ -23,12 +23,13 @@ func lockStockSQL(eventID string, changes []sale.StockChange) string {
 // addStock writes the chosen rows, and returns how many rows the statement must say it affected.
 //
 // It is an upsert because that changes many rows, each by its own amount, without any planning. The
-// row that it offers only carries the change: the units in remaining, 1 in takes for a take, and in
-// conflicts what the row is expected to hold. Three things make it fail:
+// VALUES are not meant to be inserted, and only describe the change: remaining has the units to take or
+// give, takes is 1 for a take, and conflicts has what the row is expected to hold. The write fails if:
 //
 //   - A take is more than its row holds, which the unsigned column refuses.
-//   - A row has another fence, which makes the statement take more than any row can hold.
-//   - A row is gone, so that the offered one is inserted. That affects one row, and an update two.
+//   - A row has another fence. The statement then subtracts more than any row holds, with the same result.
+//   - A row is gone, so that the VALUES are inserted. This is no SQL error, but the row count shows it,
+//     because an insert counts as one affected row and an update as two.
 func (sc *script) addStock(changes []rowChange) (affected int) {
 	for _, c := range changes {
 		affected += 2 * len(c.parts)
@@ -51,7 +52,8 @@ func (sc *script) addStock(changes []rowChange) (affected int) {
 	return affected
 }
 
-// addRowReadings reads the rows of takes that had no snapshot, so that their conflicts can be counted.
+// addRowReadings reads each chosen row into a session variable, and makes that the value which the row is
+// expected to hold. A batch that writes first has no other reading by which to count its conflicts.
 func (sc *script) addRowReadings(changes []rowChange) {
 	for i := range changes {
 		c, variable := &changes[i], "@stockshard_row"+intLiteral(int64(i))

@@ -1,7 +1,8 @@
 // Package store holds all of the service's SQL.
 //
 // Transactions run at READ COMMITTED, and lock in one order: the event's row (administration
-// only), reservations, allowances, then stock rows, each by key. Only purchases span several events.
+// only), reservations, allowances, then stock rows, each by key. Only a transaction of the
+// purchase path may span several events.
 package store
 
 import (

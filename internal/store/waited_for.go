@@ -11,10 +11,13 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// A direct order must not jump the queue, and reading the queue costs more the more different baskets it
-// has. So the table waited_for has every ticket of every entry that is marked as listed. An order
-// goes ahead without reading the queue if no entry is unlisted, and no ticket that shares its stock is
-// in that table. A ticket that stays there after its last waiter has left costs only time.
+// A direct order must not jump the queue, but the cost of reading the queue grows with the number of different
+// baskets in it. So the table waited_for lists the tickets that waiters want. An entry of the queue is marked
+// as listed if all its tickets are in that table. Orders that don't wait are never listed, and a replica of
+// the first release adds its waiters unlisted.
+//
+// An order goes ahead without reading the queue if every entry is listed, and no ticket that shares its stock
+// is in waited_for. A ticket that stays there after its last waiter has left only causes needless reads.
 
 // listPage bounds the entries that one transaction marks as listed.
 const listPage = 4096
@@ -32,7 +35,8 @@ func (s *Store) RelistWaiters(ctx context.Context, eventID string) error {
 		return classify(err)
 	}
 	return s.admin.transact(ctx, tag.QueueList, func(tx *gorm.DB) error {
-		// This waits for every transaction that relies on one of the rows, so the read below sees its entries.
+		// A transaction that adds a waiter locks the rows of its tickets. This DELETE waits for it, so the
+		// read below sees that waiter.
 		if err := tx.Exec("DELETE FROM waited_for WHERE event_id = ?", eventID).Error; err != nil {
 			return err
 		}

@@ -17,27 +17,27 @@ const ClockSlack = time.Second
 // A clockReading is the database's time, and when this replica learned it.
 type clockReading struct{ database, received time.Time }
 
-// A carriedClock carries the latest reading of the database's clock forward.
+// A carriedClock keeps the latest reading of the database's clock, from which the present time can be estimated.
 type carriedClock struct{ latest atomic.Pointer[clockReading] }
 
 func (c *carriedClock) set(now time.Time) { c.latest.Store(&clockReading{now, time.Now()}) }
 
-// AssumedNow returns a time that the database's clock should just have passed, without asking it.
-// It reports false if [Store.WriteFirst] can't be used.
+// AssumedNow estimates the database's time without a query, as the latest reading plus the time since that
+// arrived. The estimate should therefore be slightly behind. It reports false if [Store.WriteFirst] can't be used.
 func (s *Store) AssumedNow() (time.Time, bool) {
 	reading := s.clock.latest.Load()
-	if reading == nil || s.database.Vitess { // On Vitess, each shard has its own clock, and vtgate its own row counts.
+	if reading == nil || s.database.Vitess { // On Vitess, each shard has its own clock, and ROW_COUNT() is vtgate's.
 		return time.Time{}, false
 	}
 	return reading.database.Add(time.Since(reading.received)).Truncate(time.Microsecond), true
 }
 
 // WriteFirst is [Store.Commit] in one round trip, for batches of new orders whose snapshots were
-// assumed instead of read. All of those must have the same time, from [Store.AssumedNow].
+// assumed instead of read. All the snapshots must have the same time, from [Store.AssumedNow].
 //
-// COMMIT is sent with the writes, so every assumption has a guard that raises an error, which ends
-// the script. The error doesn't say which statement raised it. So only [ErrConflict] and [ErrLocked]
-// mean that nothing was committed.
+// COMMIT is sent with the writes, so no row count can be checked here before it. Every guard must
+// instead raise an SQL error, which ends the script before its COMMIT. An error doesn't say which
+// statement raised it, so only [ErrConflict] and [ErrLocked] mean that nothing was committed.
 func (s *Store) WriteFirst(ctx context.Context, parts ...*Part) error {
 	return s.withWriter(ctx, parts, func(conn *sql.Conn) error {
 		var changes []rowChange
@@ -50,7 +50,8 @@ func (s *Store) WriteFirst(ctx context.Context, parts ...*Part) error {
 		}
 		sc := newPurchaseScript(tag.PurchaseWriteFirst, parts)
 		if len(parts) == 1 && len(parts[0].Writes.Reservations) > 1 {
-			// Batches only grow if orders come faster than commits, and only then is a row's contention worth a statement.
+			// Counting a row's conflicts costs a statement. That is worth it only for an event whose orders come
+			// faster than its commits, which a batch of several orders shows.
 			sc.addRowReadings(changes)
 		}
 		sc.addOrders(parts)
@@ -65,9 +66,13 @@ func (s *Store) WriteFirst(ctx context.Context, parts ...*Part) error {
 	})
 }
 
-// addGuards checks what no write has checked. It must directly follow the write of the stock, which
-// affects at most stockRows rows. With any earlier check of the queue, a waiter could join and stock come back
-// before that write. The sum is unsigned, so any term that is true makes the statement fail.
+// addGuards adds a statement that fails if a chosen stock row is gone, the server is read-only, the assumed time
+// is wrong, or a queued order may want the stock. It subtracts stockRows from the unsigned row count of the
+// stock's write, which leaves zero unless a row is gone. It then subtracts each condition, so any that is true
+// makes the result negative, which is an error.
+//
+// It must directly follow the write of the stock, whose row count it reads. The queue can't be checked earlier
+// either: a waiter could join and stock could come back between the check and that write.
 func (sc *script) addGuards(parts []*Part, stockRows int) {
 	queries := make([]sale.Query, len(parts))
 	for i, p := range parts {

@@ -22,8 +22,8 @@ func newPurchaseScript(t tag.Tag, parts []*Part) *script {
 	return sc
 }
 
-// addOrders writes all of the batches but their stock, in lock order. The tables that every order
-// writes get one statement each, whatever the number of events.
+// addOrders adds all of the batches' writes except the stock, in lock order. The tables that every
+// order writes get one statement each, whatever the number of events.
 func (sc *script) addOrders(parts []*Part) {
 	sc.addReservations(parts)
 	for _, p := range parts {
@@ -39,7 +39,7 @@ func (sc *script) addOrders(parts []*Part) {
 	}
 }
 
-// eachOf yields the elements of one list of every batch, each with its event.
+// eachOf calls list on each part's writes, and yields every element with the id of its event.
 func eachOf[T any](parts []*Part, list func(*sale.Writes) []T) iter.Seq2[string, T] {
 	return func(yield func(string, T) bool) {
 		for _, p := range parts {

@@ -20,8 +20,9 @@ const (
 	idleIntervals = 3
 	// queuesPerInterval bounds the cost of many queues, which are served in rotation.
 	queuesPerInterval = 32
-	// A queue with many different baskets is slow to read. It is polled less often, so that reading it takes
-	// a twentieth of a connection's time, but at least once in maxRest.
+	// A queue with many different baskets is slow to read. So after a queue has been served, polls skip it for
+	// restFactor times as long as that took, or for maxRest if that is less. A commit or an edit on this replica
+	// still has it served at once.
 	restFactor, maxRest = 20, 2 * time.Second
 
 	relistInterval = 5 * time.Second
@@ -151,7 +152,7 @@ func (q *queueServer) remember(events []string) []string {
 	})
 }
 
-// relist keeps each event's list of waited-for tickets exact, so that direct orders read the queue only if they must.
+// relist makes each event's rows in waited_for agree with its queue, so that direct orders read the queue only if they must.
 func (q *queueServer) relist(ctx context.Context) error {
 	events, err := q.store.EventsWaitedFor(ctx)
 	if err != nil {

@@ -17,11 +17,11 @@ const (
 	// doesn't take the packet for a read.
 	toPrimary = "DO 0"
 
-	// IsReadOnly is an SQL condition. Aurora marks a reader with innodb_read_only, and newer MariaDBs
-	// spell read_only as a word.
+	// IsReadOnly is an SQL condition that is true on a read-only server. Aurora marks a reader with
+	// innodb_read_only, and newer versions of MariaDB give read_only as a word.
 	IsReadOnly = "(CONCAT(@@global.read_only) NOT IN ('0', 'OFF') OR @@global.innodb_read_only)"
 
-	// writableCheck fails with UnsignedOverflow on a read-only server, which ends its packet.
+	// writableCheck fails with UnsignedOverflow on a read-only server, which then skips the rest of the packet.
 	writableCheck = "SELECT CAST(0 AS UNSIGNED) - " + IsReadOnly
 
 	// identityQuery tells servers apart. MariaDB has no server_uuid, so that part is in a comment which

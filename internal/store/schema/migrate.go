@@ -39,8 +39,8 @@ func SQL() string {
 
 var addColumn = regexp.MustCompile(`(?s)ALTER TABLE (\w+)\s+ADD COLUMN (\w+) [^;]*;`)
 
-// unlessAdded makes a statement that adds a column safe to run again. The migrations can't be written this
-// way themselves, because Vitess would check only one shard.
+// unlessAdded wraps an ALTER TABLE so that it runs only if its column is missing. The migration files can't
+// be written this way themselves, because Vitess would look for the column on only one shard.
 func unlessAdded(alter string) string {
 	names := addColumn.FindStringSubmatch(alter)
 	return fmt.Sprintf("SET @ddl = IF(EXISTS (SELECT 1 FROM information_schema.columns\n"+
@@ -102,8 +102,8 @@ func Migrate(ctx context.Context, source connect.Source) (from, to int, err erro
 	return found.version, to, nil
 }
 
-// run sends the statements one by one. MySQL can't add a column only if it is missing, so a column
-// that exists is taken for the work of an earlier run.
+// run sends the statements one by one. MySQL has no ADD COLUMN IF NOT EXISTS, so if a column already
+// exists, run assumes that an earlier run added it, and goes on.
 func (m migration) run(ctx context.Context, conn *sql.Conn) error {
 	for statement := range strings.SplitSeq(strings.TrimSpace(strings.ReplaceAll(m.sql, "\r\n", "\n")), ";\n") {
 		if _, err := conn.ExecContext(ctx, statement); err != nil && connect.ErrorNumber(err) != connect.DuplicateColumn {

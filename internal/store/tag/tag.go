@@ -29,7 +29,7 @@ const (
 // The statements that find work which no caller has asked for.
 const (
 	ExpiryFind    Tag = "expiry.find"
-	ExpiryFindFor Tag = "expiry.find_for" // the holds that are in the way of an order
+	ExpiryFindFor Tag = "expiry.find_for" // the overdue holds that could get an order refused
 	QueueList     Tag = "queue.list"      // which tickets are waited for
 	QueueFind     Tag = "queue.find"      // which events have queued orders
 	QueuePlan     Tag = "queue.plan"      // which of an event's orders could be served
