@@ -29,11 +29,12 @@ type route struct {
 	sent bool
 	// retried is false during the first attempt.
 	retried bool
-	// replica is the last that was picked. The calls in a pack read the pack's from their own goroutines.
+	// replica is the one that was picked last. It is atomic because each call in a pack reads it from the
+	// pack's route, on the caller's own goroutine.
 	replica atomic.Pointer[balancer.SubConn]
 }
 
-// addReplicaOf counts the replica that another route has picked as tried.
+// addReplicaOf adds the replica that other picked last to those that r has tried.
 func (r *route) addReplicaOf(other *route) {
 	if replica := other.replica.Load(); replica != nil {
 		r.tried = append(r.tried, *replica)

@@ -18,21 +18,23 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// A gRPC call costs about as much as the order in it. So a few calls of one kind are sent at once, and
-// those that arrive meanwhile go together as a Batch when one of them is answered. Nothing waits for a pack to fill.
+// A gRPC call costs about as much processor time as the order in it. So a call is sent by itself only while fewer
+// than maxInFlight of its kind are in flight. Further calls wait in a pack, which is sent as one Batch as soon as
+// one of those in flight is answered. No timer waits for a pack to fill.
 
 const (
 	maxInFlight = 4
 	// These keep a pack within the server's limits. A valid request is never larger than maxCommandBytes.
 	maxPack, maxCommandBytes = 500, 2000
-	// slowAfter is how long a call may keep others waiting, as one to a frozen replica would.
+	// After slowAfter, a call or pack no longer counts as in flight, so that a frozen replica doesn't hold up later calls.
 	slowAfter = 50 * time.Millisecond
-	// noBatchFor is how long calls stay single after a Batch was refused, as by a server of the first release.
+	// noBatchFor is how long packing stops after a Batch has been refused. A server of the first release refuses every Batch.
 	noBatchFor = time.Minute
 )
 
-// A kind is what the calls of a pack have in common. A pack is answered as a whole, so it has one event and one
-// method, and a slow one delays no other. It has one set of headers, which is what carries a caller's trace.
+// A kind is what the calls of a pack have in common. A pack is answered as a whole, so its calls have the same
+// event and method, or a slow event or method would delay the others. They also have the same metadata, such
+// as a caller's trace, because a Batch has only one set of headers.
 type kind struct{ method, event, metadata string }
 
 // A packer packs a client's concurrent calls. It is safe for concurrent use.
@@ -55,9 +57,9 @@ type flow struct {
 type pack struct {
 	calls []*packedCall
 	route route
-	// cancel is set once the pack has been sent, after which calls no longer changes.
+	// cancel is nil until the pack is sent. From then on, the list of calls doesn't change.
 	cancel context.CancelFunc
-	left   int // callers who have given up since then
+	left   int // callers who have given up since it was sent
 
 	done    chan struct{}
 	results []*stockshardv1.BatchResult
@@ -89,8 +91,8 @@ func (p *packer) do(
 		return nil, single()
 	}
 	call := &packedCall{ctx: ctx, command: command()}
-	// A call that leaves a pack can't take its command back. So while no replica is ready, calls wait
-	// by themselves, and can still be told that they were never sent.
+	// Once a pack has been handed to gRPC, a caller that gives up can't withdraw its command, and its outcome is
+	// unknown. So while no replica is ready, calls wait by themselves, and can still learn that they were never sent.
 	if proto.Size(call.command) > maxCommandBytes || p.conn.GetState() != connectivity.Ready {
 		return nil, single()
 	}
@@ -102,7 +104,8 @@ func (p *packer) do(
 	return result, err
 }
 
-// takeTurn lets a call go by itself if few are in flight, or if packing is suspended. Otherwise it returns nil.
+// takeTurn returns nil if a call should join a pack. If few calls are in flight, or packing has stopped, it
+// instead counts the call as in flight, and returns the function to call when it ends.
 func (p *packer) takeTurn(k kind) (release func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -119,7 +122,7 @@ func (p *packer) flow(k kind) *flow {
 	return p.flows[k]
 }
 
-// occupy counts a call or a pack as in flight, until it is released or has proved slow.
+// occupy counts a call or a pack as in flight, until release is called or slowAfter has passed.
 func (p *packer) occupy(k kind, f *flow) (release func()) {
 	f.inFlight++
 	leave := func() {
@@ -181,7 +184,8 @@ func (pk *pack) lastDeadline() (last time.Time) {
 	return last
 }
 
-// send leaves a pack with neither results nor an error if the server has refused it as a whole.
+// send makes a pack's Batch call, and stores the results or the error in the pack. If the Batch is refused as
+// a whole, no command has run. send then stores neither, so that each call is sent again by itself.
 func (p *packer) send(ctx context.Context, pk *pack) {
 	last, _ := ctx.Deadline()
 	request := &stockshardv1.BatchRequest{Commands: make([]*stockshardv1.BatchCommand, len(pk.calls))}
@@ -227,10 +231,11 @@ func (p *packer) await(ctx context.Context, own *route, pk *pack, call *packedCa
 	if err := status.ErrorProto(result.GetError()); status.Code(err) != codes.Aborted {
 		return nil, err
 	}
-	return nil, nil // Another caller's command on the same reservation has failed.
+	return nil, nil // This is NOT_RUN: an earlier command of the pack, on the same reservation, has failed.
 }
 
-// leave takes a caller that has given up out of its pack, and reports whether that was too late to withhold its command.
+// leave records that a caller has given up, and reports whether its pack had been sent. If not, the call is
+// removed from the pack. A pack that has been sent is cancelled once all of its callers have given up.
 func (p *packer) leave(pk *pack, call *packedCall) (sent bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

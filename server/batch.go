@@ -16,8 +16,8 @@ import (
 
 const (
 	maxBatchCommands = 1000
-	// A Batch gives up on its undecided commands when a tenth of its time is left, or at most
-	// maxReplyTime, so that the results of the others reach the caller.
+	// A Batch gives up on its undecided commands before its deadline, so that the results of the others reach
+	// the caller. It does so when a tenth of its time is left, or maxReplyTime if that is less.
 	maxReplyTime = 250 * time.Millisecond
 )
 
@@ -55,7 +55,7 @@ func (s batchService) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.Batc
 	type reservation struct{ event, id string }
 	resp := &pb.BatchResponse{Results: make([]*pb.BatchResult, n)}
 	var (
-		chains  [][]batchCommand // Each has the commands on one reservation.
+		chains  [][]batchCommand // A chain is the commands on one reservation, in the order given.
 		chainOf = make(map[reservation]int, n)
 	)
 	for i, c := range req.GetCommands() {
@@ -120,7 +120,7 @@ func (s batchService) run(ctx context.Context, arrived time.Time, c batchCommand
 	return s.server.count(ctx, c.fullMethod, err)
 }
 
-// prepare returns command i of a Batch.
+// prepare converts command i of a Batch. If that is invalid, the result has a fault.
 func (s batchService) prepare(i int, c *pb.BatchCommand) batchCommand {
 	command := s.handlerOf(c)
 	if command.handle == nil {
@@ -136,7 +136,7 @@ func (s batchService) prepare(i int, c *pb.BatchCommand) batchCommand {
 	return command
 }
 
-// handlerOf returns the zero command if c has none that this server knows.
+// handlerOf binds c to the handler of its method. It returns the zero value if c is empty, or of an unknown kind.
 func (s batchService) handlerOf(c *pb.BatchCommand) batchCommand {
 	switch c := c.GetCommand().(type) {
 	case *pb.BatchCommand_Reserve:

@@ -76,7 +76,8 @@ func (s *Server) report(ctx context.Context, fullMethod string, err error) error
 	return f.status.Err()
 }
 
-// count counts the outcome of a call or a command. If err is nil, the failure has no status.
+// count adds a call or a command to the metrics, and returns err as callers see it. If err is nil, the
+// result has a nil status.
 func (s *Server) count(ctx context.Context, fullMethod string, err error) failure {
 	f := failure{outcome: outcomeOK}
 	if err != nil {
@@ -88,7 +89,7 @@ func (s *Server) count(ctx context.Context, fullMethod string, err error) failur
 	return f
 }
 
-// recovered logs a panic, and returns the error for its caller. The default handler would send the stack.
+// recovered logs a panic, and returns the error for the caller. The default handler would send the stack to the caller.
 func (s *Server) recovered(ctx context.Context, p any) error {
 	s.log.ErrorContext(ctx, "panic", "value", p, "stack", string(debug.Stack()))
 	return reason.ErrInternal

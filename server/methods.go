@@ -22,7 +22,8 @@ type method struct {
 	rateLimited bool
 	// finite marks a stream that ends by itself, so that a graceful stop waits for it.
 	finite bool
-	// carriesCommands marks a call whose commands are each authorized, admitted and counted in its place.
+	// carriesCommands marks a call that is made of commands, each of which is authorized, admitted and counted
+	// as a call of its own method. The call itself skips admission, and is counted only if it fails.
 	carriesCommands bool
 }
 

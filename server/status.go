@@ -65,8 +65,8 @@ type failure struct {
 	wait    time.Duration // before a retry, or 0 if none is asked for
 }
 
-// overloads are the refusals of calls that are shed, each with another wait. They are built once, because
-// a refusal should cost an overloaded replica as little as possible.
+// overloads are ready-made refusals for calls that are shed, each with its own random wait. They are built
+// once, because a refusal should cost an overloaded replica as little as possible.
 var overloads = func() (all [64]failure) {
 	for i := range all {
 		all[i] = newFailure(admission.ErrOverloaded)

@@ -157,7 +157,8 @@ func (b *Budget) admitsPurchase(w *eventWrites, now time.Time) bool {
 	return now.Before(w.liftedUntil) || w.purchases.admits(now) && (b.withinShare(w) || b.purchases.admits(now))
 }
 
-// withinShare reports whether an event has no more than an even share of the purchases that all may have in flight.
+// withinShare reports whether an event has fewer purchases in flight than it would get if the bound on
+// all events' purchases were divided evenly between them.
 func (b *Budget) withinShare(w *eventWrites) bool {
 	return w.purchases.inFlight*len(b.events) < b.purchases.bound()
 }

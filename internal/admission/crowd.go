@@ -4,22 +4,25 @@ import "time"
 
 // A refusal costs about as much processor time as a sale, and the refused caller comes back. So if a fixed
 // number of callers are each waiting for an answer, refusing some only slows the sale for all of them. Their
-// backlog stops growing once they have all arrived, whereas that of a true overload grows without end.
+// backlog stops growing once they have all arrived, whereas that of an overload keeps growing. Such a fixed
+// number of callers is called a crowd here, and it is left to wait.
 
 const (
 	// A backlog is still growing if it has reached a new peak within the last plateauAfter. It is an
 	// overload once it has grown for growthLasts, which is longer than a crowd takes to arrive.
 	plateauAfter = 500 * time.Millisecond
 	growthLasts  = 2 * time.Second
-	// minGrowth is how much work, in time, a new peak must add to the last one.
+	// A peak counts as new only if the calls that it adds to the last one take more than minGrowth to answer.
 	minGrowth = 25 * time.Millisecond
-	// maxCrowdDelay is the longest that a crowd is made to wait. The Go client gives an attempt 5 s.
+	// A backlog is an overload if even its fastest call takes longer than maxCrowdDelay. That is well within
+	// the 5 s that the Go client gives an attempt.
 	maxCrowdDelay = 3 * time.Second
 )
 
-// A crowd follows the growth of one backlog. A nil crowd never lets a backlog stand.
+// A crowd tracks the growth of one backlog, to tell whether it is an overload. With a nil crowd, every lasting
+// backlog is one.
 type crowd struct {
-	peak, notedPeak      int // calls in flight
+	peak, notedPeak      int // the most calls in flight so far, and the most when growth was last noted
 	growingSince, grewAt time.Time
 }
 

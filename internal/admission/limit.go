@@ -10,8 +10,8 @@ const (
 	// backlog that shrinks fast enough to be gone within drainWithin is not an overload either.
 	slowWindows = 3
 	drainWithin = 2 * time.Second
-	// minLimit calls are always admitted. For purchases it is minPurchases, so that batches stay large
-	// enough to be worth a commit.
+	// An overload never limits the calls in flight to fewer than minLimit. For purchases the least is
+	// minPurchases, so that batches stay large enough to be worth a commit.
 	minLimit, minPurchases = 64, 256
 	// The limit is lifted once no call has been refused for overloadLasts.
 	overloadLasts = time.Second
@@ -28,7 +28,7 @@ const (
 // there is a lasting backlog. It then admits what the measured rate can answer within
 // the target delay, by Little's law.
 type limit struct {
-	// crowd is nil unless a backlog that has stopped growing is worth waiting out.
+	// crowd is set only for purchases, whose callers are left to wait if their backlog has stopped growing.
 	crowd    *crowd
 	inFlight int
 

@@ -12,20 +12,20 @@ const (
 	busyInterval  = 50 * time.Millisecond
 	quietInterval = 200 * time.Millisecond
 	quietAfter    = 2 * time.Second
-	// lookTimeout is short, because the tails can't report an outage before they are woken.
+	// lookTimeout is short, because a tail notices an outage only when a failed look wakes it.
 	lookTimeout = time.Second
 	lookPage    = 1000 // events in one query
 )
 
-// A lookout finds other replicas' changes for all of a hub's tails with one query, so that an
-// idle tail costs nothing.
+// A lookout polls the feeds of all of a hub's tails together, to find the changes of other replicas. So
+// a tail sends no queries of its own while its event doesn't change.
 type lookout struct {
 	hub                 *Hub
 	lookedAt, lastFound time.Time
-	failovers           int64 // the store's count at the last look
+	failovers           int64 // the store's count of failovers at the last look
 }
 
-// look wakes the tails that have something to do.
+// look wakes each tail whose feed has changed or whose last poll failed. After a failover it wakes them all.
 func (l *lookout) look(ctx context.Context) error {
 	if time.Since(l.lastFound) > quietAfter && time.Since(l.lookedAt) < quietInterval-busyInterval/2 {
 		return nil
@@ -41,7 +41,8 @@ func (l *lookout) look(ctx context.Context) error {
 	failedOver := failovers != l.failovers
 	l.failovers = failovers
 	for page := range slices.Chunk(slices.Collect(maps.Keys(tails)), lookPage) {
-		// After a failure, every tail finds its event missing here, and asks the database itself.
+		// If this fails, peeks is empty, so every feed seems to have changed. Each tail is then woken, and
+		// meets the failure in its own poll.
 		peeks, err := l.hub.store.PeekFeeds(ctx, page...)
 		for _, id := range page {
 			peek, known := peeks[id], tails[id].current()

@@ -39,7 +39,7 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 		if polls > 0 && r.at.epoch == seen.head.Epoch && r.at.beyond(seen.head) {
 			return errLostChanges
 		}
-		if polls == 0 {
+		if polls == 0 { // The check above needs a second poll, and a tail polls only when it is woken.
 			t.wake.Send()
 		}
 		if err := r.catchUp(ctx, seen.head); err != nil {

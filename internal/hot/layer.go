@@ -52,7 +52,7 @@ type Layer struct {
 	name    string // identifies this replica in the leases that it holds
 	mu      sync.Mutex
 	writers map[string]background.Signal // by event
-	retired map[string]int64             // by event: its revision when its writer retired
+	retired map[string]int64             // by event: its revision when its log writer retired
 }
 
 // Start returns a layer that writes accepted orders to MySQL until cfg.Jobs is stopped.

@@ -14,7 +14,8 @@ import (
 const (
 	// A log writer reads its log every busyLogInterval just after it has found orders, every
 	// slowLogInterval once its event has ended or is no longer hot, and otherwise every
-	// idleLogInterval. It retires once it has found the log of such an event empty.
+	// idleLogInterval. If its event has ended or is no longer hot, and the log is empty, it stops.
+	// That is called retiring.
 	busyLogInterval = 10 * time.Millisecond
 	idleLogInterval = 100 * time.Millisecond
 	slowLogInterval = 5 * time.Second

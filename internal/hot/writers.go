@@ -11,8 +11,8 @@ import (
 
 const findInterval = time.Second
 
-// startWriters starts a log writer for each event that is or was hot, except those that have not changed since their
-// writer retired. If MySQL stalls, the log writers that are already running carry on.
+// startWriters starts a log writer for each event that is or was hot. It skips an event whose log writer has
+// retired, until the event is edited. If MySQL stalls, the log writers that are already running carry on.
 func (l *Layer) startWriters(ctx context.Context) error {
 	heads, err := l.store.HotEvents(ctx)
 	if err != nil {
@@ -31,7 +31,7 @@ func (l *Layer) startWriters(ctx context.Context) error {
 	return nil
 }
 
-// wakeWriter has an event's log read at once.
+// wakeWriter makes an event's log writer read the log at once, and starts one if there is none.
 func (l *Layer) wakeWriter(eventID string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -49,7 +49,8 @@ func (l *Layer) writerOf(eventID string) background.Signal {
 	return wake
 }
 
-// retire ends an event's log writer until the event has another revision. It reports false if the writer has been woken meanwhile.
+// retire records that an event's log writer is stopping, so that startWriters starts no other at this revision.
+// If the log writer has a wake-up pending, it must go on, and retire reports false.
 func (l *Layer) retire(eventID string, revision int64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -61,8 +62,9 @@ func (l *Layer) retire(eventID string, revision int64) bool {
 	return true
 }
 
-// find looks for an order in Redis. A replica that accepted it after the others' writers had retired may
-// have died, so finding it in the log makes sure that this replica has a writer.
+// find looks for an order in Redis. If the order is in the log, find also makes sure that this replica has a
+// log writer. There may be no other: a replica may have accepted the order after the others' log writers
+// had retired, and then died.
 func (l *Layer) find(e *event.Event, id string) finding {
 	found := l.redis.find(e, id)
 	if found.logged != nil {

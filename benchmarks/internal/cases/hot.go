@@ -47,7 +47,7 @@ func hotUnderGhz(ctx context.Context, b *bench) error {
 	return err
 }
 
-// raceDesigns runs a load on each design. All are called in the same way as ours.
+// raceDesigns runs a load on each design. The rivals are called through the Go client if stockshard is.
 func (b *bench) raceDesigns(ctx context.Context, ours rig.Setup, l load) (field, error) {
 	f := field{ours: &entry{name: us, setup: ours, load: l}}
 	for _, design := range append(rival.Designs(), rival.Ceiling) {

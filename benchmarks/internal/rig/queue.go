@@ -34,7 +34,7 @@ func (b *Buyers) submit(ctx context.Context, o Order, req *pb.SubmitRequest, onS
 // to 3, make about 100,000 different baskets.
 const soldOutTickets = 30
 
-// AddSoldOut gives an event further tickets, of which none are left. The event is a copy of the sale's if it is new.
+// AddSoldOut gives an event the settings of the sale's own event, plus tickets that have no stock. It creates the event if need be.
 func (s *Sale) AddSoldOut(ctx context.Context, event string) error {
 	found, err := s.Servers[0].Admin.GetEvent(ctx, &pb.GetEventRequest{EventId: Event})
 	if err != nil {

@@ -120,7 +120,7 @@ func (c *Cluster) tradeOnce(round int) (kept int64, reason string) {
 	}
 }
 
-// UntilWritesFirst has new buyers hold ticket "t", until the replica's next order will skip its read. It returns how many it took.
+// UntilWritesFirst has new buyers hold one ticket "t" each, until an order skips its read. It returns how many tickets they hold.
 func (r *Replica) UntilWritesFirst() (held int64) {
 	r.T.Helper()
 	c := r.cluster

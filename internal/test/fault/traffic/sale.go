@@ -30,7 +30,7 @@ type shape struct {
 	meddleEvery time.Duration
 	// hot marks the tickets that have stock of their own, and has buyers submit orders for them.
 	hot bool
-	// noEventLimit leaves out the limit over all tickets, under which every batch reads first.
+	// noEventLimit leaves out the event's limit per user, because no batch writes first under that limit.
 	noEventLimit bool
 	// The passes' release comes within releaseWithin of the start, at a whole second.
 	releaseWithin time.Duration
