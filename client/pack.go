@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -31,6 +32,9 @@ const (
 	// noBatchFor is how long packing stops after a Batch has been refused. A server of the first release refuses every Batch.
 	noBatchFor = time.Minute
 )
+
+// errNotRun means that a packed command did nothing, so that it can be sent again by itself. No caller sees it.
+var errNotRun = errors.New("the command was not run")
 
 // A kind is what the calls of a pack have in common. A pack is answered as a whole, so its calls have the same
 // event and method, or a slow event or method would delay the others. They also have the same metadata, such
@@ -97,7 +101,7 @@ func (p *packer) do(
 		return nil, single()
 	}
 	result, err := p.await(ctx, own, p.join(k, call), call)
-	if result == nil && err == nil {
+	if errors.Is(err, errNotRun) {
 		own.sent = false
 		return nil, single()
 	}
@@ -185,7 +189,7 @@ func (pk *pack) lastDeadline() (last time.Time) {
 }
 
 // send makes a pack's Batch call, and stores the results or the error in the pack. If the Batch is refused as
-// a whole, no command has run. send then stores neither, so that each call is sent again by itself.
+// a whole, no command has run, and the error is then errNotRun.
 func (p *packer) send(ctx context.Context, pk *pack) {
 	last, _ := ctx.Deadline()
 	request := &stockshardv1.BatchRequest{Commands: make([]*stockshardv1.BatchCommand, len(pk.calls))}
@@ -204,14 +208,14 @@ func (p *packer) send(ctx context.Context, pk *pack) {
 	case decodeError(err, nil).inconclusive():
 		pk.err = err
 	default:
+		pk.err = errNotRun
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.noBatchUntil = time.Now().Add(noBatchFor)
 	}
 }
 
-// await returns a call's outcome, and notes in its route where it went. It returns neither a result nor an
-// error if the command was not run.
+// await returns a call's outcome, and notes in its route where it went.
 func (p *packer) await(ctx context.Context, own *route, pk *pack, call *packedCall) (*stockshardv1.BatchResult, error) {
 	defer own.addReplicaOf(&pk.route)
 	select {
@@ -221,7 +225,7 @@ func (p *packer) await(ctx context.Context, own *route, pk *pack, call *packedCa
 		own.sent = p.leave(pk, call)
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}
-	if pk.results == nil {
+	if pk.err != nil {
 		return nil, pk.err
 	}
 	result := pk.results[call.index]
@@ -231,7 +235,7 @@ func (p *packer) await(ctx context.Context, own *route, pk *pack, call *packedCa
 	if err := status.ErrorProto(result.GetError()); status.Code(err) != codes.Aborted {
 		return nil, err
 	}
-	return nil, nil // This is NOT_RUN: an earlier command of the pack, on the same reservation, has failed.
+	return nil, errNotRun // An earlier command of the pack, on the same reservation, has failed.
 }
 
 // leave records that a caller has given up, and reports whether its pack had been sent. If not, the call is

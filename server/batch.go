@@ -22,7 +22,7 @@ const (
 )
 
 var errNotRun = reason.Errorf(reason.NotRun,
-	"this command did nothing, because an earlier one on its reservation was shed or has an unknown outcome; repeat both, in order")
+	"this command did nothing, because an earlier one on its reservation must be repeated; repeat both, in order")
 
 // batchService adds Batch to the stock service. It does for each command what the interceptors do for a call.
 type batchService struct {

@@ -38,16 +38,21 @@ func (c *crowd) enter(inFlight int) {
 	}
 }
 
-// servable records a slow window, and reports whether its callers are better off waiting than being refused.
-func (c *crowd) servable(now time.Time, s *sample, rate float64) bool {
+// noteGrowth records whether the backlog has grown during a slow window.
+func (c *crowd) noteGrowth(now time.Time, s *sample, rate float64) {
+	if c == nil || float64(c.peak-c.notedPeak) <= rate*minGrowth.Seconds() {
+		return
+	}
+	if s.start.Sub(c.grewAt) > plateauAfter {
+		c.growingSince = s.start
+	}
+	c.notedPeak, c.grewAt = c.peak, now
+}
+
+// servable reports whether the callers of a slow window are better off waiting than being refused.
+func (c *crowd) servable(s *sample) bool {
 	if c == nil {
 		return false
-	}
-	if float64(c.peak-c.notedPeak) > rate*minGrowth.Seconds() {
-		if s.start.Sub(c.grewAt) > plateauAfter {
-			c.growingSince = s.start
-		}
-		c.notedPeak, c.grewAt = c.peak, now
 	}
 	keepsGrowing := c.grewAt.Sub(c.growingSince) >= growthLasts
 	callersLeave := 10*s.answers < 9*s.ended

@@ -155,7 +155,8 @@ func (l *limit) closeWindow(now time.Time) {
 	case !draining:
 		// Large batches answer seldom, which makes windows long, so a long window counts double.
 		l.slow += min(2, int(now.Sub(s.start)/window))
-		if servable := l.crowd.servable(now, s, l.rate); l.slow >= slowWindows && (!servable || l.overloaded(now)) {
+		l.crowd.noteGrowth(now, s, l.rate)
+		if l.slow >= slowWindows && (l.overloaded(now) || !l.crowd.servable(s)) {
 			l.overloadedAt = now
 		}
 	}

@@ -72,7 +72,7 @@ func (r *rig) drain() {
 	assert.Empty(r.t, r.ready)
 	assert.Zero(r.t, r.busy)
 	assert.Zero(r.t, r.busyBlocked)
-	for _, groups := range r.gathered {
+	for _, groups := range r.smallGroups {
 		assert.Zero(r.t, groups)
 	}
 }

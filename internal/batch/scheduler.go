@@ -42,7 +42,7 @@ type Scheduler struct {
 	lanes       map[LaneID]*lane
 	ready       []*lane              // waiting for a writer, longest first
 	blocked     map[LaneID]time.Time // lanes whose last attempt was Blocked
-	gathered    map[sale.Lane]int    // writers in use by groups of small lanes, except hung ones
+	smallGroups map[sale.Lane]int    // writers in use by groups of small lanes, except hung ones
 	busy        int                  // writers in use
 	busyBlocked int                  // writers in use by blocked lanes
 }
@@ -53,7 +53,7 @@ type Scheduler struct {
 func NewScheduler(writers int, mayShare func(LaneID) bool, attempt func(group []*Batch)) *Scheduler {
 	return &Scheduler{
 		writers: writers, mayShare: mayShare, attempt: attempt,
-		lanes: make(map[LaneID]*lane), blocked: make(map[LaneID]time.Time), gathered: make(map[sale.Lane]int),
+		lanes: make(map[LaneID]*lane), blocked: make(map[LaneID]time.Time), smallGroups: make(map[sale.Lane]int),
 	}
 }
 

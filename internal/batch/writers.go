@@ -10,12 +10,12 @@ import (
 
 const (
 	// A lane with fewer than smallLane calls waiting is small, and not worth a transaction of its own. The small
-	// lanes of one kind use at most maxGathered writers between them. While those are all busy, small lanes
-	// wait, and then form one group on the next writer that is free. A lane has fewer than maxGathered
+	// lanes of one kind use at most maxSmallGroups writers between them. While those are all busy, small lanes
+	// wait, and then form one group on the next writer that is free. A lane has fewer than maxSmallGroups
 	// batches open, so one event can't occupy all of those writers.
-	smallLane   = 64
-	maxGathered = maxOpenBatches + 1
-	maxGroup    = 128 // events
+	smallLane      = 64
+	maxSmallGroups = maxOpenBatches + 1
+	maxGroup       = 128 // events
 )
 
 // A group is the batches that one writer attempts together.
@@ -25,10 +25,10 @@ type group struct {
 	batches []*Batch
 	calls   int
 
-	gathered bool // it counts toward maxGathered
-	blocked  bool // its lane was blocked when it started
-	hung     bool
-	ended    bool
+	small   bool // it counts toward maxSmallGroups
+	blocked bool // its lane was blocked when it started
+	hung    bool
+	ended   bool
 }
 
 // add puts a lane's next batch in the group. There may be none, as when all of the lane's callers have gone.
@@ -42,9 +42,9 @@ func (g *group) hasRoomFor(l *lane) bool {
 	return g != nil && len(g.lanes) < maxGroup && g.calls+len(l.calls) <= maxBatch
 }
 
-// gathers reports whether a lane counts as small, so that maxGathered applies to its next batch. A lane that
+// isSmall reports whether a lane counts as small, so that maxSmallGroups applies to its next batch. A lane that
 // is blocked, has a batch to retry or may not share a transaction never does.
-func (s *Scheduler) gathers(l *lane) bool {
+func (s *Scheduler) isSmall(l *lane) bool {
 	_, blocked := s.blocked[l.LaneID]
 	return len(l.calls) < smallLane && len(l.retries) == 0 && !blocked && s.mayShare(l.LaneID)
 }
@@ -56,7 +56,7 @@ func (s *Scheduler) mayStart(l *lane) bool {
 		return false // Events that wait for locks share a few writers between them.
 	}
 	switch {
-	case s.gathered[l.Lane] >= maxGathered && s.gathers(l):
+	case s.smallGroups[l.Lane] >= maxSmallGroups && s.isSmall(l):
 		return false
 	case l.running > 0:
 		return free > s.writers/2 // A lane that is already running gets another writer only if many are free.
@@ -81,14 +81,16 @@ func (s *Scheduler) startReady() {
 		filling = make(map[sale.Lane]*group)
 	)
 	for _, l := range ready {
-		switch gathers := l.wantsWriter() && s.gathers(l); {
-		case !l.wantsWriter(), gathers && l.open > 0: // startAll, below, starts a further batch if a writer is left.
-		case gathers && filling[l.Lane].hasRoomFor(l):
+		small := s.isSmall(l)
+		switch {
+		case !l.wantsWriter() || small && l.open > 0:
+			// This lane joins no group. startAll, below, starts a further batch for it if a writer is left.
+		case small && filling[l.Lane].hasRoomFor(l):
 			filling[l.Lane].add(l)
 		case s.mayStart(l):
 			if g := s.newGroup(l); g != nil {
 				groups = append(groups, g)
-				if gathers {
+				if small {
 					filling[l.Lane] = g
 				}
 			}
@@ -124,7 +126,7 @@ func (s *Scheduler) startAll(l *lane) {
 
 // newGroup takes a writer for a lane's next batch. It returns nil, and takes no writer, if the lane has no batch.
 func (s *Scheduler) newGroup(l *lane) *group {
-	g := &group{kind: l.Lane, gathered: s.gathers(l)}
+	g := &group{kind: l.Lane, small: s.isSmall(l)}
 	_, g.blocked = s.blocked[l.LaneID]
 	if g.add(l); len(g.batches) == 0 {
 		return nil
@@ -138,8 +140,8 @@ func (s *Scheduler) count(g *group, n int) {
 	if g.blocked {
 		s.busyBlocked += n
 	}
-	if g.gathered {
-		s.gathered[g.kind] += n
+	if g.small {
+		s.smallGroups[g.kind] += n
 	}
 }
 
@@ -160,17 +162,17 @@ func (s *Scheduler) start(g *group) {
 }
 
 // markHung stops later calls from waiting for a group that has run for hungAfter. Its lanes may start new
-// batches however few calls are waiting, and it no longer counts toward maxGathered.
+// batches however few calls are waiting, and it no longer counts toward maxSmallGroups.
 func (s *Scheduler) markHung(g *group) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if g.ended {
 		return
 	}
-	if g.gathered {
-		s.gathered[g.kind]--
+	if g.small {
+		s.smallGroups[g.kind]--
 	}
-	g.hung, g.gathered = true, false
+	g.hung, g.small = true, false
 	for _, l := range g.lanes {
 		l.hung++
 		l.lastSize = 0

@@ -13,8 +13,8 @@ import (
 // withGroups runs a test in which the writers for small lanes are busy, each with one order of another event.
 func withGroups(t *testing.T, test func(t *testing.T, r *rig)) {
 	withSharing(t, 20, func(id LaneID) bool { return id.Event != "apart" }, func(t *testing.T, r *rig) {
-		r.oneEach(numbered("busy-", maxGathered)...)
-		require.Len(t, r.batches(), maxGathered)
+		r.oneEach(numbered("busy-", maxSmallGroups)...)
+		require.Len(t, r.batches(), maxSmallGroups)
 		test(t, r)
 	})
 }
@@ -27,7 +27,7 @@ func (r *rig) oneEach(events ...string) {
 }
 
 // later returns the attempts that withGroups didn't start, given how many of its own have ended.
-func (r *rig) later(ended int) [][]string { return r.batches()[maxGathered-ended:] }
+func (r *rig) later(ended int) [][]string { return r.batches()[maxSmallGroups-ended:] }
 
 func TestEventsThatWaitShareTheNextWriter(t *testing.T) {
 	withGroups(t, func(t *testing.T, r *rig) {
@@ -66,7 +66,7 @@ func TestAGroupIsSplitAfterAConflict(t *testing.T) {
 	withGroups(t, func(t *testing.T, r *rig) {
 		r.oneEach("a", "b", "c")
 		r.endOldest(Done)
-		r.end(r.attempts()[maxGathered-1], Conflict)
+		r.end(r.attempts()[maxSmallGroups-1], Conflict)
 		assert.ElementsMatch(t, [][]string{{"a"}, {"b"}, {"c"}}, r.later(1))
 	})
 }

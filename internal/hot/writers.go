@@ -68,9 +68,7 @@ func (l *Layer) retire(eventID string, revision int64) bool {
 func (l *Layer) find(e *event.Event, id string) finding {
 	found := l.redis.find(e, id)
 	if found.logged != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.writerOf(e.ID)
+		l.wakeWriter(e.ID)
 	}
 	return found
 }

@@ -89,6 +89,7 @@ func (a *attempt) read(ctx context.Context) error {
 // decide has the rules judge a batch's commands. Refusals and replays that follow from the snapshot alone
 // are answered at once, because they are true whether or not the batch commits.
 func (a *attempt) decide(p *part) error {
+	a.reportScarcity(p)
 	if a.writeFirst {
 		return nil // assume has already judged the orders, to learn whether the read could be skipped.
 	}
@@ -96,7 +97,6 @@ func (a *attempt) decide(p *part) error {
 		return err
 	}
 	a.learn(p)
-	a.reportScarcity(p)
 	for i, outcome := range p.outcomes {
 		if !outcome.AfterCommit {
 			p.calls[i].Settle(outcome)

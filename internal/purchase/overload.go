@@ -49,14 +49,18 @@ func (a *attempt) reportSpeed(took time.Duration) {
 	}
 }
 
-// reportScarcity tells admission if the stock that a batch has read is nearly gone.
+// reportScarcity tells admission if the stock that a batch of new orders takes from is nearly gone.
 func (a *attempt) reportScarcity(p *part) {
-	if p.batch.Lane != sale.TakeLane {
+	if p.batch.Lane != sale.TakeLane || len(p.Snapshot.Stock) == 0 {
 		return
 	}
 	var left int64
-	for _, rows := range p.Snapshot.Stock {
-		left += shard.Total(rows)
+	for id, rows := range p.Snapshot.Stock {
+		if a.writeFirst {
+			left += a.forecast(p.Event.ID).total(id) // An assumed snapshot has only one of the rows.
+		} else {
+			left += shard.Total(rows)
+		}
 	}
 	if left <= scarceStock {
 		a.budget.LiftLimit(p.Event.ID)

@@ -102,9 +102,9 @@ func (a *attempt) conclude(p *part, err error) {
 		return
 	}
 	// The error of a shared statement doesn't say which event caused it. Retrying each batch by itself shows that.
-	b, cause, mayBeInnocent := p.batch, conflictOf(err), p.err == nil && len(a.group) > 1
+	b, cause, shared := p.batch, conflictOf(err), p.err == nil && len(a.group) > 1
 	if cause == noConflict {
-		if !mayBeInnocent || reason.Of(err) == reason.DatabaseUnavailable {
+		if !shared || reason.Of(err) == reason.DatabaseUnavailable {
 			a.jobs.Warn("a batch failed", err, "event", b.Event, "calls", len(b.Calls))
 			b.Fail(err)
 		}
@@ -113,9 +113,9 @@ func (a *attempt) conclude(p *part, err error) {
 	a.metrics.Conflicts.WithLabelValues(string(cause)).Inc()
 	switch cause {
 	case stockConflict:
-		b.LockAllRows = !mayBeInnocent // The chosen row ran short, and another unlocked choice might too.
+		b.LockAllRows = !shared // The chosen row ran short, and another unlocked choice might too.
 	case lockConflict:
-		b.LockAllRows, b.Blocked = false, !mayBeInnocent // Another row may be free, so don't wait for all of them.
+		b.LockAllRows, b.Blocked = false, !shared // Another row may be free, so don't wait for all of them.
 		if b.Lane.MovesStock() {
 			a.suspectLocks(b.Event)
 		}

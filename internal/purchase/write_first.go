@@ -81,6 +81,13 @@ func (f *forecast) pickRows(resources []string) map[string][]shard.Row {
 	return picked
 }
 
+// total returns how many units a resource's rows are thought to hold.
+func (f *forecast) total(resource string) int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return shard.Total(f.stock[resource])
+}
+
 // deduct subtracts a batch's units from the forecast, and forgets the rows that are then empty. If the snapshot
 // has several rows of a resource, the store has yet to choose among them, so the units are subtracted from each.
 func (f *forecast) deduct(p *part) {

@@ -29,3 +29,12 @@ func TestOnlyTheDatabasesFailuresAreCalledUnavailable(t *testing.T) {
 		assert.Empty(t, reason.Of(classify(err)), err)
 	}
 }
+
+func TestOnlyAConflictOrALockSaysThatWritingFirstCommittedNothing(t *testing.T) {
+	t.Parallel()
+	const duringCommit = 1180
+	assert.NoError(t, writeFirstError(nil))
+	assert.ErrorIs(t, writeFirstError(&mysql.MySQLError{Number: uint16(connect.DuplicateKey)}), ErrConflict)
+	assert.ErrorIs(t, writeFirstError(&mysql.MySQLError{Number: uint16(connect.LockWaitTimeout)}), ErrLocked)
+	assert.ErrorIs(t, writeFirstError(&mysql.MySQLError{Number: duringCommit}), errUnavailable)
+}

@@ -64,18 +64,23 @@ type FeedPeek struct {
 	Pending bool
 }
 
-// PeekFeeds reads the feeds of events with one statement, which locks nothing. It leaves out those that don't exist.
+// PeekFeeds reads the feeds of events with one statement, which locks nothing. It leaves out those that don't
+// exist, and on Vitess those whose shard is down.
 func (s *Store) PeekFeeds(ctx context.Context, eventIDs ...string) (map[string]FeedPeek, error) {
+	return s.peekFeeds(ctx, fromLiveShards, eventIDs...)
+}
+
+func (s *Store) peekFeeds(ctx context.Context, hint string, eventIDs ...string) (map[string]FeedPeek, error) {
 	var rows []struct {
 		FeedPeek
 		Last BatchID
 	}
 	const (
 		changes = "FROM changes FORCE INDEX (by_seq) WHERE changes.event_id = feeds.event_id AND "
-		query   = "SELECT *, EXISTS (SELECT 1 " + changes + "seq IS NULL) AS pending, " +
-			"(SELECT batch_id " + changes + "seq = feeds.last_seq LIMIT 1) AS last FROM feeds WHERE event_id IN ?"
+		columns = "*, EXISTS (SELECT 1 " + changes + "seq IS NULL) AS pending, " +
+			"(SELECT batch_id " + changes + "seq = feeds.last_seq LIMIT 1) AS last"
 	)
-	err := s.feed.as(ctx, tag.FeedPeek).Raw(query, eventIDs).Scan(&rows).Error
+	err := s.feed.as(ctx, tag.FeedPeek).Raw("SELECT "+hint+columns+" FROM feeds WHERE event_id IN ?", eventIDs).Scan(&rows).Error
 	if connect.ErrorNumber(err) == connect.LockWaitTimeout {
 		// A whole table is locked. This must not be ErrLocked, because there is no head to return.
 		return nil, fmt.Errorf("%w: %w", errUnavailable, err)
@@ -92,7 +97,7 @@ func (s *Store) PeekFeeds(ctx context.Context, eventIDs ...string) (map[string]F
 // whether more changes may be unnumbered. If there is nothing to number, it locks nothing. If it
 // fails with [ErrLocked], it still returns the head as it was before.
 func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHead, more bool, err error) {
-	peeks, err := s.PeekFeeds(ctx, eventID)
+	peeks, err := s.peekFeeds(ctx, "", eventID)
 	before, found := peeks[eventID]
 	switch {
 	case err != nil:

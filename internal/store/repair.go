@@ -31,7 +31,13 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift audit.D
 			}
 			sc := &script{tag: tag.EditRepair}
 			sc.addQueue(eventID, drift.Enqueued, drift.Dequeued)
-			sc.addAllowances([]*Part{{Event: event.NewEvent(*r), Writes: &sale.Writes{Allowances: drift.Allowances}}})
+			sc.addAllowances(func(yield func(string, sale.AllowanceChange) bool) {
+				for _, change := range drift.Allowances {
+					if !yield(eventID, change) {
+						return
+					}
+				}
+			})
 			return exec(tx, sc)
 		},
 		change: func(_ *gorm.DB, d *event.Draft) error {

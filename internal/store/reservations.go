@@ -67,6 +67,6 @@ func (s *Store) OverdueFor(ctx context.Context, eventID string, short sale.Short
 	}
 	var rows []reservationRow
 	err := s.write.as(ctx, tag.ExpiryFindFor).Table("reservations FORCE INDEX (by_deadline)").Select("*").
-		Where("event_id = ?"+overdueSQL, eventID).Where(inTheWay).Order("deadline DESC").Limit(limit).Find(&rows).Error
+		Where("event_id = ? AND "+overdueSQL, eventID).Where(inTheWay).Order("deadline DESC").Limit(limit).Find(&rows).Error
 	return reservations(rows), classify(err)
 }

@@ -15,16 +15,16 @@ import (
 // stockRows are the rows that a batch may choose from.
 type stockRows struct {
 	byResource map[string][]shard.Row
-	knowledge  knowledge
+	known      knownBy
 }
 
-// A knowledge says how a batch knows what its stock rows hold.
-type knowledge uint8
+// A knownBy says how a batch knows what its stock rows hold.
+type knownBy uint8
 
 const (
-	seen    knowledge = iota // they were read in a snapshot, without a lock
-	locked                   // they were read under lock
-	assumed                  // they were not read
+	bySnapshot   knownBy = iota // they were read without a lock
+	byLock                      // they were read under lock
+	byAssumption                // they were not read
 )
 
 // A rowChange is a batch's change to one resource, with its rows chosen.
@@ -56,7 +56,7 @@ func (p *Part) snapshotRows() stockRows {
 // lockStock locks and reads all rows of the changed resources. It leaves out any row whose
 // fence is not the event's.
 func lockStock(ctx context.Context, conn *sql.Conn, p *Part) (stockRows, error) {
-	found := stockRows{byResource: make(map[string][]shard.Row, len(p.Writes.Stock)), knowledge: locked}
+	found := stockRows{byResource: make(map[string][]shard.Row, len(p.Writes.Stock)), known: byLock}
 	rows, err := conn.QueryContext(tag.PurchaseLockStock.On(ctx), lockStockSQL(p.Event.ID, p.Writes.Stock))
 	if err != nil {
 		return found, err
@@ -85,7 +85,7 @@ func (p *Part) choose(from stockRows) ([]rowChange, error) {
 		rows := from.byResource[c.Resource]
 		change := rowChange{event: p.Event, resource: c.Resource, take: c.Units <= 0, expected: noConflictSQL}
 		switch {
-		case from.knowledge == locked && len(rows) == 0:
+		case from.known == byLock && len(rows) == 0:
 			return nil, fmt.Errorf("%w: the settings of %q changed", ErrConflict, c.Resource)
 		case c.Units >= 0:
 			change.parts = []shard.Row{{No: p.anyOrdinaryRow(c.Resource, rows), Units: c.Units}}
@@ -103,9 +103,9 @@ func (p *Part) choose(from stockRows) ([]rowChange, error) {
 
 func (s stockRows) expected(rows, parts []shard.Row) fragment {
 	switch {
-	case s.knowledge == locked: // Only a batch that has lost a race locks all rows.
+	case s.known == byLock: // Only a batch that has lost a race locks all rows.
 		return conflictSQL
-	case s.knowledge == assumed, len(parts) > 1:
+	case s.known == byAssumption, len(parts) > 1:
 		return noConflictSQL
 	}
 	return intLiteral(rows[slices.IndexFunc(rows, func(row shard.Row) bool { return row.No == parts[0].No })].Units)

@@ -62,7 +62,7 @@ type unionRow struct {
 
 func (s *Store) snapshots(ctx context.Context, p pool, queries []sale.Query) ([]*sale.Snapshot, error) {
 	asked := time.Now()
-	rows, err := p.DB.QueryContext(ctx, snapshotSQL(queries, &s.long))
+	rows, err := p.DB.QueryContext(ctx, s.snapshotSQL(queries))
 	if err != nil {
 		return nil, err
 	}
@@ -78,13 +78,17 @@ func (s *Store) snapshots(ctx context.Context, p pool, queries []sale.Query) ([]
 		&r.source, &r.event, &r.count, &r.extra, &r.id, &r.name, &r.time, &r.items, &r.state,
 		&r.updateTime, &r.deadline, &r.confirmTime, &r.position, &r.holdTTL, &r.holdStart, &r.reason,
 	}[:2+unionColumns(queries)]
-	overdue, nowLong := false, make(map[string][]string)
+	overdue, nowLong := 0, make(map[string][]string)
 	for rows.Next() {
 		if err := rows.Scan(columns...); err != nil {
 			return nil, err
 		}
-		r.addTo(byEvent[string(r.event)])
-		overdue = overdue || r.source == fromOverdue
+		if snapshot := byEvent[string(r.event)]; snapshot != nil {
+			r.addTo(snapshot)
+		}
+		if r.source == fromOverdue {
+			overdue++
+		}
 		if r.isLongSubqueue() {
 			nowLong[string(r.event)] = append(nowLong[string(r.event)], string(r.id))
 		}
@@ -93,8 +97,7 @@ func (s *Store) snapshots(ctx context.Context, p pool, queries []sale.Query) ([]
 		return nil, err
 	}
 	for i, q := range queries {
-		// The statement stops at the first overdue hold of any event, so every event may have some.
-		snapshots[i].Overdue = overdue
+		snapshots[i].Overdue = snapshots[i].Overdue || overdue == overdueSample
 		if q.Subqueues {
 			s.long.set(q.Event, nowLong[q.Event], len(snapshots[i].Subqueues), asked)
 		}
@@ -149,6 +152,7 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 	case fromQueueLength:
 		s.QueueLength = r.count
 	case fromOverdue:
+		s.Overdue = true
 	}
 }
 

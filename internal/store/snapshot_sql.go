@@ -27,7 +27,12 @@ const (
 // overdueSQL matches the holds that are well past their deadline. Without the margin, a steady
 // stream of expiries would always have some hold overdue, and a batch would go on expiring holds
 // and never refuse an order.
-const overdueSQL = " AND state = 'HELD' AND deadline <= UTC_TIMESTAMP(6) - INTERVAL 500000 MICROSECOND"
+const overdueSQL = "state = 'HELD' AND deadline <= UTC_TIMESTAMP(6) - INTERVAL 500000 MICROSECOND"
+
+// overdueSample is how many overdue holds a snapshot looks at. Their index doesn't start with the event, so a
+// search for one event's would pass over all of the others'. A snapshot therefore takes those of any event, except
+// on Vitess, which needs the event to find the shard. If it finds this many, every event may have some.
+const overdueSample = 16
 
 // snapshotSQL reads all tables in one statement, which at READ COMMITTED sees one instant.
 // With two statements, a retry could miss the first attempt's reservation but see the stock
@@ -35,11 +40,11 @@ const overdueSQL = " AND state = 'HELD' AND deadline <= UTC_TIMESTAMP(6) - INTER
 //
 // Indexes are forced because a large table's statistics know nothing of a new event, which
 // misleads the optimizer.
-func snapshotSQL(queries []sale.Query, long *longSubqueues) string {
+func (s *Store) snapshotSQL(queries []sale.Query) string {
 	u := &union{columns: unionColumns(queries)}
 	unlisted := fragment("0")
-	takers := slices.DeleteFunc(slices.Clone(queries), func(q sale.Query) bool { return len(q.Tickets) == 0 })
-	if len(takers) > 0 || queries[0].Subqueues {
+	takesStock := slices.ContainsFunc(queries, func(q sale.Query) bool { return len(q.Tickets) > 0 })
+	if takesStock || queries[0].Subqueues {
 		unlisted = "EXISTS (SELECT 1 FROM queue FORCE INDEX (by_listed) WHERE queue.event_id = events.event_id AND listed = 0)"
 	}
 	u.from(fromEvents, "events FORCE INDEX (PRIMARY)", "fence", unlisted, "NULL", "NULL", "UTC_TIMESTAMP(6)").ofEvents(queries)
@@ -51,12 +56,16 @@ func snapshotSQL(queries []sale.Query, long *longSubqueues) string {
 		"version", "sell_at_once", "reservation_id", "user_id", "create_time",
 		"items", "state", "update_time", "deadline", "confirm_time", "position", "hold_ttl_us", "hold_start", "reason")
 	u.byKeys(fromWaitedFor, "waited_for", queries, "ticket_id", ticketsOf, "0", "0", "ticket_id")
-	if len(takers) > 0 {
-		u.from(fromOverdue, "reservations FORCE INDEX (by_deadline)", "0", "0").ofEvents(takers).sql(overdueSQL + " LIMIT 1")
+	if takesStock {
+		u.from(fromOverdue, "reservations FORCE INDEX (by_deadline)", "0", "0").sql(overdueSQL)
+		if s.database.Vitess {
+			u.sql(" AND ").ofEvents(queries)
+		}
+		u.sql(" LIMIT ").int(overdueSample)
 	}
 	for _, q := range queries {
 		u.addReturns(q)
-		u.addQueue(q, long)
+		u.addQueue(q, &s.long)
 	}
 	return u.sql(")").String()
 }

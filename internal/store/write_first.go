@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +43,7 @@ func (s *Store) WriteFirst(ctx context.Context, parts ...*Part) error {
 	return s.withWriter(ctx, parts, func(conn *sql.Conn) error {
 		var changes []rowChange
 		for _, p := range parts {
-			chosen, err := p.choose(stockRows{byResource: p.Snapshot.Stock, knowledge: assumed})
+			chosen, err := p.choose(stockRows{byResource: p.Snapshot.Stock, known: byAssumption})
 			if err != nil {
 				return err
 			}
@@ -60,26 +61,34 @@ func (s *Store) WriteFirst(ctx context.Context, parts ...*Part) error {
 
 		done := s.watchCommit()
 		_, err := conn.ExecContext(sc.tag.On(ctx), sc.String())
-		err = classify(err)
+		err = writeFirstError(err)
 		done(err)
 		return err
 	})
 }
 
+// writeFirstError makes any error an unknown outcome, except a conflict or a lock, after which nothing is committed.
+func writeFirstError(err error) error {
+	if known := classify(err); errors.Is(known, ErrConflict) || errors.Is(known, ErrLocked) {
+		return known
+	}
+	return commitError(err)
+}
+
 // addGuards adds a statement that fails if a chosen stock row is gone, the server is read-only, the assumed time
-// is wrong, or a queued order may want the stock. It subtracts stockRows from the unsigned row count of the
+// is wrong, or a queued order may want the stock. It subtracts chosenRows from the unsigned row count of the
 // stock's write, which leaves zero unless a row is gone. It then subtracts each condition, so any that is true
 // makes the result negative, which is an error.
 //
 // It must directly follow the write of the stock, whose row count it reads. The queue can't be checked earlier
 // either: a waiter could join and stock could come back between the check and that write.
-func (sc *script) addGuards(parts []*Part, stockRows int) {
+func (sc *script) addGuards(parts []*Part, chosenRows int) {
 	queries := make([]sale.Query, len(parts))
 	for i, p := range parts {
 		queries[i] = p.Query
 	}
 	now := parts[0].Snapshot.Now
-	sc.next(expectation{}).sql("SELECT CAST(ROW_COUNT() AS UNSIGNED) - ").int(int64(stockRows)).
+	sc.next(expectation{}).sql("SELECT CAST(ROW_COUNT() AS UNSIGNED) - ").int(int64(chosenRows)).
 		sql(" - "+connect.IsReadOnly).
 		sql(" - (UTC_TIMESTAMP(6) NOT BETWEEN ").time(now).sql(" AND ").time(now.Add(ClockSlack)).sql(")").
 		sql(" - EXISTS (SELECT 1 FROM queue FORCE INDEX (by_listed) WHERE listed = 0 AND ").ofEvents(queries).sql(")").

@@ -33,7 +33,7 @@ func (sc *script) addOrders(parts []*Part) {
 		sc.addQueue(p.Event.ID, p.Writes.Enqueued, p.Writes.Dequeued)
 	}
 	sc.addChanges(parts)
-	sc.addAllowances(parts)
+	sc.addAllowances(eachOf(parts, func(w *sale.Writes) []sale.AllowanceChange { return w.Allowances }))
 	for _, p := range parts {
 		sc.addLedger(p.Event.ID, p.Snapshot.Now, p.Writes.Ledger)
 	}
@@ -116,10 +116,10 @@ func (sc *script) addReturns(eventID string, returns []*sale.Return) {
 // MySQL also applies the table's CHECK to the row that an upsert offers, so a decrease can't be
 // sent as a negative count. It is sent as used = 0, with its units in cap. A decrease leaves the
 // stored cap alone, and stops at zero, so that a count that has drifted can't block an expiry.
-func (sc *script) addAllowances(parts []*Part) {
+func (sc *script) addAllowances(changes iter.Seq2[string, sale.AllowanceChange]) {
 	var s *statement
 	decreases := false
-	for eventID, c := range eachOf(parts, func(w *sale.Writes) []sale.AllowanceChange { return w.Allowances }) {
+	for eventID, c := range changes {
 		if s == nil {
 			s = sc.next(expectation{}).sql("INSERT INTO allowances (event_id, user_id, scope, period, used, cap) VALUES ")
 		}

@@ -108,7 +108,10 @@ func authorization(value string) func(*http.Request) {
 func TestRolesOfEveryCall(t *testing.T) {
 	t.Parallel()
 	r := harness.New(t).Replica(withTokensFile(certtest.File(t, threeTokens)))
-	reads := []string{"GetAvailability", "GetReservation", "ListReservations", "WatchReservation", "WatchChanges", "GetEvent", "ListEvents"}
+	reads := []string{
+		"GetAvailability", "GetReservation", "ListReservations", "WatchReservation", "WatchChanges", "GetEvent", "ListEvents",
+		"Batch", // Each of its commands is checked by itself.
+	}
 
 	for _, service := range []grpc.ServiceDesc{pb.StockService_ServiceDesc, pb.AdminService_ServiceDesc} {
 		var names []string

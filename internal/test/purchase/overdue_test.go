@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stockshard/stockshard/internal/store/tag"
+	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
 )
 
@@ -63,4 +65,21 @@ func TestAnOverdueHoldThatIsDamagedDelaysNoRefusal(t *testing.T) {
 
 	assert.Equal(t, "SOLD_OUT", c.B.BuyNew("direct", "t=1"))
 	c.Change(`UPDATE reservations SET items = TRIM(TRAILING '!' FROM items)`)
+}
+
+func TestOverdueHoldsOfAnotherEventAreNotScanned(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.OneTicket(1), harness.WithoutLog)
+	c.StopExpiry()
+	other := c.A.On("other")
+	other.Apply(harness.OneTicket(100))
+	for range 100 {
+		other.MustHold(c.NewID(), "t=1")
+	}
+	reads := c.Proxy.Record(t, dbtest.Next(tag.PurchaseRead).With("last"))
+	c.A.MustHold("last", "t=1")
+	c.Change("UPDATE reservations SET deadline = deadline - INTERVAL 1 DAY")
+
+	assert.Less(t, c.RowsRead(reads.Await(1).SQL), 40)
+	assert.Equal(t, "OK", c.B.BuyNew("direct", "t=1"), "they must not hide this event's overdue hold")
 }

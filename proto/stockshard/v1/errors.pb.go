@@ -91,7 +91,8 @@ const (
 	// ABORTED: the event changed since it was read.
 	ErrorReason_STALE_ETAG ErrorReason = 28
 	// ABORTED: a command of a Batch did nothing, because an earlier one on its
-	// reservation was shed or has an unknown outcome. Repeat both, in order.
+	// reservation got RESOURCE_EXHAUSTED or has an unknown outcome. Repeat both, in
+	// order.
 	ErrorReason_NOT_RUN ErrorReason = 31
 	// UNAVAILABLE: the outcome is unknown. Repeat the call with the same id.
 	ErrorReason_DATABASE_UNAVAILABLE ErrorReason = 29

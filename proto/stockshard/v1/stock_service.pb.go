@@ -1443,8 +1443,8 @@ func (x *WatchChangesResponse) GetCursor() string {
 type BatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1-1,000 commands, within the 1 MiB of any request. Those on one reservation run
-	// in this order. After one that was shed or has an unknown outcome, the rest of
-	// them get NOT_RUN.
+	// in this order. After one that got RESOURCE_EXHAUSTED or has an unknown outcome,
+	// the rest of them get NOT_RUN.
 	Commands      []*BatchCommand `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

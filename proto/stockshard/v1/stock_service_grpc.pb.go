@@ -76,8 +76,9 @@ type StockServiceClient interface {
 	// Streams every change to an event's reservations, at least once, and each
 	// reservation's in order. Resume on any replica from the last cursor handled.
 	WatchChanges(ctx context.Context, in *WatchChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchChangesResponse], error)
-	// Carries many commands, of any events, in one call. It is no transaction: each
-	// command is a call of its own, with its own result, role, rate limits and admission.
+	// Carries many commands, of any events, in one call. It is not a transaction:
+	// each command is a call of its own, with its own result, role, rate limits and
+	// admission.
 	Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error)
 }
 
@@ -270,8 +271,9 @@ type StockServiceServer interface {
 	// Streams every change to an event's reservations, at least once, and each
 	// reservation's in order. Resume on any replica from the last cursor handled.
 	WatchChanges(*WatchChangesRequest, grpc.ServerStreamingServer[WatchChangesResponse]) error
-	// Carries many commands, of any events, in one call. It is no transaction: each
-	// command is a call of its own, with its own result, role, rate limits and admission.
+	// Carries many commands, of any events, in one call. It is not a transaction:
+	// each command is a call of its own, with its own result, role, rate limits and
+	// admission.
 	Batch(context.Context, *BatchRequest) (*BatchResponse, error)
 	mustEmbedUnimplementedStockServiceServer()
 }
