@@ -69,8 +69,9 @@ func (c *Call) abandoned(now time.Time) bool {
 type Batch struct {
 	LaneID
 	Calls []*Call // those not yet settled
-	// Blocked is how an attempt tells the scheduler that it timed out waiting for a lock.
-	Blocked bool
+	// TimedOut is how an attempt tells the scheduler that it timed out waiting for a lock. It also sets Blocked
+	// if the batch was alone in its group, so that the lock must be one of this event's.
+	TimedOut, Blocked bool
 
 	// An attempt leaves these for the next one, and the scheduler ignores them.
 	LockAllRows bool          // lock all stock rows before choosing among them
@@ -108,6 +109,15 @@ func (b *Batch) Shed(late func(c sale.Command, waited time.Duration) bool, err e
 		}
 		return c.settled
 	})
+}
+
+func (b *Batch) unsettled() (n int) {
+	for _, c := range b.Calls {
+		if !c.settled {
+			n++
+		}
+	}
+	return n
 }
 
 // prune drops the calls that need no further attempt, and returns those among them

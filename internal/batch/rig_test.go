@@ -113,7 +113,7 @@ func (r *rig) orders(ids ...string) {
 // end ends an attempt, and lets any pause before its retry pass.
 func (r *rig) end(a *attempt, v Verdict) {
 	for _, b := range a.group {
-		b.Blocked = v == Blocked
+		b.TimedOut, b.Blocked = v == Blocked, v == Blocked && len(a.group) == 1
 		if v == Done {
 			b.Fail(nil)
 		}

@@ -21,7 +21,7 @@ const (
 	maxWait        = 20 * time.Second      // for callers without a deadline
 	// hungAfter is how long an attempt may run before later calls stop waiting for it.
 	hungAfter = 500 * time.Millisecond
-	// blockedMemory is how long a lane is remembered as blocked once it has gone idle.
+	// blockedMemory is how long a lane is remembered as blocked once it has gone idle, and how long it is kept apart.
 	blockedMemory = 30 * time.Second
 )
 
@@ -42,6 +42,7 @@ type Scheduler struct {
 	lanes       map[LaneID]*lane
 	ready       []*lane              // waiting for a writer, longest first
 	blocked     map[LaneID]time.Time // lanes whose last attempt was Blocked
+	apart       map[LaneID]time.Time // lanes that keepApart has named, and when
 	smallGroups map[sale.Lane]int    // writers in use by groups of small lanes, except hung ones
 	busy        int                  // writers in use
 	busyBlocked int                  // writers in use by blocked lanes
@@ -53,7 +54,8 @@ type Scheduler struct {
 func NewScheduler(writers int, mayShare func(LaneID) bool, attempt func(group []*Batch)) *Scheduler {
 	return &Scheduler{
 		writers: writers, mayShare: mayShare, attempt: attempt,
-		lanes: make(map[LaneID]*lane), blocked: make(map[LaneID]time.Time), smallGroups: make(map[sale.Lane]int),
+		lanes: make(map[LaneID]*lane), smallGroups: make(map[sale.Lane]int),
+		blocked: make(map[LaneID]time.Time), apart: make(map[LaneID]time.Time),
 	}
 }
 
@@ -109,11 +111,15 @@ func (s *Scheduler) finish(l *lane, b *Batch) {
 	} else {
 		delete(s.blocked, l.LaneID)
 	}
-	b.Blocked = false
+	waiting := b.unsettled()
 	if b.attempts == maxAttempts {
 		b.Fail(errStuck)
 	}
 	s.putFirst(b.Event, b.prune(now))
+	if b.TimedOut && len(b.Calls) < waiting {
+		s.keepApart(l, now)
+	}
+	b.TimedOut, b.Blocked = false, false
 	if len(b.Calls) == 0 {
 		l.close(b)
 		s.open.Done()
@@ -128,6 +134,18 @@ func (s *Scheduler) finish(l *lane, b *Batch) {
 		})
 	}
 	s.list(l)
+}
+
+// keepApart keeps a lane out of other events' groups for a while, because one of its calls has given up on a lock.
+// No retry will show when that lock is gone, and each repeat of the call would stall another group.
+func (s *Scheduler) keepApart(l *lane, now time.Time) {
+	maps.DeleteFunc(s.apart, func(_ LaneID, since time.Time) bool { return now.Sub(since) > blockedMemory })
+	s.apart[l.LaneID] = now
+}
+
+func (s *Scheduler) isApart(l *lane) bool {
+	since, apart := s.apart[l.LaneID]
+	return apart && time.Since(since) <= blockedMemory
 }
 
 // putFirst puts calls at the head of their lanes, in order.

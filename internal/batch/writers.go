@@ -43,10 +43,10 @@ func (g *group) hasRoomFor(l *lane) bool {
 }
 
 // isSmall reports whether a lane counts as small, so that maxSmallGroups applies to its next batch. A lane that
-// is blocked, has a batch to retry or may not share a transaction never does.
+// is blocked or kept apart, has a batch to retry or may not share a transaction never does.
 func (s *Scheduler) isSmall(l *lane) bool {
 	_, blocked := s.blocked[l.LaneID]
-	return len(l.calls) < smallLane && len(l.retries) == 0 && !blocked && s.mayShare(l.LaneID)
+	return len(l.calls) < smallLane && len(l.retries) == 0 && !blocked && !s.isApart(l) && s.mayShare(l.LaneID)
 }
 
 // mayStart holds the rules by which writers are shared.

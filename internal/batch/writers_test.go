@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -79,6 +80,30 @@ func TestAnEventIsInOneSharedTransactionAtATime(t *testing.T) {
 		assert.Equal(t, [][]string{{"a", "b"}}, r.later(1))
 		r.endOldest(Done)
 		assert.Equal(t, [][]string{{"a", "b"}, {"further"}}, r.later(2))
+	})
+}
+
+func TestALaneIsKeptApartAfterACallerGivesUpOnALock(t *testing.T) {
+	withGroups(t, func(t *testing.T, r *rig) {
+		ctx, giveUp := context.WithCancel(t.Context())
+		r.Submit(ctx, "a", order("stuck"))
+		r.oneEach("b")
+		r.endOldest(Done)
+		giveUp()
+		r.end(r.attempts()[maxSmallGroups-1], Blocked)
+		r.oneEach("a")
+		r.drain() // A batch that needs no lock doesn't show that the lock is gone.
+
+		r.oneEach(numbered("busy-", maxSmallGroups)...)
+		r.oneEach("a", "b")
+		assert.Equal(t, [][]string{{"a"}}, r.later(0))
+		r.drain()
+
+		time.Sleep(blockedMemory)
+		r.oneEach(numbered("busy-", maxSmallGroups)...)
+		r.oneEach("a", "b")
+		r.endOldest(Done)
+		assert.Equal(t, [][]string{{"a", "b"}}, r.later(1))
 	})
 }
 

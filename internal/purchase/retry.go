@@ -115,7 +115,8 @@ func (a *attempt) conclude(p *part, err error) {
 	case stockConflict:
 		b.LockAllRows = !shared // The chosen row ran short, and another unlocked choice might too.
 	case lockConflict:
-		b.LockAllRows, b.Blocked = false, !shared // Another row may be free, so don't wait for all of them.
+		b.TimedOut, b.Blocked = true, !shared
+		b.LockAllRows = false // Another row may be free, so don't wait for all of them.
 		if b.Lane.MovesStock() {
 			a.suspectLocks(b.Event)
 		}

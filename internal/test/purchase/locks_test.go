@@ -1,6 +1,7 @@
 package purchase_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
 func TestALockedRowIsNotASellOut(t *testing.T) {
@@ -113,4 +115,46 @@ func TestTheOtherRowsSellOutAroundALockedOne(t *testing.T) {
 
 	unlock()
 	assert.Equal(t, map[string]int{"OK": rows * each}, harness.Receive(t, answers))
+}
+
+// A caller that gives up within a second leaves no batch to retry by itself, which would show whose lock it was.
+func TestAnImpatientCallerStallsOnlyOneGroup(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.OneTicket(100))
+	busy := []string{"busy-1", "busy-2", "busy-3", "busy-4"} // one for each writer that small lanes may use
+	for _, event := range append(busy, "locked") {
+		c.A.On(event).Apply(harness.OneTicket(100))
+	}
+	c.A.On("locked").MustHold("stuck", "t=1")
+	defer c.Lock("reservations WHERE event_id = 'locked' AND reservation_id = 'stuck'")()
+
+	stallsAnother := func() bool {
+		id := c.NewID()
+		for _, event := range append(busy, c.EventID) {
+			c.A.On(event).MustHold(id, "t=1")
+		}
+		for _, event := range busy {
+			finish := c.HoldCall(dbtest.Next(tag.PurchaseRead).With(event), func() string { return c.A.On(event).Confirm(id) })
+			defer finish()
+		}
+		writes := c.Proxy.Record(t, dbtest.Every(tag.PurchaseWrite).With("stuck"))
+		shared := c.Proxy.Record(t, dbtest.Every(tag.PurchaseWrite).With("stuck", id))
+		ctx, giveUp := context.WithCancel(t.Context())
+		stuck := harness.Go(func() error {
+			_, err := c.A.Stock.Confirm(ctx, &pb.ConfirmRequest{EventId: "locked", ReservationId: "stuck"})
+			return err
+		})
+		other := harness.Go(func() string { return c.A.Confirm(id) })
+		writes.Await(1)
+		giveUp()
+		require.Error(t, harness.Receive(t, stuck))
+		require.Equal(t, "OK", harness.Receive(t, other))
+		return shared.Count() > 0
+	}
+	for tries := 1; !stallsAnother(); tries++ { // On a slow machine, the two calls may miss each other.
+		if tries == 3 {
+			return
+		}
+	}
+	assert.False(t, stallsAnother())
 }
