@@ -207,12 +207,20 @@ func (p *packer) send(ctx context.Context, pk *pack) {
 		pk.err = status.Errorf(codes.Internal, "%d results came back for %d commands", len(response.GetResults()), len(pk.calls))
 	case decodeError(err, nil).inconclusive():
 		pk.err = err
+	case status.Code(err) == codes.ResourceExhausted:
+		// The server limits commands, never a whole Batch. So a proxy sent this, perhaps in place of a reply that it found too large.
+		pk.err = status.Errorf(codes.Unavailable, "the outcome of a Batch is unknown: %v", err)
+		p.stopPacking()
 	default:
 		pk.err = errNotRun
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.noBatchUntil = time.Now().Add(noBatchFor)
+		p.stopPacking()
 	}
+}
+
+func (p *packer) stopPacking() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.noBatchUntil = time.Now().Add(noBatchFor)
 }
 
 // await returns a call's outcome, and notes in its route where it went.

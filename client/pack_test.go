@@ -25,7 +25,7 @@ import (
 // A packedReplica answers each order as its id says. An order whose id begins with "stuck" ends only with its call.
 type packedReplica struct {
 	stockshardv1.UnimplementedStockServiceServer
-	knowsBatch bool
+	batchError error // what every Batch gets, if set
 
 	mu      sync.Mutex
 	singles []string
@@ -63,8 +63,8 @@ func (r *packedReplica) Batch(ctx context.Context, req *stockshardv1.BatchReques
 	r.mu.Lock()
 	r.packs = append(r.packs, req.GetCommands())
 	r.mu.Unlock()
-	if !r.knowsBatch {
-		return nil, status.Error(codes.Unimplemented, "unknown method Batch")
+	if r.batchError != nil {
+		return nil, r.batchError
 	}
 	var results []*stockshardv1.BatchResult
 	for _, c := range req.GetCommands() {
@@ -103,12 +103,12 @@ type packRig struct {
 	packer *packer
 }
 
-func newPackRig(t *testing.T, cfg Config, knowsBatch bool) *packRig {
+func newPackRig(t *testing.T, cfg Config, batchError error) *packRig {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	server := grpc.NewServer()
-	r := &packRig{t: t, packedReplica: &packedReplica{knowsBatch: knowsBatch, headers: make(map[string]string)}}
+	r := &packRig{t: t, packedReplica: &packedReplica{batchError: batchError, headers: make(map[string]string)}}
 	stockshardv1.RegisterStockServiceServer(server, r.packedReplica)
 	healthpb.RegisterHealthServer(server, health.NewServer())
 	go server.Serve(listener) //nolint:errcheck // ends with Stop
@@ -158,7 +158,7 @@ func (r *packRig) gather() (send func(n int)) {
 
 func TestPackedCallsKeepTheirOwnOutcomesAndRetries(t *testing.T) {
 	t.Parallel()
-	r := newPackRig(t, Config{}, true)
+	r := newPackRig(t, Config{}, nil)
 	send, answers := r.gather(), make(map[string]<-chan error)
 	ids := []string{"held 1", "held 2", "lost", "refused", "second"}
 	for _, id := range ids {
@@ -176,7 +176,7 @@ func TestPackedCallsKeepTheirOwnOutcomesAndRetries(t *testing.T) {
 
 func TestOnlyCallsOfOneEventAndWithTheSameHeadersArePacked(t *testing.T) {
 	t.Parallel()
-	r := newPackRig(t, Config{}, true)
+	r := newPackRig(t, Config{}, nil)
 	send := r.gather()
 	waiting := r.order(t.Context(), "concert", "waiting")
 	require.NoError(t, <-r.order(t.Context(), "recital", "another event"))
@@ -188,7 +188,7 @@ func TestOnlyCallsOfOneEventAndWithTheSameHeadersArePacked(t *testing.T) {
 
 func TestAPackedCallKeepsItsOwnDeadline(t *testing.T) {
 	t.Parallel()
-	r := newPackRig(t, Config{MaxAttempts: 1}, true)
+	r := newPackRig(t, Config{MaxAttempts: 1}, nil)
 	send := r.gather()
 	brief, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
@@ -210,7 +210,7 @@ func TestAPackedCallKeepsItsOwnDeadline(t *testing.T) {
 
 func TestACallThatLeavesBeforeItsPackIsSentDidNothing(t *testing.T) {
 	t.Parallel()
-	r := newPackRig(t, Config{}, true)
+	r := newPackRig(t, Config{}, nil)
 	send := r.gather()
 	ctx, giveUp := context.WithCancel(t.Context())
 	gone, stays := r.order(ctx, "concert", "gone"), r.order(t.Context(), "concert", "stays")
@@ -231,7 +231,7 @@ func TestACallThatLeavesBeforeItsPackIsSentDidNothing(t *testing.T) {
 
 func TestCallsThatAreStuckHoldUpNoOthers(t *testing.T) {
 	t.Parallel()
-	r := newPackRig(t, Config{}, true)
+	r := newPackRig(t, Config{}, nil)
 	for i := range 2 * maxInFlight {
 		r.order(t.Context(), "concert", fmt.Sprint("stuck ", i))
 		require.Eventually(t, func() bool {
@@ -245,7 +245,7 @@ func TestCallsThatAreStuckHoldUpNoOthers(t *testing.T) {
 
 func TestCallsGoSinglyToAServerWithoutBatch(t *testing.T) {
 	t.Parallel()
-	r := newPackRig(t, Config{MaxAttempts: 1}, false)
+	r := newPackRig(t, Config{MaxAttempts: 1}, status.Error(codes.Unimplemented, "unknown method Batch"))
 	send := r.gather()
 	first, second := r.order(t.Context(), "concert", "a"), r.order(t.Context(), "concert", "b")
 	send(2)
@@ -257,10 +257,23 @@ func TestCallsGoSinglyToAServerWithoutBatch(t *testing.T) {
 	assert.Len(t, r.packed(), 1)
 }
 
+func TestAReplyThatAProxyRefusesLeavesTheOutcomeUnknown(t *testing.T) {
+	t.Parallel()
+	r := newPackRig(t, Config{MaxAttempts: 1}, status.Error(codes.ResourceExhausted, "the reply is too large"))
+	send := r.gather()
+	answer := r.order(t.Context(), "concert", "a")
+	send(1)
+	require.ErrorIs(t, <-answer, ErrOutcomeUnknown)
+
+	r.gather()
+	require.NoError(t, <-r.order(t.Context(), "concert", "later"))
+	assert.Len(t, r.packed(), 1)
+}
+
 func TestACrowdIsPackedUnlessThatIsTurnedOff(t *testing.T) {
 	t.Parallel()
 	for _, disabled := range []bool{false, true} {
-		r := newPackRig(t, Config{DisablePacking: disabled}, true)
+		r := newPackRig(t, Config{DisablePacking: disabled}, nil)
 		var answers []<-chan error
 		for i := range 4 * maxPack {
 			answers = append(answers, r.order(t.Context(), "concert", fmt.Sprint("held ", i)))

@@ -88,7 +88,8 @@ func TestOverloadRefusesOneEventsOrdersAndNothingElse(t *testing.T) {
 	}
 	refusals := make(chan refusal, 20)
 	held := c.Proxy.Hold(t, dbtest.Every(tag.PurchaseRead).With("hot").Without("paid"))
-	stop := keepCalling(t, 120, func(ctx context.Context, i int64) error {
+	const callers = 400 // more than an overload ever limits purchases to
+	stop := keepCalling(t, callers, func(ctx context.Context, i int64) error {
 		got := refusal{id: strconv.FormatInt(i, 10)}
 		if got.err = r.On("hot").HoldOne(ctx, got.id, grpc.Trailer(&got.trailer)); harness.Reason(got.err) == "OVERLOADED" {
 			select {

@@ -39,7 +39,7 @@ func keepCalling(t *testing.T, n int, call func(ctx context.Context, i int64) er
 		callers.Go(func() {
 			for ctx.Err() == nil {
 				// The deadlines differ, so that the callers don't come and go as one.
-				ctx, cancel := context.WithTimeout(ctx, time.Duration(400+7*caller)*time.Millisecond)
+				ctx, cancel := context.WithTimeout(ctx, time.Duration(400+2*caller)*time.Millisecond)
 				if call(ctx, calls.Add(1)) != nil {
 					<-ctx.Done() // a refused caller waits too
 				}

@@ -152,9 +152,7 @@ func TestAnImpatientCallerStallsOnlyOneGroup(t *testing.T) {
 		return shared.Count() > 0
 	}
 	for tries := 1; !stallsAnother(); tries++ { // On a slow machine, the two calls may miss each other.
-		if tries == 3 {
-			return
-		}
+		require.Less(t, tries, 20, "the calls never shared a group")
 	}
 	assert.False(t, stallsAnother())
 }
