@@ -24,7 +24,8 @@ import (
 // one of those in flight is answered. No timer waits for a pack to fill.
 
 const (
-	maxInFlight = 4
+	// maxInFlight is low, because the database spends less on each order of a larger pack.
+	maxInFlight = 2
 	// These keep a pack within the server's limits. A valid request is never larger than maxCommandBytes.
 	maxPack, maxCommandBytes = 500, 2000
 	// After slowAfter, a call or pack no longer counts as in flight, so that a frozen replica doesn't hold up later calls.

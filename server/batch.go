@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/codes"
 
+	"github.com/stockshard/stockshard/internal/batch"
 	"github.com/stockshard/stockshard/internal/reason"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -67,11 +67,7 @@ func (s batchService) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.Batc
 		}
 		chains[chainOf[key]] = append(chains[chainOf[key]], command)
 	}
-	var running sync.WaitGroup
-	for _, chain := range chains {
-		running.Go(func() { s.runInOrder(ctx, arrived, chain) })
-	}
-	running.Wait()
+	batch.Together(ctx, len(chains), func(ctx context.Context, i int) { s.runInOrder(ctx, arrived, chains[i]) })
 	return resp, nil
 }
 

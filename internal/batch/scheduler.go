@@ -73,20 +73,44 @@ func (s *Scheduler) SubmitAll(ctx context.Context, event string, commands ...sal
 	for i, command := range commands {
 		calls[i] = &Call{Command: command, ctx: ctx, arrived: now, answer: make(chan sale.Outcome, 1)}
 	}
+	sub := submission{LaneID{event, commands[0].Lane()}, calls}
+	if m, ok := ctx.Value(memberKey{}).(member); ok && m.hold(s, sub) {
+		return calls
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := s.lane(LaneID{event, commands[0].Lane()})
-	for _, c := range calls {
+	if l := s.add(sub); !l.listed {
+		s.startAll(l)
+	}
+	return calls
+}
+
+// A submission is calls that are on their way to a lane.
+type submission struct {
+	lane  LaneID
+	calls []*Call
+}
+
+// addTogether adds every submission before it starts any batch.
+func (s *Scheduler) addTogether(submissions []submission) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sub := range submissions {
+		s.list(s.add(sub))
+	}
+	s.startReady()
+}
+
+func (s *Scheduler) add(sub submission) *lane {
+	l := s.lane(sub.lane)
+	for _, c := range sub.calls {
 		if len(l.calls) < maxWaiting {
 			l.add(c)
 		} else {
 			c.Settle(sale.Outcome{Err: errFull})
 		}
 	}
-	if !l.listed {
-		s.startAll(l)
-	}
-	return calls
+	return l
 }
 
 // Wait returns when no batch is open. Nothing may be submitted meanwhile.
