@@ -19,10 +19,12 @@ func (s *Sale) CPU() CPU {
 	return used
 }
 
+// processorTime includes the children that have ended, such as the driver's ghz.
 func processorTime(pid int) float64 {
 	if process, err := procfs.NewProc(pid); err == nil {
 		if stat, err := process.Stat(); err == nil {
-			return stat.CPUTime()
+			const ticksPerSecond = 100 // as CPUTime assumes
+			return stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond
 		}
 	}
 	return math.NaN()

@@ -75,9 +75,10 @@ func (r *Rig) Close() error {
 // Queries returns how many statements MySQL has run for its clients, by its own count.
 func (r *Rig) Queries(ctx context.Context) (int64, error) { return r.status(ctx, "^Questions$") }
 
-// Writes returns how many of those statements could change a row, or commit.
+// Writes adds up the statements that insert, delete or commit, and the rows that were updated. It counts rows
+// for UPDATE, because each health check sends one that matches none.
 func (r *Rig) Writes(ctx context.Context) (int64, error) {
-	return r.status(ctx, "^Com_(insert|update|delete|replace|commit)")
+	return r.status(ctx, "^(Com_(insert|delete|replace|commit)|Innodb_rows_updated)")
 }
 
 // RowsRead returns how many rows MySQL has asked its storage engines for.
