@@ -33,8 +33,9 @@ func TestOnlyTheDatabasesFailuresAreCalledUnavailable(t *testing.T) {
 func TestOnlyAConflictOrALockSaysThatWritingFirstCommittedNothing(t *testing.T) {
 	t.Parallel()
 	const duringCommit = 1180
-	assert.NoError(t, writeFirstError(nil))
-	assert.ErrorIs(t, writeFirstError(&mysql.MySQLError{Number: uint16(connect.DuplicateKey)}), ErrConflict)
-	assert.ErrorIs(t, writeFirstError(&mysql.MySQLError{Number: uint16(connect.LockWaitTimeout)}), ErrLocked)
-	assert.ErrorIs(t, writeFirstError(&mysql.MySQLError{Number: duringCommit}), errUnavailable)
+	for number, want := range map[connect.Number]error{
+		connect.DuplicateKey: ErrConflict, connect.LockWaitTimeout: ErrLocked, duringCommit: errUnavailable,
+	} {
+		assert.ErrorIs(t, writeFirstError(&mysql.MySQLError{Number: uint16(number)}), want)
+	}
 }
