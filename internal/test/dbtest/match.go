@@ -24,6 +24,9 @@ func parseStatement(packet string) (s Statement) {
 	check := primaryCheck.FindString(packet[:min(len(packet), 512)])
 	s.Checked = check != ""
 	s.Tag, s.SQL = tag.Cut(packet[len(check):])
+	if packet == "SET NAMES utf8mb4" { // The driver sends this itself, without a tag, whenever it connects.
+		s.Tag = tag.Session
+	}
 	return s
 }
 
