@@ -29,7 +29,7 @@ func Identify(ctx context.Context, source Source) (Database, error) {
 		return Database{}, err
 	}
 	d := Database{source: source, name: cfg.DBName, addr: cfg.Addr, primary: newPrimary()}
-	db := d.Named("").Open(Basic)
+	db := d.Named("").Open(unidentified)
 	defer db.Close()
 	ctx = tag.Session.On(ctx)
 	if d.Vitess, err = isVitess(ctx, db); err != nil {

@@ -7,6 +7,9 @@ import "strings"
 type Session string
 
 const (
+	// unidentified is for finding out whether a server is Vitess, which refuses some of what other servers need.
+	unidentified Session = "SET NAMES utf8mb4"
+
 	// Basic is for migrations and checks, and the other sessions build on it.
 	Basic Session = "SET NAMES utf8mb4; SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'"
 
@@ -42,7 +45,10 @@ const onOneFlavor = " /*!80000 , max_execution_time = 0 */ /*M! , max_statement_
 
 // sql returns all that a new connection must run.
 func (s Session) sql(vitess bool) string {
-	if vitess {
+	switch {
+	case s == unidentified:
+		return string(s)
+	case vitess:
 		return string(vitessSession + s)
 	}
 	var assignments []string
