@@ -118,7 +118,7 @@ func TestTheOtherRowsSellOutAroundALockedOne(t *testing.T) {
 }
 
 // A caller that gives up within a second leaves no batch to retry by itself, which would show whose lock it was.
-func TestAnImpatientCallerStallsOnlyOneGroup(t *testing.T) {
+func TestGroupedEventsAreStalledOnlyOnceByAnImpatientCaller(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.OneTicket(100))
 	busy := []string{"busy-1", "busy-2", "busy-3", "busy-4"} // one for each writer that small lanes may use
