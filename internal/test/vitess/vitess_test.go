@@ -233,10 +233,10 @@ func TestVitessIsCheckedBeforeItIsUsed(t *testing.T) {
 		require.NoError(t, err)
 		found := make(map[string]string)
 		for _, check := range checks {
-			assert.Equal(t, schema.CheckOK, check.Result, check)
+			assert.Equal(t, check.Name != "semi-sync", check.Result == schema.CheckOK, check) // These shards have no standby.
 			found[check.Name] = check.Found
 		}
-		assert.Subset(t, found, map[string]string{"vschema": "by event, over 2 shards", "sync_binlog": "1", "schema": "version 1"})
+		assert.Subset(t, found, map[string]string{"vschema": "by event, over 2 shards", "sync_binlog": "1", "schema": "version 2"})
 	}
 	require.EventuallyWithT(t, healthy, harness.Patience, tick)
 	exec := func(statement string) {
@@ -247,7 +247,7 @@ func TestVitessIsCheckedBeforeItIsUsed(t *testing.T) {
 	_, err = store.Open(ctx, connect.Source{DSN: c.DSN}, store.MinConnections, slog.New(slog.DiscardHandler))
 	require.ErrorContains(t, err, "run `stockshard migrate`")
 	migrations := harness.Rush(3, func(int) string { return fmt.Sprint(schema.Migrate(ctx, connect.Source{DSN: c.DSN})) })
-	require.Equal(t, map[string]int{"0 1 <nil>": 1, "1 1 <nil>": 2}, migrations)
+	require.Equal(t, map[string]int{"0 2 <nil>": 1, "2 2 <nil>": 2}, migrations)
 
 	exec("ALTER VSCHEMA ON stock ADD VINDEX second (resource_id) USING xxhash")
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
