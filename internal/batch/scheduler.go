@@ -42,7 +42,7 @@ type Scheduler struct {
 	lanes       map[LaneID]*lane
 	ready       []*lane              // waiting for a writer, longest first
 	blocked     map[LaneID]time.Time // lanes whose last attempt was Blocked
-	apart       map[LaneID]time.Time // lanes that keepApart has named, and when
+	apart       map[LaneID]time.Time // lanes that stay out of other events' groups, and since when
 	smallGroups map[sale.Lane]int    // writers in use by groups of small lanes, except hung ones
 	busy        int                  // writers in use
 	busyBlocked int                  // writers in use by blocked lanes
@@ -129,8 +129,7 @@ func (s *Scheduler) lane(id LaneID) *lane {
 func (s *Scheduler) finish(l *lane, b *Batch) {
 	now := time.Now()
 	if b.Blocked {
-		maps.DeleteFunc(s.blocked, func(_ LaneID, since time.Time) bool { return now.Sub(since) > blockedMemory })
-		s.blocked[l.LaneID] = now
+		remember(s.blocked, l.LaneID, now)
 		l.lastSize = 0 // Later calls may not need the lock, so they start however few they are.
 	} else {
 		delete(s.blocked, l.LaneID)
@@ -141,7 +140,9 @@ func (s *Scheduler) finish(l *lane, b *Batch) {
 	}
 	s.putFirst(b.Event, b.prune(now))
 	if b.TimedOut && len(b.Calls) < waiting {
-		s.keepApart(l, now)
+		// A call has given up on a lock, so no retry will show when that is gone. Each repeat of the call
+		// would stall another group.
+		remember(s.apart, l.LaneID, now)
 	}
 	b.TimedOut, b.Blocked = false, false
 	if len(b.Calls) == 0 {
@@ -160,11 +161,10 @@ func (s *Scheduler) finish(l *lane, b *Batch) {
 	s.list(l)
 }
 
-// keepApart keeps a lane out of other events' groups for a while, because one of its calls has given up on a lock.
-// No retry will show when that lock is gone, and each repeat of the call would stall another group.
-func (s *Scheduler) keepApart(l *lane, now time.Time) {
-	maps.DeleteFunc(s.apart, func(_ LaneID, since time.Time) bool { return now.Sub(since) > blockedMemory })
-	s.apart[l.LaneID] = now
+// remember adds a lane to lanes, and forgets those that were added more than blockedMemory ago.
+func remember(lanes map[LaneID]time.Time, id LaneID, now time.Time) {
+	maps.DeleteFunc(lanes, func(_ LaneID, since time.Time) bool { return now.Sub(since) > blockedMemory })
+	lanes[id] = now
 }
 
 func (s *Scheduler) isApart(l *lane) bool {

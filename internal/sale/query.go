@@ -37,13 +37,11 @@ func QueryFor(e *event.Event, commands []Command) Query {
 		c.reads(e, &q)
 	}
 	q.Resources = distinct(q.Resources)
-	for _, id := range q.Resources {
-		q.Tickets = append(q.Tickets, e.TicketsOn(id)...)
-	}
+	q.Tickets = ticketsOn(e, q.Resources)
 	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == ServeLane }) {
 		q.Resources, q.Subqueues = e.ResourceIDs(), true // All stock is read, to show which other queued orders could be served.
 	}
-	q.Reservations, q.Users, q.Tickets = distinct(q.Reservations), distinct(q.Users), distinct(q.Tickets)
+	q.Reservations, q.Users = distinct(q.Reservations), distinct(q.Users)
 	slices.SortFunc(q.Returns, ReturnKey.compare)
 	q.Returns = slices.Compact(q.Returns)
 	return q
@@ -63,6 +61,14 @@ func (q *Query) addTake(e *event.Event, items Basket) {
 			}
 		}
 	}
+}
+
+// ticketsOn returns the tickets that take from any of the resources, sorted and distinct.
+func ticketsOn(e *event.Event, resources []string) (tickets []string) {
+	for _, id := range resources {
+		tickets = append(tickets, e.TicketsOn(id)...)
+	}
+	return distinct(tickets)
 }
 
 func distinct(ids []string) []string {

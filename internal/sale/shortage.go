@@ -36,9 +36,5 @@ func (d *decider) noteShortage(user string, items Basket, refusal *reason.Error)
 }
 
 func (d *decider) shortage() Shortage {
-	var tickets []string
-	for _, id := range distinct(d.shortResources) {
-		tickets = append(tickets, d.event.TicketsOn(id)...)
-	}
-	return Shortage{Tickets: distinct(tickets), Users: distinct(d.shortUsers)}
+	return Shortage{Tickets: ticketsOn(d.event, distinct(d.shortResources)), Users: distinct(d.shortUsers)}
 }
