@@ -72,7 +72,7 @@ type Config struct {
 	MaxAttempts int
 
 	// DisablePacking sends each call by itself. Otherwise, when many calls of one method and event are
-	// in flight, further ones are packed into a Batch, which costs both sides far less.
+	// in flight, further ones are packed into a Batch, which costs both sides less.
 	DisablePacking bool
 }
 
