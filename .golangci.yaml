@@ -206,6 +206,7 @@ linters:
           list-mode: lax
           files:
             - "${base-path}/internal/hot/**"
+            - "${base-path}/internal/erase/**"
             - "${base-path}/internal/sweep/**"
             - "${base-path}/internal/live/**"
             - "!$test"

@@ -70,6 +70,11 @@ func (a *Admin) DeleteEvent(ctx context.Context, request *stockshardv1.DeleteEve
 	return call(a.sign(ctx), a.client, change, a.rpc.DeleteEvent, request)
 }
 
+// EraseUser replaces a user's or a holder's id with a random one, in every event. If it fails, repeat it.
+func (a *Admin) EraseUser(ctx context.Context, request *stockshardv1.EraseUserRequest) (*stockshardv1.EraseUserResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.EraseUser, request)
+}
+
 // CheckDatabase checks the settings and grants of one replica's database.
 func (a *Admin) CheckDatabase(
 	ctx context.Context, request *stockshardv1.CheckDatabaseRequest,

@@ -74,6 +74,30 @@ func (s packedStock) Submit(
 	})
 }
 
+func (s packedStock) Amend(
+	ctx context.Context, request *stockshardv1.AmendRequest, opts ...grpc.CallOption,
+) (*stockshardv1.AmendResponse, error) {
+	return sendCommand(ctx, s.packer, "Amend", s.StockServiceClient.Amend, request, opts, (*result).GetAmend, func() *command {
+		return &command{Command: &stockshardv1.BatchCommand_Amend{Amend: proto.CloneOf(request)}}
+	})
+}
+
+func (s packedStock) Transfer(
+	ctx context.Context, request *stockshardv1.TransferRequest, opts ...grpc.CallOption,
+) (*stockshardv1.TransferResponse, error) {
+	return sendCommand(ctx, s.packer, "Transfer", s.StockServiceClient.Transfer, request, opts, (*result).GetTransfer, func() *command {
+		return &command{Command: &stockshardv1.BatchCommand_Transfer{Transfer: proto.CloneOf(request)}}
+	})
+}
+
+func (s packedStock) CheckIn(
+	ctx context.Context, request *stockshardv1.CheckInRequest, opts ...grpc.CallOption,
+) (*stockshardv1.CheckInResponse, error) {
+	return sendCommand(ctx, s.packer, "CheckIn", s.StockServiceClient.CheckIn, request, opts, (*result).GetCheckIn, func() *command {
+		return &command{Command: &stockshardv1.BatchCommand_CheckIn{CheckIn: proto.CloneOf(request)}}
+	})
+}
+
 func sendCommand[Request interface{ GetEventId() string }, Response any](
 	ctx context.Context, p *packer, method string, single rpc[Request, Response], request Request, opts []grpc.CallOption,
 	unwrap func(*result) *Response, wrap func() *command,

@@ -2,18 +2,15 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/protoadapt"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -114,42 +111,4 @@ func refusal(code codes.Code, reason stockshardv1.ErrorReason, message string, d
 		s = detailed
 	}
 	return decodeError(s.Err(), nil)
-}
-
-// checkUTF8 refuses a request that can't be encoded. gRPC would report it as INTERNAL, which looks
-// like an unknown outcome and names no field.
-func checkUTF8(request protoreflect.Message) *Error {
-	field := invalidString(request)
-	if field == "" {
-		return nil
-	}
-	const problem = "is not valid UTF-8"
-	return refusal(codes.InvalidArgument, stockshardv1.ErrorReason_INVALID_FIELD, field+" "+problem, &errdetails.BadRequest{
-		FieldViolations: []*errdetails.BadRequest_FieldViolation{{Field: field, Description: problem}},
-	})
-}
-
-// invalidString returns the path of a string in m that is not UTF-8, or "".
-// Requests have no maps and no lists of strings.
-func invalidString(m protoreflect.Message) (path string) {
-	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		switch v := value.Interface().(type) {
-		case string:
-			if !utf8.ValidString(v) {
-				path = string(field.Name())
-			}
-		case protoreflect.Message:
-			if inner := invalidString(v); inner != "" {
-				path = fmt.Sprintf("%s.%s", field.Name(), inner)
-			}
-		case protoreflect.List:
-			for i := 0; i < v.Len() && path == "" && field.Message() != nil; i++ {
-				if inner := invalidString(v.Get(i).Message()); inner != "" {
-					path = fmt.Sprintf("%s[%d].%s", field.Name(), i, inner)
-				}
-			}
-		}
-		return path == ""
-	})
-	return path
 }

@@ -26,7 +26,7 @@ import (
 const (
 	// maxInFlight is low, because the database spends less on each order of a larger pack.
 	maxInFlight = 2
-	// These keep a pack within the server's limits. A valid request is never larger than maxCommandBytes.
+	// These keep a pack within the server's limits. A command that is larger than maxCommandBytes goes by itself.
 	maxPack, maxCommandBytes = 500, 2000
 	// After slowAfter, a call or pack no longer counts as in flight, so that a frozen replica doesn't hold up later calls.
 	slowAfter = 50 * time.Millisecond

@@ -57,12 +57,14 @@ func (c *Client) SubmitAndWait(
 			return nil, unsettled(request, err) // The order that seemed lost may yet be stored.
 		}
 
+		// The service has compared a stored order with the request. The client can't, because the order may have been amended.
 		r := response.GetReservation()
+		unchecked := r.GetState() == stockshardv1.ReservationState_RESERVATION_STATE_ACCEPTED
 		if inQueue(r) {
-			r, err = c.awaitServed(ctx, request, onPlace)
+			r, err = c.awaitServed(ctx, request, unchecked, onPlace)
 		}
 		switch {
-		case err == nil && !isOrder(r, request):
+		case err == nil && unchecked && !isOrder(r, request):
 			return nil, idReused(request)
 		case err == nil:
 			if err := checkServed(r); err != nil {
@@ -77,10 +79,10 @@ func (c *Client) SubmitAndWait(
 	}
 }
 
-// awaitServed returns the reservation with the request's id, once it has left the queue or has
-// proved to be another order.
+// awaitServed returns the reservation with the request's id, once it has left the queue or, if it was
+// unchecked, has proved to be another order.
 func (c *Client) awaitServed(
-	ctx context.Context, request *stockshardv1.SubmitRequest, onPlace func(int64),
+	ctx context.Context, request *stockshardv1.SubmitRequest, unchecked bool, onPlace func(int64),
 ) (r *stockshardv1.Reservation, _ error) {
 	watch := &stockshardv1.WatchReservationRequest{EventId: request.GetEventId(), ReservationId: request.GetReservationId()}
 	for update, err := range c.watchReservation(ctx, watch, true) {
@@ -89,7 +91,7 @@ func (c *Client) awaitServed(
 		}
 		// Only a stored reservation proves which order the id belongs to.
 		r = update.GetReservation()
-		if !inQueue(r) || r.GetVersion() > 0 && !isOrder(r, request) {
+		if !inQueue(r) || unchecked && r.GetVersion() > 0 && !isOrder(r, request) {
 			break
 		}
 		if onPlace != nil && update.GetPlaceInLine() > 0 {

@@ -142,6 +142,10 @@ func (p policy) verdict(last, lost *Error) *Error {
 }
 
 func (p policy) settles(err error) bool {
+	// If one of these names a ticket, it rests on that ticket's settings or on how many the order has, and those can change.
+	if e, ok := errors.AsType[*Error](err); ok && (e.Is(ErrInvalidField) || e.Is(ErrReturnExceedsSold)) && e.Metadata["ticket_id"] != "" {
+		return false
+	}
 	return slices.ContainsFunc(p.settledBy, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 

@@ -68,10 +68,33 @@ func (c *Client) Extend(ctx context.Context, request *stockshardv1.ExtendRequest
 func (c *Client) ReturnTickets(
 	ctx context.Context, request *stockshardv1.ReturnTicketsRequest,
 ) (*stockshardv1.ReturnTicketsResponse, error) {
-	// The number of tickets that the buyer still has can only fall, so RETURN_EXCEEDS_SOLD is
-	// final. NOT_CONFIRMED is not, because the hold may be sold before a lost attempt commits.
+	// NOT_CONFIRMED settles nothing, because the hold may be sold before a lost attempt commits.
 	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrIDReused, ErrReturnExceedsSold}}
 	return call(ctx, c, p, c.stock.ReturnTickets, request)
+}
+
+// Amend adds tickets to a hold or a sale and removes others, all or nothing, once per AmendId. A replay
+// returns the order in its current state, whatever that is.
+func (c *Client) Amend(ctx context.Context, request *stockshardv1.AmendRequest) (*stockshardv1.AmendResponse, error) {
+	// INVALID_FIELD settles nothing, because it may depend on what the order has, which another amendment can change.
+	p := policy{writes: true, settledBy: []error{ErrIDReused, ErrAlreadyCancelled, ErrReturnExceedsSold, ErrSerialRevoked}}
+	return call(ctx, c, p, c.stock.Amend, request)
+}
+
+// Transfer moves sold tickets to a new order of another user, once per ToReservationId. A replay returns
+// both orders in their current states.
+func (c *Client) Transfer(ctx context.Context, request *stockshardv1.TransferRequest) (*stockshardv1.TransferResponse, error) {
+	p := policy{writes: true, settledBy: []error{
+		ErrInvalidField, ErrIDReused, ErrAlreadyCancelled, ErrReturnExceedsSold, ErrSerialRevoked, ErrAlreadyCheckedIn,
+	}}
+	return call(ctx, c, p, c.stock.Transfer, request)
+}
+
+// CheckIn admits an issued ticket. Without an error, let its holder in. Give each scan a new CheckInId, so that
+// a second scan of the ticket gets [ErrAlreadyCheckedIn].
+func (c *Client) CheckIn(ctx context.Context, request *stockshardv1.CheckInRequest) (*stockshardv1.CheckInResponse, error) {
+	p := policy{writes: true, settledBy: []error{ErrInvalidField, ErrIDReused, ErrSerialNotFound, ErrSerialRevoked, ErrAlreadyCheckedIn}}
+	return call(ctx, c, p, c.stock.CheckIn, request)
 }
 
 // GetReservation reads one reservation, in whatever state. Finding none doesn't settle an unknown

@@ -46,10 +46,26 @@ func authenticatedName(ctx context.Context) string {
 	return id.Name
 }
 
-// isAdmin is true of everyone on a server without credentials.
-func isAdmin(ctx context.Context) bool {
+// checkRole refuses a caller who lacks a role. On a server without credentials, everyone has every role.
+func checkRole(ctx context.Context, role access.Role) error {
+	if id, authenticated := ctx.Value(identityKey{}).(access.Identity); authenticated {
+		return id.Check(role)
+	}
+	return nil
+}
+
+// hasRole is [checkRole] for a caller who is treated differently, and not refused.
+func hasRole(ctx context.Context, role access.Role) bool {
 	id, authenticated := ctx.Value(identityKey{}).(access.Identity)
-	return !authenticated || id.Role == access.Admin
+	return !authenticated || id.Role >= role
+}
+
+// checkOverride refuses a request with override, unless it is an admin's.
+func checkOverride(ctx context.Context, req interface{ GetOverride() bool }) error {
+	if !req.GetOverride() || hasRole(ctx, access.Admin) {
+		return nil
+	}
+	return reason.Errorf(reason.PermissionDenied, "override needs the role admin, which service %q doesn't have", authenticatedName(ctx))
 }
 
 func proofOf(ctx context.Context) (proof access.Proof) {
@@ -70,14 +86,6 @@ func (s *Server) authorize(ctx context.Context) (context.Context, error) {
 		return nil, err
 	}
 	return context.WithValue(ctx, identityKey{}, id), nil
-}
-
-// authorizeCommand checks that a caller who has been authenticated has the role for one command of its call.
-func (s *Server) authorizeCommand(ctx context.Context, fullMethod string) error {
-	if id, authenticated := ctx.Value(identityKey{}).(access.Identity); authenticated {
-		return id.Check(methods[fullMethod].role)
-	}
-	return nil
 }
 
 // authorizeStream checks a stream's credential, and ends the stream if that is later revoked. The

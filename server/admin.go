@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/admin"
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/audit"
+	"github.com/stockshard/stockshard/internal/erase"
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/hot"
 	"github.com/stockshard/stockshard/internal/reason"
@@ -20,13 +20,17 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-const defaultExportStallTimeout = time.Minute
+const (
+	defaultExportStallTimeout = time.Minute
+	maxExportBytes            = 1 << 20 // in one message
+)
 
 type adminService struct {
 	pb.UnimplementedAdminServiceServer
 	editor eventEditor
 	admin  *admin.Service // for the calls that the hot layer doesn't wrap
 	hot    *hot.Layer     // nil without Redis
+	eraser *erase.Service
 	store  *store.Store
 	gate   *admission.Gate
 	log    *slog.Logger
@@ -34,7 +38,10 @@ type adminService struct {
 	exportStallTimeout time.Duration
 }
 
-func checkEventID(req interface{ GetEventId() string }) error {
+// An eventRequest is about one event.
+type eventRequest interface{ GetEventId() string }
+
+func checkEventID(req eventRequest) error {
 	return reason.CheckName("event_id", req.GetEventId())
 }
 
@@ -193,13 +200,14 @@ func (s *adminService) ExportReservations(req *pb.ExportReservationsRequest, str
 		return err
 	}
 	stallTimeout := cmp.Or(s.exportStallTimeout, defaultExportStallTimeout)
-	const perMessage = 500 // A reservation takes at most 2 KiB.
+	convert := newConverter(stream.Context(), req.GetEventId())
 	return s.admin.Export(stream.Context(), req.GetEventId(), stallTimeout, func(page []*sale.Reservation) error {
-		for part := range slices.Chunk(page, perMessage) {
-			list := convertAll(part, func(r *sale.Reservation) *pb.Reservation { return reservationToProto(req.GetEventId(), r) })
-			if err := stream.Send(&pb.ExportReservationsResponse{Reservations: list}); err != nil {
+		for rest := convertAll(page, convert.reservation); len(rest) > 0; {
+			n := fitting(rest, maxExportBytes)
+			if err := stream.Send(&pb.ExportReservationsResponse{Reservations: rest[:n]}); err != nil {
 				return err
 			}
+			rest = rest[n:]
 		}
 		return nil
 	})
@@ -215,6 +223,26 @@ func (s *adminService) DeleteEvent(ctx context.Context, req *pb.DeleteEventReque
 	}
 	deleted, err := s.admin.Purge(ctx, &d.Record)
 	return &pb.DeleteEventResponse{DeletedReservations: deleted}, err
+}
+
+func (s *adminService) EraseUser(ctx context.Context, req *pb.EraseUserRequest) (*pb.EraseUserResponse, error) {
+	subject, field := sale.User(req.GetUserId()), "user_id"
+	switch {
+	case req.GetUserId() != "" && req.GetHolderId() != "":
+		return nil, reason.Invalid("holder_id", "can't be given beside user_id; erase one at a time")
+	case req.GetUserId() == "" && req.GetHolderId() == "":
+		return nil, reason.Invalid("user_id", "or holder_id is required")
+	case req.GetHolderId() != "":
+		subject, field = sale.Holder(req.GetHolderId()), "holder_id"
+	}
+	if err := reason.CheckKey(field, subject.ID); err != nil {
+		return nil, err
+	}
+	erased, err := s.eraser.Erase(ctx, subject, actorOf(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return &pb.EraseUserResponse{ErasedReservations: erased}, s.gate.Limiter.Refresh(ctx)
 }
 
 var checkResults = map[schema.CheckResult]pb.CheckResult{

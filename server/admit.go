@@ -63,7 +63,7 @@ func (s *Server) admitStream(srv any, stream grpc.ServerStream, info *grpc.Strea
 func describeCall(ctx context.Context, fullMethod string, req any) admission.Call {
 	m := methods[fullMethod]
 	call := admission.Call{Method: shortName(fullMethod), Class: m.class, RateLimited: m.rateLimited}
-	if r, ok := req.(interface{ GetEventId() string }); ok {
+	if r, ok := req.(eventRequest); ok {
 		call.Event = r.GetEventId()
 	}
 	if !call.RateLimited {

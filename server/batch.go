@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/stockshard/stockshard/internal/batch"
 	"github.com/stockshard/stockshard/internal/reason"
@@ -16,13 +17,19 @@ import (
 
 const (
 	maxBatchCommands = 1000
+	// maxReplyBytes leaves room, within the 4 MiB that clients accept by default, for an error in place of each result.
+	maxReplyBytes = 4<<20 - 300*maxBatchCommands
 	// A Batch gives up on its undecided commands before its deadline, so that the results of the others reach
 	// the caller. It does so when a tenth of its time is left, or maxReplyTime if that is less.
 	maxReplyTime = 250 * time.Millisecond
 )
 
-var errNotRun = reason.Errorf(reason.NotRun,
-	"this command did nothing, because an earlier one on its reservation must be repeated; repeat both, in order")
+var (
+	errNotRun = reason.Errorf(reason.NotRun,
+		"this command did nothing, because an earlier one on its reservation must be repeated; repeat both, in order")
+	errResultTooLarge = reason.Errorf(reason.ResultTooLarge,
+		"this command has run, but its result didn't fit in the reply; repeat it with the same id to learn the result")
+)
 
 // batchService adds Batch to the stock service. It does for each command what the interceptors do for a call.
 type batchService struct {
@@ -33,7 +40,7 @@ type batchService struct {
 // A batchCommand is one command of a Batch, ready to run.
 type batchCommand struct {
 	fullMethod string
-	request    reservationRequest
+	request    eventRequest
 	handle     func(context.Context) (*pb.BatchResult, error)
 	timeout    time.Duration // 0 for none of its own
 	fault      error         // why it can't be run
@@ -52,23 +59,28 @@ func (s batchService) Batch(ctx context.Context, req *pb.BatchRequest) (*pb.Batc
 		defer cancel()
 	}
 
-	type reservation struct{ event, id string }
 	resp := &pb.BatchResponse{Results: make([]*pb.BatchResult, n)}
-	var (
-		chains  [][]batchCommand // A chain is the commands on one reservation, in the order given.
-		chainOf = make(map[reservation]int, n)
-	)
+	commands := make([]batchCommand, n)
 	for i, c := range req.GetCommands() {
-		command := s.prepare(i, c)
-		command.result = &resp.Results[i]
-		key := reservation{command.request.GetEventId(), command.request.GetReservationId()}
-		if _, known := chainOf[key]; !known {
-			chainOf[key], chains = len(chains), append(chains, nil)
-		}
-		chains[chainOf[key]] = append(chains[chainOf[key]], command)
+		commands[i] = s.prepare(i, c)
+		commands[i].result = &resp.Results[i]
 	}
+	chains := chainsOf(commands)
 	batch.Together(ctx, len(chains), func(ctx context.Context, i int) { s.runInOrder(ctx, arrived, chains[i]) })
+	dropOversized(resp.GetResults())
 	return resp, nil
+}
+
+// dropOversized replaces the results that would make a reply too large for a client to take.
+func dropOversized(results []*pb.BatchResult) {
+	room := maxReplyBytes
+	for i, result := range results {
+		if size := proto.Size(result); size <= room {
+			room -= size
+		} else {
+			results[i] = &pb.BatchResult{Result: &pb.BatchResult_Error{Error: newFailure(errResultTooLarge).status.Proto()}}
+		}
+	}
 }
 
 func (s batchService) runInOrder(ctx context.Context, arrived time.Time, chain []batchCommand) {
@@ -101,7 +113,7 @@ func (s batchService) run(ctx context.Context, arrived time.Time, c batchCommand
 		ctx, span = parent.TracerProvider().Tracer(tracerName).Start(ctx, c.fullMethod[1:])
 		defer span.End()
 	}
-	err := cmp.Or(s.server.authorizeCommand(ctx, c.fullMethod), c.fault)
+	err := cmp.Or(checkRole(ctx, methods[c.fullMethod].role), c.fault)
 	if err == nil {
 		_, err = s.server.admit(ctx, c.fullMethod, c.request, func(ctx context.Context) (err error) {
 			defer func() {
@@ -160,11 +172,23 @@ func (s batchService) handlerOf(c *pb.BatchCommand) batchCommand {
 		return bind(pb.StockService_Submit_FullMethodName, s.Submit, c.Submit, func(r *pb.SubmitResponse) *pb.BatchResult {
 			return &pb.BatchResult{Result: &pb.BatchResult_Submit{Submit: r}}
 		})
+	case *pb.BatchCommand_Amend:
+		return bind(pb.StockService_Amend_FullMethodName, s.Amend, c.Amend, func(r *pb.AmendResponse) *pb.BatchResult {
+			return &pb.BatchResult{Result: &pb.BatchResult_Amend{Amend: r}}
+		})
+	case *pb.BatchCommand_Transfer:
+		return bind(pb.StockService_Transfer_FullMethodName, s.Transfer, c.Transfer, func(r *pb.TransferResponse) *pb.BatchResult {
+			return &pb.BatchResult{Result: &pb.BatchResult_Transfer{Transfer: r}}
+		})
+	case *pb.BatchCommand_CheckIn:
+		return bind(pb.StockService_CheckIn_FullMethodName, s.CheckIn, c.CheckIn, func(r *pb.CheckInResponse) *pb.BatchResult {
+			return &pb.BatchResult{Result: &pb.BatchResult_CheckIn{CheckIn: r}}
+		})
 	}
 	return batchCommand{}
 }
 
-func bind[Request reservationRequest, Response any](
+func bind[Request eventRequest, Response any](
 	fullMethod string, handler func(context.Context, Request) (Response, error), request Request, wrap func(Response) *pb.BatchResult,
 ) batchCommand {
 	return batchCommand{fullMethod: fullMethod, request: request, handle: func(ctx context.Context) (*pb.BatchResult, error) {

@@ -41,6 +41,9 @@ type Config struct {
 	// FeedRetention is how long the change feed keeps a change: at least a second, and 72 hours by
 	// default. If replicas differ, the shortest retention applies.
 	FeedRetention time.Duration
+	// AbandonedRetention is how long an order that expired, was cancelled or was rejected is kept: at least
+	// a second. By default such orders are kept for ever, as sales always are.
+	AbandonedRetention time.Duration
 	// ExportStallTimeout is how long an export may wait for its reader to take the next page. The
 	// default is a minute.
 	ExportStallTimeout time.Duration

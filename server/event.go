@@ -47,7 +47,10 @@ func declarationFromProto(p *pb.Event) (*event.Declaration, error) {
 		if err := checkShardCount(path, pool.ShardCount); err != nil {
 			return nil, err
 		}
-		d.Pools = append(d.Pools, event.Pool{ID: pool.GetPoolId(), Capacity: pool.GetCapacity(), ShardCount: pool.GetShardCount()})
+		d.Pools = append(d.Pools, event.Pool{
+			ID: pool.GetPoolId(), Capacity: pool.GetCapacity(), ShardCount: pool.GetShardCount(),
+			PerUserLimit: pool.GetPerUserLimit(), PerHolderLimit: pool.GetPerHolderLimit(),
+		})
 	}
 	return d, d.Validate()
 }
@@ -57,7 +60,7 @@ func ticketFromProto(path string, p *pb.Ticket) (event.Ticket, error) {
 	daily, dailyErr := dailyFromProto(path+".daily_release", p.GetDailyRelease())
 	t := event.Ticket{
 		ID: p.GetTicketId(), Capacity: p.Capacity, Daily: daily, ShardCount: p.GetShardCount(),
-		PerUserLimit: p.GetPerUserLimit(), MaxPerOrder: p.GetMaxPerOrder(),
+		PerUserLimit: p.GetPerUserLimit(), MaxPerOrder: p.GetMaxPerOrder(), Issued: p.GetIssued(), PerHolderLimit: p.GetPerHolderLimit(),
 		Hot: p.GetHot(), SharePercent: p.GetHotSharePercent(), Exempt: p.GetExemptFromEventLimit(), Window: window,
 		Draws: convertAll(p.GetDraws(), func(d *pb.Draw) event.Draw { return event.Draw{Pool: d.GetPoolId(), Units: d.GetUnits()} }),
 	}
@@ -110,7 +113,9 @@ func eventToProto(r *event.Record) *pb.Event {
 		HoldTtl: durationpb.New(r.HoldTTL), MaxHoldTtl: durationpb.New(r.MaxHoldTTL), Paused: new(r.Paused), Etag: r.Etag(),
 		MaxQueued: r.MaxQueued, MaxQueuedPerUser: r.MaxQueuedPerUser, ShuffleBeforeOpening: r.Shuffle,
 		Pools: convertAll(r.Pools, func(p event.Pool) *pb.Pool {
-			return &pb.Pool{PoolId: p.ID, Capacity: &p.Capacity, ShardCount: &p.ShardCount}
+			return &pb.Pool{
+				PoolId: p.ID, Capacity: &p.Capacity, ShardCount: &p.ShardCount, PerUserLimit: p.PerUserLimit, PerHolderLimit: p.PerHolderLimit,
+			}
 		}),
 	}
 }
@@ -119,8 +124,8 @@ func ticketToProto(t event.Ticket) *pb.Ticket {
 	p := &pb.Ticket{
 		TicketId: t.ID, Capacity: t.Capacity, PerUserLimit: t.PerUserLimit, MaxPerOrder: t.MaxPerOrder, Hot: &t.Hot,
 		SaleStartTime: timeToProto(t.SaleStart), SaleEndTime: timeToProto(t.SaleEnd), ExemptFromEventLimit: t.Exempt,
-		HotSharePercent: t.SharePercent,
-		Draws:           convertAll(t.Draws, func(d event.Draw) *pb.Draw { return &pb.Draw{PoolId: d.Pool, Units: d.Units} }),
+		HotSharePercent: t.SharePercent, Issued: t.Issued, PerHolderLimit: t.PerHolderLimit,
+		Draws: convertAll(t.Draws, func(d event.Draw) *pb.Draw { return &pb.Draw{PoolId: d.Pool, Units: d.Units} }),
 	}
 	if t.HasStock() {
 		p.ShardCount = &t.ShardCount

@@ -32,9 +32,12 @@ type method struct {
 var methods = map[string]method{
 	pb.StockService_Reserve_FullMethodName:       {role: access.Caller, class: admission.Purchase, rateLimited: true},
 	pb.StockService_Submit_FullMethodName:        {role: access.Caller, class: admission.Purchase, rateLimited: true},
+	pb.StockService_Amend_FullMethodName:         {role: access.Caller, class: admission.Purchase, rateLimited: true},
 	pb.StockService_Cancel_FullMethodName:        {role: access.Caller, class: admission.Finish, rateLimited: true},
 	pb.StockService_Extend_FullMethodName:        {role: access.Caller, class: admission.Finish, rateLimited: true},
 	pb.StockService_ReturnTickets_FullMethodName: {role: access.Caller, class: admission.Finish, rateLimited: true},
+	pb.StockService_Transfer_FullMethodName:      {role: access.Caller, class: admission.Finish, rateLimited: true},
+	pb.StockService_CheckIn_FullMethodName:       {role: access.Caller, class: admission.Finish, rateLimited: true},
 	// Confirm is never rate limited, because its buyer has paid.
 	pb.StockService_Confirm_FullMethodName: {role: access.Caller, class: admission.Finish},
 	pb.StockService_Batch_FullMethodName:   {role: access.Reader, carriesCommands: true},
@@ -53,6 +56,7 @@ var methods = map[string]method{
 	pb.AdminService_Audit_FullMethodName:              {role: access.Admin, class: admission.Control},
 	pb.AdminService_ListHistory_FullMethodName:        {role: access.Admin, class: admission.Control},
 	pb.AdminService_DeleteEvent_FullMethodName:        {role: access.Admin, class: admission.Control},
+	pb.AdminService_EraseUser_FullMethodName:          {role: access.Admin, class: admission.Control},
 	pb.AdminService_CheckDatabase_FullMethodName:      {role: access.Admin, class: admission.Control},
 	pb.AdminService_ListRateLimits_FullMethodName:     {role: access.Admin, class: admission.Control},
 	pb.AdminService_SetRateLimit_FullMethodName:       {role: access.Admin, class: admission.Control},
@@ -71,7 +75,7 @@ var methods = map[string]method{
 // admin's call keeps that class, and anyone else's counts as a look-up. Otherwise a reader could
 // flood the replica with them.
 func classFor(ctx context.Context, class admission.Class) admission.Class {
-	if class == admission.Control && !isAdmin(ctx) {
+	if class == admission.Control && !hasRole(ctx, access.Admin) {
 		return admission.Lookup
 	}
 	return class

@@ -74,3 +74,13 @@ func fill[R any, M proto.Message](p page, rows []R, convert func(R) (message M, 
 	}
 	return messages, ""
 }
+
+// fitting returns how many of the first messages fit in maxBytes, but at least one.
+func fitting[M proto.Message](messages []M, maxBytes int) int {
+	for i, message := range messages {
+		if maxBytes -= proto.Size(message); maxBytes < 0 {
+			return max(1, i)
+		}
+	}
+	return len(messages)
+}

@@ -94,6 +94,9 @@ func (s *Server) start(ctx context.Context, cfg Config) (err error) {
 	if cfg.FeedRetention != 0 && cfg.FeedRetention < time.Second {
 		return fmt.Errorf("a feed retention of %s is too short; give at least 1s", cfg.FeedRetention)
 	}
+	if cfg.AbandonedRetention != 0 && cfg.AbandonedRetention < time.Second {
+		return fmt.Errorf("a retention of %s for abandoned orders is too short; give at least 1s", cfg.AbandonedRetention)
+	}
 	if s.guard, err = access.Load(cfg.files(), s.log); err != nil {
 		return err
 	}

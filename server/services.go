@@ -8,6 +8,7 @@ import (
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/background"
 	"github.com/stockshard/stockshard/internal/catalog"
+	"github.com/stockshard/stockshard/internal/erase"
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/feed"
 	"github.com/stockshard/stockshard/internal/hot"
@@ -61,10 +62,15 @@ func (s *Server) startServices(ctx context.Context, cfg Config) error {
 	editor := admin.New(s.store, events, budget.Yield)
 	sweep.ServeQueues(s.jobs, s.store, events, purchases)
 	sweep.ExpireHolds(s.jobs, s.store, purchases)
+	if cfg.AbandonedRetention > 0 {
+		purger := sweep.Purger{Store: s.store, Catalog: events, Purchases: purchases, Pace: budget.Yield, Retention: cfg.AbandonedRetention}
+		purger.Start(s.jobs)
+	}
 
 	s.stock = &stockService{commands: purchases, reader: reservations, stored: reservations}
 	s.admin = &adminService{
 		editor: editor, admin: editor, store: s.store, gate: s.gate, log: s.log, exportStallTimeout: cfg.ExportStallTimeout,
+		eraser: &erase.Service{Store: s.store, Catalog: events, Purchases: purchases, Pace: budget.Yield},
 	}
 	readStock := query.StockFromDatabase(s.store, events)
 	if redis != nil {
@@ -74,6 +80,7 @@ func (s *Server) startServices(ctx context.Context, cfg Config) error {
 		})
 		s.onClose(func() error { layer.Close(); return nil })
 		s.stock.commands, s.stock.reader, s.admin.editor, s.admin.hot = layer, layer, layer, layer
+		s.admin.eraser.FromRedis = layer.EraseUser
 		readStock = hot.ShareStock(redis, readStock)
 	}
 	s.stock.availability = query.NewAvailabilityCache(events, budget, s.jobs, readStock)

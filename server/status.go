@@ -38,13 +38,13 @@ func codeOf(r reason.Reason) codes.Code {
 		return codes.ResourceExhausted
 	case reason.InvalidField:
 		return codes.InvalidArgument
-	case reason.EventNotFound, reason.TicketNotFound, reason.ReservationNotFound:
+	case reason.EventNotFound, reason.TicketNotFound, reason.ReservationNotFound, reason.SerialNotFound:
 		return codes.NotFound
 	case reason.IDReused:
 		return codes.AlreadyExists
 	case reason.StaleEtag, reason.NotRun:
 		return codes.Aborted
-	case reason.DatabaseUnavailable:
+	case reason.DatabaseUnavailable, reason.ResultTooLarge:
 		return codes.Unavailable
 	case reason.Internal:
 		return codes.Internal

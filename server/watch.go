@@ -12,8 +12,9 @@ func (s *stockService) WatchReservation(req *pb.WatchReservationRequest, stream 
 	if err := checkIDs(req); err != nil {
 		return err
 	}
+	convert := newConverter(stream.Context(), req.GetEventId())
 	return s.reader.Watch(stream.Context(), req.GetEventId(), req.GetReservationId(), func(r *sale.Reservation, place int64) error {
-		return stream.Send(&pb.WatchReservationResponse{Reservation: reservationToProto(req.GetEventId(), r), PlaceInLine: place})
+		return stream.Send(&pb.WatchReservationResponse{Reservation: convert.reservation(r), PlaceInLine: place})
 	})
 }
 
@@ -23,7 +24,10 @@ func (s *stockService) WatchChanges(req *pb.WatchChangesRequest, stream pb.Stock
 	if err := cmp.Or(checkEventID(req), cursorErr); err != nil {
 		return err
 	}
+	convert := newConverter(stream.Context(), eventID)
 	return s.stored.ReadChanges(stream.Context(), eventID, from, func(r *sale.Reservation, after feed.Cursor) error {
-		return stream.Send(&pb.WatchChangesResponse{Reservation: reservationToProto(eventID, r), Cursor: after.Text(eventID)})
+		change := convert.change(r)
+		change.Cursor = after.Text(eventID)
+		return stream.Send(change)
 	})
 }

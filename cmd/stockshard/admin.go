@@ -1,14 +1,10 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
-
-	"golang.org/x/term"
 
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/cli/eventfile"
@@ -176,10 +172,16 @@ func (c *historyCmd) Run(ctx context.Context, api *client.Client, out output) er
 	}
 }
 
-type exportCmd struct{ eventArg }
+type exportCmd struct {
+	eventArg
+	Issued bool `help:"Write a line for each issued ticket, with its serial and holder, instead of each item."`
+}
 
 func (c *exportCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	write := report.CSV
+	if c.Issued {
+		write = report.IssuedCSV
+	}
 	if out.json {
 		write = writeJSONLines
 	}
@@ -196,8 +198,9 @@ type deleteCmd struct {
 
 func (c *deleteCmd) Run(ctx context.Context, api *client.Client, r *remote, out output) error {
 	if !c.Yes {
-		if err := c.confirm(ctx, r.Server); err != nil {
-			return err
+		const question = "This deletes %q on %s, with all its reservations, for good.\nType the event's id to confirm: "
+		if err := confirm(ctx, fmt.Sprintf(question, c.Event, r.Server), c.Event); err != nil {
+			return fmt.Errorf("nothing was deleted: %w", err)
 		}
 	}
 	response, err := api.Admin().DeleteEvent(ctx, &stockshardv1.DeleteEventRequest{EventId: c.Event})
@@ -205,19 +208,4 @@ func (c *deleteCmd) Run(ctx context.Context, api *client.Client, r *remote, out 
 		return err
 	}
 	return out.print(report.Deleted(c.Event, response), response)
-}
-
-func (c *deleteCmd) confirm(ctx context.Context, server string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return errors.New("nothing was deleted: confirm at a terminal, or give --yes")
-	}
-	fmt.Fprintf(os.Stderr, "This deletes %q on %s, with all its reservations, for good.\nType the event's id to confirm: ", c.Event, server)
-	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
-	if err != nil {
-		fmt.Fprintln(os.Stderr)
-	}
-	if err != nil || strings.TrimSpace(answer) != c.Event {
-		return fmt.Errorf("nothing was deleted: the answer was not %q", c.Event)
-	}
-	return nil
 }

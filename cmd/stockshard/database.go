@@ -20,6 +20,7 @@ type migrateCmd struct {
 	databaseFlags
 	Print        bool `help:"Print the SQL for a DBA to run, and connect to nothing."`
 	PrintVSchema bool `name:"print-vschema" help:"Print the VSchema that shards a Vitess keyspace by event, and connect to nothing."`
+	Unlock       bool `env:"STOCKSHARD_MIGRATE_UNLOCK" help:"Allow the new formats, for good. First replace every replica of an older release."`
 }
 
 func (c *migrateCmd) Run(ctx context.Context, out output) error {
@@ -30,7 +31,8 @@ func (c *migrateCmd) Run(ctx context.Context, out output) error {
 		return out.printValue(migrations.VSchema, json.RawMessage(migrations.VSchema))
 	}
 	if c.Print {
-		return out.printValue(schema.SQL(), map[string]string{"sql": schema.SQL()})
+		sql := schema.SQL(c.Unlock)
+		return out.printValue(sql, map[string]string{"sql": sql})
 	}
 	if !c.given() {
 		return errNoDSN
@@ -42,6 +44,12 @@ func (c *migrateCmd) Run(ctx context.Context, out output) error {
 	text := fmt.Sprintf("Migrated the schema from version %d to %d.\n", from, to)
 	if from == to {
 		text = fmt.Sprintf("The schema is up to date, at version %d.\n", to)
+	}
+	if c.Unlock {
+		if err := schema.Unlock(ctx, c.source()); err != nil {
+			return err
+		}
+		text += "The database is unlocked: events may use the new formats, and older releases can't start on it.\n"
 	}
 	return out.printValue(text, map[string]int{"from_version": from, "to_version": to})
 }

@@ -1,15 +1,17 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/alecthomas/kong"
-
-	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
+	"golang.org/x/term"
 )
 
 // verbatim reads a string byte for byte. kong's own reader replaces bytes that are not UTF-8, which
@@ -34,27 +36,22 @@ func (n *number) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// item is TICKET or TICKET=QUANTITY.
-type item struct {
-	ticket   string
-	quantity number
-}
+func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
-func (i *item) UnmarshalText(text []byte) error {
-	ticket, quantity, found := strings.Cut(string(text), "=")
-	i.ticket, i.quantity = ticket, 1
-	if found && i.quantity.UnmarshalText([]byte(quantity)) != nil {
-		return fmt.Errorf("%q is not TICKET or TICKET=QUANTITY, such as general=2", text)
+// confirm asks a question at the terminal, and fails unless the user types want.
+func confirm(ctx context.Context, question, want string) error {
+	if !atTerminal() {
+		return errors.New("confirm at a terminal, or give --yes")
+	}
+	fmt.Fprint(os.Stderr, question)
+	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	if err != nil {
+		fmt.Fprintln(os.Stderr)
+	}
+	if err != nil || strings.TrimSpace(answer) != want {
+		return fmt.Errorf("the answer was not %q", want)
 	}
 	return nil
-}
-
-func basket(items []item) []*stockshardv1.Item {
-	lines := make([]*stockshardv1.Item, len(items))
-	for i, item := range items {
-		lines[i] = &stockshardv1.Item{TicketId: item.ticket, Quantity: int64(item.quantity)}
-	}
-	return lines
 }
 
 // interruptible lets Ctrl-C end the wait for a read from standard input. The read itself can't be

@@ -34,15 +34,19 @@ type cli struct {
 	History historyCmd `cmd:"" group:"Looking after a sale:" help:"Show who changed what, and when."`
 	Export  exportCmd  `cmd:"" group:"Looking after a sale:" help:"Write an event's reservations as CSV."`
 	Delete  deleteCmd  `cmd:"" group:"Looking after a sale:" help:"Purge a paused or ended event."`
+	Erase   eraseCmd   `cmd:"" group:"Looking after a sale:" help:"Erase a user's or a holder's id from every event."`
 	Limits  limitsCmd  `cmd:"" group:"Looking after a sale:" help:"Show, set and remove rate limits."`
 
-	Reserve reserveCmd `cmd:"" group:"A caller's steps:" help:"Hold tickets, or buy them at once."`
-	Confirm confirmCmd `cmd:"" group:"A caller's steps:" help:"Sell a hold."`
-	Cancel  cancelCmd  `cmd:"" group:"A caller's steps:" help:"End an order for good."`
-	Extend  extendCmd  `cmd:"" group:"A caller's steps:" help:"Move a hold's deadline later."`
-	Return  returnCmd  `cmd:"" group:"A caller's steps:" help:"Put sold tickets back on sale."`
-	Get     getCmd     `cmd:"" group:"A caller's steps:" help:"Show a reservation."`
-	List    listCmd    `cmd:"" group:"A caller's steps:" help:"List an event's reservations, or a user's."`
+	Reserve  reserveCmd  `cmd:"" group:"A caller's steps:" help:"Hold tickets, or buy them at once."`
+	Confirm  confirmCmd  `cmd:"" group:"A caller's steps:" help:"Sell a hold."`
+	Cancel   cancelCmd   `cmd:"" group:"A caller's steps:" help:"End an order for good."`
+	Extend   extendCmd   `cmd:"" group:"A caller's steps:" help:"Move a hold's deadline later."`
+	Return   returnCmd   `cmd:"" group:"A caller's steps:" help:"Put sold tickets back on sale."`
+	Amend    amendCmd    `cmd:"" group:"A caller's steps:" help:"Add tickets to an order and remove others, as one change."`
+	Transfer transferCmd `cmd:"" group:"A caller's steps:" help:"Move sold tickets to another user."`
+	CheckIn  checkInCmd  `cmd:"" group:"A caller's steps:" help:"Admit an issued ticket."`
+	Get      getCmd      `cmd:"" group:"A caller's steps:" help:"Show a reservation."`
+	List     listCmd     `cmd:"" group:"A caller's steps:" help:"List an event's reservations, or a user's."`
 
 	Submit  submitCmd  `cmd:"" group:"The queue and the feed:" help:"Put an order in the queue."`
 	Watch   watchCmd   `cmd:"" group:"The queue and the feed:" help:"Follow a reservation, and its place in the queue."`

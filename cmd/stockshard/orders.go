@@ -29,18 +29,25 @@ func (f holdTTLFlag) holdTTL() *durationpb.Duration {
 	return durationpb.New(*f.HoldTTL)
 }
 
-type reserveCmd struct {
+// newOrderArgs are what reserve and submit share.
+type newOrderArgs struct {
 	orderArgs
-	User    string `arg:"" help:"The buyer's id."`
-	Items   []item `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2. The quantity defaults to 1."`
-	Confirm bool   `env:"STOCKSHARD_RESERVE_CONFIRM" help:"Sell at once, with no hold."`
+	User     string            `arg:"" help:"The buyer's id."`
+	Items    []item            `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2, or day@ann for one ticket with its holder."`
+	Metadata map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"Text to keep with the order. Repeat it for each pair."`
 	holdTTLFlag
+}
+
+type reserveCmd struct {
+	newOrderArgs
+	Confirm  bool `env:"STOCKSHARD_RESERVE_CONFIRM" help:"Sell at once, with no hold."`
+	Override bool `env:"STOCKSHARD_RESERVE_OVERRIDE" help:"As an admin, pass over hours, a pause and limits."`
 }
 
 func (c *reserveCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	response, err := api.Reserve(ctx, &stockshardv1.ReserveRequest{
 		EventId: c.Event, ReservationId: c.Reservation, UserId: c.User,
-		Items: basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(),
+		Items: basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(), Override: c.Override, Metadata: c.Metadata,
 	})
 	if err != nil {
 		return err
@@ -58,7 +65,7 @@ func (c *confirmCmd) Run(ctx context.Context, api *client.Client, out output) er
 	if err != nil {
 		return err
 	}
-	return out.print(report.Reservations(response.GetReservation()), response)
+	return out.print(report.Reservation(response.GetReservation()), response)
 }
 
 type cancelCmd struct {
@@ -72,7 +79,7 @@ func (c *cancelCmd) Run(ctx context.Context, api *client.Client, out output) err
 	if err != nil {
 		return err
 	}
-	return out.print(report.Reservations(response.GetReservation()), response)
+	return out.print(report.Reservation(response.GetReservation()), response)
 }
 
 type extendCmd struct {
@@ -85,14 +92,16 @@ func (c *extendCmd) Run(ctx context.Context, api *client.Client, out output) err
 	if err != nil {
 		return err
 	}
-	return out.print(report.Reservations(response.GetReservation()), response)
+	return out.print(report.Reservation(response.GetReservation()), response)
 }
 
 type returnCmd struct {
 	orderArgs
 	Return string `arg:"" help:"The return's id, such as a refund number. Repeating it returns nothing more."`
-	Items  []item `arg:"" optional:"" name:"ticket[=qty]" help:"What to put back, such as general=2. The quantity defaults to 1."`
+	Items  []item `arg:"" optional:"" name:"ticket[=qty]" help:"What to put back, such as general=2, or day/SERIAL for one issued ticket."`
 	All    bool   `env:"STOCKSHARD_RETURN_ALL" help:"Put back whatever the buyer still has."`
+
+	WriteOff bool `env:"STOCKSHARD_RETURN_WRITE_OFF" help:"Let the tickets lapse, instead of going back on sale."`
 }
 
 // Validate is called by kong.
@@ -105,7 +114,7 @@ func (c *returnCmd) Validate() error {
 
 func (c *returnCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	response, err := api.ReturnTickets(ctx, &stockshardv1.ReturnTicketsRequest{
-		EventId: c.Event, ReservationId: c.Reservation, ReturnId: c.Return, Items: basket(c.Items), All: c.All,
+		EventId: c.Event, ReservationId: c.Reservation, ReturnId: c.Return, Items: basket(c.Items), All: c.All, WriteOff: c.WriteOff,
 	})
 	if err != nil {
 		return err

@@ -17,19 +17,16 @@ import (
 )
 
 type submitCmd struct {
-	orderArgs
-	User    string         `arg:"" help:"The buyer's id."`
-	Items   []item         `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2. The quantity defaults to 1."`
+	newOrderArgs
 	Confirm bool           `env:"STOCKSHARD_SUBMIT_CONFIRM" help:"Sell as soon as the order is served, with no hold."`
 	WaitTTL *time.Duration `placeholder:"DURATION" help:"How long to stay queued if there is no stock, or the sale has not opened. Not with --confirm."` //nolint:lll // A struct tag can't be split.
 	Wait    bool           `help:"Wait for the result, and show the place in the queue meanwhile."`
-	holdTTLFlag
 }
 
 func (c *submitCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	request := &stockshardv1.SubmitRequest{
 		EventId: c.Event, ReservationId: c.Reservation, UserId: c.User,
-		Items: basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(),
+		Items: basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(), Metadata: c.Metadata,
 	}
 	if c.WaitTTL != nil {
 		request.WaitTtl = durationpb.New(*c.WaitTTL)
@@ -50,7 +47,7 @@ func (c *submitCmd) Run(ctx context.Context, api *client.Client, out output) err
 	if err != nil {
 		return err
 	}
-	return out.print(report.Reservations(reservation), &stockshardv1.GetReservationResponse{Reservation: reservation})
+	return out.print(report.Reservation(reservation), &stockshardv1.GetReservationResponse{Reservation: reservation})
 }
 
 type watchCmd struct{ orderArgs }

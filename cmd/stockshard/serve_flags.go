@@ -29,6 +29,8 @@ type serveFlags struct {
 
 	FeedRetention time.Duration `default:"72h" placeholder:"DURATION" help:"How long the change feed keeps a change. Default: ${default}."`
 
+	AbandonedRetention time.Duration `placeholder:"DURATION" help:"Purge orders this long after they end unsold. Default: keep them."`
+
 	ExportStallTimeout time.Duration `default:"1m" placeholder:"DURATION" help:"How long an export may stall. Default: ${default}."`
 
 	MaxConnectionAge time.Duration `default:"5m" placeholder:"DURATION" help:"When callers must reconnect, or 0 for never. Default: ${default}."` //nolint:lll // A struct tag can't be split.
@@ -60,6 +62,8 @@ func (f *serveFlags) Validate(command *kong.Context) error {
 		return errors.New("--max-connections can't be negative")
 	case f.FeedRetention < time.Second:
 		return errors.New("--feed-retention must be at least 1s")
+	case f.AbandonedRetention != 0 && f.AbandonedRetention < time.Second:
+		return errors.New("--abandoned-retention must be at least 1s, or 0 to keep all orders")
 	case f.ExportStallTimeout < time.Second:
 		return errors.New("--export-stall-timeout must be at least 1s")
 	case f.MaxConnectionAge != 0 && f.MaxConnectionAge < time.Second:
@@ -73,7 +77,7 @@ func (f *serveFlags) config(dsn string) server.Config {
 	return server.Config{
 		DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger(),
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSClientCA: f.TLSClientCA, TokensFile: f.TokensFile, Insecure: f.Insecure,
-		FeedRetention: f.FeedRetention, ExportStallTimeout: f.ExportStallTimeout,
+		FeedRetention: f.FeedRetention, AbandonedRetention: f.AbandonedRetention, ExportStallTimeout: f.ExportStallTimeout,
 		// To the server, 0 means its default and a negative age means no limit.
 		MaxConnectionAge: cmp.Or(f.MaxConnectionAge, -1),
 	}

@@ -40,7 +40,10 @@ func deadAddr(t *testing.T) string {
 
 func TestVariables(t *testing.T) {
 	t.Parallel()
-	irreversible := []string{"yes", "repair", "confirm", "reacquire", "allow-missing", "all"}
+	irreversible := []string{
+		"yes", "repair", "confirm", "reacquire", "allow-missing", "all",
+		"override", "write-off", "unlock", "add", "remove", "pool", "user", "holder",
+	}
 	meanings := map[string]string{}
 	variable := func(name string) string { return "STOCKSHARD_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
 	var command string

@@ -3,9 +3,7 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
@@ -13,8 +11,8 @@ import (
 
 const (
 	maxProblems = 100
-	// maxAllowanceFixes keeps a repair's transaction short. Repairs go in rounds.
-	maxAllowanceFixes = 2000
+	// maxFixes bounds each kind of row in a repair, which keeps its transaction short. Repairs go in rounds.
+	maxFixes = 2000
 )
 
 // A Balance accounts for every unit of a ticket or pool.
@@ -33,10 +31,11 @@ type Report struct {
 
 // Books are an event's counters, as stored.
 type Books struct {
-	Stock   map[string]StockSummary
-	Ledger  []event.Entry // may be summed by resource and kind
-	Returns int64         // how many are stored
-	Feed    FeedSummary
+	Stock  map[string]StockSummary
+	Ledger []event.Entry // may be summed by resource and kind
+	Feed   FeedSummary
+	// These count the stored rows.
+	Returns, Amendments, CheckIns int64
 }
 
 // A StockSummary describes the rows of one resource.
@@ -47,8 +46,9 @@ type StockSummary struct {
 	Stray     int   // rows with a number or fence that they should not have
 }
 
-// An Auditor recounts an event. It is fed all reservations and allowances of one
-// snapshot, grouped by user, and needs memory for one user at a time.
+// An Auditor recounts an event. It is fed all reservations and users' allowances of one snapshot, grouped
+// by user, and then the serials and holders' allowances. It needs memory for one user at a time, and for
+// each issued ticket.
 type Auditor struct {
 	event    *event.Event
 	report   Report
@@ -57,24 +57,33 @@ type Auditor struct {
 	// repair would put that reservation's tickets on sale again.
 	incomplete bool
 
-	held, sold, closed map[string]int64 // closed is held or sold from a closed day
-	returns            int64
-	queue              map[sale.QueueEntry]bool // the entries whose reservations have not been seen yet
+	// These are by ticket or pool.
+	held, sold, writtenOff map[string]int64
+	closed                 map[string]int64 // held or sold from a closed day
+	transferred, received  map[string]int64
 
-	user            string
-	counted, stored map[sale.AllowanceKey]int64
+	returns, amendments, checkIns int64
+	queue                         map[sale.QueueEntry]bool // the entries whose reservations have not been seen yet
+	serials                       map[sale.Serial]string   // the owners of those whose rows have not been seen yet
+
+	user           string
+	users, holders allowances
 }
 
 // NewAuditor starts an audit.
 func NewAuditor(e *event.Event) *Auditor {
 	return &Auditor{
-		event:   e,
-		report:  Report{Drift: Drift{Revision: e.Revision, Stock: make(map[string]int64)}},
-		held:    make(map[string]int64),
-		sold:    make(map[string]int64),
-		closed:  make(map[string]int64),
-		counted: make(map[sale.AllowanceKey]int64),
-		stored:  make(map[sale.AllowanceKey]int64),
+		event:       e,
+		report:      Report{Drift: Drift{Revision: e.Revision, Stock: make(map[string]int64)}},
+		held:        make(map[string]int64),
+		sold:        make(map[string]int64),
+		writtenOff:  make(map[string]int64),
+		closed:      make(map[string]int64),
+		transferred: make(map[string]int64),
+		received:    make(map[string]int64),
+		serials:     make(map[sale.Serial]string),
+		users:       make(allowances),
+		holders:     make(allowances),
 	}
 }
 
@@ -85,117 +94,61 @@ func (a *Auditor) problem(format string, args ...any) {
 	}
 }
 
-// Reservation counts a reservation, given its returns.
-func (a *Auditor) Reservation(r *sale.Reservation, returns []*sale.Return) {
+// Reservation counts a reservation.
+func (a *Auditor) Reservation(r *sale.Reservation, records Records) {
 	a.startUser(r.User)
-	a.returns += int64(len(returns))
+	a.returns += int64(len(records.Returns))
+	a.amendments += int64(len(records.Amendments))
 	if r.Damaged(a.event) {
 		a.problem("reservation %q: its items are unreadable, impossible or for an unknown ticket; "+
 			"nothing is repaired until they are corrected", r.ID)
 		a.incomplete = true
 		return
 	}
-	a.checkState(r, returns)
+	a.checkRecords(r, records)
+	a.countAllowances(r)
+	a.countTransfers(r)
+	a.countIssued(r)
 	if r.State == sale.Queued {
 		a.countQueued(r)
 	}
-	if !r.Live() {
-		return
+	for _, item := range r.Items {
+		if ticket := a.event.Ticket(item.Ticket); ticket != nil {
+			a.countItem(r, ticket, item)
+		}
 	}
-	taken := a.sold
+}
+
+func (a *Auditor) countItem(r *sale.Reservation, ticket *event.Ticket, item sale.Item) {
+	taken, kept := a.sold, item.Kept()
 	if r.State == sale.Held {
 		taken = a.held
+	} else if !r.Live() {
+		kept = 0
 	}
-	for _, item := range r.Items.Kept() {
-		ticket := a.event.Ticket(item.Ticket)
-		taken[ticket.ID] += item.Quantity
-		for _, draw := range ticket.Draws {
-			taken[draw.Pool] += item.Quantity * draw.Units
-		}
-		if item.Lapses(a.event) {
-			a.closed[ticket.ID] += item.Quantity
-		}
-		for key := range item.Allowances(r.User) {
-			a.counted[key] += item.Quantity
-		}
+	taken[ticket.ID] += kept
+	if item.Lapses(a.event) {
+		a.closed[ticket.ID] += kept // All else of a closed day has lapsed, whether it was written off or not.
+	} else {
+		a.writtenOff[ticket.ID] += item.WrittenOff
 	}
-}
-
-func (a *Auditor) checkState(r *sale.Reservation, returns []*sale.Return) {
-	sold := r.State == sale.Confirmed || r.State == sale.Returned
-	if sold == r.ConfirmTime.IsZero() || (!sold && len(returns) > 0) || (sold && (r.State == sale.Returned) != (len(r.Items.Kept()) == 0)) {
-		a.problem("reservation %q: the state %s contradicts its confirm time or its returns", r.ID, r.State)
+	for _, draw := range ticket.Draws {
+		taken[draw.Pool] += kept * draw.Units
+		a.writtenOff[draw.Pool] += item.WrittenOff * draw.Units
 	}
-	foreign := func(item sale.Item) bool { return item.Quantity < 1 || r.Items.Find(item.Ticket) == nil }
-	for _, ret := range returns {
-		if len(ret.Items) == 0 || slices.ContainsFunc(ret.Items, foreign) {
-			a.problem("reservation %q: the items of return %q are unreadable, or not the reservation's", r.ID, ret.ID)
-		}
-	}
-	for _, item := range r.Items {
-		var recorded int64
-		for _, ret := range returns {
-			recorded += cmp.Or(ret.Items.Find(item.Ticket), &sale.Item{}).Quantity
-		}
-		if recorded != item.Returned {
-			a.problem("reservation %q: %d of ticket %s are marked returned, but its returns add up to %d",
-				r.ID, item.Returned, item.Ticket, recorded)
-		}
-	}
-}
-
-// Allowance notes a stored allowance.
-func (a *Auditor) Allowance(stored sale.Allowance) {
-	a.startUser(stored.User)
-	if stored.Scope != sale.EventScope { // That scope's count is only a guard, and can't be recounted.
-		a.stored[stored.AllowanceKey] = stored.Used
-	}
-}
-
-func (a *Auditor) startUser(user string) {
-	if user != a.user {
-		a.closeUser()
-		a.user = user
-	}
-}
-
-func (a *Auditor) closeUser() {
-	var wrong []sale.AllowanceKey
-	for key, n := range a.stored {
-		if _, ok := a.counted[key]; !ok && n != 0 {
-			wrong = append(wrong, key)
-		}
-	}
-	for key, n := range a.counted {
-		if n != a.stored[key] {
-			wrong = append(wrong, key)
-		}
-	}
-	slices.SortFunc(wrong, sale.AllowanceKey.Compare)
-	for _, key := range wrong {
-		scope := "ticket " + key.Scope
-		if key.Scope == sale.QueueScope {
-			scope = "queued orders"
-		} else if key.Period != 0 {
-			scope += " on " + key.Period.String()
-		}
-		a.problem("user %q: the allowance for %s counts %d, but reservations add up to %d", key.User, scope, a.stored[key], a.counted[key])
-		if drift := &a.report.Drift; len(drift.Allowances) < maxAllowanceFixes {
-			drift.Allowances = append(drift.Allowances, sale.AllowanceChange{AllowanceKey: key, Units: a.counted[key] - a.stored[key]})
-		}
-	}
-	clear(a.counted)
-	clear(a.stored)
 }
 
 // Finish compares the recount with the books.
 func (a *Auditor) Finish(books Books) Report {
-	a.closeUser()
+	a.checkAllowances(a.users)
+	a.checkAllowances(a.holders)
 	a.checkQueue()
+	a.checkSerials()
+	a.checkTransfers()
 	a.checkFeed(books.Feed)
-	if books.Returns != a.returns {
-		a.problem("%d returns are stored, but reservations account for %d", books.Returns, a.returns)
-	}
+	a.checkCount("returns", books.Returns, a.returns)
+	a.checkCount("amendments", books.Amendments, a.amendments)
+	a.checkCount("check-ins", books.CheckIns, a.checkIns)
 	// Problems with stock are listed first, because they matter most and the list may be cut short.
 	earlier, count := a.report.Problems, a.problems
 	a.report.Problems, a.problems = nil, 0
@@ -208,4 +161,10 @@ func (a *Auditor) Finish(books Books) Report {
 		a.report.Drift = Drift{}
 	}
 	return a.report
+}
+
+func (a *Auditor) checkCount(what string, stored, counted int64) {
+	if stored != counted {
+		a.problem("%d %s are stored, but reservations account for %d", stored, what, counted)
+	}
 }

@@ -23,9 +23,9 @@ func (a *Auditor) balanceAll(books Books) {
 			a.report.Tickets = append(a.report.Tickets, a.balance(t.ID, books.Stock[t.ID], ledger[t.ID]))
 			continue
 		}
-		b := Balance{ID: t.ID, Held: a.held[t.ID], Sold: a.sold[t.ID]}
+		b := Balance{ID: t.ID, Held: a.held[t.ID], Sold: a.sold[t.ID], Lapsed: a.writtenOff[t.ID]}
 		b.Available, _ = t.Available(func(id string) int64 { return books.Stock[id].Remaining })
-		b.Released = b.Available + b.Held + b.Sold
+		b.Released = b.Available + b.Held + b.Sold + b.Lapsed
 		a.report.Tickets = append(a.report.Tickets, b)
 	}
 	for _, p := range a.event.Pools {
@@ -49,10 +49,10 @@ func (a *Auditor) balance(id string, stock StockSummary, ledger Balance) Balance
 	name, progress := from.Kind()+" "+id, a.event.Releases[id]
 	want := Balance{
 		ID: id, Released: capacity + progress.Released,
-		Held: a.held[id], Sold: a.sold[id], Lapsed: progress.Closed - a.closed[id],
+		Held: a.held[id], Sold: a.sold[id], Lapsed: progress.Closed - a.closed[id] + a.writtenOff[id],
 	}
 	want.Available = want.Released - want.Held - want.Sold - want.Lapsed
-	if over := -min(want.Available, want.Lapsed); over > 0 {
+	if over := -min(want.Available, progress.Closed-a.closed[id]); over > 0 {
 		a.problem("%s: oversold by %d", name, over)
 	}
 	if left := max(0, want.Available); stock.Remaining != left {
@@ -82,7 +82,7 @@ func (a *Auditor) checkLedger(name string, got, want Balance) {
 		drift.Ledger = append(drift.Ledger, event.Entry{Resource: want.ID, Kind: event.CapacityEntry, Units: want.Released - got.Released})
 	}
 	if got.Lapsed != want.Lapsed {
-		a.problem("%s: the ledger has %d lapsed, but closed days leave %d", name, got.Lapsed, want.Lapsed)
+		a.problem("%s: the ledger has %d lapsed, but closed days and write-offs leave %d", name, got.Lapsed, want.Lapsed)
 		drift.Ledger = append(drift.Ledger, event.Entry{Resource: want.ID, Kind: event.LapseEntry, Units: want.Lapsed - got.Lapsed})
 	}
 }

@@ -16,24 +16,19 @@ func (a *Auditor) Queue(entries []sale.QueueEntry) {
 }
 
 func (a *Auditor) countQueued(r *sale.Reservation) {
-	a.counted[sale.QueueAllowance(r.User)]++
 	entry := r.QueueEntry()
 	if a.queue[entry] {
 		delete(a.queue, entry)
 		return
 	}
 	a.problem("reservation %q: it is queued, but missing from the line", r.ID)
-	if drift := &a.report.Drift; len(drift.Enqueued) < maxAllowanceFixes {
-		drift.Enqueued = append(drift.Enqueued, entry)
-	}
+	addFix(&a.report.Drift.Enqueued, entry)
 }
 
 // checkQueue reports the entries that are left over after the last reservation.
 func (a *Auditor) checkQueue() {
 	for _, entry := range slices.SortedFunc(maps.Keys(a.queue), sale.QueueEntry.Compare) {
 		a.problem("the line has an entry for %q that matches no queued reservation", entry.Reservation)
-		if drift := &a.report.Drift; len(drift.Dequeued) < maxAllowanceFixes {
-			drift.Dequeued = append(drift.Dequeued, entry)
-		}
+		addFix(&a.report.Drift.Dequeued, entry)
 	}
 }

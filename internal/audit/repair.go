@@ -16,12 +16,22 @@ type Drift struct {
 	Ledger             []event.Entry
 	Allowances         []sale.AllowanceChange // sorted
 	Enqueued, Dequeued []sale.QueueEntry
+	MissingSerials     []sale.SerialOwner
+	StraySerials       []string
 	Feed               FeedDrift
+}
+
+// addFix adds to one of a drift's lists, unless this round of the repair has enough of its kind.
+func addFix[T any](fixes *[]T, fix T) {
+	if len(*fixes) < maxFixes {
+		*fixes = append(*fixes, fix)
+	}
 }
 
 // Empty reports whether a repair has nothing to do.
 func (drift *Drift) Empty() bool {
-	return len(drift.Stock)+len(drift.Ledger)+len(drift.Allowances)+len(drift.Enqueued)+len(drift.Dequeued) == 0 && !drift.Feed.Wrong
+	rows := len(drift.Allowances) + len(drift.Enqueued) + len(drift.Dequeued) + len(drift.MissingSerials) + len(drift.StraySerials)
+	return len(drift.Stock)+len(drift.Ledger)+rows == 0 && !drift.Feed.Wrong
 }
 
 // Repair corrects a draft's stock and ledger, and adds notes about the other rows, which the store
@@ -45,6 +55,9 @@ func (drift *Drift) Repair(d *event.Draft) {
 	}
 	if len(drift.Enqueued)+len(drift.Dequeued) > 0 {
 		d.Note("line: added %d entries and removed %d", len(drift.Enqueued), len(drift.Dequeued))
+	}
+	if len(drift.MissingSerials)+len(drift.StraySerials) > 0 {
+		d.Note("serials: listed %d and removed %d", len(drift.MissingSerials), len(drift.StraySerials))
 	}
 	if drift.Feed.Wrong {
 		d.Note("change feed: kept the changes after %d, and rewrote its row in feeds", drift.Feed.Damaged)

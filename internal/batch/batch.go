@@ -75,7 +75,7 @@ type Batch struct {
 
 	// An attempt leaves these for the next one, and the scheduler ignores them.
 	LockAllRows bool          // lock all stock rows before choosing among them
-	Shortage    sale.Shortage // search for the overdue holds of these tickets and users
+	Shortage    sale.Shortage // search for the overdue holds of these tickets and subjects
 
 	attempts int
 	keys     []sale.Key // the keys that it holds in its lane

@@ -2,22 +2,38 @@ package event
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// Usage says how many of a ticket are held and sold. It has an entry for each
-// ticket that has ever been taken, among those that [Draft.Redefined] names.
-type Usage map[string]int64
+// Usage has an entry for each ticket that has ever been taken, among those that [Draft.Redefined] names.
+type Usage map[string]Use
 
-// Redefined returns the existing tickets that want removes, or gives another source of stock.
-// Whether that is allowed depends on their [Usage].
+// A Use counts the units of a ticket that orders have taken off sale.
+type Use struct {
+	Taken      int64 // held and sold
+	WrittenOff int64
+}
+
+func (u Use) total() int64 { return u.Taken + u.WrittenOff }
+
+func (u Use) String() string {
+	if u.WrittenOff == 0 {
+		return fmt.Sprintf("%d held and sold", u.Taken)
+	}
+	return fmt.Sprintf("%d held, sold and written off", u.total())
+}
+
+// Redefined returns the existing tickets that want removes, gives another source of stock, or begins or ceases
+// to issue. Whether that is allowed depends on their [Usage].
 func (d *Draft) Redefined(want *Declaration) []string {
 	var ids []string
+	reissued := reissued(&d.Settings, &want.Settings)
 	for _, old := range d.Tickets {
-		if t := want.ticket(old.ID); t == nil || t.source() != old.source() || !sameDraws(t.Draws, old.Draws) {
+		if t := want.ticket(old.ID); t == nil || t.source() != old.source() || !sameDraws(t.Draws, old.Draws) || reissued[old.ID] {
 			ids = append(ids, old.ID)
 		}
 	}
@@ -31,7 +47,9 @@ func (d *Draft) Apply(want *Declaration, usage Usage) error {
 	}
 	d.ReleaseDue() // This uses the old settings, because an edit applies only to future releases.
 	next := d.resolve(want)
-	if err := cmp.Or(next.checkRows("event.tickets"), d.checkCapacities(&next, usage), d.checkSales(&next, usage)); err != nil {
+	if err := cmp.Or(
+		next.checkRows("event.tickets"), d.Upgrade(next.format()), d.checkCapacities(&next, usage), d.checkSales(&next, usage),
+	); err != nil {
 		return err
 	}
 	if want.Etag != "" && (d.Revision == 0 || want.Etag != d.Etag()) {
@@ -135,13 +153,13 @@ func sameDraws(a, b []Draw) bool {
 	return slices.Equal(slices.SortedFunc(slices.Values(a), byPool), slices.SortedFunc(slices.Values(b), byPool))
 }
 
-// taken returns the held and sold units of a resource that is to have a fixed
+// taken returns the held, sold and written-off units of a resource that is to have a fixed
 // capacity from the given source.
 func (d *Draft) taken(id string, from Source, usage Usage) int64 {
 	if old, capacity := d.StockOf(id); old == from {
 		return capacity - d.Stock[id]
 	}
-	return usage[id]
+	return usage[id].total()
 }
 
 func (d *Draft) checkCapacities(next *Settings, usage Usage) error {
@@ -156,7 +174,7 @@ func (d *Draft) checkCapacities(next *Settings, usage Usage) error {
 
 func belowTaken(from Source, id string, taken, capacity int64) error {
 	return reason.Errorf(reason.CapacityBelowTaken,
-		"%s %q has %d held and sold, so its capacity can't be %d", from.Kind(), id, taken, capacity).
+		"%s %q has %d held, sold or written off, so its capacity can't be %d", from.Kind(), id, taken, capacity).
 		With(from.Kind()+"_id", id).WithCount("taken", taken)
 }
 
@@ -164,15 +182,18 @@ func belowTaken(from Source, id string, taken, capacity int64) error {
 // because a pool with sales has a ticket with sales, which can neither be removed nor stop drawing
 // on it.
 func (d *Draft) checkSales(next *Settings, usage Usage) error {
+	reissued := reissued(&d.Settings, next)
 	for _, old := range d.Tickets {
-		taken, reserved := usage[old.ID]
+		use, reserved := usage[old.ID]
 		t := next.ticket(old.ID)
 		var err *reason.Error
 		switch {
-		case t == nil && taken > 0:
-			err = reason.Errorf(reason.TicketHasSales,
-				"ticket %q has %d held and sold, so it can't be left out; end its sale instead", old.ID, taken)
+		case t == nil && use.total() > 0:
+			err = reason.Errorf(reason.TicketHasSales, "ticket %q has %s, so it can't be left out; end its sale instead", old.ID, use)
 		case t == nil || !reserved:
+		case reissued[old.ID] && use.Taken > 0:
+			err = reason.Errorf(reason.TicketHasSales, "ticket %q has %d held and sold, so whether it is issued can't change, "+
+				"by its flag or by a holder limit; add a new ticket instead", old.ID, use.Taken)
 		case !sameDraws(t.Draws, old.Draws):
 			err = reason.Errorf(reason.TicketHasSales,
 				"ticket %q has reservations, so its draws are fixed; add a new ticket instead", old.ID)
@@ -195,10 +216,10 @@ func (d *Draft) restock(next *Settings, usage Usage) {
 			continue
 		}
 		// These entries bring the resource's ledger to zero, so that its id can start again from
-		// nothing. A daily ticket that gets here has nothing held or sold.
+		// nothing. A daily ticket that gets here has nothing held, sold or written off.
 		p := d.Releases[id]
 		d.AppendLedger(Entry{Resource: id, Kind: CapacityEntry, Units: -capacity - p.Released})
-		d.AppendLedger(Entry{Resource: id, Kind: LapseEntry, Units: -p.Closed})
+		d.AppendLedger(Entry{Resource: id, Kind: LapseEntry, Units: -p.Closed - usage[id].WrittenOff})
 		delete(d.Stock, id)
 		delete(d.Releases, id)
 	}
@@ -207,7 +228,8 @@ func (d *Draft) restock(next *Settings, usage Usage) {
 		if old, oldCapacity := d.StockOf(id); from == old {
 			capacity -= oldCapacity
 		} else {
-			d.Stock[id] = -usage[id]
+			d.Stock[id] = -usage[id].Taken
+			d.post(Entry{Resource: id, Kind: LapseEntry, Units: usage[id].WrittenOff})
 		}
 		d.post(Entry{Resource: id, Kind: CapacityEntry, Units: capacity})
 	}

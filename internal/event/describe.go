@@ -94,7 +94,12 @@ func (w Window) fields() []field {
 }
 
 func (p *Pool) fields() []field {
-	return []field{{"capacity", strconv.FormatInt(p.Capacity, 10)}, {"shard_count", showLimit(p.ShardCount)}}
+	return []field{
+		{"capacity", strconv.FormatInt(p.Capacity, 10)},
+		{"shard_count", showLimit(p.ShardCount)},
+		{"per_user_limit", showLimit(p.PerUserLimit)},
+		{"per_holder_limit", showLimit(p.PerHolderLimit)},
+	}
 }
 
 func (t *Ticket) fields() []field {
@@ -119,6 +124,8 @@ func (t *Ticket) fields() []field {
 		{"draws", draws},
 		{"shard_count", showLimit(t.ShardCount)},
 		{"per_user_limit", showLimit(t.PerUserLimit)},
+		{"per_holder_limit", showLimit(t.PerHolderLimit)},
+		{"issued", strconv.FormatBool(t.Issued)},
 		{"max_per_order", showLimit(t.MaxPerOrder)},
 		{"hot", strconv.FormatBool(t.Hot)},
 		{"hot_share_percent", showBound(t.SharePercent)},

@@ -13,8 +13,10 @@ import (
 type Draft struct {
 	Record // Revision is 0 for an event that doesn't exist yet
 	Now    time.Time
-	Stock  map[string]int64 // what is left of each resource
-	Shares map[string]int64 // the part of that on each hot ticket's share
+	// Unlocked is the newest format that the database allows.
+	Unlocked Format
+	Stock    map[string]int64 // what is left of each resource
+	Shares   map[string]int64 // the part of that on each hot ticket's share
 
 	Ledger  []Entry  // to append
 	Changes []string // descriptions of the changes, for people to read
@@ -25,6 +27,7 @@ type Draft struct {
 // NewDraft starts a change to r. It copies all that it may alter.
 func NewDraft(r Record, stock map[string]int64, now time.Time) *Draft {
 	d := &Draft{Record: r, Now: now, Stock: make(map[string]int64, len(stock)), Shares: make(map[string]int64)}
+	d.Format = max(r.Format, Format1) // An event that doesn't exist yet has none.
 	d.Tickets, d.Pools = slices.Clone(r.Tickets), slices.Clone(r.Pools)
 	d.Releases = make(map[string]Progress, len(r.Releases))
 	maps.Copy(d.Releases, r.Releases)

@@ -14,7 +14,8 @@ import (
 
 // A Record is an event as it is stored.
 type Record struct {
-	ID string
+	ID     string
+	Format Format
 	Settings
 	// Releases has an entry for each daily ticket that has had a release.
 	Releases map[string]Progress
@@ -41,6 +42,8 @@ func (r *Record) ChangeTime() time.Time { return time.UnixMicro(r.Revision) }
 type Event struct {
 	Record
 	tickets     map[string]*Ticket
+	pools       map[string]*Pool
+	identities  map[string]identity // by ticket
 	shardCounts map[string]int
 	takers      map[string][]string  // by resource: the tickets that take from it
 	openings    map[string]time.Time // by ticket: when its sale starts
@@ -52,9 +55,14 @@ func NewEvent(r Record) *Event {
 	e := &Event{
 		Record:      r,
 		tickets:     make(map[string]*Ticket, len(r.Tickets)),
+		pools:       make(map[string]*Pool, len(r.Pools)),
+		identities:  r.identities(),
 		shardCounts: maps.Collect(r.Resources()),
 		takers:      make(map[string][]string, len(r.Tickets)),
 		openings:    make(map[string]time.Time, len(r.Tickets)),
+	}
+	for i, p := range e.Pools {
+		e.pools[p.ID] = &e.Pools[i]
 	}
 	for i := range e.Tickets {
 		t := &e.Tickets[i]
@@ -90,6 +98,9 @@ func (e *Event) ReleaseDue(now time.Time) bool { return reached(e.nextDue, now) 
 
 // Ticket returns a ticket, or nil if the event has none with the id.
 func (e *Event) Ticket(id string) *Ticket { return e.tickets[id] }
+
+// Pool returns a pool, or nil if the event has none with the id.
+func (e *Event) Pool(id string) *Pool { return e.pools[id] }
 
 // Opening returns when a ticket's sale starts, or zero if it always has been open.
 func (e *Event) Opening(t *Ticket) time.Time { return e.openings[t.ID] }

@@ -15,6 +15,7 @@ const (
 	ActionDelete  Action = "DELETE"
 	ActionShare   Action = "SHARE"
 	ActionBreaker Action = "BREAKER"
+	ActionErase   Action = "ERASE"
 )
 
 // A HistoryEntry records one administrative change.

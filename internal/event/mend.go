@@ -12,6 +12,8 @@ import (
 // Damage says what can't be read of a stored event. The damaged parts of its [Record] are empty.
 type Damage struct {
 	Settings, Releases bool
+	// TooNew says that the settings are sound, but in a format that only a newer server knows.
+	TooNew bool
 	// Cause is for people.
 	Cause string
 }
@@ -20,8 +22,29 @@ type Damage struct {
 type Books struct {
 	// Ledger is summed by resource, kind and period.
 	Ledger []Entry
-	// Taken counts what is held and sold, by ticket and daily release. Day 0 has the ticket's total.
-	Taken map[string]map[Day]int64
+	// Taken counts what is held and sold.
+	Taken, WrittenOff TicketCounts
+}
+
+// TicketCounts counts tickets by id and daily release. Day 0 has a ticket's total.
+type TicketCounts map[string]map[Day]int64
+
+// Add adds n to one count.
+func (c TicketCounts) Add(ticket string, day Day, n int64) {
+	if c[ticket] == nil {
+		c[ticket] = make(map[Day]int64)
+	}
+	c[ticket][day] += n
+}
+
+// before returns how many of a ticket are from the daily releases before a day.
+func (c TicketCounts) before(ticket string, day Day) (n int64) {
+	for period, count := range c[ticket] {
+		if period != 0 && period < day {
+			n += count
+		}
+	}
+	return n
 }
 
 // Mend replaces the damaged parts of an event, so that want can be applied to it. Lost settings
@@ -33,6 +56,7 @@ func (d *Draft) Mend(want *Declaration, books Books) error {
 	if damage.Settings {
 		d.Paused = true // The sale may have been paused, so only the organiser may let it go on.
 		d.Settings = d.resolve(want)
+		d.Format = max(d.Format, d.Unlocked) // The format was stored with the settings, and its orders may need the newest.
 		if err := d.checkSalesKept(books); err != nil {
 			return err
 		}
@@ -56,12 +80,12 @@ func (d *Draft) Mend(want *Declaration, books Books) error {
 // checkSalesKept is [Draft.checkSales] for when the old settings are lost.
 func (d *Draft) checkSalesKept(books Books) error {
 	for _, id := range slices.Sorted(maps.Keys(books.Taken)) {
-		t, taken := d.ticket(id), books.Taken[id][0]
-		wasDaily := books.takenBefore(id, math.MaxInt32) > 0
+		t, use := d.ticket(id), Use{books.Taken[id][0], books.WrittenOff[id][0]}
+		wasDaily := books.Taken.before(id, math.MaxInt32)+books.WrittenOff.before(id, math.MaxInt32) > 0
 		switch {
-		case taken == 0:
+		case use.total() == 0:
 		case t == nil:
-			return reason.Errorf(reason.TicketHasSales, "ticket %q has %d held and sold, so it can't be left out", id, taken).
+			return reason.Errorf(reason.TicketHasSales, "ticket %q has %s, so it can't be left out", id, use).
 				With("ticket_id", id)
 		case (t.Daily != nil) != wasDaily:
 			return reason.Errorf(reason.TicketHasSales, "ticket %q has reservations, so it can't gain or lose a daily_release", id).
@@ -69,7 +93,7 @@ func (d *Draft) checkSalesKept(books Books) error {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.Stock)) {
-		if gone, drawn := books.onSale(id)-d.Stock[id], d.drawn(id, books); d.ticket(id) == nil && gone > drawn {
+		if gone, drawn := books.onSale(id)-d.Stock[id], d.drawn(id, books.Taken); d.ticket(id) == nil && gone > drawn {
 			return reason.Errorf(reason.TicketHasSales,
 				"%q has %d units held and sold, but the declared tickets account for %d; declare it, and the draws on it, as they were",
 				id, gone, drawn)
@@ -78,12 +102,12 @@ func (d *Draft) checkSalesKept(books Books) error {
 	return nil
 }
 
-// drawn returns how many units of a resource the held and sold tickets take.
-func (d *Draft) drawn(resource string, books Books) (sum int64) {
+// drawn returns how many units of a resource the counted tickets take.
+func (d *Draft) drawn(resource string, tickets TicketCounts) (sum int64) {
 	for _, t := range d.Tickets {
 		for id, units := range t.Resources {
 			if id == resource {
-				sum += units * books.Taken[t.ID][0]
+				sum += units * tickets[t.ID][0]
 			}
 		}
 	}
@@ -101,14 +125,15 @@ func (d *Draft) restockFromBooks(books Books) error {
 	for _, id := range slices.Compact(ids) {
 		from, capacity := d.StockOf(id)
 		p := d.Releases[id]
-		closedTaken := books.takenBefore(id, p.OpenFrom)
-		released, lapsed := capacity+p.Released, p.Closed-closedTaken
-		taken := max(d.drawn(id, books), books.onSale(id)-d.Stock[id])
+		// What was written off from a closed day is already among that day's lapsed units.
+		writtenOff := d.drawn(id, books.WrittenOff) - books.WrittenOff.before(id, p.OpenFrom)
+		released, lapsed := capacity+p.Released, p.Closed-books.Taken.before(id, p.OpenFrom)+writtenOff
+		taken := max(d.drawn(id, books.Taken), books.onSale(id)-d.Stock[id])
 		switch {
 		case from == NoStock:
 			delete(d.Stock, id)
-		case from != DailyTicket && capacity < taken:
-			return belowTaken(from, id, taken, capacity)
+		case from != DailyTicket && capacity < taken+writtenOff:
+			return belowTaken(from, id, taken+writtenOff, capacity)
 		default:
 			d.Stock[id] = max(0, released-lapsed-taken)
 		}
@@ -134,16 +159,6 @@ func (b Books) released(resource string) int64 {
 // onSale returns the units of a resource that are available, held or sold.
 func (b Books) onSale(resource string) int64 {
 	return b.released(resource) - b.sum(resource, LapseEntry)
-}
-
-// takenBefore returns how many of a ticket are held and sold from the daily releases before a day.
-func (b Books) takenBefore(ticket string, day Day) (n int64) {
-	for period, taken := range b.Taken[ticket] {
-		if period != 0 && period < day {
-			n += taken
-		}
-	}
-	return n
 }
 
 // progress works out how far a ticket's daily releases have come. It is zero if there has been none.

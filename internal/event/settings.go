@@ -43,6 +43,9 @@ type Ticket struct {
 	Hot          bool          `json:"hot,omitempty"`
 	SharePercent int64         `json:"hot_share_percent,omitempty"`
 	Exempt       bool          `json:"exempt_from_event_limit,omitempty"`
+	// Issued is the flag as it was declared. [Event.Issues] also takes holder limits into account.
+	Issued         bool  `json:"issued,omitempty"`
+	PerHolderLimit int64 `json:"per_holder_limit,omitempty"`
 	Window
 }
 
@@ -51,7 +54,13 @@ type Pool struct {
 	ID         string `json:"pool_id"`
 	Capacity   int64  `json:"capacity"`
 	ShardCount int64  `json:"shard_count"`
+	// The limits count tickets, whatever units each draws.
+	PerUserLimit   int64 `json:"per_user_limit,omitempty"`
+	PerHolderLimit int64 `json:"per_holder_limit,omitempty"`
 }
+
+// Limited reports whether the pool has a limit per user or per holder.
+func (p Pool) Limited() bool { return p.PerUserLimit > 0 || p.PerHolderLimit > 0 }
 
 // A Draw is what one ticket takes from one pool.
 type Draw struct {
@@ -61,6 +70,11 @@ type Draw struct {
 
 // HasStock reports whether the ticket has stock rows of its own.
 func (t *Ticket) HasStock() bool { return t.Capacity != nil || t.Daily != nil }
+
+// DrawsOn reports whether the ticket takes from a pool.
+func (t *Ticket) DrawsOn(pool string) bool {
+	return slices.ContainsFunc(t.Draws, func(d Draw) bool { return d.Pool == pool })
+}
 
 // Resources yields each resource that the ticket takes from, with the units that one ticket takes.
 func (t *Ticket) Resources(yield func(id string, units int64) bool) {

@@ -63,15 +63,21 @@ func (d *Declaration) Validate() error {
 			ids.add(path+".pool_id", p.ID),
 			checkCount(path+".capacity", p.Capacity, 0, maxCapacity),
 			CheckShardCount(path+".shard_count", cmp.Or(p.ShardCount, 1)),
+			checkCount(path+".per_user_limit", p.PerUserLimit, 0, maxCapacity),
+			checkCount(path+".per_holder_limit", p.PerHolderLimit, 0, maxCapacity),
 		); err != nil {
 			return err
 		}
 		pools[p.ID] = true
 	}
+	identities := d.identities()
 	for i, t := range d.Tickets {
 		path := fmt.Sprintf("event.tickets[%d]", i)
 		if err := cmp.Or(ids.add(path+".ticket_id", t.ID), t.validate(path), t.validateDraws(path, pools)); err != nil {
 			return err
+		}
+		if identities[t.ID] != anonymous && len(t.Draws) > maxIssuedDraws {
+			return reason.Invalid(path+".draws", "has %d pools; the most for an issued ticket is %d", len(t.Draws), maxIssuedDraws)
 		}
 	}
 	return nil
@@ -83,6 +89,9 @@ func (r *Record) CheckStored() error {
 		if err := CheckShardCount(id+".shard_count", int64(n)); err != nil {
 			return err
 		}
+	}
+	if needed := r.format(); needed > max(r.Format, Format1) {
+		return fmt.Errorf("they need format %d, but are stored in format %d", needed, r.Format)
 	}
 	return (&Declaration{ID: r.ID, Settings: r.Settings}).Validate()
 }
@@ -118,6 +127,7 @@ func (t *Ticket) validate(path string) error {
 		stock,
 		CheckShardCount(path+".shard_count", cmp.Or(t.ShardCount, 1)),
 		checkCount(path+".per_user_limit", t.PerUserLimit, 0, maxCapacity),
+		checkCount(path+".per_holder_limit", t.PerHolderLimit, 0, maxCapacity),
 		checkCount(path+".hot_share_percent", t.SharePercent, 0, 100),
 		checkCount(path+".max_per_order", t.MaxPerOrder, 0, maxCapacity),
 		t.check(path),

@@ -1,7 +1,6 @@
 package hot
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -36,7 +35,7 @@ func (l *Layer) submit(ctx context.Context, e *event.Event, c *sale.Submit) (sal
 	now := l.catalog.Now()
 	if acceptable(e, c, now) {
 		o := newOrder(c, now)
-		verdict := l.redis.offer(e, o, userLimit(e, e.Ticket(o.Ticket)))
+		verdict := l.redis.offer(e, o, sale.TightestUserLimit(e, e.Ticket(o.Ticket)))
 		l.metrics.HotOffers.WithLabelValues(verdict.String()).Inc()
 		switch verdict {
 		case accepted:
@@ -63,24 +62,11 @@ func (l *Layer) submit(ctx context.Context, e *event.Event, c *sale.Submit) (sal
 // acceptable reports whether Redis may be asked to take an order. Any other order goes to
 // MySQL, which alone may refuse one.
 func acceptable(e *event.Event, c *sale.Submit, now time.Time) bool {
-	return len(c.Items) == 1 && sale.CheckOrder(e, c.Items, now) == nil && e.Ticket(c.Items[0].Ticket).Hot
-}
-
-// userLimit returns the tightest limit on one user's tickets of t, or 0 if there is none.
-func userLimit(e *event.Event, t *event.Ticket) (limit int64) {
-	tighten := func(n int64) {
-		if n > 0 {
-			limit = min(n, cmp.Or(limit, n))
-		}
+	if len(c.Items) != 1 || !c.Plain() || sale.CheckOrder(e, c.Items, now) != nil {
+		return false
 	}
-	tighten(t.PerUserLimit)
-	if t.Daily != nil {
-		tighten(t.Daily.PerUserLimit)
-	}
-	if !t.Exempt {
-		tighten(e.PerUserLimit)
-	}
-	return limit
+	ticket := c.Items[0].Ticket
+	return e.Ticket(ticket).Hot && !e.Issues(ticket)
 }
 
 // doAccepted handles a command for which MySQL has found no reservation, in case the order is only

@@ -32,7 +32,8 @@ func keys(e *event.Event) []string {
 	return []string{prefix + "counts", prefix + "log", prefix + "orders", prefix + "users", prefix + "lease"}
 }
 
-const countsKey = 0
+// These index the result of keys.
+const countsKey, logKey, usersKey = 0, 1, 3
 
 func keyPrefix(e *event.Event) string {
 	return "stockshard:{" + e.ID + ":" + strconv.FormatInt(e.Epoch, 36) + "}:"

@@ -18,13 +18,14 @@ type Metrics struct {
 	CallDuration *prometheus.HistogramVec // by method
 	Admissions   *prometheus.CounterVec   // by class and grade
 
-	BatchSize *prometheus.HistogramVec // by lane
-	GroupSize *prometheus.HistogramVec // by first step
-	Conflicts *prometheus.CounterVec   // by cause
-	Fallbacks prometheus.Counter
-	Sold      prometheus.Counter
-	Changes   *prometheus.CounterVec // by state
-	ExpiryLag prometheus.Histogram
+	BatchSize   *prometheus.HistogramVec // by lane
+	GroupSize   *prometheus.HistogramVec // by first step
+	Conflicts   *prometheus.CounterVec   // by cause
+	Fallbacks   prometheus.Counter
+	Sold        prometheus.Counter
+	Changes     *prometheus.CounterVec // by state
+	ChangeKinds *prometheus.CounterVec // by kind
+	ExpiryLag   prometheus.Histogram
 
 	HotOffers *prometheus.CounterVec // by verdict
 	HotDrift  prometheus.Counter
@@ -61,11 +62,14 @@ func New() *Metrics {
 			Name: "fallbacks_total", Help: "Committed batches that took from several rows of one stock.",
 		}),
 		Sold: with.NewCounter(prometheus.CounterOpts{
-			Name: "tickets_sold_total", Help: "Tickets that this replica sold, at once or by confirming a hold.",
+			Name: "tickets_sold_total", Help: "Tickets that this replica sold, at once, by confirming a hold, or by amending a sale.",
 		}),
 		Changes: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "reservation_changes_total", Help: "Committed changes to reservations, by the state after them.",
 		}, []string{"state"}),
+		ChangeKinds: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "changes_total", Help: "Committed changes to reservations, by their kind in the feed.",
+		}, []string{"kind"}),
 		ExpiryLag: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "expiry_lag_seconds", Help: "How long after its deadline a hold was expired.", Buckets: seconds,
 		}),

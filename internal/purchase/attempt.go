@@ -28,7 +28,7 @@ type part struct {
 	// The plan step sets these, and also Event and Query.
 	front    *sale.QueueFront       // the queued orders that go first, if any
 	locked   map[sale.StockRow]bool // the locked stock rows to avoid
-	searched sale.Shortage          // the tickets and users whose overdue holds this attempt has searched for
+	searched sale.Shortage          // the tickets and subjects whose overdue holds this attempt has searched for
 	commands []sale.Command         // first those that no caller waits for, and then one for each of calls
 	calls    []*batch.Call
 

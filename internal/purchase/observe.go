@@ -1,7 +1,6 @@
 package purchase
 
 import (
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -45,29 +44,21 @@ func (a *attempt) observeCommit(p *part) {
 	if p.FellBack {
 		a.metrics.Fallbacks.Inc()
 	}
-	a.metrics.Sold.Add(float64(ticketsSold(p.Writes)))
-	states := make(map[sale.State]int, 2)
+	var sold int64
+	states, kinds := make(map[sale.State]int, 2), make(map[sale.ChangeKind]int, 2)
 	for _, r := range p.Writes.Reservations {
+		sold += r.Sold()
 		states[r.State]++
-		if r.State == sale.Expired {
+		kinds[r.Change.Kind]++
+		if r.Change.Kind == sale.ExpiredChange {
 			a.metrics.ExpiryLag.Observe(r.UpdateTime.Sub(r.Deadline).Seconds())
 		}
 	}
+	a.metrics.Sold.Add(float64(sold))
 	for state, n := range states {
 		a.metrics.Changes.WithLabelValues(string(state)).Add(float64(n))
 	}
-}
-
-// ticketsSold counts the tickets that a commit sold. A partial return also leaves a
-// reservation confirmed, but sells nothing.
-func ticketsSold(w *sale.Writes) (n int64) {
-	for _, r := range w.Reservations {
-		if r.State != sale.Confirmed || slices.ContainsFunc(r.Items, func(i sale.Item) bool { return i.Returned > 0 }) {
-			continue
-		}
-		for _, item := range r.Items {
-			n += item.Quantity
-		}
+	for kind, n := range kinds {
+		a.metrics.ChangeKinds.WithLabelValues(string(kind)).Add(float64(n))
 	}
-	return n
 }

@@ -17,7 +17,7 @@ const maxExpiries = 512
 var errOverdueHolds = errors.New("overdue holds may be in the way of an order")
 
 // checkShortage fails the part if overdue holds may have caused any of its refusals. They can't have if this
-// attempt has already searched for the holds of the same tickets and users, and found none to expire.
+// attempt has already searched for the holds of the same tickets and subjects, and found none to expire.
 func (p *part) checkShortage(d sale.Decision) error {
 	if d.Shortage.Within(p.searched) {
 		return nil

@@ -6,6 +6,7 @@ package purchase
 
 import (
 	"context"
+	"errors"
 
 	"github.com/maypok86/otter/v2"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/stockshard/stockshard/internal/background"
 	"github.com/stockshard/stockshard/internal/batch"
 	"github.com/stockshard/stockshard/internal/catalog"
+	"github.com/stockshard/stockshard/internal/flight"
 	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
@@ -45,6 +47,7 @@ type Path struct {
 	forecasts    *otter.Cache[string, *forecast]
 	lockedRows   *otter.Cache[string, map[sale.StockRow]bool] // nil before the first search
 	queueLengths *otter.Cache[string, queueLength]
+	upgrades     flight.Group[struct{}]
 }
 
 // maxEvents bounds how many events each cache remembers.
@@ -72,6 +75,13 @@ func (p *Path) OnCommit(listener func(eventID string, w *sale.Writes)) {
 func (p *Path) Do(ctx context.Context, eventID string, command sale.Command) (sale.Result, error) {
 	// An id that a caller has made up is refused here, so that it never takes a writer.
 	if _, err := p.catalog.Get(ctx, eventID); err != nil {
+		return sale.Result{}, err
+	}
+	result, err := p.scheduler.Submit(ctx, eventID, command).Wait()
+	if !errors.Is(err, sale.ErrOldFormat) {
+		return result, err
+	}
+	if err := p.upgrade(ctx, eventID); err != nil {
 		return sale.Result{}, err
 	}
 	return p.scheduler.Submit(ctx, eventID, command).Wait()

@@ -32,3 +32,17 @@ func (a *attempt) checkSettings(ctx context.Context, p *part, snapshot *sale.Sna
 	}
 	return errSettingsChanged
 }
+
+// upgrade gives an event the newest format, for a command that needs it. Concurrent callers share one edit.
+func (p *Path) upgrade(ctx context.Context, eventID string) error {
+	_, err := p.upgrades.Start(eventID, func() (struct{}, error) {
+		return struct{}{}, p.jobs.Run(func(ctx context.Context) error {
+			d, err := p.store.Upgrade(ctx, eventID)
+			if err == nil {
+				p.catalog.Publish(d)
+			}
+			return err
+		})
+	}).Wait(ctx)
+	return err
+}

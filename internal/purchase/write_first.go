@@ -47,7 +47,8 @@ func (a *attempt) assume() bool {
 		if p.batch.Attempt() > 1 || p.locked != nil || !sale.GuardsSuffice(p.Event, p.commands, now.Add(store.ClockSlack)) {
 			return false
 		}
-		p.Snapshot = &sale.Snapshot{Now: now, Stock: a.forecast(p.Event.ID).pickRows(p.Query.Resources), Rand: store.Rand}
+		rows := a.forecast(p.Event.ID).pickRows(p.Query.Resources)
+		p.Snapshot = &sale.Snapshot{Now: now, Stock: rows, Rand: store.Rand, NewSerial: store.NewSerial}
 		if p.Snapshot.Stock == nil {
 			return false
 		}

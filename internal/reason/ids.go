@@ -30,7 +30,7 @@ func CheckName(field, id string) error {
 	return nil
 }
 
-// CheckKey checks the id of a user, a reservation or a return.
+// CheckKey checks an id that a caller chooses, such as that of a user or a reservation.
 func CheckKey(field, id string) error {
 	switch {
 	case id == "":

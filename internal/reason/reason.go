@@ -19,9 +19,11 @@ const (
 	RateLimited         Reason = "RATE_LIMITED"
 	QueueFull           Reason = "QUEUE_FULL"
 	InvalidField        Reason = "INVALID_FIELD"
+	UnlockRequired      Reason = "UNLOCK_REQUIRED"
 	EventNotFound       Reason = "EVENT_NOT_FOUND"
 	TicketNotFound      Reason = "TICKET_NOT_FOUND"
 	ReservationNotFound Reason = "RESERVATION_NOT_FOUND"
+	SerialNotFound      Reason = "SERIAL_NOT_FOUND"
 	IDReused            Reason = "ID_REUSED"
 	NotHeld             Reason = "NOT_HELD"
 	NotConfirmed        Reason = "NOT_CONFIRMED"
@@ -29,11 +31,14 @@ const (
 	AlreadyConfirmed    Reason = "ALREADY_CONFIRMED"
 	AlreadyCancelled    Reason = "ALREADY_CANCELLED"
 	ReturnExceedsSold   Reason = "RETURN_EXCEEDS_SOLD"
+	SerialRevoked       Reason = "SERIAL_REVOKED"
+	AlreadyCheckedIn    Reason = "ALREADY_CHECKED_IN"
 	SaleNotStarted      Reason = "SALE_NOT_STARTED"
 	SaleEnded           Reason = "SALE_ENDED"
 	SalePaused          Reason = "SALE_PAUSED"
 	OrderLimit          Reason = "ORDER_LIMIT"
 	UserLimit           Reason = "USER_LIMIT"
+	HolderLimit         Reason = "HOLDER_LIMIT"
 	SoldOut             Reason = "SOLD_OUT"
 	CapacityBelowTaken  Reason = "CAPACITY_BELOW_TAKEN"
 	TicketHasSales      Reason = "TICKET_HAS_SALES"
@@ -42,6 +47,7 @@ const (
 	EventBeingDeleted   Reason = "EVENT_BEING_DELETED"
 	StaleEtag           Reason = "STALE_ETAG"
 	NotRun              Reason = "NOT_RUN"
+	ResultTooLarge      Reason = "RESULT_TOO_LARGE"
 	DatabaseUnavailable Reason = "DATABASE_UNAVAILABLE"
 	Internal            Reason = "INTERNAL"
 )
@@ -101,4 +107,13 @@ func (e *Error) With(key, value string) *Error {
 // WithCount adds a number to the error's metadata.
 func (e *Error) WithCount(key string, n int64) *Error {
 	return e.With(key, strconv.FormatInt(n, 10))
+}
+
+// Within puts a path before the field of an InvalidField error, for a check that knows only the end of the path.
+func Within(path string, err error) error {
+	invalid, ok := errors.AsType[*Error](err)
+	if !ok || invalid.Reason != InvalidField {
+		return err
+	}
+	return &Error{Reason: InvalidField, Field: path + "." + invalid.Field, Message: path + "." + invalid.Message}
 }

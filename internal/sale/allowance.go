@@ -3,46 +3,82 @@ package sale
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// limitsOf yields the allowances that a ticket counts toward if it is taken now, each with its
-// limit. An allowance is counted even if it has no limit, because one may be set later.
-func limitsOf(e *event.Event, user string, t *event.Ticket) iter.Seq2[AllowanceKey, int64] {
-	return func(yield func(AllowanceKey, int64) bool) {
-		if yield(AllowanceKey{User: user, Scope: t.ID}, t.PerUserLimit) && t.Daily != nil {
-			yield(AllowanceKey{User: user, Scope: t.ID, Period: e.Releases[t.ID].Day}, t.Daily.PerUserLimit)
-		}
-	}
+// A Subject is someone whose tickets are counted, so that limits can apply.
+type Subject struct {
+	Kind SubjectKind
+	ID   string
 }
 
-// Allowances yields the allowances that an item was counted in.
-func (i Item) Allowances(user string) iter.Seq[AllowanceKey] {
-	return func(yield func(AllowanceKey) bool) {
-		if yield(AllowanceKey{User: user, Scope: i.Ticket}) && i.Period != 0 {
-			yield(AllowanceKey{User: user, Scope: i.Ticket, Period: i.Period})
-		}
-	}
+// A SubjectKind says what a [Subject] is.
+type SubjectKind uint8
+
+// The kinds, in lock order.
+const (
+	UserSubject   SubjectKind = iota // the account that an order belongs to
+	HolderSubject                    // the person that an issued ticket names
+)
+
+func (k SubjectKind) String() string { return [...]string{"user", "holder"}[k] }
+
+// User returns the subject that a user is.
+func User(id string) Subject { return Subject{UserSubject, id} }
+
+// Holder returns the subject that a holder is.
+func Holder(id string) Subject { return Subject{HolderSubject, id} }
+
+// Compare orders subjects as their allowances are locked.
+func (s Subject) Compare(other Subject) int {
+	return cmp.Or(cmp.Compare(s.Kind, other.Kind), strings.Compare(s.ID, other.ID))
 }
 
-// EventScope is the scope of the allowance that guards the event's limit.
-//
-// That limit is judged on the sum of the user's ticket allowances, so that it can be set, and
-// tickets exempted, during a sale. This row exists only to catch concurrent orders. Its count never
-// falls, and each order sets its cap to the count that it read plus the room that the user had
-// left.
-const EventScope = "~event"
+// Subjects returns the user and the holders that the reservation names. A subject may come more than once.
+func (r *Reservation) Subjects() []Subject {
+	subjects := []Subject{User(r.User)}
+	for _, t := range slices.Concat(r.Items, r.Asked).Issued() {
+		subjects = append(subjects, Holder(t.Holder))
+	}
+	return subjects
+}
 
-// An AllowanceKey names one count of a user's tickets.
+// An AllowanceKey names one count of a subject's tickets.
 type AllowanceKey struct {
-	User   string
-	Scope  string    // a ticket, EventScope or QueueScope
-	Period event.Day // a daily release, or 0 for the whole event
+	Subject Subject
+	Scope   string    // a ticket, GuardScope or QueueScope
+	Period  event.Day // a daily release, or 0 for the whole event
 }
 
-// An Allowance counts the tickets that a user holds and owns.
+const (
+	// GuardScope is the scope of the allowance that guards a subject's limits over several tickets, which are
+	// those of the event and of pools.
+	//
+	// Such a limit is judged on the sum of the subject's ticket allowances, so that it can be set, and tickets
+	// exempted, during a sale. This row exists only to catch concurrent orders. Its count never falls, and each
+	// batch sets its cap to the new count plus the least room that the subject has left under any of those limits.
+	GuardScope = "~event"
+	// QueueScope is the scope of the allowance that counts a user's queued orders.
+	QueueScope = "~queue"
+)
+
+// QueueAllowance names the count of a user's queued orders.
+func QueueAllowance(user string) AllowanceKey {
+	return AllowanceKey{Subject: User(user), Scope: QueueScope}
+}
+
+// Compare orders keys as the database does, which is the order in which they are locked.
+func (k AllowanceKey) Compare(other AllowanceKey) int {
+	if c := k.Subject.Compare(other.Subject); c != 0 {
+		return c
+	}
+	return cmp.Or(strings.Compare(k.Scope, other.Scope), cmp.Compare(k.Period, other.Period))
+}
+
+// An Allowance counts the tickets that a subject holds and owns.
 type Allowance struct {
 	AllowanceKey
 	Used int64
@@ -56,16 +92,29 @@ type AllowanceChange struct {
 	Cap   int64 // 0 means none
 }
 
-// Compare orders keys as the database does, which is the order in which they are locked.
-func (k AllowanceKey) Compare(other AllowanceKey) int {
-	if c := strings.Compare(k.User, other.User); c != 0 {
-		return c
+// Allowances yields what the reservation adds to each allowance. A key may come more than once. An allowance is
+// counted even if it has no limit, because one may be set later.
+//
+// A transferred ticket goes on counting against the user who passed it on, or buying and passing on would have no end.
+func (r *Reservation) Allowances() iter.Seq2[AllowanceKey, int64] {
+	return func(yield func(AllowanceKey, int64) bool) {
+		if r.State == Queued {
+			yield(QueueAllowance(r.User), 1)
+		}
+		if !r.hasTaken() {
+			return
+		}
+		for _, item := range r.Items {
+			n := item.Kept() + item.Transferred
+			if !yield(AllowanceKey{User(r.User), item.Ticket, 0}, n) ||
+				item.Period != 0 && !yield(AllowanceKey{User(r.User), item.Ticket, item.Period}, n) {
+				return
+			}
+		}
+		for ticket, t := range r.Items.Issued() {
+			if t.Holder != "" && !t.Revoked && !yield(AllowanceKey{Holder(t.Holder), ticket, 0}, 1) {
+				return
+			}
+		}
 	}
-	return cmp.Or(strings.Compare(k.Scope, other.Scope), cmp.Compare(k.Period, other.Period))
 }
-
-// QueueScope is the scope of the allowance that counts a user's queued orders.
-const QueueScope = "~queue"
-
-// QueueAllowance names the count of a user's queued orders.
-func QueueAllowance(user string) AllowanceKey { return AllowanceKey{User: user, Scope: QueueScope} }

@@ -76,14 +76,13 @@ func possibleOrders(e *event.Event, s *Snapshot) (list []unserved) {
 	return list
 }
 
-// wouldJumpQueue reports whether an order at position would take stock that an earlier,
-// unserved order could have.
-func (d *decider) wouldJumpQueue(items Basket, position int64) bool {
+// wouldJumpQueue reports whether a claim would take stock that an earlier, unserved order could have.
+func (d *decider) wouldJumpQueue(c claim) bool {
 	if len(d.unserved) == 0 {
 		return false
 	}
-	order := demandOf(d.event, items)
-	return slices.ContainsFunc(d.unserved, func(u unserved) bool {
-		return u.from < position && u.demand.competes(order) && u.demand.times(d.tally.leftOrUnknown) > 0
+	needs := c.demand(d.event)
+	return len(needs) > 0 && slices.ContainsFunc(d.unserved, func(u unserved) bool {
+		return u.from < c.position && u.demand.competes(needs) && u.demand.times(d.tally.leftOrUnknown) > 0
 	})
 }

@@ -19,7 +19,7 @@ func (c Cancel) decide(d *decider) Outcome {
 	r := d.Reservations[c.ID]
 	switch {
 	case r == nil && c.AllowMissing:
-		return d.save(&Reservation{ID: c.ID, State: Cancelled})
+		return d.save(&Reservation{ID: c.ID, State: Cancelled, Change: Change{Kind: CancelledChange}})
 	case r == nil:
 		return refuse(reason.NoSuchReservation(c.ID))
 	case r.State == Cancelled, r.State == Rejected:
@@ -27,15 +27,15 @@ func (c Cancel) decide(d *decider) Outcome {
 	case r.State == Confirmed, r.State == Returned:
 		return refuse(r.refusal())
 	}
-	cancelled := *r
+	cancelled := r.next(CancelledChange)
 	switch r.State {
 	case Held:
-		d.tally.give(r.User, r.Items)
+		cancelled.Change.Removed = r.Items
 	case Queued:
 		d.dequeue(r)
 		cancelled.Deadline = d.Now
 	default:
 	}
 	cancelled.State = Cancelled
-	return d.save(&cancelled)
+	return d.save(cancelled)
 }

@@ -9,7 +9,9 @@ type CancelAccepted struct {
 
 func (c CancelAccepted) decide(d *decider) Outcome {
 	if d.Reservations[c.ID] == nil {
-		return d.save(c.Order.ended(Cancelled, ""))
+		order := c.Order.reservation()
+		order.State, order.Change.Kind = Cancelled, CancelledChange
+		return d.save(order)
 	}
 	return c.Cancel.decide(d)
 }
@@ -17,8 +19,9 @@ func (c CancelAccepted) decide(d *decider) Outcome {
 // RefuseAccepted returns the refusal for any command but a [Cancel] on an order that only Redis
 // knows of.
 func RefuseAccepted(c Command, r *Reservation) error {
-	if _, ok := c.(ReturnTickets); ok {
-		return r.notConfirmed()
+	switch c.(type) {
+	case ReturnTickets, Transfer:
+		return r.notForReturn()
 	}
 	return r.refusal()
 }

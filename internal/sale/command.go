@@ -1,6 +1,11 @@
 package sale
 
-import "github.com/stockshard/stockshard/internal/event"
+import (
+	"cmp"
+	"strings"
+
+	"github.com/stockshard/stockshard/internal/event"
+)
 
 // A Command asks for a change to reservations.
 type Command interface {
@@ -20,7 +25,7 @@ type Command interface {
 	decide(d *decider) Outcome
 }
 
-// A Key names a reservation, or a user's limits, within one event.
+// A Key names a reservation, a subject's limits or a check-in, within one event.
 type Key struct {
 	Kind KeyKind
 	ID   string
@@ -35,13 +40,36 @@ const (
 	// UserKey names a user whose allowances may rise. A command that only lowers them needs no such
 	// key, because that can break no limit.
 	UserKey
+	// HolderKey does the same for a holder.
+	HolderKey
+	// CheckInKey names a check-in, which need not exist yet.
+	CheckInKey
 )
+
+func (s Subject) key() Key {
+	return Key{[...]KeyKind{UserSubject: UserKey, HolderSubject: HolderKey}[s.Kind], s.ID}
+}
 
 // reservationKeys are the keys of a command that takes nothing new.
 func reservationKeys(id string) []Key { return []Key{{ReservationKey, id}} }
 
-// orderKeys are the keys of a command that takes tickets, or a place in the queue, for a user.
-func orderKeys(id, user string) []Key { return []Key{{ReservationKey, id}, {UserKey, user}} }
+// orderKeys are the keys of a command that takes items, or a place in the queue, for a user.
+func orderKeys(id, user string, items Basket) []Key {
+	keys := []Key{{ReservationKey, id}, {UserKey, user}}
+	for _, t := range items.Issued() {
+		if t.Holder != "" {
+			keys = append(keys, Key{HolderKey, t.Holder})
+		}
+	}
+	return keys
+}
+
+// A RequestKey identifies a return or an amendment within an event.
+type RequestKey struct{ Reservation, ID string }
+
+func (k RequestKey) compare(other RequestKey) int {
+	return cmp.Or(strings.Compare(k.Reservation, other.Reservation), strings.Compare(k.ID, other.ID))
+}
 
 // A Lane groups commands by what they do to stock, so that those which need no
 // stock row never wait for one.
@@ -76,5 +104,6 @@ type Outcome struct {
 type Result struct {
 	Reservation *Reservation
 	Replayed    bool
-	Returned    Basket
+	Returned    Basket       // by a return
+	To          *Reservation // the order that a transfer made
 }

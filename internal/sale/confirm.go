@@ -22,7 +22,7 @@ func (c Confirm) decide(d *decider) Outcome {
 	case r == nil:
 		return refuse(reason.NoSuchReservation(c.ID))
 	case r.State == Held:
-		return d.sell(*r)
+		return d.sell(r.next(ConfirmedChange))
 	case r.State == Confirmed, r.State == Returned:
 		return unchanged(r)
 	case r.State == Expired && c.Reacquire:

@@ -2,8 +2,6 @@ package sale
 
 import (
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -24,7 +22,7 @@ func Decide(e *event.Event, s *Snapshot, commands []Command) Decision {
 	d := &decider{
 		event:    e,
 		Snapshot: s,
-		changed:  make(map[string]bool, len(commands)),
+		changed:  make(map[Key]bool, len(commands)),
 		tally:    newTally(e, s, len(commands)),
 		unserved: unservedOrders(e, s),
 		writes:   Writes{Stamp: s.Now},
@@ -36,8 +34,7 @@ func Decide(e *event.Event, s *Snapshot, commands []Command) Decision {
 	for _, r := range d.writes.Reservations {
 		r.UpdateTime = d.writes.Stamp
 	}
-	slices.SortFunc(d.writes.Reservations, func(a, b *Reservation) int { return strings.Compare(a.ID, b.ID) })
-	slices.SortFunc(d.writes.Returns, func(a, b *Return) int { return a.compare(b.ReturnKey) })
+	d.writes.sort()
 	d.tally.addTo(&d.writes)
 	return Decision{Outcomes: outcomes, Writes: d.writes, Shortage: d.shortage()}
 }
@@ -46,27 +43,28 @@ func Decide(e *event.Event, s *Snapshot, commands []Command) Decision {
 type decider struct {
 	event *event.Event
 	*Snapshot
-	changed  map[string]bool // by reservation
+	changed  map[Key]bool // reservations and check-ins
 	tally    *tally
 	unserved []unserved
 	current  Command // as it was given, with any wrapper around it
 	writes   Writes
 
-	shortResources, shortUsers []string
+	shortResources []string
+	shortSubjects  []Subject
 }
 
 func (d *decider) decide(c Command) Outcome {
 	d.current = c
+	if d.writes.Weight >= MaxWeight {
+		return d.later()
+	}
 	for _, key := range c.Keys() {
-		if key.Kind != ReservationKey {
-			continue
-		}
 		switch r := d.Reservations[key.ID]; {
-		case d.changed[key.ID]:
+		case d.changed[key]:
 			// A batch changes a reservation at most once. That keeps its versions consecutive,
 			// which the write relies on.
 			return d.later()
-		case r == nil:
+		case key.Kind != ReservationKey, r == nil:
 		case r.Damaged(d.event):
 			return refuse(reason.Errorf(reason.Internal, "reservation %q is damaged in the database; run an audit", r.ID))
 		case r.overdue(d.Now):
@@ -79,24 +77,42 @@ func (d *decider) decide(c Command) Outcome {
 // later puts off the current command until this batch has committed.
 func (d *decider) later() Outcome { return Outcome{Next: d.current, AfterCommit: true} }
 
-// save writes r as the next version of its reservation.
-func (d *decider) save(r *Reservation) Outcome {
-	if r.Version == 0 {
-		r.CreateTime = d.Now
-		r.Deadline = latest(r.Deadline, d.Now)
+// save writes the next versions of reservations, and all that follows from them for the stock, the allowances and the
+// serials. The command answers with the first.
+func (d *decider) save(next ...*Reservation) Outcome {
+	d.tally.apply(d.effectOf(next...))
+	for _, r := range next {
+		if r.Version == 0 {
+			r.CreateTime = d.Now
+			r.Deadline = latest(r.Deadline, d.Now)
+		}
+		r.Version++
+		d.changed[Key{ReservationKey, r.ID}] = true
+		d.writes.add(r)
 	}
-	r.Version++
-	d.writes.Stamp = latest(d.writes.Stamp, r.UpdateTime.Add(time.Microsecond))
-	d.changed[r.ID] = true
-	d.writes.Reservations = append(d.writes.Reservations, r)
-	return Outcome{Result: Result{Reservation: r}, AfterCommit: true}
+	return Outcome{Result: Result{Reservation: next[0]}, AfterCommit: true}
 }
 
-// sell writes r as confirmed.
-func (d *decider) sell(r Reservation) Outcome {
+// sell saves r as confirmed.
+func (d *decider) sell(r *Reservation) Outcome {
 	r.State, r.ConfirmTime = Confirmed, d.Now
-	return d.save(&r)
+	d.issue(r.Items)
+	return d.save(r)
 }
+
+// ErrOldFormat refuses a command until its event has been upgraded. The purchase path does that, and runs the
+// command again.
+var ErrOldFormat = reason.Errorf(reason.Overloaded, "the event's stored format is being upgraded, and this call did nothing; try again")
+
+// needFormat2 is for a command that stores something which the first release doesn't know.
+func (d *decider) needFormat2() *reason.Error {
+	if d.event.Format < event.Format2 {
+		return ErrOldFormat
+	}
+	return nil
+}
+
+func replay(r *Reservation) Outcome { return Outcome{Result: Result{Reservation: r, Replayed: true}} }
 
 func refuse(err *reason.Error) Outcome { return Outcome{Err: err} }
 

@@ -18,10 +18,9 @@ func (d *decider) expire(r *Reservation) Outcome {
 	if !d.current.Lane().MovesStock() {
 		return Outcome{Next: expireFirst{d.current}}
 	}
-	d.tally.give(r.User, r.Items)
-	expired := *r
+	expired := r.next(ExpiredChange)
 	expired.State = Expired
-	d.save(&expired)
+	d.save(expired)
 	return d.later()
 }
 

@@ -25,10 +25,10 @@ func (c Extend) decide(d *decider) Outcome {
 	case r.State != Held:
 		return refuse(r.refusal())
 	}
-	extended := *r
+	extended := r.next(ExtendedChange)
 	extended.Deadline = d.event.HoldUntil(latest(r.CreateTime, r.HoldStart), d.Now, c.HoldTTL)
 	if !extended.Deadline.After(r.Deadline) {
 		return unchanged(r)
 	}
-	return d.save(&extended)
+	return d.save(extended)
 }

@@ -6,67 +6,68 @@ import (
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/reason"
-	"github.com/stockshard/stockshard/shard"
 )
 
-// takeOrder judges a new order, direct or queued, and holds or sells it.
+// takeOrder judges a new order, direct or queued, and holds or sells it. It leaves order as it is.
 func (d *decider) takeOrder(order *Reservation, position int64) Outcome {
-	if err := CheckOrder(d.event, order.Items, d.Now); err != nil {
+	if err := d.checkNewOrder(order); err != nil {
 		return refuse(err)
 	}
-	items, outcome := d.take(order.User, order.Items, position)
-	if items == nil {
+	taken := d.holding(order)
+	claim := d.claimOf(order.Override, position, taken)
+	if order.Override {
+		if err := d.checkStalledWaiters(claim.effect); err != nil {
+			return refuse(err)
+		}
+	}
+	if outcome, ok := d.grant(claim); !ok {
 		return outcome
 	}
-	order.Items = items
 	if order.SellAtOnce {
-		return d.sell(*order)
+		return d.sell(taken)
 	}
 	if order.State == Queued {
-		order.HoldStart = d.Now
+		taken.HoldStart = d.Now
 	}
-	order.State, order.Deadline = Held, d.event.HoldUntil(d.Now, d.Now, order.HoldTTL)
+	taken.Deadline = d.event.HoldUntil(d.Now, d.Now, order.HoldTTL)
+	return d.save(taken)
+}
+
+// holding returns an order as it would be with its tickets held. The order must have passed [checkBasket].
+func (d *decider) holding(order *Reservation) *Reservation {
+	held := *order
+	held.State, held.Items, held.Change = Held, asTaken(d.event, order.Items), Change{Kind: ReservedChange}
+	return &held
+}
+
+// reject saves an order as refused, for a caller who is no longer there to be told.
+func (d *decider) reject(order *Reservation, refusal *reason.Error) Outcome {
+	order.State, order.Reason, order.Change = Rejected, refusal.Reason, Change{Kind: RejectedChange}
 	return d.save(order)
 }
 
-// take sets items aside for user, and returns them as they were taken. If it
-// can't, it returns nil and the outcome of the current command.
-func (d *decider) take(user string, items Basket, position int64) (Basket, Outcome) {
-	if d.tally.check(user, items, withBatch) != nil {
-		if err := d.tally.check(user, items, snapshotOnly); err != nil {
-			d.noteShortage(user, items, err)
-			return nil, refuse(err)
-		}
-		// Only this batch's winners are in the way. They may yet fail to commit, and stock may come
-		// back before they do. A refusal might thus never have been true, so the order is decided
-		// again in the next batch.
-		return nil, d.later()
+func (d *decider) checkNewOrder(order *Reservation) *reason.Error {
+	if order.Override {
+		return checkBasket(d.event, order.Items)
 	}
-	switch jumps := d.wouldJumpQueue(items, position); {
-	case jumps && position == behindEveryone:
-		return nil, Outcome{Next: d.moveBehindQueue()}
-	case jumps:
-		return nil, Outcome{Next: d.current, AfterCommit: !d.writes.Empty()}
-	case position == behindEveryone && d.needsLockedRow(items):
-		return nil, d.later() // The orders that can do without the row must not wait for it too.
-	}
-	return d.tally.take(user, items), Outcome{}
-}
-
-// needsLockedRow reports whether the rows that are not locked hold too little for items.
-func (d *decider) needsLockedRow(items Basket) bool {
-	return len(d.Locked) > 0 && demandOf(d.event, items).times(func(id string) int64 {
-		return max(0, shard.Total(d.Unlocked(id))-d.tally.taken[id])
-	}) == 0
+	return CheckOrder(d.event, order.Items, d.Now)
 }
 
 // CheckOrder says why the event's settings rule out a new order for items at now. It
 // looks at neither the stock nor what the buyer already has.
 func CheckOrder(e *event.Event, items Basket, now time.Time) *reason.Error {
-	if err := checkTickets(e, items); err != nil {
+	if err := checkBasket(e, items); err != nil {
 		return err
 	}
 	return cmp.Or(checkOpen(e, items, now), checkOrderSize(e, items))
+}
+
+// checkBasket says why no order can have items, whatever the time, and even with an override.
+func checkBasket(e *event.Event, items Basket) *reason.Error {
+	if err := checkTickets(e, items); err != nil {
+		return err
+	}
+	return cmp.Or(checkHolders(e, "items", items), checkIssuedCount(e, nil, items))
 }
 
 func checkTickets(e *event.Event, items Basket) *reason.Error {
@@ -95,7 +96,7 @@ func checkOpen(e *event.Event, items Basket, now time.Time) *reason.Error {
 				With("ticket_id", item.Ticket).With("sale_end_time", event.FormatTime(end))
 		}
 	}
-	if e.Paused {
+	if e.Paused && len(items) > 0 {
 		return reason.Errorf(reason.SalePaused, "the sale of event %q is paused; try again later", e.ID)
 	}
 	return nil

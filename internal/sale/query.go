@@ -8,14 +8,20 @@ import (
 
 // A Query names what a batch must read. Its lists are sorted and distinct.
 type Query struct {
-	Event        string
-	Reservations []string
-	Users        []string // the users whose allowances to read
-	Resources    []string // the resources whose stock rows to read
+	Event          string
+	Format         event.Format // the event's, which says whether its rows may have details
+	Reservations   []string
+	Users, Holders []string // whose allowances to read
+	Resources      []string // the resources whose stock rows to read
 	// Tickets lists every ticket that takes from the same stock as the batch's orders. If it is not empty,
-	// the snapshot says which of them are waited for, and whether any hold is overdue.
+	// the snapshot says which of them are waited for.
 	Tickets []string
-	Returns []ReturnKey
+	// Overdue asks whether any hold is overdue.
+	Overdue             bool
+	Returns, Amendments []RequestKey
+	Serials, CheckIns   []string
+	// Waiters asks how many orders wait for each basket, which reads all of the queue.
+	Waiters bool
 	// Subqueues asks for the first and last position of each subqueue. Only a batch that serves the
 	// queue sets it, because the cost grows with the number of different baskets.
 	Subqueues             bool
@@ -24,7 +30,7 @@ type Query struct {
 
 // QueryFor returns what [Decide] needs to know to decide commands.
 func QueryFor(e *event.Event, commands []Command) Query {
-	q := Query{Event: e.ID, Reservations: make([]string, 0, len(commands))}
+	q := Query{Event: e.ID, Format: e.Format, Reservations: make([]string, 0, len(commands))}
 	for _, c := range commands {
 		for _, key := range c.Keys() {
 			switch key.Kind {
@@ -32,18 +38,23 @@ func QueryFor(e *event.Event, commands []Command) Query {
 				q.Reservations = append(q.Reservations, key.ID)
 			case UserKey:
 				q.Users = append(q.Users, key.ID)
+			case HolderKey:
+				q.Holders = append(q.Holders, key.ID)
+			case CheckInKey:
+				q.CheckIns = append(q.CheckIns, key.ID)
 			}
 		}
 		c.reads(e, &q)
 	}
 	q.Resources = distinct(q.Resources)
 	q.Tickets = ticketsOn(e, q.Resources)
+	q.Overdue = q.Overdue || len(q.Tickets) > 0
 	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == ServeLane }) {
 		q.Resources, q.Subqueues = e.ResourceIDs(), true // All stock is read, to show which other queued orders could be served.
 	}
-	q.Reservations, q.Users = distinct(q.Reservations), distinct(q.Users)
-	slices.SortFunc(q.Returns, ReturnKey.compare)
-	q.Returns = slices.Compact(q.Returns)
+	q.Reservations, q.Users, q.Holders = distinct(q.Reservations), distinct(q.Users), distinct(q.Holders)
+	q.Serials, q.CheckIns = distinct(q.Serials), distinct(q.CheckIns)
+	q.Returns, q.Amendments = distinctBy(q.Returns, RequestKey.compare), distinctBy(q.Amendments, RequestKey.compare)
 	return q
 }
 
@@ -74,4 +85,9 @@ func ticketsOn(e *event.Event, resources []string) (tickets []string) {
 func distinct(ids []string) []string {
 	slices.Sort(ids)
 	return slices.Compact(ids)
+}
+
+func distinctBy[T comparable](list []T, compare func(a, b T) int) []T {
+	slices.SortFunc(list, compare)
+	return slices.Compact(list)
 }

@@ -76,6 +76,12 @@ func (r *Reservation) Waits() bool { return r.State == Queued && !r.Deadline.Equ
 // noWaitDeadline keeps an order that doesn't wait out of the search for overdue waiters.
 var noWaitDeadline = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// Waiters counts the orders of a subqueue.
+type Waiters struct {
+	Subqueue Subqueue
+	Orders   int64
+}
+
 // A PositionRange is the first and last position of a subqueue.
 type PositionRange struct{ First, Last int64 }
 
@@ -104,5 +110,4 @@ func saleOver(e *event.Event, items Basket, now time.Time) bool {
 // dequeue takes an order out of the queue.
 func (d *decider) dequeue(r *Reservation) {
 	d.writes.Dequeued = append(d.writes.Dequeued, r.QueueEntry())
-	d.tally.count(allowanceUse{AllowanceKey: QueueAllowance(r.User), given: 1})
 }

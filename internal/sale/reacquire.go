@@ -6,7 +6,7 @@ import "github.com/stockshard/stockshard/internal/event"
 // Confirm saw, and so knows which stock and allowances to read.
 type reacquire struct{ seen *Reservation }
 
-func (c reacquire) Keys() []Key                    { return orderKeys(c.seen.ID, c.seen.User) }
+func (c reacquire) Keys() []Key                    { return orderKeys(c.seen.ID, c.seen.User, c.seen.Items) }
 func (reacquire) Lane() Lane                       { return TakeLane }
 func (c reacquire) reads(e *event.Event, q *Query) { q.addTake(e, c.seen.Items) }
 
@@ -15,14 +15,15 @@ func (c reacquire) decide(d *decider) Outcome {
 	if r == nil || r.Version != c.seen.Version || !r.CreateTime.Equal(c.seen.CreateTime) {
 		return Confirm{ID: c.seen.ID, Reacquire: true}.decide(d)
 	}
-	if err := checkTickets(d.event, r.Items); err != nil {
+	items := r.Items.Merged() // All are taken from today's release.
+	if err := checkBasket(d.event, items); err != nil {
 		return refuse(err)
 	}
-	items, outcome := d.take(r.User, r.Items, positionOf(d.current))
-	if items == nil {
+	sold := r.next(ConfirmedChange)
+	sold.State, sold.Items = Confirmed, asTaken(d.event, items)
+	if outcome, ok := d.grant(d.claimOf(r.Override, positionOf(d.current), sold)); !ok {
 		return outcome
 	}
-	sold := *r
-	sold.Items = items
+	sold.Change.Added = sold.Items
 	return d.sell(sold)
 }

@@ -44,8 +44,58 @@ type Reservation struct {
 	HoldStart time.Time
 	Reason    reason.Reason // why it was rejected
 
-	// Unreadable marks a stored row whose items could not be parsed.
+	Details
+	// Change is set on a version that a batch has just made, or that comes from the feed.
+	Change Change
+
+	// Unreadable marks a stored row whose items or details could not be parsed.
 	Unreadable bool
+}
+
+// Details are what only some orders have. Their JSON is a stored format.
+type Details struct {
+	Override bool     `json:"override,omitempty"`
+	Metadata Metadata `json:"metadata,omitempty"`
+	// From is the reservation whose transfer made this one.
+	From string `json:"from,omitempty"`
+	// Asked is the basket of the request that made the order. It is kept only if Items no longer shows it.
+	Asked Basket `json:"asked,omitempty"`
+}
+
+// Empty reports whether none of the details is set.
+func (d Details) Empty() bool {
+	return !d.Override && len(d.Metadata) == 0 && d.From == "" && len(d.Asked) == 0
+}
+
+// next returns a copy that can be changed, and saved as the next version.
+func (r *Reservation) next(kind ChangeKind) *Reservation {
+	next := *r
+	next.Items, next.Change = r.Items.clone(), Change{Kind: kind}
+	return &next
+}
+
+// asked returns the basket of the request that made the order.
+func (r *Reservation) asked() Basket {
+	if r.Asked != nil {
+		return r.Asked
+	}
+	asked := make(Basket, len(r.Items))
+	for i, item := range r.Items {
+		asked[i] = Item{Ticket: item.Ticket, Quantity: item.Quantity}
+		for _, t := range item.Issued {
+			if t.Holder != "" {
+				asked[i].Issued = append(asked[i].Issued, IssuedTicket{Holder: t.Holder})
+			}
+		}
+	}
+	return asked
+}
+
+// endIfEmpty makes a sale RETURNED once it has no tickets left.
+func (r *Reservation) endIfEmpty() {
+	if len(r.Items.Kept()) == 0 {
+		r.State = Returned
+	}
 }
 
 func (r *Reservation) overdue(now time.Time) bool {
@@ -59,20 +109,34 @@ func (r *Reservation) Damaged(e *event.Event) bool {
 		if e.Ticket(item.Ticket) == nil && (reason.CheckName("", item.Ticket) != nil || (r.Live() && item.Kept() > 0)) {
 			return true
 		}
-		return item.Quantity < 1 || item.Returned < 0 || item.Kept() < 0
+		return !item.possible()
 	})
+}
+
+func (i Item) possible() bool {
+	var revoked int64
+	for _, t := range i.Issued {
+		if t.Revoked {
+			revoked++
+		}
+	}
+	return i.Quantity >= 1 && i.Kept() >= 0 && min(i.Transferred, i.WrittenOff) >= 0 && i.Transferred+i.WrittenOff <= i.Returned &&
+		(len(i.Issued) == 0 || int64(len(i.Issued)) == i.Quantity && revoked == i.Returned)
 }
 
 // IsNew reports whether this is the reservation's first version.
 func (r *Reservation) IsNew() bool { return r.Version == 1 }
 
-// Final reports whether the reservation can never change again.
+// Final reports whether the reservation can never change again, except by an erasure or a purge.
 func (r *Reservation) Final() bool {
 	return r.State == Cancelled || r.State == Rejected || r.State == Returned
 }
 
 // Live reports whether the reservation's unreturned tickets count as taken.
 func (r *Reservation) Live() bool { return r.State == Held || r.State == Confirmed }
+
+// hasTaken reports whether the order took its tickets, and has not given them up unsold.
+func (r *Reservation) hasTaken() bool { return r.Live() || r.State == Returned }
 
 // refusal returns the error for a command that needs a hold, when the reservation is in another
 // state.
@@ -91,7 +155,15 @@ func (r *Reservation) refusal() *reason.Error {
 	return err.With("state", string(r.State))
 }
 
-func (r *Reservation) notConfirmed() *reason.Error {
-	return reason.Errorf(reason.NotConfirmed, "reservation %q is %s; only a sale can be returned", r.ID, r.State).
+// notForReturn returns the error for a return or a transfer, when the reservation is not CONFIRMED.
+func (r *Reservation) notForReturn() *reason.Error {
+	if r.State == Returned {
+		return r.nothingLeft()
+	}
+	return reason.Errorf(reason.NotConfirmed, "reservation %q is %s; only a sale can be returned or transferred", r.ID, r.State).
 		With("state", string(r.State))
+}
+
+func (r *Reservation) nothingLeft() *reason.Error {
+	return reason.Errorf(reason.ReturnExceedsSold, "every ticket of reservation %q has been returned", r.ID)
 }

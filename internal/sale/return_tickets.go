@@ -1,9 +1,7 @@
 package sale
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -12,19 +10,30 @@ import (
 
 // ReturnTickets puts sold tickets back.
 type ReturnTickets struct {
-	ReturnKey
-	Items Basket // nil means all that the buyer still has
+	RequestKey
+	Items    Basket // nil means all that the buyer still has
+	WriteOff bool   // the tickets lapse, and don't go back on sale
+}
+
+// A Return records tickets that were put back after their sale.
+type Return struct {
+	RequestKey
+	All, WriteOff bool
+	Items         Basket // with serials, but no holders, so that an erasure need not look here
+	Time          time.Time
 }
 
 func (c ReturnTickets) Keys() []Key                    { return reservationKeys(c.Reservation) }
 func (ReturnTickets) Lane() Lane                       { return GiveLane }
-func (c ReturnTickets) reads(_ *event.Event, q *Query) { q.Returns = append(q.Returns, c.ReturnKey) }
+func (c ReturnTickets) reads(_ *event.Event, q *Query) { q.Returns = append(q.Returns, c.RequestKey) }
 
 func (c ReturnTickets) decide(d *decider) Outcome {
-	r := d.Reservations[c.Reservation]
-	all, earlier := c.Items == nil, d.Returns[c.ReturnKey]
-	if r != nil && earlier != nil && earlier.All == all && (all || earlier.Items.sameOrder(c.Items)) {
+	r, earlier := d.Reservations[c.Reservation], d.Returns[c.RequestKey]
+	if r != nil && earlier != nil && c.repeats(earlier) {
 		return Outcome{Result: Result{Reservation: r, Returned: earlier.Items, Replayed: true}}
+	}
+	if err := d.needFormat2(); err != nil && c.WriteOff {
+		return refuse(err)
 	}
 	if err := checkTickets(d.event, c.Items); err != nil {
 		return refuse(err)
@@ -33,55 +42,48 @@ func (c ReturnTickets) decide(d *decider) Outcome {
 	case r == nil:
 		return refuse(reason.NoSuchReservation(c.Reservation))
 	case earlier != nil:
-		return refuse(reason.Errorf(reason.IDReused, "return %q exists with other items; a new return needs a new id", c.ID).
+		return refuse(reason.Errorf(reason.IDReused, "return %q exists with other items or write_off; a new return needs a new id", c.ID).
 			With("return_id", c.ID))
-	case r.State == Returned:
-		return refuse(reason.Errorf(reason.ReturnExceedsSold, "every ticket of reservation %q has been returned", r.ID))
 	case r.State != Confirmed:
-		return refuse(r.notConfirmed())
+		return refuse(r.notForReturn())
 	}
 	return c.putBack(d, r)
 }
 
+// repeats reports whether c asks for what a return did. A line that names no serials stands for any.
+func (c ReturnTickets) repeats(earlier *Return) bool {
+	if earlier.All != (c.Items == nil) || earlier.WriteOff != c.WriteOff {
+		return false
+	}
+	done := earlier.Items.Merged()
+	return earlier.All || done.same(c.Items, 0) && !slices.ContainsFunc(c.Items, func(line Item) bool {
+		return line.naming() != 0 && !slices.Equal(line.names(BySerial), done.Find(line.Ticket).names(BySerial))
+	})
+}
+
 // putBack returns tickets of a confirmed reservation, if it still has them.
 func (c ReturnTickets) putBack(d *decider, r *Reservation) Outcome {
-	all, items := c.Items == nil, slices.Clone(c.Items)
-	if all {
-		items = r.Items.Kept()
+	next, how, lines := r.next(ReturnedChange), returned, c.Items
+	if c.WriteOff {
+		next.Change.Kind, how = WrittenOffChange, writtenOff
 	}
-	after := *r
-	after.Items = slices.Clone(r.Items)
-	for i, item := range items {
-		sold := cmp.Or(after.Items.Find(item.Ticket), &Item{})
-		if item.Quantity > sold.Kept() {
-			return refuse(reason.Errorf(reason.ReturnExceedsSold,
-				"reservation %q has %d of ticket %q to return, not %d", r.ID, sold.Kept(), item.Ticket, item.Quantity).
-				With("ticket_id", item.Ticket).WithCount("returnable", sold.Kept()))
+	if c.Items == nil {
+		for _, item := range r.Items.Kept().Merged() {
+			lines = append(lines, Item{Ticket: item.Ticket, Quantity: item.Quantity})
 		}
-		sold.Returned += item.Quantity
-		items[i].Period = sold.Period
 	}
-	if len(after.Items.Kept()) == 0 {
-		after.State = Returned
+	var err *reason.Error
+	if next.Change.Removed, err = remove(next, "items", lines, how); err != nil {
+		return refuse(err)
 	}
-	d.tally.give(r.User, items)
-	d.writes.Returns = append(d.writes.Returns, &Return{ReturnKey: c.ReturnKey, All: all, Items: items, Time: d.Now})
-	outcome := d.save(&after)
-	outcome.Returned = items
+	next.endIfEmpty()
+	record := &Return{RequestKey: c.RequestKey, All: c.Items == nil, WriteOff: c.WriteOff, Items: next.Change.Removed.clone(), Time: d.Now}
+	for _, t := range record.Items.Issued() {
+		t.Holder = ""
+	}
+	d.writes.Returns = append(d.writes.Returns, record)
+	d.writes.HoldsFence = d.writes.HoldsFence || c.WriteOff // The settings say whose ledgers the tickets lapse in.
+	outcome := d.save(next)
+	outcome.Returned = record.Items
 	return outcome
-}
-
-// A ReturnKey identifies a return within an event.
-type ReturnKey struct{ Reservation, ID string }
-
-// A Return records tickets that were put back after their sale.
-type Return struct {
-	ReturnKey
-	All   bool
-	Items Basket
-	Time  time.Time
-}
-
-func (k ReturnKey) compare(other ReturnKey) int {
-	return cmp.Or(strings.Compare(k.Reservation, other.Reservation), strings.Compare(k.ID, other.ID))
 }

@@ -9,21 +9,21 @@ import (
 // can't have them, it is rejected, unless it may go on waiting.
 type serveOrder struct{ QueuedOrder }
 
-func (c serveOrder) Keys() []Key                    { return orderKeys(c.Reservation, c.User) }
+func (c serveOrder) Keys() []Key                    { return orderKeys(c.Reservation, c.User, c.Items) }
 func (serveOrder) Lane() Lane                       { return ServeLane }
 func (c serveOrder) reads(e *event.Event, q *Query) { q.addTake(e, c.Items) }
 
 func (c serveOrder) decide(d *decider) Outcome {
 	r := d.Reservations[c.Reservation]
-	if r == nil || r.State != Queued || r.User != c.User || !r.Items.sameOrder(c.Items) {
+	if r == nil || r.State != Queued || r.User != c.User || !r.Items.same(c.Items, ByHolder) {
 		return unchanged(r) // Another replica got there first.
 	}
 	order := *r
 	order.Deadline = d.Now // A hold replaces this.
 	outcome := d.takeOrder(&order, r.Position)
 	switch refusal := outcome.refusal(); {
-	case outcome.Next != nil:
-		if d.tally.check(r.User, r.Items, withBatch) == nil {
+	case outcome.Next != nil: // The order has passed checkBasket.
+		if claim := d.claimOf(false, r.Position, d.holding(r)); d.tally.check(claim.effect, claim.limits, withBatch) == nil {
 			// There is stock for this order, but an earlier one must be served first. Later orders
 			// must not pass it meanwhile.
 			d.unserved = append(d.unserved, unserved{demandOf(d.event, r.Items), r.Position})
@@ -33,8 +33,7 @@ func (c serveOrder) decide(d *decider) Outcome {
 	case r.Waits() && d.Now.Before(r.Deadline) && worthWaitingOut(refusal.Reason) && !saleOver(d.event, r.Items, d.Now):
 		return unchanged(r)
 	default:
-		order.State, order.Reason = Rejected, refusal.Reason
-		outcome = d.save(&order)
+		outcome = d.reject(&order, refusal)
 	}
 	d.dequeue(r)
 	return outcome

@@ -1,40 +1,40 @@
 package sale
 
-import (
-	"slices"
+import "slices"
 
-	"github.com/stockshard/stockshard/internal/reason"
-)
-
-// A Shortage lists the tickets that take from stock which a batch found too low, and the users that it
-// found at their limit. Expiring an overdue hold of any of them might let a refused order succeed. Its
+// A Shortage lists the tickets that take from stock which a batch found too low, and the subjects that it
+// found at a limit. Expiring an overdue hold of any of them might let a refused order succeed. Its
 // lists are sorted and distinct.
-type Shortage struct{ Tickets, Users []string }
-
-// Empty reports whether s lists no ticket and no user.
-func (s Shortage) Empty() bool { return len(s.Tickets)+len(s.Users) == 0 }
-
-// Within reports whether every ticket and user of s is also in other.
-func (s Shortage) Within(other Shortage) bool {
-	within := func(some, all []string) bool { return len(distinct(slices.Concat(some, all))) == len(all) }
-	return within(s.Tickets, other.Tickets) && within(s.Users, other.Users)
+type Shortage struct {
+	Tickets  []string
+	Subjects []Subject
 }
 
-// noteShortage records a refusal that an overdue hold may have caused.
-func (d *decider) noteShortage(user string, items Basket, refusal *reason.Error) {
-	switch {
-	case !d.Overdue:
-	case refusal.Reason == reason.UserLimit:
-		d.shortUsers = append(d.shortUsers, user)
-	default:
-		for id, units := range demandOf(d.event, items) {
-			if d.tally.stock[id] < units {
-				d.shortResources = append(d.shortResources, id)
-			}
+// Empty reports whether s lists no ticket and no subject.
+func (s Shortage) Empty() bool { return len(s.Tickets)+len(s.Subjects) == 0 }
+
+// Within reports whether every ticket and subject of s is also in other.
+func (s Shortage) Within(other Shortage) bool {
+	return len(distinct(slices.Concat(s.Tickets, other.Tickets))) == len(other.Tickets) &&
+		len(distinctBy(slices.Concat(s.Subjects, other.Subjects), Subject.Compare)) == len(other.Subjects)
+}
+
+// noteShortage records why a claim was refused, if an overdue hold may be the cause.
+func (d *decider) noteShortage(c claim) {
+	if !d.Overdue {
+		return
+	}
+	if broken, err := d.tally.checkLimits(c.effect, c.limits, snapshotOnly); err != nil {
+		d.shortSubjects = append(d.shortSubjects, broken.subject)
+		return
+	}
+	for id, units := range c.demand(d.event) {
+		if d.tally.stock[id] < units {
+			d.shortResources = append(d.shortResources, id)
 		}
 	}
 }
 
 func (d *decider) shortage() Shortage {
-	return Shortage{Tickets: ticketsOn(d.event, distinct(d.shortResources)), Users: distinct(d.shortUsers)}
+	return Shortage{Tickets: ticketsOn(d.event, distinct(d.shortResources)), Subjects: distinctBy(d.shortSubjects, Subject.Compare)}
 }

@@ -14,9 +14,12 @@ type Snapshot struct {
 	Now          time.Time
 	Fence        int64                  // the event's, or 0 if it is gone
 	Stock        map[string][]shard.Row // by resource, in row order
-	Allowances   map[string][]Allowance // by user
+	Allowances   map[Subject][]Allowance
 	Reservations map[string]*Reservation
-	Returns      map[ReturnKey]*Return
+	Returns      map[RequestKey]*Return
+	Amendments   map[RequestKey]*Amendment
+	Serials      map[Serial]string  // each one's reservation
+	CheckIns     map[string]CheckIn // by id
 	// Overdue says that the event may have holds that are well past their deadline, and not yet expired.
 	Overdue bool
 
@@ -26,14 +29,16 @@ type Snapshot struct {
 	Unlisted  bool
 	// Subqueues is nil unless the query asked for it.
 	Subqueues             map[Subqueue]PositionRange
+	Waiters               []Waiters
 	QueueEnd, QueueLength int64 // the last position, and the number of orders
 
 	// Front is the part of the queue that the batch serves, if any.
 	Front *QueueFront
 	// Locked has the stock rows that another transaction is keeping locked.
 	Locked map[StockRow]bool
-	// Rand is the rules' only source of randomness.
-	Rand *rand.Rand
+	// These are the rules' only sources of randomness. Nobody must be able to guess a serial.
+	Rand      *rand.Rand
+	NewSerial func() Serial
 }
 
 // A StockRow names one row of an event's stock.
@@ -64,13 +69,20 @@ func (s *Snapshot) Unlocked(resource string) []shard.Row {
 // assumption was wrong. until is the latest time at which the batch may be written. Only Reserve
 // qualifies, so a new kind of command reads first unless it is added here.
 func GuardsSuffice(e *event.Event, commands []Command, until time.Time) bool {
-	// The guard of the event's limit per user is worked out from the user's allowances, so it needs the read.
+	// The guard of a limit over several tickets is worked out from the subject's allowances, so it needs the read.
 	// No guard notices that a release has fallen due, or that a sale has ended.
 	if e.PerUserLimit > 0 || e.ReleaseDue(until) {
 		return false
 	}
 	return !slices.ContainsFunc(commands, func(c Command) bool {
 		order, ok := c.(*Reserve)
-		return !ok || saleOver(e, order.Items, until)
+		return !ok || order.Override || saleOver(e, order.Items, until) || underPoolLimit(e, order.Items)
+	})
+}
+
+// underPoolLimit reports whether a pool's limit covers any of the items, which must exist.
+func underPoolLimit(e *event.Event, items Basket) bool {
+	return slices.ContainsFunc(items, func(item Item) bool {
+		return slices.ContainsFunc(e.Ticket(item.Ticket).Draws, func(d event.Draw) bool { return e.Pool(d.Pool).Limited() })
 	})
 }

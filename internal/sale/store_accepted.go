@@ -32,11 +32,6 @@ func (c *StoreAccepted) decide(d *decider) Outcome {
 	case c.WaitTTL > 0 && worthWaitingOut(refusal.Reason):
 		return Outcome{Next: &Submit{Reserve: c.Reserve, WaitTTL: c.WaitTTL}}
 	default:
-		return d.save(c.ended(Rejected, refusal.Reason))
+		return d.reject(c.reservation(), refusal)
 	}
-}
-
-// ended returns the order as one that never got its tickets.
-func (c *Reserve) ended(state State, why reason.Reason) *Reservation {
-	return &Reservation{ID: c.ID, User: c.User, Items: c.Items, SellAtOnce: c.SellAtOnce, State: state, Reason: why}
 }

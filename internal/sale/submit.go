@@ -1,6 +1,7 @@
 package sale
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -43,7 +44,7 @@ func (c *Submit) decide(d *decider) Outcome {
 	if r := d.Reservations[c.ID]; r != nil {
 		return c.repeat(d.event, r)
 	}
-	if err := checkTickets(d.event, c.Items); err != nil {
+	if err := cmp.Or(c.checkFormat(d), checkBasket(d.event, c.Items)); err != nil {
 		return refuse(err)
 	}
 	if d.checkRoom(c.User, withBatch) != nil {
@@ -54,8 +55,8 @@ func (c *Submit) decide(d *decider) Outcome {
 	}
 
 	order := c.reservation()
-	order.State, order.Deadline = Queued, noWaitDeadline
-	if c.WaitTTL > 0 && d.worthWaiting(c.User, c.Items) {
+	order.State, order.Deadline, order.Change.Kind = Queued, noWaitDeadline, QueuedChange
+	if c.WaitTTL > 0 && d.worthWaiting(order) {
 		order.Deadline = d.Now.Add(c.WaitTTL).Truncate(time.Microsecond)
 	}
 	if c.WaitTTL > 0 && shuffles(d.event, c.Items, d.Now) {
@@ -65,7 +66,8 @@ func (c *Submit) decide(d *decider) Outcome {
 	}
 	outcome := d.save(order)
 	d.writes.Enqueued = append(d.writes.Enqueued, order.QueueEntry())
-	d.tally.count(allowanceUse{AllowanceKey: QueueAllowance(c.User), taken: 1, limit: d.event.UserQueueBound()})
+	queued := QueueAllowance(c.User)
+	d.tally.use(queued).room = d.event.UserQueueBound() - d.tally.used(queued, withBatch)
 	return outcome
 }
 
@@ -77,7 +79,7 @@ func (d *decider) checkRoom(user string, v view) *reason.Error {
 		length += int64(len(d.writes.Enqueued))
 	}
 	var err *reason.Error
-	mine := d.tally.used(user, v, func(k AllowanceKey) bool { return k.Scope == QueueScope })
+	mine := d.tally.used(QueueAllowance(user), v)
 	if limit := d.event.UserQueueBound(); mine >= limit {
 		err = reason.Errorf(reason.QueueFull, "this user has reached the limit of %d in line; wait for an order, or cancel one", limit).
 			With("scope", "user").WithCount("limit", limit)
@@ -94,15 +96,17 @@ func (d *decider) checkRoom(user string, v view) *reason.Error {
 // worthWaiting reports whether an order lacks nothing but stock, or the opening of the sale. If
 // anything else is in its way, it doesn't become a waiter, and is rejected when the queue is next
 // served.
-func (d *decider) worthWaiting(user string, items Basket) bool {
-	if err := checkOpen(d.event, items, d.Now); err != nil && err.Reason != reason.SaleNotStarted {
+func (d *decider) worthWaiting(order *Reservation) bool {
+	if err := checkOpen(d.event, order.Items, d.Now); err != nil && err.Reason != reason.SaleNotStarted {
 		return false
 	}
-	if checkOrderSize(d.event, items) != nil {
+	if checkOrderSize(d.event, order.Items) != nil {
 		return false
 	}
+	claim := d.claimOf(false, behindEveryone, d.holding(order))
+	_, overLimit := d.tally.checkLimits(claim.effect, claim.limits, snapshotOnly)
 	// A release that is due starts the daily limits afresh.
-	return d.event.ReleaseDue(d.Now) || d.tally.checkLimits(user, items, snapshotOnly) == nil
+	return d.event.ReleaseDue(d.Now) || overLimit == nil
 }
 
 // shuffles reports whether an order sent now gets a random position.

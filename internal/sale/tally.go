@@ -10,24 +10,29 @@ import (
 )
 
 // A tally tracks the stock and allowances that one batch takes and gives back. What a batch gives
-// back is not offered to its own orders, but only to those of later batches.
+// back is not offered to its other orders, but only to those of later batches.
 type tally struct {
 	event      *event.Event
-	allowances map[string][]Allowance // as read
-	stock      map[string]int64       // as read
+	allowances map[Subject][]Allowance // as read
+	stock      map[string]int64        // as read
 
 	taken     map[string]int64 // by resource
 	net       map[string]int64 // by resource
 	fromShare map[string]int64 // by resource
-	uses      map[string][]allowanceUse
+	uses      map[Subject][]allowanceUse
 	lapses    []event.Entry
 }
 
 // An allowanceUse is the batch's effect on one allowance.
 type allowanceUse struct {
 	AllowanceKey
-	taken, given, limit int64
+	taken, given int64
+	// room is how much other batches may add before a limit that this batch has relied on would be broken.
+	room int64
 }
+
+// unlimited is the room of an allowance that guards no limit.
+const unlimited = math.MaxInt64
 
 // A view says whether a check counts what the batch has taken so far.
 type view bool
@@ -45,62 +50,47 @@ func newTally(e *event.Event, s *Snapshot, commands int) *tally {
 		taken:      make(map[string]int64),
 		net:        make(map[string]int64),
 		fromShare:  make(map[string]int64),
-		uses:       make(map[string][]allowanceUse, commands),
+		uses:       make(map[Subject][]allowanceUse, commands),
 	}
 }
 
-// check says why user can't take items, all of which must exist.
-func (t *tally) check(user string, items Basket, v view) *reason.Error {
-	if err := t.checkLimits(user, items, v); err != nil {
+// check says why the limits or the stock rule out an effect.
+func (t *tally) check(ef effect, limits []limit, v view) *reason.Error {
+	if _, err := t.checkLimits(ef, limits, v); err != nil {
 		return err
 	}
-	return t.checkStock(items, v)
+	return t.checkStock(ef, v)
 }
 
-func (t *tally) checkLimits(user string, items Basket, v view) *reason.Error {
-	var counted int64
-	for _, item := range items {
-		ticket := t.event.Ticket(item.Ticket)
-		for key, limit := range limitsOf(t.event, user, ticket) {
-			if limit == 0 {
-				continue
-			}
-			if used := t.used(user, v, func(k AllowanceKey) bool { return k == key }); used+item.Quantity > limit {
-				per := "user"
-				if key.Period != 0 {
-					per = "user and release"
-				}
-				return reason.Errorf(reason.UserLimit, "ticket %q is limited to %d per %s; this user has %d and asks for %d",
-					ticket.ID, limit, per, used, item.Quantity).
-					With("ticket_id", ticket.ID).WithCount("limit", limit).WithCount("used", used)
-			}
-		}
-		if !ticket.Exempt {
-			counted += item.Quantity
+// checkLimits returns the first of the limits that an effect would break, and the refusal.
+func (t *tally) checkLimits(ef effect, limits []limit, v view) (limit, *reason.Error) {
+	for _, l := range limits {
+		if rise, used := l.rise(t.event, ef), t.usedUnder(l, v); rise > 0 && used+rise > l.most {
+			return l, l.refusal(used, rise)
 		}
 	}
-	if limit := t.event.PerUserLimit; limit > 0 && counted > 0 {
-		if used := t.used(user, v, t.inEventLimit); used+counted > limit {
-			return reason.Errorf(reason.UserLimit, "the event is limited to %d tickets per user; this user has %d and asks for %d",
-				limit, used, counted).WithCount("limit", limit).WithCount("used", used)
-		}
-	}
-	return nil
+	return limit{}, nil
 }
 
-func (t *tally) checkStock(items Basket, v view) *reason.Error {
-	// Lines of one basket may draw on the same pool.
+func (t *tally) checkStock(ef effect, v view) *reason.Error {
+	// Lines of one basket may draw on the same pool, and an amendment may use what it gives back itself.
 	wanted := make(map[string]int64)
+	for id, units := range ef.moves(t.event) {
+		wanted[id] += min(0, units)
+	}
 	left := func(id string) int64 {
 		if v == withBatch {
 			return t.stock[id] - wanted[id] - t.taken[id]
 		}
 		return t.stock[id] - wanted[id]
 	}
-	for _, item := range items {
-		ticket := t.event.Ticket(item.Ticket)
-		if available, scarcest := ticket.Available(left); available < item.Quantity {
-			err := reason.Errorf(reason.SoldOut, "ticket %q has %d left, and the order asks for %d", ticket.ID, available, item.Quantity).
+	for _, c := range ef.tickets {
+		if c.taken < 0 {
+			continue
+		}
+		ticket := t.event.Ticket(c.ticket)
+		if available, scarcest := ticket.Available(left); available < c.taken {
+			err := reason.Errorf(reason.SoldOut, "ticket %q has %d left, and the order asks for %d", ticket.ID, available, c.taken).
 				With("ticket_id", ticket.ID).WithCount("available", available)
 			if scarcest != ticket.ID {
 				return err.With("pool_id", scarcest)
@@ -108,7 +98,7 @@ func (t *tally) checkStock(items Basket, v view) *reason.Error {
 			return err
 		}
 		for id, units := range ticket.Resources {
-			wanted[id] += units * item.Quantity
+			wanted[id] += units * c.taken
 		}
 	}
 	return nil
@@ -124,21 +114,23 @@ func (t *tally) leftOrUnknown(resource string) int64 {
 	return units - t.taken[resource]
 }
 
-// inEventLimit reports whether an allowance counts toward the event's limit.
-func (t *tally) inEventLimit(k AllowanceKey) bool {
-	ticket := t.event.Ticket(k.Scope)
-	return ticket != nil && !ticket.Exempt && k.Period == 0
+func (t *tally) usedUnder(l limit, v view) int64 {
+	return t.sum(l.subject, v, func(key AllowanceKey) bool { return l.covers(t.event, key) })
 }
 
-// used sums the user's allowances that match.
-func (t *tally) used(user string, v view, match func(AllowanceKey) bool) (used int64) {
-	for _, a := range t.allowances[user] {
+func (t *tally) used(key AllowanceKey, v view) int64 {
+	return t.sum(key.Subject, v, func(other AllowanceKey) bool { return other == key })
+}
+
+// sum adds up those of a subject's allowances that match.
+func (t *tally) sum(subject Subject, v view, match func(AllowanceKey) bool) (used int64) {
+	for _, a := range t.allowances[subject] {
 		if match(a.AllowanceKey) {
 			used += a.Used
 		}
 	}
 	if v == withBatch {
-		for _, u := range t.uses[user] {
+		for _, u := range t.uses[subject] {
 			if match(u.AllowanceKey) {
 				used += u.taken
 			}
@@ -147,27 +139,53 @@ func (t *tally) used(user string, v view, match func(AllowanceKey) bool) (used i
 	return used
 }
 
-// take records items that have passed check, and returns them with their periods.
-func (t *tally) take(user string, items Basket) Basket {
-	taken := slices.Clone(items)
-	for i, item := range items {
-		ticket := t.event.Ticket(item.Ticket)
-		taken[i].Period = t.event.Releases[ticket.ID].Day
-		for id, units := range ticket.Resources {
-			t.taken[id] += units * item.Quantity
-			t.net[id] -= units * item.Quantity
+// guard has the database enforce the limits on an effect that has passed check, and has yet to be applied.
+func (t *tally) guard(ef effect, limits []limit) {
+	counted := make(map[Subject]int64) // what this effect has added to each subject's GuardScope
+	for _, l := range limits {
+		rise := l.rise(t.event, ef)
+		if rise <= 0 {
+			continue
 		}
-		for key, limit := range limitsOf(t.event, user, ticket) {
-			t.count(allowanceUse{AllowanceKey: key, taken: item.Quantity, limit: limit})
-		}
-		if t.event.PerUserLimit > 0 && !ticket.Exempt {
-			key := AllowanceKey{User: user, Scope: EventScope}
-			count := t.used(user, snapshotOnly, func(k AllowanceKey) bool { return k == key })
-			room := t.event.PerUserLimit - t.used(user, snapshotOnly, t.inEventLimit)
-			t.count(allowanceUse{AllowanceKey: key, taken: item.Quantity, limit: count + room})
+		use := t.use(l.guard())
+		use.room = min(use.room, l.most-t.usedUnder(l, withBatch)-rise)
+		if more := rise - counted[l.subject]; use.Scope == GuardScope && more > 0 {
+			use.taken, counted[l.subject] = use.taken+more, rise
 		}
 	}
-	return taken
+}
+
+// apply records an effect.
+func (t *tally) apply(ef effect) {
+	for _, c := range ef.counts {
+		use := t.use(c.AllowanceKey)
+		use.taken, use.given = use.taken+max(0, c.n), use.given+max(0, -c.n)
+	}
+	needs := make(map[string]int64)
+	for id, units := range ef.moves(t.event) {
+		needs[id] += units
+	}
+	for id, units := range needs {
+		if units != 0 {
+			t.taken[id] += max(0, units)
+			t.net[id] -= units
+		}
+	}
+	for _, c := range ef.tickets {
+		t.addLapses(c)
+	}
+}
+
+func (t *tally) addLapses(c ticketChange) {
+	for id, units := range t.event.Ticket(c.ticket).Resources {
+		entry := event.Entry{Resource: id, Kind: event.LapseEntry, Units: units * c.lapsed(t.event, id)}
+		if id == c.ticket && c.closed(t.event) {
+			entry.Period = c.period // A write-off has none, because mending takes the day of a lapse to have closed.
+		}
+		if entry.Units > 0 {
+			t.lapses = append(t.lapses, entry)
+		}
+	}
 }
 
 // preferShare marks items that were just taken as ones that Redis had deducted.
@@ -177,41 +195,27 @@ func (t *tally) preferShare(items Basket) {
 	}
 }
 
-// give records that items come back from user.
-func (t *tally) give(user string, items Basket) {
-	for _, item := range items {
-		ticket := t.event.Ticket(item.Ticket)
-		for id, units := range ticket.Resources {
-			if id == ticket.ID && item.Lapses(t.event) {
-				t.lapses = append(t.lapses, event.Entry{Resource: id, Kind: event.LapseEntry, Period: item.Period, Units: item.Quantity})
-			} else {
-				t.net[id] += units * item.Quantity
-			}
-		}
-		for key := range item.Allowances(user) {
-			t.count(allowanceUse{AllowanceKey: key, given: item.Quantity})
-		}
-	}
-}
-
-func (t *tally) count(u allowanceUse) {
-	uses := t.uses[u.User]
-	i := slices.IndexFunc(uses, func(other allowanceUse) bool { return other.AllowanceKey == u.AllowanceKey })
+// use returns the batch's use of an allowance. The result is valid until the next call.
+func (t *tally) use(key AllowanceKey) *allowanceUse {
+	uses := t.uses[key.Subject]
+	i := slices.IndexFunc(uses, func(u allowanceUse) bool { return u.AllowanceKey == key })
 	if i < 0 {
-		t.uses[u.User] = append(uses, u)
-		return
+		i, uses = len(uses), append(uses, allowanceUse{AllowanceKey: key, room: unlimited})
+		t.uses[key.Subject] = uses
 	}
-	uses[i].taken += u.taken
-	uses[i].given += u.given
-	uses[i].limit = max(uses[i].limit, u.limit)
+	return &uses[i]
 }
 
 func (t *tally) addTo(w *Writes) {
 	w.Allowances = slices.Grow(w.Allowances, len(t.uses))
 	for _, uses := range t.uses {
 		for _, u := range uses {
-			if u.taken != u.given {
-				w.Allowances = append(w.Allowances, AllowanceChange{u.AllowanceKey, u.taken - u.given, u.limit})
+			change := AllowanceChange{AllowanceKey: u.AllowanceKey, Units: u.taken - u.given}
+			if u.room != unlimited {
+				change.Cap = t.used(u.AllowanceKey, withBatch) + u.room
+			}
+			if change.Units != 0 {
+				w.Allowances = append(w.Allowances, change)
 			}
 		}
 	}

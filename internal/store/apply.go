@@ -11,13 +11,18 @@ import (
 
 // Apply creates, updates or mends an event. With dryRun it only says what would change.
 func (s *Store) Apply(ctx context.Context, want *event.Declaration, actor string, dryRun bool) (*event.Draft, error) {
+	unlocked, err := s.unlockedFormat(ctx)
+	if err != nil {
+		return nil, err
+	}
 	ed := edit{eventID: want.ID, actor: actor, action: event.ActionApply, change: func(tx *gorm.DB, d *event.Draft) error {
+		d.Unlocked = unlocked
 		if d.Damage != nil && !d.Deleting {
 			if err := mend(tx, d, want); err != nil {
 				return err
 			}
 		}
-		usage, err := readUsage(tx, d.ID, d.Redefined(want))
+		usage, err := readUsage(tx, &d.Record, d.Redefined(want))
 		if err != nil {
 			return err
 		}
@@ -26,7 +31,7 @@ func (s *Store) Apply(ctx context.Context, want *event.Declaration, actor string
 	// The change is first worked out without locks, so that one which is refused, or changes
 	// nothing, doesn't hold up the sale.
 	var preview *event.Draft
-	err := s.retry(ctx, tag.EditPreview, func(tx *gorm.DB) (err error) {
+	err = s.retry(ctx, tag.EditPreview, func(tx *gorm.DB) (err error) {
 		if preview, _, err = ed.draft(tx, withoutLock); err != nil && preview != nil {
 			return unlessChanged(tx, &preview.Record, err)
 		}
@@ -50,18 +55,4 @@ func unlessChanged(tx *gorm.DB, r *event.Record, result error) error {
 		return ErrConflict
 	}
 	return result
-}
-
-func readUsage(tx *gorm.DB, eventID string, tickets []string) (event.Usage, error) {
-	usage := make(event.Usage)
-	if len(tickets) == 0 {
-		return usage, nil
-	}
-	var rows []allowanceRow
-	err := tx.Select("scope, SUM(used) AS used").
-		Where("event_id = ? AND period = 0 AND scope IN ?", eventID, tickets).Group("scope").Find(&rows).Error
-	for _, row := range rows {
-		usage[row.Scope] = row.Used
-	}
-	return usage, err
 }

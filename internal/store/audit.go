@@ -10,7 +10,6 @@ import (
 	"github.com/stockshard/stockshard/internal/audit"
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/reason"
-	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -25,13 +24,16 @@ func (s *Store) Audit(ctx context.Context, eventID string, pace Pacer) (report a
 		if err != nil {
 			return err
 		}
-		r := recount{tx: tx, eventID: eventID, pace: pace, auditor: audit.NewAuditor(e), hasReturns: books.Returns > 0}
+		r := recount{tx: tx, eventID: eventID, pace: pace, auditor: audit.NewAuditor(e), books: books}
 		queue, err := readQueue(tx, eventID)
 		if err != nil {
 			return err
 		}
 		r.auditor.Queue(queue)
 		if err := r.run(ctx); err != nil {
+			return err
+		}
+		if err := r.runIssued(ctx); err != nil {
 			return err
 		}
 		report = r.auditor.Finish(books)
@@ -66,17 +68,22 @@ func readBooks(tx *gorm.DB, e *event.Event) (books audit.Books, err error) {
 	if books.Feed, err = summarizeFeed(tx, e.ID); err != nil {
 		return books, err
 	}
-	err = tx.Model(&returnRow{}).Where("event_id = ?", e.ID).Count(&books.Returns).Error
-	return books, err
+	counts := map[string]*int64{"ticket_returns": &books.Returns, "amendments": &books.Amendments, "check_ins": &books.CheckIns}
+	for table, count := range counts {
+		if err := tx.Table(table).Where("event_id = ?", e.ID).Count(count).Error; err != nil {
+			return books, err
+		}
+	}
+	return books, nil
 }
 
 // A recount merges reservations and allowances, both read in pages by user.
 type recount struct {
-	tx         *gorm.DB
-	eventID    string
-	pace       Pacer
-	auditor    *audit.Auditor
-	hasReturns bool
+	tx      *gorm.DB
+	eventID string
+	pace    Pacer
+	auditor *audit.Auditor
+	books   audit.Books
 
 	allowances     []allowanceRow // read, and not yet counted
 	lastAllowance  *allowanceRow
@@ -94,7 +101,7 @@ func (r *recount) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		returns, err := r.returnsOf(page)
+		records, err := r.recordsOf(page)
 		if err != nil {
 			return err
 		}
@@ -102,7 +109,7 @@ func (r *recount) run(ctx context.Context) error {
 			if err := r.countAllowances(func(user string) bool { return user <= last.UserID }); err != nil {
 				return err
 			}
-			r.auditor.Reservation(last.reservation(), returns[last.ReservationID])
+			r.auditor.Reservation(last.reservation(), records[last.ReservationID])
 		}
 		if len(page) < scanPage {
 			return r.countAllowances(func(string) bool { return true })
@@ -113,22 +120,37 @@ func (r *recount) run(ctx context.Context) error {
 	}
 }
 
-func (r *recount) returnsOf(page []reservationRow) (map[string][]*sale.Return, error) {
-	returns := make(map[string][]*sale.Return)
-	if !r.hasReturns || len(page) == 0 {
-		return returns, nil
-	}
+// recordsOf returns the returns and amendments of a page of reservations.
+func (r *recount) recordsOf(page []reservationRow) (map[string]audit.Records, error) {
 	ids := make([]string, len(page))
 	for i := range page {
 		ids[i] = page[i].ReservationID
 	}
 	slices.Sort(ids)
-	var rows []returnRow
-	err := r.tx.Where("event_id = ? AND reservation_id IN ?", r.eventID, ids).Find(&rows).Error
-	for _, row := range rows {
-		returns[row.ReservationID] = append(returns[row.ReservationID], row.ticketReturn())
+	const ofPage = "event_id = ? AND reservation_id IN ?"
+	var (
+		returns    []returnRow
+		amendments []amendmentRow
+		err        error
+	)
+	if len(ids) > 0 && r.books.Returns > 0 {
+		err = r.tx.Where(ofPage, r.eventID, ids).Find(&returns).Error
 	}
-	return returns, err
+	if len(ids) > 0 && r.books.Amendments > 0 && err == nil {
+		err = r.tx.Where(ofPage, r.eventID, ids).Find(&amendments).Error
+	}
+	records := make(map[string]audit.Records)
+	for _, row := range returns {
+		of := records[row.ReservationID]
+		of.Returns = append(of.Returns, row.ticketReturn())
+		records[row.ReservationID] = of
+	}
+	for _, row := range amendments {
+		of := records[row.ReservationID]
+		of.Amendments = append(of.Amendments, row.amendment())
+		records[row.ReservationID] = of
+	}
+	return records, err
 }
 
 // countAllowances passes allowances to the auditor, and stops at the first whose user is not

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -48,6 +49,9 @@ func (s *Store) Commit(ctx context.Context, parts ...*Part) error {
 // withWriter sorts parts into lock order, and runs transaction on a connection of the write pool. It rolls
 // back if transaction fails.
 func (s *Store) withWriter(ctx context.Context, parts []*Part, transaction func(*sql.Conn) error) error {
+	if tooHeavy(parts) {
+		return fmt.Errorf("%w: the group is too large for one transaction", ErrConflict) // Each batch is then tried by itself.
+	}
 	slices.SortFunc(parts, func(a, b *Part) int { return strings.Compare(a.Event.ID, b.Event.ID) })
 	conn, err := s.write.DB.Conn(ctx)
 	if err != nil {
@@ -63,6 +67,14 @@ func (s *Store) withWriter(ctx context.Context, parts []*Part, transaction func(
 	err = transaction(conn)
 	committed = err == nil
 	return err
+}
+
+func tooHeavy(parts []*Part) bool {
+	weight := 0
+	for _, p := range parts {
+		weight += p.Writes.Weight
+	}
+	return len(parts) > 1 && weight > sale.MaxWeight
 }
 
 // write begins a transaction and sends all of its writes, normally in one round trip.

@@ -40,6 +40,9 @@ func (ed *edit) run(tx *gorm.DB) (*event.Draft, error) {
 // draft reads the event and its stock, and edits them. lock is forUpdate or withoutLock.
 func (ed *edit) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*event.Draft, map[string][]stockRow, error) {
 	r, err := readRecord(lock(tx, tag.EditLockEvent), ed.eventID)
+	if err == nil {
+		err = checkKnownFormat(&r)
+	}
 	if err == nil && ed.action != event.ActionApply && ed.action != event.ActionDelete { // Those two are the cures.
 		err = checkIntact(&r)
 	}

@@ -9,13 +9,6 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// scanPage is how many rows a long job reads or deletes at a time.
-const scanPage = 1000
-
-// A Pacer is called between the pages of a long job, and may wait to let a sale
-// have the database.
-type Pacer func(context.Context) error
-
 // Export passes every reservation of one snapshot to emit, a page at a time.
 func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit func([]*sale.Reservation) error) error {
 	var emitErr error // This is kept apart, so that it isn't classified as a fault of the database.

@@ -45,6 +45,16 @@ type changeRow struct {
 	BatchID      BatchID
 	Seq          int64
 	Reservations []byte
+	Details      []byte
+}
+
+// changes decodes the row.
+func (row *changeRow) changes() ([]*sale.Reservation, error) {
+	list, err := decodeChanges(row.Stamp, row.Reservations)
+	if err != nil {
+		return nil, err
+	}
+	return list, addChangeDetails(list, row.Details)
 }
 
 func readFeedHead(tx *gorm.DB, eventID string) (FeedHead, error) {
@@ -174,8 +184,9 @@ func (s *Store) TailChanges(ctx context.Context, eventID string, seq int64) (Cha
 func readChanges(tx *gorm.DB, eventID string, seq int64) (page ChangePage, _ error) {
 	const limit = 32 // Each row may hold a full batch.
 	var rows []changeRow
-	err := tx.Raw("SELECT stamp, seq, batch_id, IF(seq < ?, NULL, reservations) AS reservations FROM changes FORCE INDEX (by_seq) "+
-		"WHERE event_id = ? AND seq >= ? ORDER BY seq LIMIT ?", seq, eventID, seq-1, 1+limit).Scan(&rows).Error
+	err := tx.Raw("SELECT stamp, seq, batch_id, IF(seq < ?, NULL, reservations) AS reservations, IF(seq < ?, NULL, details) AS details "+
+		"FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq >= ? ORDER BY seq LIMIT ?", seq, seq, eventID, seq-1, 1+limit).
+		Scan(&rows).Error
 	if err != nil {
 		return page, classify(err)
 	}
@@ -185,7 +196,7 @@ func readChanges(tx *gorm.DB, eventID string, seq int64) (page ChangePage, _ err
 			continue
 		}
 		set := ChangeSet{Seq: row.Seq, Batch: row.BatchID}
-		if set.Reservations, err = decodeChanges(row.Stamp, row.Reservations); err != nil {
+		if set.Reservations, err = row.changes(); err != nil {
 			set.Err = fmt.Errorf("%w: change %d of event %q: %w", errDamaged, row.Seq, eventID, err)
 		}
 		page.Sets = append(page.Sets, set)

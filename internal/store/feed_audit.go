@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"time"
 
 	"gorm.io/gorm"
 
@@ -20,22 +19,19 @@ func summarizeFeed(tx *gorm.DB, eventID string) (sum audit.FeedSummary, err erro
 	case reason.Of(err) != reason.EventNotFound:
 		return sum, err
 	}
-	const query = "SELECT seq, reservations FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NOT NULL ORDER BY seq"
+	const query = "SELECT seq, reservations, details FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq IS NOT NULL ORDER BY seq"
 	rows, err := tx.Raw(query, eventID).Rows()
 	if err != nil {
 		return sum, err
 	}
 	defer rows.Close()
 	for rows.Next() {
-		var (
-			seq  int64
-			data sql.RawBytes
-		)
-		if err := rows.Scan(&seq, &data); err != nil {
+		var row changeRow
+		if err := rows.Scan(&row.Seq, &row.Reservations, &row.Details); err != nil {
 			return sum, err
 		}
-		_, err := decodeChanges(time.Time{}, data)
-		sum.Count(seq, err == nil)
+		_, err := row.changes()
+		sum.Count(row.Seq, err == nil)
 	}
 	return sum, rows.Err()
 }

@@ -16,7 +16,7 @@ import (
 // after the row's stamp. The stamp is every reservation's update time.
 //
 // The format is binary because every purchase pays for its size three times: in the statement, the
-// redo log and the binary log.
+// redo log and the binary log. The first release reads it too, so anything new goes in [changeDetails].
 const changesFormat = 1
 
 var errBadChanges = errors.New("unknown format, or cut short")

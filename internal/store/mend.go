@@ -16,19 +16,19 @@ func mend(tx *gorm.DB, d *event.Draft, want *event.Declaration) error {
 		"GROUP BY resource_id, kind, period UNION ALL " +
 		"SELECT scope, '', period, SUM(used) FROM allowances WHERE event_id = ? AND scope NOT IN ? GROUP BY scope, period"
 	var rows []event.Entry
-	if err := tx.Raw(query, d.ID, d.ID, []string{sale.EventScope, sale.QueueScope}).Scan(&rows).Error; err != nil {
+	if err := tx.Raw(query, d.ID, d.ID, []string{sale.GuardScope, sale.QueueScope}).Scan(&rows).Error; err != nil {
 		return err
 	}
-	books := event.Books{Taken: make(map[string]map[event.Day]int64)}
+	books := event.Books{Taken: make(event.TicketCounts), WrittenOff: make(event.TicketCounts)}
 	for _, row := range rows {
-		if row.Kind != "" { // The sums of allowances have no kind.
+		if row.Kind == "" { // The sums of allowances have no kind.
+			books.Taken.Add(row.Resource, row.Period, row.Units)
+		} else {
 			books.Ledger = append(books.Ledger, row)
-			continue
 		}
-		if books.Taken[row.Resource] == nil {
-			books.Taken[row.Resource] = make(map[event.Day]int64)
-		}
-		books.Taken[row.Resource][row.Period] = row.Units
+	}
+	if err := correctAllowances(tx, d.ID, books); err != nil {
+		return err
 	}
 	return d.Mend(want, books)
 }

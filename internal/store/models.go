@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -27,7 +28,7 @@ type eventRow struct {
 func (eventRow) TableName() string { return "events" }
 
 func newEventRow(r *event.Record) (eventRow, error) {
-	settings, err := json.Marshal(r.Settings)
+	settings, err := encodeSettings(r)
 	if err != nil {
 		return eventRow{}, err
 	}
@@ -45,10 +46,7 @@ func (row *eventRow) record() event.Record {
 	r := event.Record{
 		ID: row.EventID, Revision: row.Revision, Fence: row.Fence, Epoch: row.Epoch, Deleting: row.Deleting, WasHot: row.WasHot,
 	}
-	settingsErr := json.Unmarshal([]byte(row.Settings), &r.Settings)
-	if settingsErr == nil {
-		settingsErr = r.CheckStored()
-	}
+	settingsErr := decodeSettings(row.Settings, &r)
 	releasesErr := json.Unmarshal([]byte(row.Releases), &r.Releases)
 	for _, progress := range r.Releases {
 		releasesErr = cmp.Or(releasesErr, progress.CheckStored())
@@ -59,7 +57,10 @@ func (row *eventRow) record() event.Record {
 	}
 	if settingsErr != nil {
 		r.Settings = event.Settings{}
-		r.Damage = &event.Damage{Settings: true, Releases: releasesErr != nil, Cause: "its settings can't be read: " + settingsErr.Error()}
+		r.Damage = &event.Damage{
+			Settings: true, Releases: releasesErr != nil, TooNew: errors.Is(settingsErr, errTooNew),
+			Cause: "its settings can't be read: " + settingsErr.Error(),
+		}
 	}
 	return r
 }
@@ -69,9 +70,20 @@ func checkIntact(r *event.Record) error {
 	if r.Damage == nil || r.Deleting {
 		return nil
 	}
+	if err := checkKnownFormat(r); err != nil {
+		return err
+	}
 	damage := reason.Errorf(reason.Internal,
 		"event %q is damaged in the database; apply its event file to mend it, or delete it: %s", r.ID, r.Damage.Cause)
 	return fmt.Errorf("%w: %w", errDamaged, damage)
+}
+
+// checkKnownFormat refuses an event that this server would spoil if it mended or deleted it.
+func checkKnownFormat(r *event.Record) error {
+	if r.Damage == nil || !r.Damage.TooNew {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", errDamaged, reason.Errorf(reason.Internal, "event %q can't be used here, because %s", r.ID, r.Damage.Cause))
 }
 
 type stockRow struct {
@@ -102,6 +114,7 @@ type reservationRow struct {
 	HoldTTL       sql.NullInt64 `gorm:"column:hold_ttl_us"`
 	HoldStart     sql.NullTime
 	Reason        sql.NullString
+	Details       []byte
 }
 
 func (reservationRow) TableName() string { return "reservations" }
@@ -113,8 +126,11 @@ func (row *reservationRow) reservation() *sale.Reservation {
 		Position: row.Position.Int64, HoldTTL: time.Duration(row.HoldTTL.Int64) * time.Microsecond,
 		HoldStart: row.HoldStart.Time, Reason: reason.Reason(row.Reason.String),
 	}
-	if json.Unmarshal(row.Items, &r.Items) != nil {
+	var details orderDetails
+	if json.Unmarshal(row.Items, &r.Items) != nil || unmarshal(row.Details, &details) != nil {
 		r.Items, r.Unreadable = nil, true
+	} else {
+		details.addTo(r)
 	}
 	return r
 }
@@ -137,7 +153,7 @@ type allowanceRow struct {
 func (allowanceRow) TableName() string { return "allowances" }
 
 func (row *allowanceRow) allowance() sale.Allowance {
-	return sale.Allowance{AllowanceKey: sale.AllowanceKey{User: row.UserID, Scope: row.Scope, Period: row.Period}, Used: row.Used}
+	return sale.Allowance{AllowanceKey: sale.AllowanceKey{Subject: sale.User(row.UserID), Scope: row.Scope, Period: row.Period}, Used: row.Used}
 }
 
 type returnRow struct {
@@ -146,16 +162,39 @@ type returnRow struct {
 	ReturnAll     bool
 	Items         []byte
 	ReturnTime    time.Time
+	Details       []byte
 }
 
 func (returnRow) TableName() string { return "ticket_returns" }
 
 func (row *returnRow) ticketReturn() *sale.Return {
-	r := &sale.Return{ReturnKey: sale.ReturnKey{Reservation: row.ReservationID, ID: row.ReturnID}, All: row.ReturnAll, Time: row.ReturnTime}
-	if json.Unmarshal(row.Items, &r.Items) != nil {
+	r := &sale.Return{RequestKey: sale.RequestKey{Reservation: row.ReservationID, ID: row.ReturnID}, All: row.ReturnAll, Time: row.ReturnTime}
+	var details returnDetails
+	switch {
+	case json.Unmarshal(row.Items, &r.Items) != nil, unmarshal(row.Details, &details) != nil:
 		r.Items = nil // An audit reports this as returns that don't add up.
+	case len(details.Items) > 0:
+		r.Items, r.WriteOff = details.Items, details.WriteOff
 	}
 	return r
+}
+
+type amendmentRow struct {
+	ReservationID string
+	AmendID       string
+	Details       []byte
+	AmendTime     time.Time
+}
+
+func (amendmentRow) TableName() string { return "amendments" }
+
+func (row *amendmentRow) amendment() *sale.Amendment {
+	var a sale.Amendment
+	if unmarshal(row.Details, &a) != nil {
+		a = sale.Amendment{} // An audit reports an amendment that does nothing.
+	}
+	a.RequestKey, a.Time = sale.RequestKey{Reservation: row.ReservationID, ID: row.AmendID}, row.AmendTime
+	return &a
 }
 
 type historyRow struct {

@@ -14,7 +14,8 @@ import (
 // repeated. It returns how many reservations it removed.
 func (s *Store) Purge(ctx context.Context, r *event.Record, pace Pacer) (reservations int64, err error) {
 	tables := []string{
-		"reservations", "allowances", "ticket_returns", "queue", "waited_for", "changes", "feeds", "ledger", "stock", "events",
+		"reservations", "allowances", "holder_allowances", "ticket_returns", "amendments", "serials", "check_ins",
+		"queue", "waited_for", "changes", "feeds", "ledger", "stock", "events",
 	}
 	for _, table := range tables {
 		for deleted := int64(scanPage); deleted == scanPage; {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -27,12 +26,13 @@ func (s *Store) ReadQueueFront(ctx context.Context, eventID string, plan []sale.
 		var (
 			order     sale.QueuedOrder
 			isOverdue bool
-			items     []byte
+			row       reservationRow
 		)
-		if err := rows.Scan(&isOverdue, &order.Subqueue, &order.Position, &order.Reservation, &order.User, &items); err != nil {
+		err := rows.Scan(&isOverdue, &order.Subqueue, &order.Position, &order.Reservation, &order.User, &row.Items, &row.Details)
+		if err != nil {
 			return nil, classify(err)
 		}
-		_ = json.Unmarshal(items, &order.Items) // The decide step skips a damaged order.
+		order.Items = row.reservation().Items // The decide step skips a damaged order.
 		if isOverdue {
 			overdue = append(overdue, order)
 		} else {

@@ -3,12 +3,12 @@ package store
 import (
 	"context"
 	"errors"
+	"iter"
 
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/audit"
 	"github.com/stockshard/stockshard/internal/event"
-	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -30,14 +30,10 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift audit.D
 				return err
 			}
 			sc := &script{tag: tag.EditRepair}
+			sc.deleteByKey("serials", eventID, "serial", drift.StraySerials)
+			sc.addSerials(ofEvent(eventID, drift.MissingSerials))
 			sc.addQueue(eventID, drift.Enqueued, drift.Dequeued)
-			sc.addAllowances(func(yield func(string, sale.AllowanceChange) bool) {
-				for _, change := range drift.Allowances {
-					if !yield(eventID, change) {
-						return
-					}
-				}
-			})
+			sc.addAllowances(ofEvent(eventID, drift.Allowances))
 			return exec(tx, sc)
 		},
 		change: func(_ *gorm.DB, d *event.Draft) error {
@@ -51,4 +47,15 @@ func (s *Store) Repair(ctx context.Context, eventID, actor string, drift audit.D
 		return nil, ErrChanged
 	}
 	return d, err
+}
+
+// ofEvent yields each element of a list with the id of its event.
+func ofEvent[T any](eventID string, list []T) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		for _, element := range list {
+			if !yield(eventID, element) {
+				return
+			}
+		}
+	}
 }

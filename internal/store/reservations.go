@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"gorm.io/gorm"
 
@@ -61,7 +62,11 @@ func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[stri
 // OverdueFor finds up to limit overdue holds of an event whose expiry could end a shortage. It takes the
 // newest first, because the sweep, which uses [Store.Overdue], is expiring them from the oldest.
 func (s *Store) OverdueFor(ctx context.Context, eventID string, short sale.Shortage, limit int) ([]*sale.Reservation, error) {
-	inTheWay := s.write.ORM.Where("user_id IN ?", short.Users)
+	ids := idsByKind(short.Subjects)
+	inTheWay := s.write.ORM.Where("user_id IN ?", ids[sale.UserSubject])
+	for _, holder := range ids[sale.HolderSubject] {
+		inTheWay = inTheWay.Or("LOCATE(?, details)", string(holderText(holder)))
+	}
 	for _, ticket := range short.Tickets {
 		inTheWay = inTheWay.Or("LOCATE(?, items)", `"`+ticket+`"`) // A false match only expires a hold sooner.
 	}
@@ -69,4 +74,25 @@ func (s *Store) OverdueFor(ctx context.Context, eventID string, short sale.Short
 	err := s.write.as(ctx, tag.ExpiryFindFor).Table("reservations FORCE INDEX (by_deadline)").Select("*").
 		Where("event_id = ? AND "+overdueSQL, eventID).Where(inTheWay).Order("deadline DESC").Limit(limit).Find(&rows).Error
 	return reservations(rows), classify(err)
+}
+
+// Abandoned finds up to limit orders that ended without a sale, and whose deadline and last change were before
+// cutoff. It returns them by event, and passes over the events in skip.
+func (s *Store) Abandoned(ctx context.Context, cutoff time.Time, skip []string, limit int) (map[string][]*sale.Reservation, error) {
+	tx := s.admin.as(ctx, tag.AbandonedFind).Table("reservations FORCE INDEX (by_deadline)").
+		Select(fromLiveShards+"event_id, reservation_id, user_id, items, details").
+		Where("state IN ? AND deadline < ? AND update_time < ?", []sale.State{sale.Expired, sale.Cancelled, sale.Rejected}, cutoff, cutoff)
+	if len(skip) > 0 {
+		tx = tx.Where("event_id NOT IN ?", skip)
+	}
+	var rows []struct {
+		EventID string
+		Order   reservationRow `gorm:"embedded"`
+	}
+	err := tx.Limit(limit).Find(&rows).Error
+	found := make(map[string][]*sale.Reservation)
+	for _, row := range rows {
+		found[row.EventID] = append(found[row.EventID], row.Order.reservation())
+	}
+	return found, classify(err)
 }

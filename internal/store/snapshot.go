@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"math/rand/v2"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -58,6 +57,7 @@ type unionRow struct {
 	position, holdTTL                 sql.NullInt64
 	holdStart                         sql.NullTime
 	reason                            sql.NullString
+	details                           sql.RawBytes
 }
 
 func (s *Store) snapshots(ctx context.Context, p pool, queries []sale.Query) ([]*sale.Snapshot, error) {
@@ -76,7 +76,7 @@ func (s *Store) snapshots(ctx context.Context, p pool, queries []sale.Query) ([]
 	var r unionRow
 	columns := []any{
 		&r.source, &r.event, &r.count, &r.extra, &r.id, &r.name, &r.time, &r.items, &r.state,
-		&r.updateTime, &r.deadline, &r.confirmTime, &r.position, &r.holdTTL, &r.holdStart, &r.reason,
+		&r.updateTime, &r.deadline, &r.confirmTime, &r.position, &r.holdTTL, &r.holdStart, &r.reason, &r.details,
 	}[:2+unionColumns(queries)]
 	overdue, nowLong := 0, make(map[string][]string)
 	for rows.Next() {
@@ -108,10 +108,14 @@ func (s *Store) snapshots(ctx context.Context, p pool, queries []sale.Query) ([]
 func newSnapshot(q sale.Query) *sale.Snapshot {
 	snapshot := &sale.Snapshot{
 		Stock:        make(map[string][]shard.Row, len(q.Resources)),
-		Allowances:   make(map[string][]sale.Allowance),
+		Allowances:   make(map[sale.Subject][]sale.Allowance),
 		Reservations: make(map[string]*sale.Reservation),
-		Returns:      make(map[sale.ReturnKey]*sale.Return),
+		Returns:      make(map[sale.RequestKey]*sale.Return),
+		Amendments:   make(map[sale.RequestKey]*sale.Amendment),
+		Serials:      make(map[sale.Serial]string),
+		CheckIns:     make(map[string]sale.CheckIn),
 		Rand:         Rand,
+		NewSerial:    NewSerial,
 	}
 	if q.Subqueues {
 		snapshot.Subqueues = make(map[sale.Subqueue]sale.PositionRange)
@@ -127,20 +131,33 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 	case fromStock:
 		s.Stock[id] = append(s.Stock[id], shard.Row{No: int(r.extra), Units: r.count})
 	case fromAllowances:
-		row := allowanceRow{UserID: id, Scope: string(r.name), Period: event.Day(r.extra), Used: r.count}
-		s.Allowances[id] = append(s.Allowances[id], row.allowance())
+		r.addAllowance(s, sale.User(id))
+	case fromHolderAllowances:
+		r.addAllowance(s, sale.Holder(id))
 	case fromReservations:
 		row := reservationRow{
 			ReservationID: id, UserID: string(r.name), State: sale.State(r.state), Version: r.count,
 			SellAtOnce: r.extra != 0, Items: r.items,
 			CreateTime: r.time.Time, UpdateTime: r.updateTime.Time, Deadline: r.deadline.Time, ConfirmTime: r.confirmTime,
-			Position: r.position, HoldTTL: r.holdTTL, HoldStart: r.holdStart, Reason: r.reason,
+			Position: r.position, HoldTTL: r.holdTTL, HoldStart: r.holdStart, Reason: r.reason, Details: r.details,
 		}
 		s.Reservations[id] = row.reservation()
 	case fromReturns:
-		row := returnRow{ReservationID: id, ReturnID: string(r.name), ReturnAll: r.extra != 0, Items: r.items, ReturnTime: r.time.Time}
+		row := returnRow{
+			ReservationID: id, ReturnID: string(r.name), ReturnAll: r.extra != 0, Items: r.items, ReturnTime: r.time.Time, Details: r.details,
+		}
 		ret := row.ticketReturn()
-		s.Returns[ret.ReturnKey] = ret
+		s.Returns[ret.RequestKey] = ret
+	case fromAmendments:
+		row := amendmentRow{ReservationID: id, AmendID: string(r.name), Details: r.details, AmendTime: r.time.Time}
+		amendment := row.amendment()
+		s.Amendments[amendment.RequestKey] = amendment
+	case fromSerials:
+		s.Serials[sale.Serial(id)] = string(r.name)
+	case fromCheckIns:
+		s.CheckIns[id] = sale.CheckIn{ID: id, Serial: sale.Serial(r.name), Pool: string(r.items)}
+	case fromWaiters:
+		s.Waiters = append(s.Waiters, sale.Waiters{Subqueue: sale.Subqueue(id), Orders: r.count})
 	case fromWaitedFor:
 		s.WaitedFor = append(s.WaitedFor, id)
 	case fromSubqueues, fromLongSubqueue:
@@ -156,9 +173,7 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 	}
 }
 
-// Rand draws from the runtime's generator, and so is safe for concurrent use.
-var Rand = rand.New(globalSource{})
-
-type globalSource struct{}
-
-func (globalSource) Uint64() uint64 { return rand.Uint64() }
+func (r *unionRow) addAllowance(s *sale.Snapshot, subject sale.Subject) {
+	key := sale.AllowanceKey{Subject: subject, Scope: string(r.name), Period: event.Day(r.extra)}
+	s.Allowances[subject] = append(s.Allowances[subject], sale.Allowance{AllowanceKey: key, Used: r.count})
+}

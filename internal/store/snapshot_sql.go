@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"slices"
 
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -14,14 +15,19 @@ const (
 	fromEvents source = iota
 	fromStock
 	fromAllowances
+	fromHolderAllowances
 	fromReservations
 	fromReturns
+	fromAmendments
+	fromSerials
+	fromCheckIns
 	fromOverdue
 	fromWaitedFor
 	fromSubqueues
 	fromLongSubqueue
 	fromQueueEnd
 	fromQueueLength
+	fromWaiters
 )
 
 // overdueSQL matches the holds that are well past their deadline. Without the margin, a steady
@@ -43,8 +49,7 @@ const overdueSample = 16
 func (s *Store) snapshotSQL(queries []sale.Query) string {
 	u := &union{columns: unionColumns(queries)}
 	unlisted := fragment("0")
-	takesStock := slices.ContainsFunc(queries, func(q sale.Query) bool { return len(q.Tickets) > 0 })
-	if takesStock || queries[0].Subqueues {
+	if queries[0].Subqueues || slices.ContainsFunc(queries, func(q sale.Query) bool { return len(q.Tickets) > 0 }) {
 		unlisted = "EXISTS (SELECT 1 FROM queue FORCE INDEX (by_listed) WHERE queue.event_id = events.event_id AND listed = 0)"
 	}
 	u.from(fromEvents, "events FORCE INDEX (PRIMARY)", "fence", unlisted, "NULL", "NULL", "UTC_TIMESTAMP(6)").ofEvents(queries)
@@ -52,11 +57,17 @@ func (s *Store) snapshotSQL(queries []sale.Query) string {
 		"CAST(remaining AS SIGNED)", "row_no", "resource_id")
 	u.byKeys(fromAllowances, "allowances", queries, "user_id", func(q sale.Query) []string { return q.Users },
 		"used", "period", "user_id", "scope")
+	u.byKeys(fromHolderAllowances, "holder_allowances", queries, "holder_id", func(q sale.Query) []string { return q.Holders },
+		"used", "period", "holder_id", "scope")
 	u.byKeys(fromReservations, "reservations", queries, "reservation_id", func(q sale.Query) []string { return q.Reservations },
 		"version", "sell_at_once", "reservation_id", "user_id", "create_time",
-		"items", "state", "update_time", "deadline", "confirm_time", "position", "hold_ttl_us", "hold_start", "reason")
+		"items", "state", "update_time", "deadline", "confirm_time", "position", "hold_ttl_us", "hold_start", "reason", "details")
+	u.byKeys(fromSerials, "serials", queries, "serial", func(q sale.Query) []string { return q.Serials },
+		"0", "0", "serial", "reservation_id")
+	u.byKeys(fromCheckIns, "check_ins", queries, "check_in_id", func(q sale.Query) []string { return q.CheckIns },
+		"0", "0", "check_in_id", "serial", "NULL", "pool_id")
 	u.byKeys(fromWaitedFor, "waited_for", queries, "ticket_id", ticketsOf, "0", "0", "ticket_id")
-	if takesStock {
+	if slices.ContainsFunc(queries, func(q sale.Query) bool { return q.Overdue }) {
 		u.from(fromOverdue, "reservations FORCE INDEX (by_deadline)", "0", "0").sql(overdueSQL)
 		if s.database.Vitess {
 			u.sql(" AND ").ofEvents(queries)
@@ -64,7 +75,10 @@ func (s *Store) snapshotSQL(queries []sale.Query) string {
 		u.sql(" LIMIT ").int(overdueSample)
 	}
 	for _, q := range queries {
-		u.addReturns(q)
+		u.byRequests(fromReturns, "ticket_returns", q.Event, "return_id", q.Returns,
+			"0", "return_all", "reservation_id", "return_id", "return_time", "items")
+		u.byRequests(fromAmendments, "amendments", q.Event, "amend_id", q.Amendments,
+			"0", "0", "reservation_id", "amend_id", "amend_time")
 		u.addQueue(q, &s.long)
 	}
 	return u.sql(")").String()
@@ -78,13 +92,23 @@ type union struct {
 	columns int
 }
 
+// A narrow union has no rows of reservations, or of what belongs to them.
+const narrowUnion, wideUnion = 5, 14
+
 // unionColumns returns how many columns follow the source and the event. It uses as few as it
 // can, because for a small batch MySQL spends longer on a statement's columns than on its rows.
 func unionColumns(queries []sale.Query) int {
-	if slices.ContainsFunc(queries, func(q sale.Query) bool { return len(q.Reservations)+len(q.Returns) > 0 }) {
-		return 14
+	columns := narrowUnion
+	for _, q := range queries {
+		switch {
+		case len(q.Reservations) == 0:
+		case q.Format > event.Format1:
+			return wideUnion + 1 // The last is details.
+		default:
+			columns = wideUnion
+		}
 	}
-	return 5
+	return columns
 }
 
 // from starts one SELECT of the union, up to its WHERE. It selects the given columns, and NULL for the rest.
@@ -92,11 +116,11 @@ func (u *union) from(src source, table fragment, columns ...fragment) *statement
 	return u.fromEvent(src, "event_id", table, columns...)
 }
 
-func (u *union) fromEvent(src source, event, table fragment, columns ...fragment) *statement {
+func (u *union) fromEvent(src source, eventID, table fragment, columns ...fragment) *statement {
 	if len(u.text) > 0 {
 		u.sql(") UNION ALL ")
 	}
-	u.sql("(SELECT ").int(int64(src)).sql(", ").sql(event)
+	u.sql("(SELECT ").int(int64(src)).sql(", ").sql(eventID)
 	for i := range u.columns {
 		u.sql(", ")
 		if i < len(columns) {
@@ -122,14 +146,17 @@ func (u *union) summary(src source, eventID string, index fragment, columns ...f
 	return u.fromEvent(src, hexLiteral(eventID), "queue FORCE INDEX ("+index+")", columns...).sql("event_id = ").str(eventID)
 }
 
-func (u *union) addReturns(q sale.Query) {
-	if len(q.Returns) == 0 {
+// byRequests adds a SELECT for returns or amendments. id is the column of their own ids.
+func (u *union) byRequests(src source, table fragment, eventID string, id fragment, keys []sale.RequestKey, columns ...fragment) {
+	if len(keys) == 0 {
 		return
 	}
-	u.from(fromReturns, "ticket_returns FORCE INDEX (PRIMARY)", "0", "return_all", "reservation_id", "return_id", "return_time", "items").
-		sql("event_id = ").str(q.Event)
-	u.in("reservation_id", len(q.Returns), func(i int) { u.str(q.Returns[i].Reservation) })
-	u.in("CONCAT(return_id)", len(q.Returns), func(i int) { u.str(q.Returns[i].ID) })
+	for len(columns) < wideUnion {
+		columns = append(columns, "NULL")
+	}
+	u.from(src, table+" FORCE INDEX (PRIMARY)", append(columns, "details")...).sql("event_id = ").str(eventID)
+	u.in("reservation_id", len(keys), func(i int) { u.str(keys[i].Reservation) })
+	u.in("CONCAT("+id+")", len(keys), func(i int) { u.str(keys[i].ID) })
 }
 
 func (u *union) addQueue(q sale.Query, known *longSubqueues) {
@@ -150,6 +177,10 @@ func (u *union) addQueue(q sale.Query, known *longSubqueues) {
 	}
 	if q.QueueLength {
 		u.summary(fromQueueLength, q.Event, "by_listed", "COUNT(*)", "0")
+	}
+	if q.Waiters {
+		u.from(fromWaiters, "queue FORCE INDEX (PRIMARY)", "COUNT(*)", "0", "strand").
+			sql("event_id = ").str(q.Event).sql(" AND strand > '' GROUP BY event_id, strand")
 	}
 }
 

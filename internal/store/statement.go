@@ -55,6 +55,14 @@ func (s *statement) bytes(v []byte) *statement {
 	return s
 }
 
+// details writes JSON, or NULL if there is none.
+func (s *statement) details(text []byte) *statement {
+	if text == nil {
+		return s.sql("NULL")
+	}
+	return s.str(string(text))
+}
+
 func (s *statement) strs(values []string) *statement {
 	for i, v := range values {
 		s.comma(i).str(v)

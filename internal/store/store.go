@@ -1,8 +1,8 @@
 // Package store holds all of the service's SQL.
 //
-// Transactions run at READ COMMITTED, and lock in one order: the event's row (administration
-// only), reservations, allowances, then stock rows, each by key. Only a transaction of the
-// purchase path may span several events.
+// Transactions run at READ COMMITTED, and lock in one order: the event's row, reservations and the rows
+// that belong to them, users' allowances, holders' allowances, then stock rows, each by key. Only a
+// transaction of the purchase path may span several events.
 package store
 
 import (

@@ -3,6 +3,7 @@ package store
 import (
 	"iter"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -15,7 +16,7 @@ import (
 func newPurchaseScript(t tag.Tag, parts []*Part) *script {
 	size := 1024
 	for _, p := range parts {
-		size += 256 + 600*len(p.Writes.Reservations)
+		size += 256 + 600*len(p.Writes.Reservations) + p.Writes.Weight
 	}
 	sc := &script{tag: t, statement: statement{text: make([]byte, 0, size)}}
 	sc.next(expectation{}).sql("BEGIN")
@@ -25,10 +26,13 @@ func newPurchaseScript(t tag.Tag, parts []*Part) *script {
 // addOrders adds all of the batches' writes except the stock, in lock order. The tables that every
 // order writes get one statement each, whatever the number of events.
 func (sc *script) addOrders(parts []*Part) {
-	sc.addReservations(parts)
 	for _, p := range parts {
-		sc.addReturns(p.Event.ID, p.Writes.Returns)
+		if p.Writes.HoldsFence && len(p.Writes.Stock) == 0 {
+			sc.holdFence(p.Event)
+		}
 	}
+	sc.addReservations(parts)
+	sc.addRecords(parts)
 	for _, p := range parts {
 		sc.addQueue(p.Event.ID, p.Writes.Enqueued, p.Writes.Dequeued)
 	}
@@ -37,6 +41,12 @@ func (sc *script) addOrders(parts []*Part) {
 	for _, p := range parts {
 		sc.addLedger(p.Event.ID, p.Snapshot.Now, p.Writes.Ledger)
 	}
+}
+
+// holdFence fails the transaction if the event's fence has moved, and otherwise keeps edits out until it ends.
+func (sc *script) holdFence(e *event.Event) {
+	sc.next(expectation{}).sql("SELECT CAST(COUNT(*) AS UNSIGNED) - 1 FROM events FORCE INDEX (PRIMARY) WHERE event_id = ").str(e.ID).
+		sql(" AND fence = ").int(e.Fence).sql(" LOCK IN SHARE MODE")
 }
 
 // eachOf calls list on each part's writes, and yields every element with the id of its event.
@@ -66,11 +76,15 @@ func (sc *script) addReservations(parts []*Part) {
 		}
 		submitted = submitted || r.Position != 0 || r.Reason != ""
 	}
+	detailed := slices.ContainsFunc(parts, func(p *Part) bool { return p.Event.Format > event.Format1 })
 	affected := inserts + 2*updates // An upsert counts an update twice.
 	s := sc.next(expectation{affected, ErrConflict}).sql("INSERT INTO reservations (event_id, reservation_id, user_id, " +
 		"state, version, sell_at_once, items, create_time, update_time, deadline, confirm_time")
 	if submitted {
 		s.sql(", position, hold_ttl_us, hold_start, reason")
+	}
+	if detailed {
+		s.sql(", details")
 	}
 	s.sql(") VALUES ")
 	for eventID, r := range all {
@@ -85,6 +99,9 @@ func (sc *script) addReservations(parts []*Part) {
 		case submitted:
 			s.sql(",NULL,NULL,NULL,NULL")
 		}
+		if detailed {
+			s.sql(",").details(encodeOrderDetails(r))
+		}
 		s.sql(")")
 	}
 	if updates == 0 {
@@ -92,58 +109,13 @@ func (sc *script) addReservations(parts []*Part) {
 	}
 	s.sql(" ON DUPLICATE KEY UPDATE " +
 		"version = IF(version + 1 = VALUES(version) AND create_time = VALUES(create_time), VALUES(version), 0), " +
-		"state = VALUES(state), items = VALUES(items), update_time = VALUES(update_time), " +
+		"user_id = VALUES(user_id), state = VALUES(state), items = VALUES(items), update_time = VALUES(update_time), " +
 		"deadline = VALUES(deadline), confirm_time = VALUES(confirm_time)")
 	if submitted {
 		s.sql(", hold_start = VALUES(hold_start), reason = VALUES(reason)")
 	}
-}
-
-func (sc *script) addReturns(eventID string, returns []*sale.Return) {
-	if len(returns) == 0 {
-		return
-	}
-	s := sc.next(expectation{}).
-		sql("INSERT INTO ticket_returns (event_id, reservation_id, return_id, return_all, items, return_time) VALUES ")
-	for _, r := range returns {
-		s.row(eventID).str(r.Reservation).sql(",").str(r.ID).sql(",").bool(r.All).sql(",").items(r.Items).sql(",").time(r.Time).sql(")")
-	}
-}
-
-// addAllowances raises and lowers counts in one statement, so that rows are locked in key
-// order.
-//
-// MySQL also applies the table's CHECK to the row that an upsert offers, so a decrease can't be
-// sent as a negative count. It is sent as used = 0, with its units in cap. A decrease leaves the
-// stored cap alone, and stops at zero, so that a count that has drifted can't block an expiry.
-func (sc *script) addAllowances(changes iter.Seq2[string, sale.AllowanceChange]) {
-	var s *statement
-	decreases := false
-	for eventID, c := range changes {
-		if s == nil {
-			s = sc.next(expectation{}).sql("INSERT INTO allowances (event_id, user_id, scope, period, used, cap) VALUES ")
-		}
-		s.row(eventID).str(c.User).sql(",").str(c.Scope).sql(",").int(int64(c.Period)).sql(",")
-		switch {
-		case c.Units < 0:
-			s.sql("0,").int(-c.Units)
-		case c.Cap == 0:
-			s.int(c.Units).sql(",NULL")
-		default:
-			s.int(c.Units).sql(",").int(c.Cap)
-		}
-		s.sql(")")
-		decreases = decreases || c.Units <= 0
-	}
-	switch {
-	case s == nil:
-	case decreases:
-		s.sql(" ON DUPLICATE KEY UPDATE cap = IF(VALUES(used) > 0, VALUES(cap), cap), " +
-			"used = IF(VALUES(used) > 0, used + VALUES(used), GREATEST(used - VALUES(cap), 0))")
-	default:
-		// This does the same as the longer clause. It is faster, because a small batch costs MySQL
-		// more in parsing than in rows.
-		s.sql(" ON DUPLICATE KEY UPDATE cap = VALUES(cap), used = used + VALUES(used)")
+	if detailed {
+		s.sql(", details = VALUES(details)")
 	}
 }
 
@@ -160,14 +132,15 @@ func (sc *script) addLedger(eventID string, now time.Time, entries []event.Entry
 }
 
 func (sc *script) addChanges(parts []*Part) {
-	s := sc.next(expectation{}).sql("INSERT INTO changes (event_id, stamp, batch_id, reservations) VALUES ")
+	s := sc.next(expectation{}).sql("INSERT INTO changes (event_id, stamp, batch_id, reservations, details) VALUES ")
 	for _, p := range parts {
 		w := p.Writes
-		s.row(p.Event.ID).time(w.Stamp).sql(",").int(rand.Int64()).sql(",").bytes(encodeChanges(w.Stamp, w.Reservations)).sql(")")
+		s.row(p.Event.ID).time(w.Stamp).sql(",").int(rand.Int64()).sql(",").bytes(encodeChanges(w.Stamp, w.Reservations)).sql(",").
+			details(encodeChangeDetails(w.Reservations)).sql(")")
 	}
 }
 
-// items writes a basket as JSON. Ticket ids have no character that needs escaping.
+// items writes what the first release knows of a basket, as JSON. Ticket ids have no character that needs escaping.
 func (s *statement) items(b sale.Basket) *statement {
 	s.sql("'[")
 	for i, item := range b {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -16,7 +17,7 @@ func Submitted(response *stockshardv1.SubmitResponse) string {
 func Found(response *stockshardv1.GetReservationResponse) string {
 	t := reservationTable()
 	addReservation(t, response.GetReservation(), response.GetPlaceInLine())
-	return t.String()
+	return t.String() + details(response.GetReservation())
 }
 
 // Update shows what a watch has seen, on one line.
@@ -26,7 +27,14 @@ func Update(update *stockshardv1.WatchReservationResponse) string {
 
 // Change shows an entry of the feed on one line, which ends with its cursor.
 func Change(change *stockshardv1.WatchChangesResponse) string {
-	return line(append(versionCells(change.GetReservation(), 0), change.GetCursor())...)
+	cells := versionCells(change.GetReservation(), 0)
+	switch kind := change.GetKind(); {
+	case kind == stockshardv1.ChangeKind_CHANGE_KIND_AMENDED:
+		cells = append(cells, strings.TrimSpace("AMENDED "+showBasket("-", change.GetRemoved()))+" "+showBasket("+", change.GetAdded()))
+	case kind > stockshardv1.ChangeKind_CHANGE_KIND_RETURNED: // The state shows what the earlier kinds did.
+		cells = append(cells, short(kind, "CHANGE_KIND_"))
+	}
+	return line(append(cells, change.GetCursor())...)
 }
 
 func versionCells(r *stockshardv1.Reservation, place int64) []any {

@@ -3,6 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -18,6 +20,30 @@ func Reservations(reservations ...*stockshardv1.Reservation) string {
 		addReservation(t, r, 0)
 	}
 	return t.String()
+}
+
+// Reservation shows one order, with its issued tickets and its metadata.
+func Reservation(r *stockshardv1.Reservation) string { return Reservations(r) + details(r) }
+
+func details(r *stockshardv1.Reservation) string {
+	var text string
+	if len(r.GetIssued()) > 0 {
+		text += "\n" + issuedTable(r.GetIssued()...)
+	}
+	if len(r.GetMetadata()) > 0 {
+		t := newTable("METADATA", "VALUE")
+		for _, key := range slices.Sorted(maps.Keys(r.GetMetadata())) {
+			t.add(key, r.GetMetadata()[key])
+		}
+		text += "\n" + t.String()
+	}
+	if r.GetFromReservationId() != "" {
+		text += fmt.Sprintf("Reservation %s came by transfer from %s.\n", printable(r.GetReservationId()), printable(r.GetFromReservationId()))
+	}
+	if r.GetOverride() {
+		text += fmt.Sprintf("Reservation %s has an admin's override.\n", printable(r.GetReservationId()))
+	}
+	return text
 }
 
 func reservationTable() *table {
@@ -45,8 +71,17 @@ func showItems(r *stockshardv1.Reservation) string {
 	var items []string
 	for _, item := range r.GetItems() {
 		text := fmt.Sprintf("%s=%d", item.GetTicketId(), item.GetQuantity())
-		if item.GetReturned() > 0 {
-			text += fmt.Sprintf(" (%d returned)", item.GetReturned())
+		var gone []string
+		note := func(n int64, how string) {
+			if n > 0 {
+				gone = append(gone, fmt.Sprintf("%d %s", n, how))
+			}
+		}
+		note(item.GetReturned()-item.GetTransferred()-item.GetWrittenOff(), "returned")
+		note(item.GetTransferred(), "transferred")
+		note(item.GetWrittenOff(), "written off")
+		if len(gone) > 0 {
+			text += " (" + strings.Join(gone, ", ") + ")"
 		}
 		items = append(items, text)
 	}
@@ -55,24 +90,42 @@ func showItems(r *stockshardv1.Reservation) string {
 
 // Reserved shows the answer to an order.
 func Reserved(response *stockshardv1.ReserveResponse) string {
-	text := Reservations(response.GetReservation())
-	if response.GetReplayed() {
-		text += "Replayed: the reservation already existed, and nothing more was taken.\n"
+	return Reservation(response.GetReservation()) + replayed(response, "the reservation already existed, and nothing more was taken")
+}
+
+// Amended shows the answer to an amendment.
+func Amended(response *stockshardv1.AmendResponse) string {
+	return Reservation(response.GetReservation()) + replayed(response, "this amendment had already been made")
+}
+
+// Transferred shows the answer to a transfer: both orders, and the details of the new one.
+func Transferred(response *stockshardv1.TransferResponse) string {
+	return Reservations(response.GetReservation(), response.GetToReservation()) + details(response.GetToReservation()) +
+		replayed(response, "this transfer had already been made")
+}
+
+func replayed(response interface{ GetReplayed() bool }, what string) string {
+	if !response.GetReplayed() {
+		return ""
 	}
-	return text
+	return "Replayed: " + what + ".\n"
 }
 
 // Returned shows the answer to a return.
 func Returned(response *stockshardv1.ReturnTicketsResponse) string {
-	var items []string
-	for _, item := range response.GetReturnedItems() {
-		items = append(items, fmt.Sprintf("%s=%d", item.GetTicketId(), item.GetQuantity()))
-	}
 	outcome := "Returned %s.\n"
 	if response.GetReplayed() {
 		outcome = "Replayed: this return had already put back %s.\n"
 	}
-	return Reservations(response.GetReservation()) + fmt.Sprintf(outcome, strings.Join(items, ", "))
+	return Reservation(response.GetReservation()) + fmt.Sprintf(outcome, showBasket("", response.GetReturnedItems()))
+}
+
+func showBasket(sign string, basket []*stockshardv1.Item) string {
+	items := make([]string, len(basket))
+	for i, item := range basket {
+		items[i] = fmt.Sprintf("%s%s=%d", sign, item.GetTicketId(), item.GetQuantity())
+	}
+	return strings.Join(items, ", ")
 }
 
 func stateOf(r *stockshardv1.Reservation) string { return short(r.GetState(), "RESERVATION_STATE_") }

@@ -40,11 +40,8 @@ func Events(events []*stockshardv1.Event) string {
 	}
 	t := newTable("EVENT", "TICKETS", "POOLS", "PAUSED", "SALE START", "SALE END")
 	for _, e := range events {
-		paused := "no"
-		if e.GetPaused() {
-			paused = "yes"
-		}
-		t.add(e.GetEventId(), len(e.GetTickets()), len(e.GetPools()), paused, showTime(e.GetSaleStartTime()), showTime(e.GetSaleEndTime()))
+		t.add(e.GetEventId(), len(e.GetTickets()), len(e.GetPools()), yesOrNo(e.GetPaused()),
+			showTime(e.GetSaleStartTime()), showTime(e.GetSaleEndTime()))
 	}
 	return t.String()
 }

@@ -87,7 +87,7 @@ func DiagnoseFor(ctx context.Context, d connect.Database, connections int) ([]Ch
 		return nil, err
 	case d.Vitess: // On Vitess, the tablets hold MySQL's connections and grants.
 		return slices.DeleteFunc(checks, func(c Check) bool { return c.Name == "max_connections" }), nil
-	case !writable || checks[len(checks)-1].Result != CheckOK:
+	case !writable || checks[len(checks)-1].Result == CheckFailure:
 		return checks, nil // Grants can be probed only by writing to the schema's tables.
 	}
 	grants, err := checkGrants(ctx, db)
@@ -104,6 +104,10 @@ func checkSchema(ctx context.Context, db *sql.DB) (Check, error) {
 		text = "missing"
 	}
 	c := grade("schema", text, found.fault() == "", CheckFailure, found.fault()).required()
+	if c.Result == CheckOK && found.oldestServer < len(allMigrations()) {
+		c = grade("schema", text+", locked", false, CheckWarning, "once no replica of an older release is left, "+
+			"run `stockshard migrate --unlock`: until then, calls that need a new format get UNLOCK_REQUIRED")
+	}
 	c.notMigrated = found.version < len(allMigrations())
 	return c, err
 }

@@ -28,12 +28,25 @@ func allMigrations() []migration {
 	return all
 }
 
-// SQL returns every migration as one script, for a DBA to review and run.
-func SQL() string {
+// unlockSQL shuts out the servers that don't know the newest schema, which lets events use the newest format.
+func unlockSQL() string {
+	return fmt.Sprintf("UPDATE schema_versions SET oldest_server = %[1]d WHERE version = %[1]d", len(allMigrations()))
+}
+
+// SQL returns every migration as one script, for a DBA to review and run. It unlocks a new database, or any
+// if unlock is set.
+func SQL(unlock bool) string {
 	var script strings.Builder
+	condition := ""
+	if !unlock {
+		script.WriteString("SET @new_database = NOT EXISTS (SELECT 1 FROM information_schema.tables\n" +
+			"  WHERE table_schema = DATABASE() AND table_name = 'schema_versions');\n\n")
+		condition = " AND @new_database"
+	}
 	for _, m := range allMigrations() {
 		fmt.Fprintf(&script, "-- %s\n\n%s\n", m.name, addColumn.ReplaceAllStringFunc(m.sql, unlessAdded))
 	}
+	fmt.Fprintf(&script, "-- Unlocking lets events use the newest format, and keeps older releases from starting.\n%s%s;\n", unlockSQL(), condition)
 	return script.String()
 }
 
@@ -50,7 +63,7 @@ func unlessAdded(alter string) string {
 }
 
 // Migrate creates the database if need be, brings its schema up to date, and returns the versions
-// before and after. Concurrent runs wait for each other.
+// before and after. It unlocks a new database. Concurrent runs wait for each other.
 func Migrate(ctx context.Context, source connect.Source) (from, to int, err error) {
 	ctx = tag.Migrate.On(ctx)
 	d, err := connect.Identify(ctx, source)
@@ -99,7 +112,26 @@ func Migrate(ctx context.Context, source connect.Source) (from, to int, err erro
 			return found.version, to, fmt.Errorf("migration %s, which is safe to run again: %w", all[to].name, err)
 		}
 	}
-	return found.version, to, nil
+	if found.version == 0 { // No older server can be using it.
+		_, err = conn.ExecContext(ctx, unlockSQL())
+	}
+	return found.version, to, err
+}
+
+// Unlock lets the events of a migrated database use the newest format. From then on, a server of an
+// older release can't start, and one that is running refuses each event that has used the format.
+func Unlock(ctx context.Context, source connect.Source) error {
+	ctx = tag.Migrate.On(ctx)
+	d, err := connect.Identify(ctx, source)
+	if err != nil {
+		return err
+	}
+	db := d.Open(connect.Basic)
+	defer db.Close()
+	if _, err := db.ExecContext(ctx, unlockSQL()); err != nil {
+		return fmt.Errorf("unlock the database: %w", d.Explain(err))
+	}
+	return nil
 }
 
 // run sends the statements one by one. MySQL has no ADD COLUMN IF NOT EXISTS, so if a column already

@@ -34,6 +34,7 @@ const (
 	QueueFind     Tag = "queue.find"      // which events have queued orders
 	QueuePlan     Tag = "queue.plan"      // which of an event's orders could be served
 	QueueFront    Tag = "queue.front"     // those orders
+	AbandonedFind Tag = "abandoned.find"
 	HotFind       Tag = "hot.find"
 	HotShares     Tag = "hot.shares"
 )
@@ -53,6 +54,7 @@ const (
 const (
 	Edit           Tag = "edit"
 	EditPreview    Tag = "edit.preview" // works out a change, and locks nothing
+	EditFormat     Tag = "edit.format"  // which formats the database has been unlocked for
 	EditLockEvent  Tag = "edit.lock_event"
 	EditLockStock  Tag = "edit.lock_stock"
 	EditWriteEvent Tag = "edit.write_event"
@@ -67,11 +69,15 @@ const (
 	Audit             Tag = "audit"
 	AuditReservations Tag = "audit.reservations"
 	AuditAllowances   Tag = "audit.allowances"
+	AuditIssued       Tag = "audit.issued" // serials, and the allowances of holders
 	Export            Tag = "export"
 	ExportPage        Tag = "export.page"
 	Purge             Tag = "purge"
 	PurgeLockEvent    Tag = "purge.lock_event"
 	PurgePage         Tag = "purge.page"
+	EraseFind         Tag = "erase.find"
+	EraseRewrite      Tag = "erase.rewrite"
+	EraseAllowances   Tag = "erase.allowances"
 )
 
 // The statements of the change feed.

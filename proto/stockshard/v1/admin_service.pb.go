@@ -37,6 +37,7 @@ const (
 	AdminAction_ADMIN_ACTION_SHARE AdminAction = 7
 	// The service turned hot marks off, because Redis kept failing.
 	AdminAction_ADMIN_ACTION_BREAKER AdminAction = 8
+	AdminAction_ADMIN_ACTION_ERASE   AdminAction = 9
 )
 
 // Enum value maps for AdminAction.
@@ -51,6 +52,7 @@ var (
 		6: "ADMIN_ACTION_DELETE",
 		7: "ADMIN_ACTION_SHARE",
 		8: "ADMIN_ACTION_BREAKER",
+		9: "ADMIN_ACTION_ERASE",
 	}
 	AdminAction_value = map[string]int32{
 		"ADMIN_ACTION_UNSPECIFIED": 0,
@@ -62,6 +64,7 @@ var (
 		"ADMIN_ACTION_DELETE":      6,
 		"ADMIN_ACTION_SHARE":       7,
 		"ADMIN_ACTION_BREAKER":     8,
+		"ADMIN_ACTION_ERASE":       9,
 	}
 )
 
@@ -1697,6 +1700,104 @@ func (x *DeleteEventResponse) GetDeletedReservations() int64 {
 	return 0
 }
 
+type EraseUserRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Give either this or holder_id.
+	UserId        string `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	HolderId      string `protobuf:"bytes,2,opt,name=holder_id,json=holderId,proto3" json:"holder_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseUserRequest) Reset() {
+	*x = EraseUserRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseUserRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseUserRequest) ProtoMessage() {}
+
+func (x *EraseUserRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseUserRequest.ProtoReflect.Descriptor instead.
+func (*EraseUserRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *EraseUserRequest) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *EraseUserRequest) GetHolderId() string {
+	if x != nil {
+		return x.HolderId
+	}
+	return ""
+}
+
+type EraseUserResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many reservations this call changed.
+	ErasedReservations int64 `protobuf:"varint,1,opt,name=erased_reservations,json=erasedReservations,proto3" json:"erased_reservations,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *EraseUserResponse) Reset() {
+	*x = EraseUserResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseUserResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseUserResponse) ProtoMessage() {}
+
+func (x *EraseUserResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseUserResponse.ProtoReflect.Descriptor instead.
+func (*EraseUserResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *EraseUserResponse) GetErasedReservations() int64 {
+	if x != nil {
+		return x.ErasedReservations
+	}
+	return 0
+}
+
 type CheckDatabaseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1705,7 +1806,7 @@ type CheckDatabaseRequest struct {
 
 func (x *CheckDatabaseRequest) Reset() {
 	*x = CheckDatabaseRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1717,7 +1818,7 @@ func (x *CheckDatabaseRequest) String() string {
 func (*CheckDatabaseRequest) ProtoMessage() {}
 
 func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1831,7 @@ func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseRequest.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
 }
 
 type CheckDatabaseResponse struct {
@@ -1742,7 +1843,7 @@ type CheckDatabaseResponse struct {
 
 func (x *CheckDatabaseResponse) Reset() {
 	*x = CheckDatabaseResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1754,7 +1855,7 @@ func (x *CheckDatabaseResponse) String() string {
 func (*CheckDatabaseResponse) ProtoMessage() {}
 
 func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1767,7 +1868,7 @@ func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseResponse.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CheckDatabaseResponse) GetChecks() []*DatabaseCheck {
@@ -1792,7 +1893,7 @@ type DatabaseCheck struct {
 
 func (x *DatabaseCheck) Reset() {
 	*x = DatabaseCheck{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1804,7 +1905,7 @@ func (x *DatabaseCheck) String() string {
 func (*DatabaseCheck) ProtoMessage() {}
 
 func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1817,7 +1918,7 @@ func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatabaseCheck.ProtoReflect.Descriptor instead.
 func (*DatabaseCheck) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DatabaseCheck) GetName() string {
@@ -1890,7 +1991,7 @@ type RateLimit struct {
 
 func (x *RateLimit) Reset() {
 	*x = RateLimit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +2003,7 @@ func (x *RateLimit) String() string {
 func (*RateLimit) ProtoMessage() {}
 
 func (x *RateLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +2016,7 @@ func (x *RateLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RateLimit.ProtoReflect.Descriptor instead.
 func (*RateLimit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RateLimit) GetLimitId() string {
@@ -2026,7 +2127,7 @@ type ListRateLimitsRequest struct {
 
 func (x *ListRateLimitsRequest) Reset() {
 	*x = ListRateLimitsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2139,7 @@ func (x *ListRateLimitsRequest) String() string {
 func (*ListRateLimitsRequest) ProtoMessage() {}
 
 func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2152,7 @@ func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRateLimitsRequest.ProtoReflect.Descriptor instead.
 func (*ListRateLimitsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListRateLimitsRequest) GetShowRemoved() bool {
@@ -2070,7 +2171,7 @@ type ListRateLimitsResponse struct {
 
 func (x *ListRateLimitsResponse) Reset() {
 	*x = ListRateLimitsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2082,7 +2183,7 @@ func (x *ListRateLimitsResponse) String() string {
 func (*ListRateLimitsResponse) ProtoMessage() {}
 
 func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2095,7 +2196,7 @@ func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRateLimitsResponse.ProtoReflect.Descriptor instead.
 func (*ListRateLimitsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListRateLimitsResponse) GetLimits() []*RateLimit {
@@ -2114,7 +2215,7 @@ type SetRateLimitRequest struct {
 
 func (x *SetRateLimitRequest) Reset() {
 	*x = SetRateLimitRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2126,7 +2227,7 @@ func (x *SetRateLimitRequest) String() string {
 func (*SetRateLimitRequest) ProtoMessage() {}
 
 func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2139,7 +2240,7 @@ func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRateLimitRequest.ProtoReflect.Descriptor instead.
 func (*SetRateLimitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SetRateLimitRequest) GetLimit() *RateLimit {
@@ -2159,7 +2260,7 @@ type SetRateLimitResponse struct {
 
 func (x *SetRateLimitResponse) Reset() {
 	*x = SetRateLimitResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2272,7 @@ func (x *SetRateLimitResponse) String() string {
 func (*SetRateLimitResponse) ProtoMessage() {}
 
 func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2285,7 @@ func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRateLimitResponse.ProtoReflect.Descriptor instead.
 func (*SetRateLimitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{33}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SetRateLimitResponse) GetLimit() *RateLimit {
@@ -2203,7 +2304,7 @@ type RemoveRateLimitRequest struct {
 
 func (x *RemoveRateLimitRequest) Reset() {
 	*x = RemoveRateLimitRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2215,7 +2316,7 @@ func (x *RemoveRateLimitRequest) String() string {
 func (*RemoveRateLimitRequest) ProtoMessage() {}
 
 func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2228,7 +2329,7 @@ func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRateLimitRequest.ProtoReflect.Descriptor instead.
 func (*RemoveRateLimitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{34}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *RemoveRateLimitRequest) GetLimitId() string {
@@ -2248,7 +2349,7 @@ type RemoveRateLimitResponse struct {
 
 func (x *RemoveRateLimitResponse) Reset() {
 	*x = RemoveRateLimitResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2361,7 @@ func (x *RemoveRateLimitResponse) String() string {
 func (*RemoveRateLimitResponse) ProtoMessage() {}
 
 func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2374,7 @@ func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRateLimitResponse.ProtoReflect.Descriptor instead.
 func (*RemoveRateLimitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{35}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RemoveRateLimitResponse) GetLimit() *RateLimit {
@@ -2391,7 +2492,12 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x12DeleteEventRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\"H\n" +
 	"\x13DeleteEventResponse\x121\n" +
-	"\x14deleted_reservations\x18\x01 \x01(\x03R\x13deletedReservations\"\x16\n" +
+	"\x14deleted_reservations\x18\x01 \x01(\x03R\x13deletedReservations\"H\n" +
+	"\x10EraseUserRequest\x12\x17\n" +
+	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1b\n" +
+	"\tholder_id\x18\x02 \x01(\tR\bholderId\"D\n" +
+	"\x11EraseUserResponse\x12/\n" +
+	"\x13erased_reservations\x18\x01 \x01(\x03R\x12erasedReservations\"\x16\n" +
 	"\x14CheckDatabaseRequest\"M\n" +
 	"\x15CheckDatabaseResponse\x124\n" +
 	"\x06checks\x18\x01 \x03(\v2\x1c.stockshard.v1.DatabaseCheckR\x06checks\"\x85\x01\n" +
@@ -2429,7 +2535,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x16RemoveRateLimitRequest\x12\x19\n" +
 	"\blimit_id\x18\x01 \x01(\tR\alimitId\"I\n" +
 	"\x17RemoveRateLimitResponse\x12.\n" +
-	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit*\xf2\x01\n" +
+	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit*\x8a\x02\n" +
 	"\vAdminAction\x12\x1c\n" +
 	"\x18ADMIN_ACTION_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ADMIN_ACTION_APPLY\x10\x01\x12\x16\n" +
@@ -2439,12 +2545,13 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x13ADMIN_ACTION_REPAIR\x10\x05\x12\x17\n" +
 	"\x13ADMIN_ACTION_DELETE\x10\x06\x12\x16\n" +
 	"\x12ADMIN_ACTION_SHARE\x10\a\x12\x18\n" +
-	"\x14ADMIN_ACTION_BREAKER\x10\b*t\n" +
+	"\x14ADMIN_ACTION_BREAKER\x10\b\x12\x16\n" +
+	"\x12ADMIN_ACTION_ERASE\x10\t*t\n" +
 	"\vCheckResult\x12\x1c\n" +
 	"\x18CHECK_RESULT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCHECK_RESULT_OK\x10\x01\x12\x18\n" +
 	"\x14CHECK_RESULT_WARNING\x10\x02\x12\x18\n" +
-	"\x14CHECK_RESULT_FAILURE\x10\x032\x80\t\n" +
+	"\x14CHECK_RESULT_FAILURE\x10\x032\xd0\t\n" +
 	"\fAdminService\x12Q\n" +
 	"\n" +
 	"ApplyEvent\x12 .stockshard.v1.ApplyEventRequest\x1a!.stockshard.v1.ApplyEventResponse\x12K\n" +
@@ -2456,7 +2563,8 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\tSetPaused\x12\x1f.stockshard.v1.SetPausedRequest\x1a .stockshard.v1.SetPausedResponse\x12T\n" +
 	"\vListHistory\x12!.stockshard.v1.ListHistoryRequest\x1a\".stockshard.v1.ListHistoryResponse\x12k\n" +
 	"\x12ExportReservations\x12(.stockshard.v1.ExportReservationsRequest\x1a).stockshard.v1.ExportReservationsResponse0\x01\x12T\n" +
-	"\vDeleteEvent\x12!.stockshard.v1.DeleteEventRequest\x1a\".stockshard.v1.DeleteEventResponse\x12Z\n" +
+	"\vDeleteEvent\x12!.stockshard.v1.DeleteEventRequest\x1a\".stockshard.v1.DeleteEventResponse\x12N\n" +
+	"\tEraseUser\x12\x1f.stockshard.v1.EraseUserRequest\x1a .stockshard.v1.EraseUserResponse\x12Z\n" +
 	"\rCheckDatabase\x12#.stockshard.v1.CheckDatabaseRequest\x1a$.stockshard.v1.CheckDatabaseResponse\x12]\n" +
 	"\x0eListRateLimits\x12$.stockshard.v1.ListRateLimitsRequest\x1a%.stockshard.v1.ListRateLimitsResponse\x12W\n" +
 	"\fSetRateLimit\x12\".stockshard.v1.SetRateLimitRequest\x1a#.stockshard.v1.SetRateLimitResponse\x12`\n" +
@@ -2476,7 +2584,7 @@ func file_stockshard_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(AdminAction)(0),                   // 0: stockshard.v1.AdminAction
 	(CheckResult)(0),                   // 1: stockshard.v1.CheckResult
@@ -2506,49 +2614,51 @@ var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(*ExportReservationsResponse)(nil), // 25: stockshard.v1.ExportReservationsResponse
 	(*DeleteEventRequest)(nil),         // 26: stockshard.v1.DeleteEventRequest
 	(*DeleteEventResponse)(nil),        // 27: stockshard.v1.DeleteEventResponse
-	(*CheckDatabaseRequest)(nil),       // 28: stockshard.v1.CheckDatabaseRequest
-	(*CheckDatabaseResponse)(nil),      // 29: stockshard.v1.CheckDatabaseResponse
-	(*DatabaseCheck)(nil),              // 30: stockshard.v1.DatabaseCheck
-	(*RateLimit)(nil),                  // 31: stockshard.v1.RateLimit
-	(*ListRateLimitsRequest)(nil),      // 32: stockshard.v1.ListRateLimitsRequest
-	(*ListRateLimitsResponse)(nil),     // 33: stockshard.v1.ListRateLimitsResponse
-	(*SetRateLimitRequest)(nil),        // 34: stockshard.v1.SetRateLimitRequest
-	(*SetRateLimitResponse)(nil),       // 35: stockshard.v1.SetRateLimitResponse
-	(*RemoveRateLimitRequest)(nil),     // 36: stockshard.v1.RemoveRateLimitRequest
-	(*RemoveRateLimitResponse)(nil),    // 37: stockshard.v1.RemoveRateLimitResponse
-	(*Event)(nil),                      // 38: stockshard.v1.Event
-	(*timestamppb.Timestamp)(nil),      // 39: google.protobuf.Timestamp
-	(*Reservation)(nil),                // 40: stockshard.v1.Reservation
-	(*durationpb.Duration)(nil),        // 41: google.protobuf.Duration
+	(*EraseUserRequest)(nil),           // 28: stockshard.v1.EraseUserRequest
+	(*EraseUserResponse)(nil),          // 29: stockshard.v1.EraseUserResponse
+	(*CheckDatabaseRequest)(nil),       // 30: stockshard.v1.CheckDatabaseRequest
+	(*CheckDatabaseResponse)(nil),      // 31: stockshard.v1.CheckDatabaseResponse
+	(*DatabaseCheck)(nil),              // 32: stockshard.v1.DatabaseCheck
+	(*RateLimit)(nil),                  // 33: stockshard.v1.RateLimit
+	(*ListRateLimitsRequest)(nil),      // 34: stockshard.v1.ListRateLimitsRequest
+	(*ListRateLimitsResponse)(nil),     // 35: stockshard.v1.ListRateLimitsResponse
+	(*SetRateLimitRequest)(nil),        // 36: stockshard.v1.SetRateLimitRequest
+	(*SetRateLimitResponse)(nil),       // 37: stockshard.v1.SetRateLimitResponse
+	(*RemoveRateLimitRequest)(nil),     // 38: stockshard.v1.RemoveRateLimitRequest
+	(*RemoveRateLimitResponse)(nil),    // 39: stockshard.v1.RemoveRateLimitResponse
+	(*Event)(nil),                      // 40: stockshard.v1.Event
+	(*timestamppb.Timestamp)(nil),      // 41: google.protobuf.Timestamp
+	(*Reservation)(nil),                // 42: stockshard.v1.Reservation
+	(*durationpb.Duration)(nil),        // 43: google.protobuf.Duration
 }
 var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
-	38, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
-	38, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
-	38, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
+	40, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
+	40, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
+	40, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
 	6,  // 3: stockshard.v1.GetEventResponse.stock:type_name -> stockshard.v1.Stock
 	9,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
 	7,  // 5: stockshard.v1.Stock.hot_share:type_name -> stockshard.v1.HotShare
 	8,  // 6: stockshard.v1.HotShare.redis:type_name -> stockshard.v1.RedisCount
-	38, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
+	40, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
 	12, // 8: stockshard.v1.ListEventsResponse.damaged_events:type_name -> stockshard.v1.DamagedEvent
-	38, // 9: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
+	40, // 9: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
 	17, // 10: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
 	18, // 11: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
 	8,  // 12: stockshard.v1.TicketAudit.redis:type_name -> stockshard.v1.RedisCount
-	38, // 13: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
+	40, // 13: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
 	23, // 14: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
-	39, // 15: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	41, // 15: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
 	0,  // 16: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
-	40, // 17: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
-	30, // 18: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
+	42, // 17: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	32, // 18: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
 	1,  // 19: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
-	41, // 20: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
-	41, // 21: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
-	39, // 22: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
-	31, // 23: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
-	31, // 24: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
-	31, // 25: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	31, // 26: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	43, // 20: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
+	43, // 21: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
+	41, // 22: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
+	33, // 23: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
+	33, // 24: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
+	33, // 25: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	33, // 26: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
 	2,  // 27: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
 	4,  // 28: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
 	10, // 29: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
@@ -2558,25 +2668,27 @@ var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
 	21, // 33: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
 	24, // 34: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
 	26, // 35: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
-	28, // 36: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
-	32, // 37: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
-	34, // 38: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
-	36, // 39: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
-	3,  // 40: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
-	5,  // 41: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
-	11, // 42: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
-	14, // 43: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
-	16, // 44: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
-	20, // 45: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
-	22, // 46: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
-	25, // 47: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
-	27, // 48: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
-	29, // 49: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
-	33, // 50: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
-	35, // 51: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
-	37, // 52: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
-	40, // [40:53] is the sub-list for method output_type
-	27, // [27:40] is the sub-list for method input_type
+	28, // 36: stockshard.v1.AdminService.EraseUser:input_type -> stockshard.v1.EraseUserRequest
+	30, // 37: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
+	34, // 38: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
+	36, // 39: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
+	38, // 40: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
+	3,  // 41: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
+	5,  // 42: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
+	11, // 43: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
+	14, // 44: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
+	16, // 45: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
+	20, // 46: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
+	22, // 47: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
+	25, // 48: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
+	27, // 49: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
+	29, // 50: stockshard.v1.AdminService.EraseUser:output_type -> stockshard.v1.EraseUserResponse
+	31, // 51: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
+	35, // 52: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
+	37, // 53: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
+	39, // 54: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
+	41, // [41:55] is the sub-list for method output_type
+	27, // [27:41] is the sub-list for method input_type
 	27, // [27:27] is the sub-list for extension type_name
 	27, // [27:27] is the sub-list for extension extendee
 	0,  // [0:27] is the sub-list for field type_name
@@ -2595,7 +2707,7 @@ func file_stockshard_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_admin_service_proto_rawDesc), len(file_stockshard_v1_admin_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	AdminService_ListHistory_FullMethodName        = "/stockshard.v1.AdminService/ListHistory"
 	AdminService_ExportReservations_FullMethodName = "/stockshard.v1.AdminService/ExportReservations"
 	AdminService_DeleteEvent_FullMethodName        = "/stockshard.v1.AdminService/DeleteEvent"
+	AdminService_EraseUser_FullMethodName          = "/stockshard.v1.AdminService/EraseUser"
 	AdminService_CheckDatabase_FullMethodName      = "/stockshard.v1.AdminService/CheckDatabase"
 	AdminService_ListRateLimits_FullMethodName     = "/stockshard.v1.AdminService/ListRateLimits"
 	AdminService_SetRateLimit_FullMethodName       = "/stockshard.v1.AdminService/SetRateLimit"
@@ -63,6 +64,9 @@ type AdminServiceClient interface {
 	// Purges a paused or ended event, except its history. Repeat it if it is
 	// interrupted.
 	DeleteEvent(ctx context.Context, in *DeleteEventRequest, opts ...grpc.CallOption) (*DeleteEventResponse, error)
+	// Replaces a user's or a holder's id with a random one, in every event, and drops
+	// the metadata of their orders. Counts stay. Repeat it if it is interrupted.
+	EraseUser(ctx context.Context, in *EraseUserRequest, opts ...grpc.CallOption) (*EraseUserResponse, error)
 	// Checks the settings and grants of the server's database.
 	CheckDatabase(ctx context.Context, in *CheckDatabaseRequest, opts ...grpc.CallOption) (*CheckDatabaseResponse, error)
 	// Lists the rate limits, by limit_id.
@@ -180,6 +184,16 @@ func (c *adminServiceClient) DeleteEvent(ctx context.Context, in *DeleteEventReq
 	return out, nil
 }
 
+func (c *adminServiceClient) EraseUser(ctx context.Context, in *EraseUserRequest, opts ...grpc.CallOption) (*EraseUserResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EraseUserResponse)
+	err := c.cc.Invoke(ctx, AdminService_EraseUser_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) CheckDatabase(ctx context.Context, in *CheckDatabaseRequest, opts ...grpc.CallOption) (*CheckDatabaseResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CheckDatabaseResponse)
@@ -249,6 +263,9 @@ type AdminServiceServer interface {
 	// Purges a paused or ended event, except its history. Repeat it if it is
 	// interrupted.
 	DeleteEvent(context.Context, *DeleteEventRequest) (*DeleteEventResponse, error)
+	// Replaces a user's or a holder's id with a random one, in every event, and drops
+	// the metadata of their orders. Counts stay. Repeat it if it is interrupted.
+	EraseUser(context.Context, *EraseUserRequest) (*EraseUserResponse, error)
 	// Checks the settings and grants of the server's database.
 	CheckDatabase(context.Context, *CheckDatabaseRequest) (*CheckDatabaseResponse, error)
 	// Lists the rate limits, by limit_id.
@@ -293,6 +310,9 @@ func (UnimplementedAdminServiceServer) ExportReservations(*ExportReservationsReq
 }
 func (UnimplementedAdminServiceServer) DeleteEvent(context.Context, *DeleteEventRequest) (*DeleteEventResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteEvent not implemented")
+}
+func (UnimplementedAdminServiceServer) EraseUser(context.Context, *EraseUserRequest) (*EraseUserResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EraseUser not implemented")
 }
 func (UnimplementedAdminServiceServer) CheckDatabase(context.Context, *CheckDatabaseRequest) (*CheckDatabaseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckDatabase not implemented")
@@ -482,6 +502,24 @@ func _AdminService_DeleteEvent_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_EraseUser_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EraseUserRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).EraseUser(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_EraseUser_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).EraseUser(ctx, req.(*EraseUserRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_CheckDatabase_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CheckDatabaseRequest)
 	if err := dec(in); err != nil {
@@ -592,6 +630,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteEvent",
 			Handler:    _AdminService_DeleteEvent_Handler,
+		},
+		{
+			MethodName: "EraseUser",
+			Handler:    _AdminService_EraseUser_Handler,
 		},
 		{
 			MethodName: "CheckDatabase",

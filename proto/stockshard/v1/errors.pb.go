@@ -42,17 +42,22 @@ const (
 	ErrorReason_QUEUE_FULL ErrorReason = 5
 	// INVALID_ARGUMENT: google.rpc.BadRequest names the field.
 	ErrorReason_INVALID_FIELD ErrorReason = 6
+	// FAILED_PRECONDITION: the call needs a format that servers of the first release
+	// can't read. Run `stockshard migrate --unlock` once they have all been replaced.
+	ErrorReason_UNLOCK_REQUIRED ErrorReason = 32
 	// NOT_FOUND.
 	ErrorReason_EVENT_NOT_FOUND ErrorReason = 7
 	// NOT_FOUND. Metadata: ticket_id.
 	ErrorReason_TICKET_NOT_FOUND ErrorReason = 8
 	// NOT_FOUND.
 	ErrorReason_RESERVATION_NOT_FOUND ErrorReason = 9
-	// ALREADY_EXISTS: the id was used with another user, basket or `confirm`.
+	// NOT_FOUND: the event, or the order that was named, has no such serial.
+	ErrorReason_SERIAL_NOT_FOUND ErrorReason = 33
+	// ALREADY_EXISTS: the id was first used for a different request.
 	ErrorReason_ID_REUSED ErrorReason = 10
 	// FAILED_PRECONDITION: the order is queued or rejected, so it holds nothing.
 	ErrorReason_NOT_HELD ErrorReason = 11
-	// FAILED_PRECONDITION: only a sale can be returned.
+	// FAILED_PRECONDITION: only a sale can be returned or transferred.
 	ErrorReason_NOT_CONFIRMED ErrorReason = 12
 	// FAILED_PRECONDITION: the hold ran out and its stock went back.
 	ErrorReason_HOLD_EXPIRED ErrorReason = 13
@@ -60,8 +65,14 @@ const (
 	ErrorReason_ALREADY_CONFIRMED ErrorReason = 14
 	// FAILED_PRECONDITION: the order was cancelled for good.
 	ErrorReason_ALREADY_CANCELLED ErrorReason = 15
-	// FAILED_PRECONDITION: the buyer has fewer tickets than the return names.
+	// FAILED_PRECONDITION: the order has fewer tickets than the return, amendment or
+	// transfer names. Metadata: ticket_id, returnable.
 	ErrorReason_RETURN_EXCEEDS_SOLD ErrorReason = 16
+	// FAILED_PRECONDITION: the ticket was returned, removed or transferred.
+	ErrorReason_SERIAL_REVOKED ErrorReason = 34
+	// FAILED_PRECONDITION: the ticket has been used. Metadata: ticket_id,
+	// check_in_time, and pool_id unless the whole ticket was used.
+	ErrorReason_ALREADY_CHECKED_IN ErrorReason = 35
 	// FAILED_PRECONDITION. Metadata: ticket_id, sale_start_time.
 	ErrorReason_SALE_NOT_STARTED ErrorReason = 17
 	// FAILED_PRECONDITION. Metadata: ticket_id, sale_end_time.
@@ -70,9 +81,11 @@ const (
 	ErrorReason_SALE_PAUSED ErrorReason = 19
 	// FAILED_PRECONDITION. Metadata: ticket_id, limit.
 	ErrorReason_ORDER_LIMIT ErrorReason = 20
-	// FAILED_PRECONDITION. Metadata: limit, used, and ticket_id unless the limit
-	// is the event's.
+	// FAILED_PRECONDITION. Metadata: limit, used, and ticket_id or pool_id unless the
+	// limit is the event's.
 	ErrorReason_USER_LIMIT ErrorReason = 21
+	// FAILED_PRECONDITION. Metadata: holder_id, limit, used, and ticket_id or pool_id.
+	ErrorReason_HOLDER_LIMIT ErrorReason = 36
 	// FAILED_PRECONDITION: at some instant during the call, all rows together held
 	// too little. Metadata: ticket_id, available, and pool_id if a pool ran short.
 	ErrorReason_SOLD_OUT ErrorReason = 22
@@ -94,6 +107,9 @@ const (
 	// reservation got RESOURCE_EXHAUSTED or has an unknown outcome. Repeat both, in
 	// order.
 	ErrorReason_NOT_RUN ErrorReason = 31
+	// UNAVAILABLE: the result of a command did not fit in the reply of its Batch.
+	// Repeat the command by itself to learn it.
+	ErrorReason_RESULT_TOO_LARGE ErrorReason = 37
 	// UNAVAILABLE: the outcome is unknown. Repeat the call with the same id.
 	ErrorReason_DATABASE_UNAVAILABLE ErrorReason = 29
 	// INTERNAL: the outcome is unknown. Repeat the call with the same id.
@@ -110,9 +126,11 @@ var (
 		4:  "RATE_LIMITED",
 		5:  "QUEUE_FULL",
 		6:  "INVALID_FIELD",
+		32: "UNLOCK_REQUIRED",
 		7:  "EVENT_NOT_FOUND",
 		8:  "TICKET_NOT_FOUND",
 		9:  "RESERVATION_NOT_FOUND",
+		33: "SERIAL_NOT_FOUND",
 		10: "ID_REUSED",
 		11: "NOT_HELD",
 		12: "NOT_CONFIRMED",
@@ -120,11 +138,14 @@ var (
 		14: "ALREADY_CONFIRMED",
 		15: "ALREADY_CANCELLED",
 		16: "RETURN_EXCEEDS_SOLD",
+		34: "SERIAL_REVOKED",
+		35: "ALREADY_CHECKED_IN",
 		17: "SALE_NOT_STARTED",
 		18: "SALE_ENDED",
 		19: "SALE_PAUSED",
 		20: "ORDER_LIMIT",
 		21: "USER_LIMIT",
+		36: "HOLDER_LIMIT",
 		22: "SOLD_OUT",
 		23: "CAPACITY_BELOW_TAKEN",
 		24: "TICKET_HAS_SALES",
@@ -133,6 +154,7 @@ var (
 		27: "EVENT_BEING_DELETED",
 		28: "STALE_ETAG",
 		31: "NOT_RUN",
+		37: "RESULT_TOO_LARGE",
 		29: "DATABASE_UNAVAILABLE",
 		30: "INTERNAL",
 	}
@@ -144,9 +166,11 @@ var (
 		"RATE_LIMITED":             4,
 		"QUEUE_FULL":               5,
 		"INVALID_FIELD":            6,
+		"UNLOCK_REQUIRED":          32,
 		"EVENT_NOT_FOUND":          7,
 		"TICKET_NOT_FOUND":         8,
 		"RESERVATION_NOT_FOUND":    9,
+		"SERIAL_NOT_FOUND":         33,
 		"ID_REUSED":                10,
 		"NOT_HELD":                 11,
 		"NOT_CONFIRMED":            12,
@@ -154,11 +178,14 @@ var (
 		"ALREADY_CONFIRMED":        14,
 		"ALREADY_CANCELLED":        15,
 		"RETURN_EXCEEDS_SOLD":      16,
+		"SERIAL_REVOKED":           34,
+		"ALREADY_CHECKED_IN":       35,
 		"SALE_NOT_STARTED":         17,
 		"SALE_ENDED":               18,
 		"SALE_PAUSED":              19,
 		"ORDER_LIMIT":              20,
 		"USER_LIMIT":               21,
+		"HOLDER_LIMIT":             36,
 		"SOLD_OUT":                 22,
 		"CAPACITY_BELOW_TAKEN":     23,
 		"TICKET_HAS_SALES":         24,
@@ -167,6 +194,7 @@ var (
 		"EVENT_BEING_DELETED":      27,
 		"STALE_ETAG":               28,
 		"NOT_RUN":                  31,
+		"RESULT_TOO_LARGE":         37,
 		"DATABASE_UNAVAILABLE":     29,
 		"INTERNAL":                 30,
 	}
@@ -203,7 +231,7 @@ var File_stockshard_v1_errors_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1astockshard/v1/errors.proto\x12\rstockshard.v1*\x86\x05\n" +
+	"\x1astockshard/v1/errors.proto\x12\rstockshard.v1*\x85\x06\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fUNAUTHENTICATED\x10\x01\x12\x15\n" +
@@ -214,9 +242,11 @@ const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\n" +
 	"QUEUE_FULL\x10\x05\x12\x11\n" +
 	"\rINVALID_FIELD\x10\x06\x12\x13\n" +
+	"\x0fUNLOCK_REQUIRED\x10 \x12\x13\n" +
 	"\x0fEVENT_NOT_FOUND\x10\a\x12\x14\n" +
 	"\x10TICKET_NOT_FOUND\x10\b\x12\x19\n" +
-	"\x15RESERVATION_NOT_FOUND\x10\t\x12\r\n" +
+	"\x15RESERVATION_NOT_FOUND\x10\t\x12\x14\n" +
+	"\x10SERIAL_NOT_FOUND\x10!\x12\r\n" +
 	"\tID_REUSED\x10\n" +
 	"\x12\f\n" +
 	"\bNOT_HELD\x10\v\x12\x11\n" +
@@ -224,14 +254,17 @@ const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\fHOLD_EXPIRED\x10\r\x12\x15\n" +
 	"\x11ALREADY_CONFIRMED\x10\x0e\x12\x15\n" +
 	"\x11ALREADY_CANCELLED\x10\x0f\x12\x17\n" +
-	"\x13RETURN_EXCEEDS_SOLD\x10\x10\x12\x14\n" +
+	"\x13RETURN_EXCEEDS_SOLD\x10\x10\x12\x12\n" +
+	"\x0eSERIAL_REVOKED\x10\"\x12\x16\n" +
+	"\x12ALREADY_CHECKED_IN\x10#\x12\x14\n" +
 	"\x10SALE_NOT_STARTED\x10\x11\x12\x0e\n" +
 	"\n" +
 	"SALE_ENDED\x10\x12\x12\x0f\n" +
 	"\vSALE_PAUSED\x10\x13\x12\x0f\n" +
 	"\vORDER_LIMIT\x10\x14\x12\x0e\n" +
 	"\n" +
-	"USER_LIMIT\x10\x15\x12\f\n" +
+	"USER_LIMIT\x10\x15\x12\x10\n" +
+	"\fHOLDER_LIMIT\x10$\x12\f\n" +
 	"\bSOLD_OUT\x10\x16\x12\x18\n" +
 	"\x14CAPACITY_BELOW_TAKEN\x10\x17\x12\x14\n" +
 	"\x10TICKET_HAS_SALES\x10\x18\x12\x12\n" +
@@ -240,7 +273,8 @@ const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\x13EVENT_BEING_DELETED\x10\x1b\x12\x0e\n" +
 	"\n" +
 	"STALE_ETAG\x10\x1c\x12\v\n" +
-	"\aNOT_RUN\x10\x1f\x12\x18\n" +
+	"\aNOT_RUN\x10\x1f\x12\x14\n" +
+	"\x10RESULT_TOO_LARGE\x10%\x12\x18\n" +
 	"\x14DATABASE_UNAVAILABLE\x10\x1d\x12\f\n" +
 	"\bINTERNAL\x10\x1eBl\n" +
 	"\x18com.github.stockshard.v1B\vErrorsProtoP\x01ZAgithub.com/stockshard/stockshard/proto/stockshard/v1;stockshardv1b\x06proto3"

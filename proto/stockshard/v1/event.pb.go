@@ -206,8 +206,14 @@ type Ticket struct {
 	// How much of a hot ticket's remaining stock Redis may accept orders for, 1-100.
 	// 0 means 90.
 	HotSharePercent int64 `protobuf:"varint,12,opt,name=hot_share_percent,json=hotSharePercent,proto3" json:"hot_share_percent,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Gives each sold ticket a serial, and lets orders name its holder. A ticket under
+	// a holder limit is issued without this. Fixed while any are held or sold.
+	Issued bool `protobuf:"varint,13,opt,name=issued,proto3" json:"issued,omitempty"`
+	// The most that one holder may have, over all users. 0 means no limit. With a
+	// limit, orders must name their holders.
+	PerHolderLimit int64 `protobuf:"varint,14,opt,name=per_holder_limit,json=perHolderLimit,proto3" json:"per_holder_limit,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Ticket) Reset() {
@@ -324,6 +330,20 @@ func (x *Ticket) GetHotSharePercent() int64 {
 	return 0
 }
 
+func (x *Ticket) GetIssued() bool {
+	if x != nil {
+		return x.Issued
+	}
+	return false
+}
+
+func (x *Ticket) GetPerHolderLimit() int64 {
+	if x != nil {
+		return x.PerHolderLimit
+	}
+	return 0
+}
+
 // Stock that arrives day by day. Edits apply to future releases only.
 type DailyRelease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -431,9 +451,15 @@ type Pool struct {
 	// Required. Up to 2,000,000,000, and 0 means zero.
 	Capacity *int64 `protobuf:"varint,2,opt,name=capacity,proto3,oneof" json:"capacity,omitempty"`
 	// How many rows hold the stock, 1-1,024. Omitted keeps the live value.
-	ShardCount    *int64 `protobuf:"varint,3,opt,name=shard_count,json=shardCount,proto3,oneof" json:"shard_count,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ShardCount *int64 `protobuf:"varint,3,opt,name=shard_count,json=shardCount,proto3,oneof" json:"shard_count,omitempty"`
+	// The most tickets that one user may hold and own, over all tickets that draw on
+	// the pool. 0 means no limit.
+	PerUserLimit int64 `protobuf:"varint,4,opt,name=per_user_limit,json=perUserLimit,proto3" json:"per_user_limit,omitempty"`
+	// The same for one holder, over all users. With a limit, all those tickets are
+	// issued, and orders must name their holders.
+	PerHolderLimit int64 `protobuf:"varint,5,opt,name=per_holder_limit,json=perHolderLimit,proto3" json:"per_holder_limit,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Pool) Reset() {
@@ -483,6 +509,20 @@ func (x *Pool) GetCapacity() int64 {
 func (x *Pool) GetShardCount() int64 {
 	if x != nil && x.ShardCount != nil {
 		return *x.ShardCount
+	}
+	return 0
+}
+
+func (x *Pool) GetPerUserLimit() int64 {
+	if x != nil {
+		return x.PerUserLimit
+	}
+	return 0
+}
+
+func (x *Pool) GetPerHolderLimit() int64 {
+	if x != nil {
+		return x.PerHolderLimit
 	}
 	return 0
 }
@@ -563,7 +603,7 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"max_queued\x18\v \x01(\x03R\tmaxQueued\x12-\n" +
 	"\x13max_queued_per_user\x18\f \x01(\x03R\x10maxQueuedPerUser\x124\n" +
 	"\x16shuffle_before_opening\x18\r \x01(\bR\x14shuffleBeforeOpeningB\t\n" +
-	"\a_paused\"\xc6\x04\n" +
+	"\a_paused\"\x88\x05\n" +
 	"\x06Ticket\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x03H\x00R\bcapacity\x88\x01\x01\x12$\n" +
@@ -578,7 +618,9 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\rsale_end_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\vsaleEndTime\x125\n" +
 	"\x17exempt_from_event_limit\x18\v \x01(\bR\x14exemptFromEventLimit\x12*\n" +
-	"\x11hot_share_percent\x18\f \x01(\x03R\x0fhotSharePercentB\v\n" +
+	"\x11hot_share_percent\x18\f \x01(\x03R\x0fhotSharePercent\x12\x16\n" +
+	"\x06issued\x18\r \x01(\bR\x06issued\x12(\n" +
+	"\x10per_holder_limit\x18\x0e \x01(\x03R\x0eperHolderLimitB\v\n" +
 	"\t_capacityB\x0e\n" +
 	"\f_shard_countB\x06\n" +
 	"\x04_hot\"\xd1\x01\n" +
@@ -590,12 +632,14 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\bquantity\x18\x05 \x01(\x03R\bquantity\x12\x1d\n" +
 	"\n" +
 	"carry_over\x18\x06 \x01(\bR\tcarryOver\x12$\n" +
-	"\x0eper_user_limit\x18\a \x01(\x03R\fperUserLimit\"\x83\x01\n" +
+	"\x0eper_user_limit\x18\a \x01(\x03R\fperUserLimit\"\xd3\x01\n" +
 	"\x04Pool\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x03H\x00R\bcapacity\x88\x01\x01\x12$\n" +
 	"\vshard_count\x18\x03 \x01(\x03H\x01R\n" +
-	"shardCount\x88\x01\x01B\v\n" +
+	"shardCount\x88\x01\x01\x12$\n" +
+	"\x0eper_user_limit\x18\x04 \x01(\x03R\fperUserLimit\x12(\n" +
+	"\x10per_holder_limit\x18\x05 \x01(\x03R\x0eperHolderLimitB\v\n" +
 	"\t_capacityB\x0e\n" +
 	"\f_shard_count\"5\n" +
 	"\x04Draw\x12\x17\n" +

@@ -97,6 +97,101 @@ func (ReservationState) EnumDescriptor() ([]byte, []int) {
 	return file_stockshard_v1_reservation_proto_rawDescGZIP(), []int{0}
 }
 
+// What a change did to a reservation.
+type ChangeKind int32
+
+const (
+	// A server of the first release made the change, and it can't be told which kind it was.
+	ChangeKind_CHANGE_KIND_UNSPECIFIED ChangeKind = 0
+	// The order joined the queue.
+	ChangeKind_CHANGE_KIND_QUEUED ChangeKind = 1
+	// The order got its tickets, as a hold or as a sale in one step.
+	ChangeKind_CHANGE_KIND_RESERVED  ChangeKind = 2
+	ChangeKind_CHANGE_KIND_REJECTED  ChangeKind = 3
+	ChangeKind_CHANGE_KIND_EXTENDED  ChangeKind = 4
+	ChangeKind_CHANGE_KIND_EXPIRED   ChangeKind = 5
+	ChangeKind_CHANGE_KIND_CANCELLED ChangeKind = 6
+	// A hold was sold. The change adds tickets only if they were reacquired.
+	ChangeKind_CHANGE_KIND_CONFIRMED       ChangeKind = 7
+	ChangeKind_CHANGE_KIND_RETURNED        ChangeKind = 8
+	ChangeKind_CHANGE_KIND_WRITTEN_OFF     ChangeKind = 9
+	ChangeKind_CHANGE_KIND_AMENDED         ChangeKind = 10
+	ChangeKind_CHANGE_KIND_TRANSFERRED_OUT ChangeKind = 11
+	ChangeKind_CHANGE_KIND_TRANSFERRED_IN  ChangeKind = 12
+	ChangeKind_CHANGE_KIND_CHECKED_IN      ChangeKind = 13
+	// The order's user, or one of its holders, was erased.
+	ChangeKind_CHANGE_KIND_ERASED ChangeKind = 14
+	// An abandoned order was deleted. Forget it, because its id may come back at version 1.
+	ChangeKind_CHANGE_KIND_PURGED ChangeKind = 15
+)
+
+// Enum value maps for ChangeKind.
+var (
+	ChangeKind_name = map[int32]string{
+		0:  "CHANGE_KIND_UNSPECIFIED",
+		1:  "CHANGE_KIND_QUEUED",
+		2:  "CHANGE_KIND_RESERVED",
+		3:  "CHANGE_KIND_REJECTED",
+		4:  "CHANGE_KIND_EXTENDED",
+		5:  "CHANGE_KIND_EXPIRED",
+		6:  "CHANGE_KIND_CANCELLED",
+		7:  "CHANGE_KIND_CONFIRMED",
+		8:  "CHANGE_KIND_RETURNED",
+		9:  "CHANGE_KIND_WRITTEN_OFF",
+		10: "CHANGE_KIND_AMENDED",
+		11: "CHANGE_KIND_TRANSFERRED_OUT",
+		12: "CHANGE_KIND_TRANSFERRED_IN",
+		13: "CHANGE_KIND_CHECKED_IN",
+		14: "CHANGE_KIND_ERASED",
+		15: "CHANGE_KIND_PURGED",
+	}
+	ChangeKind_value = map[string]int32{
+		"CHANGE_KIND_UNSPECIFIED":     0,
+		"CHANGE_KIND_QUEUED":          1,
+		"CHANGE_KIND_RESERVED":        2,
+		"CHANGE_KIND_REJECTED":        3,
+		"CHANGE_KIND_EXTENDED":        4,
+		"CHANGE_KIND_EXPIRED":         5,
+		"CHANGE_KIND_CANCELLED":       6,
+		"CHANGE_KIND_CONFIRMED":       7,
+		"CHANGE_KIND_RETURNED":        8,
+		"CHANGE_KIND_WRITTEN_OFF":     9,
+		"CHANGE_KIND_AMENDED":         10,
+		"CHANGE_KIND_TRANSFERRED_OUT": 11,
+		"CHANGE_KIND_TRANSFERRED_IN":  12,
+		"CHANGE_KIND_CHECKED_IN":      13,
+		"CHANGE_KIND_ERASED":          14,
+		"CHANGE_KIND_PURGED":          15,
+	}
+)
+
+func (x ChangeKind) Enum() *ChangeKind {
+	p := new(ChangeKind)
+	*p = x
+	return p
+}
+
+func (x ChangeKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ChangeKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_stockshard_v1_reservation_proto_enumTypes[1].Descriptor()
+}
+
+func (ChangeKind) Type() protoreflect.EnumType {
+	return &file_stockshard_v1_reservation_proto_enumTypes[1]
+}
+
+func (x ChangeKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ChangeKind.Descriptor instead.
+func (ChangeKind) EnumDescriptor() ([]byte, []int) {
+	return file_stockshard_v1_reservation_proto_rawDescGZIP(), []int{1}
+}
+
 // One order and all that has become of it.
 type Reservation struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -116,9 +211,17 @@ type Reservation struct {
 	ExpireTime  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	ConfirmTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=confirm_time,json=confirmTime,proto3" json:"confirm_time,omitempty"`
 	// Why the order was rejected.
-	Reason        ErrorReason `protobuf:"varint,11,opt,name=reason,proto3,enum=stockshard.v1.ErrorReason" json:"reason,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reason ErrorReason `protobuf:"varint,11,opt,name=reason,proto3,enum=stockshard.v1.ErrorReason" json:"reason,omitempty"`
+	// The order's issued tickets, revoked ones included. There are at most 100.
+	Issued []*IssuedTicket `protobuf:"bytes,12,rep,name=issued,proto3" json:"issued,omitempty"`
+	// An admin placed, amended or transferred it with `override`.
+	Override bool `protobuf:"varint,13,opt,name=override,proto3" json:"override,omitempty"`
+	// As it was given to Reserve or Submit.
+	Metadata map[string]string `protobuf:"bytes,14,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set if a transfer made this order: the order that its tickets came from.
+	FromReservationId string `protobuf:"bytes,15,opt,name=from_reservation_id,json=fromReservationId,proto3" json:"from_reservation_id,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Reservation) Reset() {
@@ -228,12 +331,47 @@ func (x *Reservation) GetReason() ErrorReason {
 	return ErrorReason_ERROR_REASON_UNSPECIFIED
 }
 
+func (x *Reservation) GetIssued() []*IssuedTicket {
+	if x != nil {
+		return x.Issued
+	}
+	return nil
+}
+
+func (x *Reservation) GetOverride() bool {
+	if x != nil {
+		return x.Override
+	}
+	return false
+}
+
+func (x *Reservation) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *Reservation) GetFromReservationId() string {
+	if x != nil {
+		return x.FromReservationId
+	}
+	return ""
+}
+
 // A line of a basket.
 type Item struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	TicketId string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
-	// 1-10,000. Lines for one ticket are summed before any check.
-	Quantity      int64 `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	// 1-10,000. Lines for one ticket are summed before any check. It may be omitted
+	// beside holder_ids or serials, and is then their number.
+	Quantity int64 `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	// Who will attend, one for each ticket. Each is an opaque id, such as a hash of an
+	// ID document, and is spelled as a user_id. Only an issued ticket takes holders.
+	// In AmendRequest.remove they say which tickets to remove.
+	HolderIds []string `protobuf:"bytes,3,rep,name=holder_ids,json=holderIds,proto3" json:"holder_ids,omitempty"`
+	// Which issued tickets to return, remove or transfer, one for each ticket.
+	Serials       []string `protobuf:"bytes,4,rep,name=serials,proto3" json:"serials,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,13 +420,32 @@ func (x *Item) GetQuantity() int64 {
 	return 0
 }
 
+func (x *Item) GetHolderIds() []string {
+	if x != nil {
+		return x.HolderIds
+	}
+	return nil
+}
+
+func (x *Item) GetSerials() []string {
+	if x != nil {
+		return x.Serials
+	}
+	return nil
+}
+
 // A line of a reservation.
 type ReservationItem struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	TicketId string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
 	Quantity int64                  `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
-	// How many of `quantity` have been returned.
-	Returned      int64 `protobuf:"varint,3,opt,name=returned,proto3" json:"returned,omitempty"`
+	// How many of `quantity` have left the order since their sale, in any way. The
+	// order has quantity - returned.
+	Returned int64 `protobuf:"varint,3,opt,name=returned,proto3" json:"returned,omitempty"`
+	// How many of `returned` were transferred.
+	Transferred int64 `protobuf:"varint,4,opt,name=transferred,proto3" json:"transferred,omitempty"`
+	// How many of `returned` were written off.
+	WrittenOff    int64 `protobuf:"varint,5,opt,name=written_off,json=writtenOff,proto3" json:"written_off,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -344,11 +501,159 @@ func (x *ReservationItem) GetReturned() int64 {
 	return 0
 }
 
+func (x *ReservationItem) GetTransferred() int64 {
+	if x != nil {
+		return x.Transferred
+	}
+	return 0
+}
+
+func (x *ReservationItem) GetWrittenOff() int64 {
+	if x != nil {
+		return x.WrittenOff
+	}
+	return 0
+}
+
+// One ticket that has an identity.
+type IssuedTicket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 26 random capital letters and digits, for a QR code. Whoever has it can be
+	// admitted. It is empty until the order is sold, and for the reader role.
+	Serial   string `protobuf:"bytes,1,opt,name=serial,proto3" json:"serial,omitempty"`
+	TicketId string `protobuf:"bytes,2,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
+	HolderId string `protobuf:"bytes,3,opt,name=holder_id,json=holderId,proto3" json:"holder_id,omitempty"`
+	// It was returned, removed or transferred, and admits nobody.
+	Revoked       bool             `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	CheckIns      []*TicketCheckIn `protobuf:"bytes,5,rep,name=check_ins,json=checkIns,proto3" json:"check_ins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssuedTicket) Reset() {
+	*x = IssuedTicket{}
+	mi := &file_stockshard_v1_reservation_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssuedTicket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssuedTicket) ProtoMessage() {}
+
+func (x *IssuedTicket) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_reservation_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssuedTicket.ProtoReflect.Descriptor instead.
+func (*IssuedTicket) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_reservation_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *IssuedTicket) GetSerial() string {
+	if x != nil {
+		return x.Serial
+	}
+	return ""
+}
+
+func (x *IssuedTicket) GetTicketId() string {
+	if x != nil {
+		return x.TicketId
+	}
+	return ""
+}
+
+func (x *IssuedTicket) GetHolderId() string {
+	if x != nil {
+		return x.HolderId
+	}
+	return ""
+}
+
+func (x *IssuedTicket) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
+}
+
+func (x *IssuedTicket) GetCheckIns() []*TicketCheckIn {
+	if x != nil {
+		return x.CheckIns
+	}
+	return nil
+}
+
+// One use of an issued ticket.
+type TicketCheckIn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if the whole ticket was used.
+	PoolId        string                 `protobuf:"bytes,1,opt,name=pool_id,json=poolId,proto3" json:"pool_id,omitempty"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TicketCheckIn) Reset() {
+	*x = TicketCheckIn{}
+	mi := &file_stockshard_v1_reservation_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TicketCheckIn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TicketCheckIn) ProtoMessage() {}
+
+func (x *TicketCheckIn) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_reservation_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TicketCheckIn.ProtoReflect.Descriptor instead.
+func (*TicketCheckIn) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_reservation_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TicketCheckIn) GetPoolId() string {
+	if x != nil {
+		return x.PoolId
+	}
+	return ""
+}
+
+func (x *TicketCheckIn) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 var File_stockshard_v1_reservation_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_reservation_proto_rawDesc = "" +
 	"\n" +
-	"\x1fstockshard/v1/reservation.proto\x12\rstockshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1astockshard/v1/errors.proto\"\x99\x04\n" +
+	"\x1fstockshard/v1/reservation.proto\x12\rstockshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1astockshard/v1/errors.proto\"\x9d\x06\n" +
 	"\vReservation\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x17\n" +
@@ -364,14 +669,36 @@ const file_stockshard_v1_reservation_proto_rawDesc = "" +
 	"expireTime\x12=\n" +
 	"\fconfirm_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\vconfirmTime\x122\n" +
-	"\x06reason\x18\v \x01(\x0e2\x1a.stockshard.v1.ErrorReasonR\x06reason\"?\n" +
+	"\x06reason\x18\v \x01(\x0e2\x1a.stockshard.v1.ErrorReasonR\x06reason\x123\n" +
+	"\x06issued\x18\f \x03(\v2\x1b.stockshard.v1.IssuedTicketR\x06issued\x12\x1a\n" +
+	"\boverride\x18\r \x01(\bR\boverride\x12D\n" +
+	"\bmetadata\x18\x0e \x03(\v2(.stockshard.v1.Reservation.MetadataEntryR\bmetadata\x12.\n" +
+	"\x13from_reservation_id\x18\x0f \x01(\tR\x11fromReservationId\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"x\n" +
 	"\x04Item\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
-	"\bquantity\x18\x02 \x01(\x03R\bquantity\"f\n" +
+	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x1d\n" +
+	"\n" +
+	"holder_ids\x18\x03 \x03(\tR\tholderIds\x12\x18\n" +
+	"\aserials\x18\x04 \x03(\tR\aserials\"\xa9\x01\n" +
 	"\x0fReservationItem\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x1a\n" +
-	"\breturned\x18\x03 \x01(\x03R\breturned*\xb0\x02\n" +
+	"\breturned\x18\x03 \x01(\x03R\breturned\x12 \n" +
+	"\vtransferred\x18\x04 \x01(\x03R\vtransferred\x12\x1f\n" +
+	"\vwritten_off\x18\x05 \x01(\x03R\n" +
+	"writtenOff\"\xb5\x01\n" +
+	"\fIssuedTicket\x12\x16\n" +
+	"\x06serial\x18\x01 \x01(\tR\x06serial\x12\x1b\n" +
+	"\tticket_id\x18\x02 \x01(\tR\bticketId\x12\x1b\n" +
+	"\tholder_id\x18\x03 \x01(\tR\bholderId\x12\x18\n" +
+	"\arevoked\x18\x04 \x01(\bR\arevoked\x129\n" +
+	"\tcheck_ins\x18\x05 \x03(\v2\x1c.stockshard.v1.TicketCheckInR\bcheckIns\"X\n" +
+	"\rTicketCheckIn\x12\x17\n" +
+	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time*\xb0\x02\n" +
 	"\x10ReservationState\x12!\n" +
 	"\x1dRESERVATION_STATE_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aRESERVATION_STATE_ACCEPTED\x10\x01\x12\x1c\n" +
@@ -381,7 +708,26 @@ const file_stockshard_v1_reservation_proto_rawDesc = "" +
 	"\x1bRESERVATION_STATE_CONFIRMED\x10\x05\x12\x1e\n" +
 	"\x1aRESERVATION_STATE_RETURNED\x10\x06\x12\x1f\n" +
 	"\x1bRESERVATION_STATE_CANCELLED\x10\a\x12\x1e\n" +
-	"\x1aRESERVATION_STATE_REJECTED\x10\bBq\n" +
+	"\x1aRESERVATION_STATE_REJECTED\x10\b*\xbb\x03\n" +
+	"\n" +
+	"ChangeKind\x12\x1b\n" +
+	"\x17CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12CHANGE_KIND_QUEUED\x10\x01\x12\x18\n" +
+	"\x14CHANGE_KIND_RESERVED\x10\x02\x12\x18\n" +
+	"\x14CHANGE_KIND_REJECTED\x10\x03\x12\x18\n" +
+	"\x14CHANGE_KIND_EXTENDED\x10\x04\x12\x17\n" +
+	"\x13CHANGE_KIND_EXPIRED\x10\x05\x12\x19\n" +
+	"\x15CHANGE_KIND_CANCELLED\x10\x06\x12\x19\n" +
+	"\x15CHANGE_KIND_CONFIRMED\x10\a\x12\x18\n" +
+	"\x14CHANGE_KIND_RETURNED\x10\b\x12\x1b\n" +
+	"\x17CHANGE_KIND_WRITTEN_OFF\x10\t\x12\x17\n" +
+	"\x13CHANGE_KIND_AMENDED\x10\n" +
+	"\x12\x1f\n" +
+	"\x1bCHANGE_KIND_TRANSFERRED_OUT\x10\v\x12\x1e\n" +
+	"\x1aCHANGE_KIND_TRANSFERRED_IN\x10\f\x12\x1a\n" +
+	"\x16CHANGE_KIND_CHECKED_IN\x10\r\x12\x16\n" +
+	"\x12CHANGE_KIND_ERASED\x10\x0e\x12\x16\n" +
+	"\x12CHANGE_KIND_PURGED\x10\x0fBq\n" +
 	"\x18com.github.stockshard.v1B\x10ReservationProtoP\x01ZAgithub.com/stockshard/stockshard/proto/stockshard/v1;stockshardv1b\x06proto3"
 
 var (
@@ -396,29 +742,37 @@ func file_stockshard_v1_reservation_proto_rawDescGZIP() []byte {
 	return file_stockshard_v1_reservation_proto_rawDescData
 }
 
-var file_stockshard_v1_reservation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stockshard_v1_reservation_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_stockshard_v1_reservation_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_stockshard_v1_reservation_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_stockshard_v1_reservation_proto_goTypes = []any{
 	(ReservationState)(0),         // 0: stockshard.v1.ReservationState
-	(*Reservation)(nil),           // 1: stockshard.v1.Reservation
-	(*Item)(nil),                  // 2: stockshard.v1.Item
-	(*ReservationItem)(nil),       // 3: stockshard.v1.ReservationItem
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(ErrorReason)(0),              // 5: stockshard.v1.ErrorReason
+	(ChangeKind)(0),               // 1: stockshard.v1.ChangeKind
+	(*Reservation)(nil),           // 2: stockshard.v1.Reservation
+	(*Item)(nil),                  // 3: stockshard.v1.Item
+	(*ReservationItem)(nil),       // 4: stockshard.v1.ReservationItem
+	(*IssuedTicket)(nil),          // 5: stockshard.v1.IssuedTicket
+	(*TicketCheckIn)(nil),         // 6: stockshard.v1.TicketCheckIn
+	nil,                           // 7: stockshard.v1.Reservation.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(ErrorReason)(0),              // 9: stockshard.v1.ErrorReason
 }
 var file_stockshard_v1_reservation_proto_depIdxs = []int32{
-	3, // 0: stockshard.v1.Reservation.items:type_name -> stockshard.v1.ReservationItem
-	0, // 1: stockshard.v1.Reservation.state:type_name -> stockshard.v1.ReservationState
-	4, // 2: stockshard.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
-	4, // 3: stockshard.v1.Reservation.update_time:type_name -> google.protobuf.Timestamp
-	4, // 4: stockshard.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
-	4, // 5: stockshard.v1.Reservation.confirm_time:type_name -> google.protobuf.Timestamp
-	5, // 6: stockshard.v1.Reservation.reason:type_name -> stockshard.v1.ErrorReason
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4,  // 0: stockshard.v1.Reservation.items:type_name -> stockshard.v1.ReservationItem
+	0,  // 1: stockshard.v1.Reservation.state:type_name -> stockshard.v1.ReservationState
+	8,  // 2: stockshard.v1.Reservation.create_time:type_name -> google.protobuf.Timestamp
+	8,  // 3: stockshard.v1.Reservation.update_time:type_name -> google.protobuf.Timestamp
+	8,  // 4: stockshard.v1.Reservation.expire_time:type_name -> google.protobuf.Timestamp
+	8,  // 5: stockshard.v1.Reservation.confirm_time:type_name -> google.protobuf.Timestamp
+	9,  // 6: stockshard.v1.Reservation.reason:type_name -> stockshard.v1.ErrorReason
+	5,  // 7: stockshard.v1.Reservation.issued:type_name -> stockshard.v1.IssuedTicket
+	7,  // 8: stockshard.v1.Reservation.metadata:type_name -> stockshard.v1.Reservation.MetadataEntry
+	6,  // 9: stockshard.v1.IssuedTicket.check_ins:type_name -> stockshard.v1.TicketCheckIn
+	8,  // 10: stockshard.v1.TicketCheckIn.time:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_reservation_proto_init() }
@@ -432,8 +786,8 @@ func file_stockshard_v1_reservation_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_reservation_proto_rawDesc), len(file_stockshard_v1_reservation_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   3,
+			NumEnums:      2,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -93,7 +93,12 @@ type ReserveRequest struct {
 	// Sells in one step, with no hold.
 	Confirm bool `protobuf:"varint,5,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	// Defaults to the event's hold_ttl, and is clamped to its max_hold_ttl.
-	HoldTtl       *durationpb.Duration `protobuf:"bytes,6,opt,name=hold_ttl,json=holdTtl,proto3" json:"hold_ttl,omitempty"`
+	HoldTtl *durationpb.Duration `protobuf:"bytes,6,opt,name=hold_ttl,json=holdTtl,proto3" json:"hold_ttl,omitempty"`
+	// For the admin role: passes over the sale's hours, a pause and all limits, but
+	// never over stock or the queue. The order still counts toward limits.
+	Override bool `protobuf:"varint,7,opt,name=override,proto3" json:"override,omitempty"`
+	// Up to 16 pairs and 2 KiB, for the caller's own use. A repeat doesn't change it.
+	Metadata      map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,6 +171,20 @@ func (x *ReserveRequest) GetConfirm() bool {
 func (x *ReserveRequest) GetHoldTtl() *durationpb.Duration {
 	if x != nil {
 		return x.HoldTtl
+	}
+	return nil
+}
+
+func (x *ReserveRequest) GetOverride() bool {
+	if x != nil {
+		return x.Override
+	}
+	return false
+}
+
+func (x *ReserveRequest) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
 	}
 	return nil
 }
@@ -550,7 +569,10 @@ type ReturnTicketsRequest struct {
 	// What to return. Give either this or `all`.
 	Items []*Item `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
 	// Returns whatever the buyer still has.
-	All           bool `protobuf:"varint,5,opt,name=all,proto3" json:"all,omitempty"`
+	All bool `protobuf:"varint,5,opt,name=all,proto3" json:"all,omitempty"`
+	// Lets the tickets lapse instead of going back on sale. Only this can return a
+	// ticket that has been checked in.
+	WriteOff      bool `protobuf:"varint,6,opt,name=write_off,json=writeOff,proto3" json:"write_off,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -620,10 +642,17 @@ func (x *ReturnTicketsRequest) GetAll() bool {
 	return false
 }
 
+func (x *ReturnTicketsRequest) GetWriteOff() bool {
+	if x != nil {
+		return x.WriteOff
+	}
+	return false
+}
+
 type ReturnTicketsResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
-	// What this return_id put back.
+	// What this return_id put back, with the serials that it revoked.
 	ReturnedItems []*Item `protobuf:"bytes,2,rep,name=returned_items,json=returnedItems,proto3" json:"returned_items,omitempty"`
 	// The return existed before this call, which put back nothing.
 	Replayed      bool `protobuf:"varint,3,opt,name=replayed,proto3" json:"replayed,omitempty"`
@@ -682,6 +711,434 @@ func (x *ReturnTicketsResponse) GetReplayed() bool {
 	return false
 }
 
+type AmendRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EventId       string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	ReservationId string                 `protobuf:"bytes,2,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	// Your number for this change, unique within the reservation.
+	AmendId string `protobuf:"bytes,3,opt,name=amend_id,json=amendId,proto3" json:"amend_id,omitempty"`
+	// What is added to a hold shares its deadline. What is added to a sale is sold.
+	Add []*Item `protobuf:"bytes,4,rep,name=add,proto3" json:"add,omitempty"`
+	// To remove only some of an issued ticket, name them by serial or by holder. An
+	// amendment can't leave the order empty: cancel or return it instead.
+	Remove []*Item `protobuf:"bytes,5,rep,name=remove,proto3" json:"remove,omitempty"`
+	// As in ReserveRequest.
+	Override      bool `protobuf:"varint,6,opt,name=override,proto3" json:"override,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AmendRequest) Reset() {
+	*x = AmendRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AmendRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AmendRequest) ProtoMessage() {}
+
+func (x *AmendRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AmendRequest.ProtoReflect.Descriptor instead.
+func (*AmendRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *AmendRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *AmendRequest) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *AmendRequest) GetAmendId() string {
+	if x != nil {
+		return x.AmendId
+	}
+	return ""
+}
+
+func (x *AmendRequest) GetAdd() []*Item {
+	if x != nil {
+		return x.Add
+	}
+	return nil
+}
+
+func (x *AmendRequest) GetRemove() []*Item {
+	if x != nil {
+		return x.Remove
+	}
+	return nil
+}
+
+func (x *AmendRequest) GetOverride() bool {
+	if x != nil {
+		return x.Override
+	}
+	return false
+}
+
+type AmendResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The amendment existed before this call, which changed nothing.
+	Replayed      bool `protobuf:"varint,2,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AmendResponse) Reset() {
+	*x = AmendResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AmendResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AmendResponse) ProtoMessage() {}
+
+func (x *AmendResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AmendResponse.ProtoReflect.Descriptor instead.
+func (*AmendResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *AmendResponse) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *AmendResponse) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
+type TransferRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EventId       string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	ReservationId string                 `protobuf:"bytes,2,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	// Your number for the new order.
+	ToReservationId string `protobuf:"bytes,3,opt,name=to_reservation_id,json=toReservationId,proto3" json:"to_reservation_id,omitempty"`
+	// The receiver, whose limits apply. It can't be the order's own user.
+	ToUserId string `protobuf:"bytes,4,opt,name=to_user_id,json=toUserId,proto3" json:"to_user_id,omitempty"`
+	// To transfer only some of an issued ticket, name them by serial. holder_ids are
+	// the new holders.
+	Items []*Item `protobuf:"bytes,5,rep,name=items,proto3" json:"items,omitempty"`
+	// For the admin role: passes over the limits of the receiver and the new holders.
+	Override      bool `protobuf:"varint,6,opt,name=override,proto3" json:"override,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferRequest) Reset() {
+	*x = TransferRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferRequest) ProtoMessage() {}
+
+func (x *TransferRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
+func (*TransferRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *TransferRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *TransferRequest) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *TransferRequest) GetToReservationId() string {
+	if x != nil {
+		return x.ToReservationId
+	}
+	return ""
+}
+
+func (x *TransferRequest) GetToUserId() string {
+	if x != nil {
+		return x.ToUserId
+	}
+	return ""
+}
+
+func (x *TransferRequest) GetItems() []*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *TransferRequest) GetOverride() bool {
+	if x != nil {
+		return x.Override
+	}
+	return false
+}
+
+type TransferResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The order that the tickets left.
+	Reservation *Reservation `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The new order. Its issued tickets have new serials.
+	ToReservation *Reservation `protobuf:"bytes,2,opt,name=to_reservation,json=toReservation,proto3" json:"to_reservation,omitempty"`
+	// The transfer existed before this call, which moved nothing.
+	Replayed      bool `protobuf:"varint,3,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferResponse) Reset() {
+	*x = TransferResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferResponse) ProtoMessage() {}
+
+func (x *TransferResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
+func (*TransferResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *TransferResponse) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *TransferResponse) GetToReservation() *Reservation {
+	if x != nil {
+		return x.ToReservation
+	}
+	return nil
+}
+
+func (x *TransferResponse) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
+type CheckInRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	Serial  string                 `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	// Your number for this scan, unique within the event. Use it again only to repeat
+	// a call that got no answer: a second scan with the same id would be admitted too.
+	CheckInId string `protobuf:"bytes,3,opt,name=check_in_id,json=checkInId,proto3" json:"check_in_id,omitempty"`
+	// A pool that the ticket draws on, such as one day of a pass. Empty uses the whole
+	// ticket, and fails if any part has been used.
+	PoolId        string `protobuf:"bytes,4,opt,name=pool_id,json=poolId,proto3" json:"pool_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckInRequest) Reset() {
+	*x = CheckInRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckInRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckInRequest) ProtoMessage() {}
+
+func (x *CheckInRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckInRequest.ProtoReflect.Descriptor instead.
+func (*CheckInRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *CheckInRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *CheckInRequest) GetSerial() string {
+	if x != nil {
+		return x.Serial
+	}
+	return ""
+}
+
+func (x *CheckInRequest) GetCheckInId() string {
+	if x != nil {
+		return x.CheckInId
+	}
+	return ""
+}
+
+func (x *CheckInRequest) GetPoolId() string {
+	if x != nil {
+		return x.PoolId
+	}
+	return ""
+}
+
+type CheckInResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The reservation's ticket that has the serial.
+	Ticket *IssuedTicket `protobuf:"bytes,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// The check-in existed before this call, which used nothing.
+	Replayed      bool `protobuf:"varint,3,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckInResponse) Reset() {
+	*x = CheckInResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckInResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckInResponse) ProtoMessage() {}
+
+func (x *CheckInResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckInResponse.ProtoReflect.Descriptor instead.
+func (*CheckInResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *CheckInResponse) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *CheckInResponse) GetTicket() *IssuedTicket {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
+func (x *CheckInResponse) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
 type GetReservationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	EventId       string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
@@ -692,7 +1149,7 @@ type GetReservationRequest struct {
 
 func (x *GetReservationRequest) Reset() {
 	*x = GetReservationRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[10]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +1161,7 @@ func (x *GetReservationRequest) String() string {
 func (*GetReservationRequest) ProtoMessage() {}
 
 func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[10]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +1174,7 @@ func (x *GetReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationRequest.ProtoReflect.Descriptor instead.
 func (*GetReservationRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{10}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetReservationRequest) GetEventId() string {
@@ -745,7 +1202,7 @@ type GetReservationResponse struct {
 
 func (x *GetReservationResponse) Reset() {
 	*x = GetReservationResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[11]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +1214,7 @@ func (x *GetReservationResponse) String() string {
 func (*GetReservationResponse) ProtoMessage() {}
 
 func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[11]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +1227,7 @@ func (x *GetReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReservationResponse.ProtoReflect.Descriptor instead.
 func (*GetReservationResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{11}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetReservationResponse) GetReservation() *Reservation {
@@ -801,7 +1258,7 @@ type ListReservationsRequest struct {
 
 func (x *ListReservationsRequest) Reset() {
 	*x = ListReservationsRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[12]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1270,7 @@ func (x *ListReservationsRequest) String() string {
 func (*ListReservationsRequest) ProtoMessage() {}
 
 func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[12]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1283,7 @@ func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ListReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{12}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListReservationsRequest) GetEventId() string {
@@ -868,7 +1325,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[13]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +1337,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[13]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +1350,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{13}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListReservationsResponse) GetReservations() []*Reservation {
@@ -919,7 +1376,7 @@ type GetAvailabilityRequest struct {
 
 func (x *GetAvailabilityRequest) Reset() {
 	*x = GetAvailabilityRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[14]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1388,7 @@ func (x *GetAvailabilityRequest) String() string {
 func (*GetAvailabilityRequest) ProtoMessage() {}
 
 func (x *GetAvailabilityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[14]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1401,7 @@ func (x *GetAvailabilityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAvailabilityRequest.ProtoReflect.Descriptor instead.
 func (*GetAvailabilityRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{14}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetAvailabilityRequest) GetEventId() string {
@@ -965,7 +1422,7 @@ type GetAvailabilityResponse struct {
 
 func (x *GetAvailabilityResponse) Reset() {
 	*x = GetAvailabilityResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[15]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1434,7 @@ func (x *GetAvailabilityResponse) String() string {
 func (*GetAvailabilityResponse) ProtoMessage() {}
 
 func (x *GetAvailabilityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[15]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1447,7 @@ func (x *GetAvailabilityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAvailabilityResponse.ProtoReflect.Descriptor instead.
 func (*GetAvailabilityResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{15}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetAvailabilityResponse) GetTickets() []*TicketAvailability {
@@ -1021,7 +1478,7 @@ type TicketAvailability struct {
 
 func (x *TicketAvailability) Reset() {
 	*x = TicketAvailability{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[16]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1490,7 @@ func (x *TicketAvailability) String() string {
 func (*TicketAvailability) ProtoMessage() {}
 
 func (x *TicketAvailability) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[16]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1503,7 @@ func (x *TicketAvailability) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TicketAvailability.ProtoReflect.Descriptor instead.
 func (*TicketAvailability) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{16}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TicketAvailability) GetTicketId() string {
@@ -1091,14 +1548,16 @@ type SubmitRequest struct {
 	HoldTtl *durationpb.Duration `protobuf:"bytes,6,opt,name=hold_ttl,json=holdTtl,proto3" json:"hold_ttl,omitempty"`
 	// Keeps the order queued for this long if it finds no stock, or a sale that has
 	// not opened. At most 366 days, and not with `confirm`.
-	WaitTtl       *durationpb.Duration `protobuf:"bytes,7,opt,name=wait_ttl,json=waitTtl,proto3" json:"wait_ttl,omitempty"`
+	WaitTtl *durationpb.Duration `protobuf:"bytes,7,opt,name=wait_ttl,json=waitTtl,proto3" json:"wait_ttl,omitempty"`
+	// As in ReserveRequest.
+	Metadata      map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1569,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1582,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{17}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SubmitRequest) GetEventId() string {
@@ -1175,6 +1634,13 @@ func (x *SubmitRequest) GetWaitTtl() *durationpb.Duration {
 	return nil
 }
 
+func (x *SubmitRequest) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
 type SubmitResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
@@ -1186,7 +1652,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1664,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1677,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{18}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SubmitResponse) GetReservation() *Reservation {
@@ -1238,7 +1704,7 @@ type WatchReservationRequest struct {
 
 func (x *WatchReservationRequest) Reset() {
 	*x = WatchReservationRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1716,7 @@ func (x *WatchReservationRequest) String() string {
 func (*WatchReservationRequest) ProtoMessage() {}
 
 func (x *WatchReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1729,7 @@ func (x *WatchReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchReservationRequest.ProtoReflect.Descriptor instead.
 func (*WatchReservationRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{19}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *WatchReservationRequest) GetEventId() string {
@@ -1291,7 +1757,7 @@ type WatchReservationResponse struct {
 
 func (x *WatchReservationResponse) Reset() {
 	*x = WatchReservationResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1769,7 @@ func (x *WatchReservationResponse) String() string {
 func (*WatchReservationResponse) ProtoMessage() {}
 
 func (x *WatchReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1782,7 @@ func (x *WatchReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchReservationResponse.ProtoReflect.Descriptor instead.
 func (*WatchReservationResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{20}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WatchReservationResponse) GetReservation() *Reservation {
@@ -1344,7 +1810,7 @@ type WatchChangesRequest struct {
 
 func (x *WatchChangesRequest) Reset() {
 	*x = WatchChangesRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1356,7 +1822,7 @@ func (x *WatchChangesRequest) String() string {
 func (*WatchChangesRequest) ProtoMessage() {}
 
 func (x *WatchChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1369,7 +1835,7 @@ func (x *WatchChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchChangesRequest.ProtoReflect.Descriptor instead.
 func (*WatchChangesRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{21}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WatchChangesRequest) GetEventId() string {
@@ -1391,14 +1857,19 @@ type WatchChangesResponse struct {
 	// As it stood after the change. Its version tells a repeat from news.
 	Reservation *Reservation `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// Resumes after this change.
-	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor string     `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Kind   ChangeKind `protobuf:"varint,3,opt,name=kind,proto3,enum=stockshard.v1.ChangeKind" json:"kind,omitempty"`
+	// The tickets that the order gained and lost, whether held or sold, with their
+	// holders and serials.
+	Added         []*Item `protobuf:"bytes,4,rep,name=added,proto3" json:"added,omitempty"`
+	Removed       []*Item `protobuf:"bytes,5,rep,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchChangesResponse) Reset() {
 	*x = WatchChangesResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1881,7 @@ func (x *WatchChangesResponse) String() string {
 func (*WatchChangesResponse) ProtoMessage() {}
 
 func (x *WatchChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1894,7 @@ func (x *WatchChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchChangesResponse.ProtoReflect.Descriptor instead.
 func (*WatchChangesResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{22}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WatchChangesResponse) GetReservation() *Reservation {
@@ -1440,11 +1911,32 @@ func (x *WatchChangesResponse) GetCursor() string {
 	return ""
 }
 
+func (x *WatchChangesResponse) GetKind() ChangeKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ChangeKind_CHANGE_KIND_UNSPECIFIED
+}
+
+func (x *WatchChangesResponse) GetAdded() []*Item {
+	if x != nil {
+		return x.Added
+	}
+	return nil
+}
+
+func (x *WatchChangesResponse) GetRemoved() []*Item {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
 type BatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1-1,000 commands, within the 1 MiB of any request. Those on one reservation run
-	// in this order. After one that got RESOURCE_EXHAUSTED or has an unknown outcome,
-	// the rest of them get NOT_RUN.
+	// in this order, and so do check-ins of one serial. After one that got
+	// RESOURCE_EXHAUSTED or has an unknown outcome, the rest of them get NOT_RUN.
 	Commands      []*BatchCommand `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1452,7 +1944,7 @@ type BatchRequest struct {
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1956,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1969,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{23}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *BatchRequest) GetCommands() []*BatchCommand {
@@ -1497,6 +1989,9 @@ type BatchCommand struct {
 	//	*BatchCommand_Extend
 	//	*BatchCommand_ReturnTickets
 	//	*BatchCommand_Submit
+	//	*BatchCommand_Amend
+	//	*BatchCommand_Transfer
+	//	*BatchCommand_CheckIn
 	Command isBatchCommand_Command `protobuf_oneof:"command"`
 	// Gives up on this command sooner than the call's deadline, with DEADLINE_EXCEEDED.
 	Timeout       *durationpb.Duration `protobuf:"bytes,15,opt,name=timeout,proto3" json:"timeout,omitempty"`
@@ -1506,7 +2001,7 @@ type BatchCommand struct {
 
 func (x *BatchCommand) Reset() {
 	*x = BatchCommand{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +2013,7 @@ func (x *BatchCommand) String() string {
 func (*BatchCommand) ProtoMessage() {}
 
 func (x *BatchCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +2026,7 @@ func (x *BatchCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchCommand.ProtoReflect.Descriptor instead.
 func (*BatchCommand) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{24}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *BatchCommand) GetCommand() isBatchCommand_Command {
@@ -1595,6 +2090,33 @@ func (x *BatchCommand) GetSubmit() *SubmitRequest {
 	return nil
 }
 
+func (x *BatchCommand) GetAmend() *AmendRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_Amend); ok {
+			return x.Amend
+		}
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetTransfer() *TransferRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_Transfer); ok {
+			return x.Transfer
+		}
+	}
+	return nil
+}
+
+func (x *BatchCommand) GetCheckIn() *CheckInRequest {
+	if x != nil {
+		if x, ok := x.Command.(*BatchCommand_CheckIn); ok {
+			return x.CheckIn
+		}
+	}
+	return nil
+}
+
 func (x *BatchCommand) GetTimeout() *durationpb.Duration {
 	if x != nil {
 		return x.Timeout
@@ -1630,6 +2152,18 @@ type BatchCommand_Submit struct {
 	Submit *SubmitRequest `protobuf:"bytes,6,opt,name=submit,proto3,oneof"`
 }
 
+type BatchCommand_Amend struct {
+	Amend *AmendRequest `protobuf:"bytes,7,opt,name=amend,proto3,oneof"`
+}
+
+type BatchCommand_Transfer struct {
+	Transfer *TransferRequest `protobuf:"bytes,8,opt,name=transfer,proto3,oneof"`
+}
+
+type BatchCommand_CheckIn struct {
+	CheckIn *CheckInRequest `protobuf:"bytes,9,opt,name=check_in,json=checkIn,proto3,oneof"`
+}
+
 func (*BatchCommand_Reserve) isBatchCommand_Command() {}
 
 func (*BatchCommand_Confirm) isBatchCommand_Command() {}
@@ -1642,11 +2176,18 @@ func (*BatchCommand_ReturnTickets) isBatchCommand_Command() {}
 
 func (*BatchCommand_Submit) isBatchCommand_Command() {}
 
+func (*BatchCommand_Amend) isBatchCommand_Command() {}
+
+func (*BatchCommand_Transfer) isBatchCommand_Command() {}
+
+func (*BatchCommand_CheckIn) isBatchCommand_Command() {}
+
 type BatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each command, in the same order. The reply is sent once all have ended,
 	// or shortly before the call's deadline, when any that is still undecided gets
-	// DEADLINE_EXCEEDED. It is always smaller than 4 MiB.
+	// DEADLINE_EXCEEDED. It is always smaller than 4 MiB: a result that doesn't fit is
+	// replaced by RESULT_TOO_LARGE.
 	Results       []*BatchResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1654,7 +2195,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +2207,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +2220,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{25}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *BatchResponse) GetResults() []*BatchResult {
@@ -1699,6 +2240,9 @@ type BatchResult struct {
 	//	*BatchResult_Extend
 	//	*BatchResult_ReturnTickets
 	//	*BatchResult_Submit
+	//	*BatchResult_Amend
+	//	*BatchResult_Transfer
+	//	*BatchResult_CheckIn
 	//	*BatchResult_Error
 	Result        isBatchResult_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
@@ -1707,7 +2251,7 @@ type BatchResult struct {
 
 func (x *BatchResult) Reset() {
 	*x = BatchResult{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +2263,7 @@ func (x *BatchResult) String() string {
 func (*BatchResult) ProtoMessage() {}
 
 func (x *BatchResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +2276,7 @@ func (x *BatchResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResult.ProtoReflect.Descriptor instead.
 func (*BatchResult) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{26}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *BatchResult) GetResult() isBatchResult_Result {
@@ -1796,6 +2340,33 @@ func (x *BatchResult) GetSubmit() *SubmitResponse {
 	return nil
 }
 
+func (x *BatchResult) GetAmend() *AmendResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Amend); ok {
+			return x.Amend
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetTransfer() *TransferResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_Transfer); ok {
+			return x.Transfer
+		}
+	}
+	return nil
+}
+
+func (x *BatchResult) GetCheckIn() *CheckInResponse {
+	if x != nil {
+		if x, ok := x.Result.(*BatchResult_CheckIn); ok {
+			return x.CheckIn
+		}
+	}
+	return nil
+}
+
 func (x *BatchResult) GetError() *status.Status {
 	if x != nil {
 		if x, ok := x.Result.(*BatchResult_Error); ok {
@@ -1833,6 +2404,18 @@ type BatchResult_Submit struct {
 	Submit *SubmitResponse `protobuf:"bytes,6,opt,name=submit,proto3,oneof"`
 }
 
+type BatchResult_Amend struct {
+	Amend *AmendResponse `protobuf:"bytes,7,opt,name=amend,proto3,oneof"`
+}
+
+type BatchResult_Transfer struct {
+	Transfer *TransferResponse `protobuf:"bytes,8,opt,name=transfer,proto3,oneof"`
+}
+
+type BatchResult_CheckIn struct {
+	CheckIn *CheckInResponse `protobuf:"bytes,9,opt,name=check_in,json=checkIn,proto3,oneof"`
+}
+
 type BatchResult_Error struct {
 	// As the single call would have failed, with the same details.
 	Error *status.Status `protobuf:"bytes,15,opt,name=error,proto3,oneof"`
@@ -1850,20 +2433,31 @@ func (*BatchResult_ReturnTickets) isBatchResult_Result() {}
 
 func (*BatchResult_Submit) isBatchResult_Result() {}
 
+func (*BatchResult_Amend) isBatchResult_Result() {}
+
+func (*BatchResult_Transfer) isBatchResult_Result() {}
+
+func (*BatchResult_CheckIn) isBatchResult_Result() {}
+
 func (*BatchResult_Error) isBatchResult_Result() {}
 
 var File_stockshard_v1_stock_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\n" +
-	"!stockshard/v1/stock_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x1fstockshard/v1/reservation.proto\"\xe6\x01\n" +
+	"!stockshard/v1/stock_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x1fstockshard/v1/reservation.proto\"\x88\x03\n" +
 	"\x0eReserveRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x03 \x01(\tR\x06userId\x12)\n" +
 	"\x05items\x18\x04 \x03(\v2\x13.stockshard.v1.ItemR\x05items\x12\x18\n" +
 	"\aconfirm\x18\x05 \x01(\bR\aconfirm\x124\n" +
-	"\bhold_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\"k\n" +
+	"\bhold_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\x12\x1a\n" +
+	"\boverride\x18\a \x01(\bR\boverride\x12G\n" +
+	"\bmetadata\x18\b \x03(\v2+.stockshard.v1.ReserveRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"k\n" +
 	"\x0fReserveResponse\x12<\n" +
 	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\x1a\n" +
 	"\breplayed\x18\x02 \x01(\bR\breplayed\"p\n" +
@@ -1884,16 +2478,48 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x124\n" +
 	"\bhold_ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\"N\n" +
 	"\x0eExtendResponse\x12<\n" +
-	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\"\xb2\x01\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\"\xcf\x01\n" +
 	"\x14ReturnTicketsRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x1b\n" +
 	"\treturn_id\x18\x03 \x01(\tR\breturnId\x12)\n" +
 	"\x05items\x18\x04 \x03(\v2\x13.stockshard.v1.ItemR\x05items\x12\x10\n" +
-	"\x03all\x18\x05 \x01(\bR\x03all\"\xad\x01\n" +
+	"\x03all\x18\x05 \x01(\bR\x03all\x12\x1b\n" +
+	"\twrite_off\x18\x06 \x01(\bR\bwriteOff\"\xad\x01\n" +
 	"\x15ReturnTicketsResponse\x12<\n" +
 	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12:\n" +
 	"\x0ereturned_items\x18\x02 \x03(\v2\x13.stockshard.v1.ItemR\rreturnedItems\x12\x1a\n" +
+	"\breplayed\x18\x03 \x01(\bR\breplayed\"\xdb\x01\n" +
+	"\fAmendRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
+	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x19\n" +
+	"\bamend_id\x18\x03 \x01(\tR\aamendId\x12%\n" +
+	"\x03add\x18\x04 \x03(\v2\x13.stockshard.v1.ItemR\x03add\x12+\n" +
+	"\x06remove\x18\x05 \x03(\v2\x13.stockshard.v1.ItemR\x06remove\x12\x1a\n" +
+	"\boverride\x18\x06 \x01(\bR\boverride\"i\n" +
+	"\rAmendResponse\x12<\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\x1a\n" +
+	"\breplayed\x18\x02 \x01(\bR\breplayed\"\xe4\x01\n" +
+	"\x0fTransferRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
+	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12*\n" +
+	"\x11to_reservation_id\x18\x03 \x01(\tR\x0ftoReservationId\x12\x1c\n" +
+	"\n" +
+	"to_user_id\x18\x04 \x01(\tR\btoUserId\x12)\n" +
+	"\x05items\x18\x05 \x03(\v2\x13.stockshard.v1.ItemR\x05items\x12\x1a\n" +
+	"\boverride\x18\x06 \x01(\bR\boverride\"\xaf\x01\n" +
+	"\x10TransferResponse\x12<\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12A\n" +
+	"\x0eto_reservation\x18\x02 \x01(\v2\x1a.stockshard.v1.ReservationR\rtoReservation\x12\x1a\n" +
+	"\breplayed\x18\x03 \x01(\bR\breplayed\"|\n" +
+	"\x0eCheckInRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x16\n" +
+	"\x06serial\x18\x02 \x01(\tR\x06serial\x12\x1e\n" +
+	"\vcheck_in_id\x18\x03 \x01(\tR\tcheckInId\x12\x17\n" +
+	"\apool_id\x18\x04 \x01(\tR\x06poolId\"\xa0\x01\n" +
+	"\x0fCheckInResponse\x12<\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x123\n" +
+	"\x06ticket\x18\x02 \x01(\v2\x1b.stockshard.v1.IssuedTicketR\x06ticket\x12\x1a\n" +
 	"\breplayed\x18\x03 \x01(\bR\breplayed\"Y\n" +
 	"\x15GetReservationRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
@@ -1920,7 +2546,7 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\tavailable\x18\x02 \x01(\x03R\tavailable\x127\n" +
 	"\n" +
 	"sale_state\x18\x03 \x01(\x0e2\x18.stockshard.v1.SaleStateR\tsaleState\x12F\n" +
-	"\x11next_release_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextReleaseTime\"\x9b\x02\n" +
+	"\x11next_release_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextReleaseTime\"\xa0\x03\n" +
 	"\rSubmitRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x17\n" +
@@ -1928,7 +2554,11 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x05items\x18\x04 \x03(\v2\x13.stockshard.v1.ItemR\x05items\x12\x18\n" +
 	"\aconfirm\x18\x05 \x01(\bR\aconfirm\x124\n" +
 	"\bhold_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\x124\n" +
-	"\bwait_ttl\x18\a \x01(\v2\x19.google.protobuf.DurationR\awaitTtl\"j\n" +
+	"\bwait_ttl\x18\a \x01(\v2\x19.google.protobuf.DurationR\awaitTtl\x12F\n" +
+	"\bmetadata\x18\b \x03(\v2*.stockshard.v1.SubmitRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
 	"\x0eSubmitResponse\x12<\n" +
 	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\x1a\n" +
 	"\breplayed\x18\x02 \x01(\bR\breplayed\"[\n" +
@@ -1940,12 +2570,15 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\rplace_in_line\x18\x02 \x01(\x03R\vplaceInLine\"H\n" +
 	"\x13WatchChangesRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"l\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\xf5\x01\n" +
 	"\x14WatchChangesResponse\x12<\n" +
 	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"G\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12-\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x19.stockshard.v1.ChangeKindR\x04kind\x12)\n" +
+	"\x05added\x18\x04 \x03(\v2\x13.stockshard.v1.ItemR\x05added\x12-\n" +
+	"\aremoved\x18\x05 \x03(\v2\x13.stockshard.v1.ItemR\aremoved\"G\n" +
 	"\fBatchRequest\x127\n" +
-	"\bcommands\x18\x01 \x03(\v2\x1b.stockshard.v1.BatchCommandR\bcommands\"\xba\x03\n" +
+	"\bcommands\x18\x01 \x03(\v2\x1b.stockshard.v1.BatchCommandR\bcommands\"\xe9\x04\n" +
 	"\fBatchCommand\x129\n" +
 	"\areserve\x18\x01 \x01(\v2\x1d.stockshard.v1.ReserveRequestH\x00R\areserve\x129\n" +
 	"\aconfirm\x18\x02 \x01(\v2\x1d.stockshard.v1.ConfirmRequestH\x00R\aconfirm\x126\n" +
@@ -1953,17 +2586,23 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x06extend\x18\x04 \x01(\v2\x1c.stockshard.v1.ExtendRequestH\x00R\x06extend\x12L\n" +
 	"\x0ereturn_tickets\x18\x05 \x01(\v2#.stockshard.v1.ReturnTicketsRequestH\x00R\rreturnTickets\x126\n" +
 	"\x06submit\x18\x06 \x01(\v2\x1c.stockshard.v1.SubmitRequestH\x00R\x06submit\x123\n" +
+	"\x05amend\x18\a \x01(\v2\x1b.stockshard.v1.AmendRequestH\x00R\x05amend\x12<\n" +
+	"\btransfer\x18\b \x01(\v2\x1e.stockshard.v1.TransferRequestH\x00R\btransfer\x12:\n" +
+	"\bcheck_in\x18\t \x01(\v2\x1d.stockshard.v1.CheckInRequestH\x00R\acheckIn\x123\n" +
 	"\atimeout\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\atimeoutB\t\n" +
 	"\acommand\"E\n" +
 	"\rBatchResponse\x124\n" +
-	"\aresults\x18\x01 \x03(\v2\x1a.stockshard.v1.BatchResultR\aresults\"\xb5\x03\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.stockshard.v1.BatchResultR\aresults\"\xe7\x04\n" +
 	"\vBatchResult\x12:\n" +
 	"\areserve\x18\x01 \x01(\v2\x1e.stockshard.v1.ReserveResponseH\x00R\areserve\x12:\n" +
 	"\aconfirm\x18\x02 \x01(\v2\x1e.stockshard.v1.ConfirmResponseH\x00R\aconfirm\x127\n" +
 	"\x06cancel\x18\x03 \x01(\v2\x1d.stockshard.v1.CancelResponseH\x00R\x06cancel\x127\n" +
 	"\x06extend\x18\x04 \x01(\v2\x1d.stockshard.v1.ExtendResponseH\x00R\x06extend\x12M\n" +
 	"\x0ereturn_tickets\x18\x05 \x01(\v2$.stockshard.v1.ReturnTicketsResponseH\x00R\rreturnTickets\x127\n" +
-	"\x06submit\x18\x06 \x01(\v2\x1d.stockshard.v1.SubmitResponseH\x00R\x06submit\x12*\n" +
+	"\x06submit\x18\x06 \x01(\v2\x1d.stockshard.v1.SubmitResponseH\x00R\x06submit\x124\n" +
+	"\x05amend\x18\a \x01(\v2\x1c.stockshard.v1.AmendResponseH\x00R\x05amend\x12=\n" +
+	"\btransfer\x18\b \x01(\v2\x1f.stockshard.v1.TransferResponseH\x00R\btransfer\x12;\n" +
+	"\bcheck_in\x18\t \x01(\v2\x1e.stockshard.v1.CheckInResponseH\x00R\acheckIn\x12*\n" +
 	"\x05error\x18\x0f \x01(\v2\x12.google.rpc.StatusH\x00R\x05errorB\b\n" +
 	"\x06result*\xa1\x01\n" +
 	"\tSaleState\x12\x1a\n" +
@@ -1972,13 +2611,16 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x12SALE_STATE_ON_SALE\x10\x02\x12\x17\n" +
 	"\x13SALE_STATE_SOLD_OUT\x10\x03\x12\x15\n" +
 	"\x11SALE_STATE_PAUSED\x10\x04\x12\x14\n" +
-	"\x10SALE_STATE_ENDED\x10\x052\xff\a\n" +
+	"\x10SALE_STATE_ENDED\x10\x052\xda\t\n" +
 	"\fStockService\x12H\n" +
 	"\aReserve\x12\x1d.stockshard.v1.ReserveRequest\x1a\x1e.stockshard.v1.ReserveResponse\x12H\n" +
 	"\aConfirm\x12\x1d.stockshard.v1.ConfirmRequest\x1a\x1e.stockshard.v1.ConfirmResponse\x12E\n" +
 	"\x06Cancel\x12\x1c.stockshard.v1.CancelRequest\x1a\x1d.stockshard.v1.CancelResponse\x12E\n" +
 	"\x06Extend\x12\x1c.stockshard.v1.ExtendRequest\x1a\x1d.stockshard.v1.ExtendResponse\x12Z\n" +
-	"\rReturnTickets\x12#.stockshard.v1.ReturnTicketsRequest\x1a$.stockshard.v1.ReturnTicketsResponse\x12]\n" +
+	"\rReturnTickets\x12#.stockshard.v1.ReturnTicketsRequest\x1a$.stockshard.v1.ReturnTicketsResponse\x12B\n" +
+	"\x05Amend\x12\x1b.stockshard.v1.AmendRequest\x1a\x1c.stockshard.v1.AmendResponse\x12K\n" +
+	"\bTransfer\x12\x1e.stockshard.v1.TransferRequest\x1a\x1f.stockshard.v1.TransferResponse\x12H\n" +
+	"\aCheckIn\x12\x1d.stockshard.v1.CheckInRequest\x1a\x1e.stockshard.v1.CheckInResponse\x12]\n" +
 	"\x0eGetReservation\x12$.stockshard.v1.GetReservationRequest\x1a%.stockshard.v1.GetReservationResponse\x12c\n" +
 	"\x10ListReservations\x12&.stockshard.v1.ListReservationsRequest\x1a'.stockshard.v1.ListReservationsResponse\x12`\n" +
 	"\x0fGetAvailability\x12%.stockshard.v1.GetAvailabilityRequest\x1a&.stockshard.v1.GetAvailabilityResponse\x12E\n" +
@@ -2001,7 +2643,7 @@ func file_stockshard_v1_stock_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_stock_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(SaleState)(0),                   // 0: stockshard.v1.SaleState
 	(*ReserveRequest)(nil),           // 1: stockshard.v1.ReserveRequest
@@ -2014,97 +2656,132 @@ var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(*ExtendResponse)(nil),           // 8: stockshard.v1.ExtendResponse
 	(*ReturnTicketsRequest)(nil),     // 9: stockshard.v1.ReturnTicketsRequest
 	(*ReturnTicketsResponse)(nil),    // 10: stockshard.v1.ReturnTicketsResponse
-	(*GetReservationRequest)(nil),    // 11: stockshard.v1.GetReservationRequest
-	(*GetReservationResponse)(nil),   // 12: stockshard.v1.GetReservationResponse
-	(*ListReservationsRequest)(nil),  // 13: stockshard.v1.ListReservationsRequest
-	(*ListReservationsResponse)(nil), // 14: stockshard.v1.ListReservationsResponse
-	(*GetAvailabilityRequest)(nil),   // 15: stockshard.v1.GetAvailabilityRequest
-	(*GetAvailabilityResponse)(nil),  // 16: stockshard.v1.GetAvailabilityResponse
-	(*TicketAvailability)(nil),       // 17: stockshard.v1.TicketAvailability
-	(*SubmitRequest)(nil),            // 18: stockshard.v1.SubmitRequest
-	(*SubmitResponse)(nil),           // 19: stockshard.v1.SubmitResponse
-	(*WatchReservationRequest)(nil),  // 20: stockshard.v1.WatchReservationRequest
-	(*WatchReservationResponse)(nil), // 21: stockshard.v1.WatchReservationResponse
-	(*WatchChangesRequest)(nil),      // 22: stockshard.v1.WatchChangesRequest
-	(*WatchChangesResponse)(nil),     // 23: stockshard.v1.WatchChangesResponse
-	(*BatchRequest)(nil),             // 24: stockshard.v1.BatchRequest
-	(*BatchCommand)(nil),             // 25: stockshard.v1.BatchCommand
-	(*BatchResponse)(nil),            // 26: stockshard.v1.BatchResponse
-	(*BatchResult)(nil),              // 27: stockshard.v1.BatchResult
-	(*Item)(nil),                     // 28: stockshard.v1.Item
-	(*durationpb.Duration)(nil),      // 29: google.protobuf.Duration
-	(*Reservation)(nil),              // 30: stockshard.v1.Reservation
-	(*timestamppb.Timestamp)(nil),    // 31: google.protobuf.Timestamp
-	(*status.Status)(nil),            // 32: google.rpc.Status
+	(*AmendRequest)(nil),             // 11: stockshard.v1.AmendRequest
+	(*AmendResponse)(nil),            // 12: stockshard.v1.AmendResponse
+	(*TransferRequest)(nil),          // 13: stockshard.v1.TransferRequest
+	(*TransferResponse)(nil),         // 14: stockshard.v1.TransferResponse
+	(*CheckInRequest)(nil),           // 15: stockshard.v1.CheckInRequest
+	(*CheckInResponse)(nil),          // 16: stockshard.v1.CheckInResponse
+	(*GetReservationRequest)(nil),    // 17: stockshard.v1.GetReservationRequest
+	(*GetReservationResponse)(nil),   // 18: stockshard.v1.GetReservationResponse
+	(*ListReservationsRequest)(nil),  // 19: stockshard.v1.ListReservationsRequest
+	(*ListReservationsResponse)(nil), // 20: stockshard.v1.ListReservationsResponse
+	(*GetAvailabilityRequest)(nil),   // 21: stockshard.v1.GetAvailabilityRequest
+	(*GetAvailabilityResponse)(nil),  // 22: stockshard.v1.GetAvailabilityResponse
+	(*TicketAvailability)(nil),       // 23: stockshard.v1.TicketAvailability
+	(*SubmitRequest)(nil),            // 24: stockshard.v1.SubmitRequest
+	(*SubmitResponse)(nil),           // 25: stockshard.v1.SubmitResponse
+	(*WatchReservationRequest)(nil),  // 26: stockshard.v1.WatchReservationRequest
+	(*WatchReservationResponse)(nil), // 27: stockshard.v1.WatchReservationResponse
+	(*WatchChangesRequest)(nil),      // 28: stockshard.v1.WatchChangesRequest
+	(*WatchChangesResponse)(nil),     // 29: stockshard.v1.WatchChangesResponse
+	(*BatchRequest)(nil),             // 30: stockshard.v1.BatchRequest
+	(*BatchCommand)(nil),             // 31: stockshard.v1.BatchCommand
+	(*BatchResponse)(nil),            // 32: stockshard.v1.BatchResponse
+	(*BatchResult)(nil),              // 33: stockshard.v1.BatchResult
+	nil,                              // 34: stockshard.v1.ReserveRequest.MetadataEntry
+	nil,                              // 35: stockshard.v1.SubmitRequest.MetadataEntry
+	(*Item)(nil),                     // 36: stockshard.v1.Item
+	(*durationpb.Duration)(nil),      // 37: google.protobuf.Duration
+	(*Reservation)(nil),              // 38: stockshard.v1.Reservation
+	(*IssuedTicket)(nil),             // 39: stockshard.v1.IssuedTicket
+	(*timestamppb.Timestamp)(nil),    // 40: google.protobuf.Timestamp
+	(ChangeKind)(0),                  // 41: stockshard.v1.ChangeKind
+	(*status.Status)(nil),            // 42: google.rpc.Status
 }
 var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
-	28, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
-	29, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
-	30, // 2: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
-	30, // 3: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
-	30, // 4: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
-	29, // 5: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
-	30, // 6: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
-	28, // 7: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
-	30, // 8: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
-	28, // 9: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
-	30, // 10: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	30, // 11: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
-	17, // 12: stockshard.v1.GetAvailabilityResponse.tickets:type_name -> stockshard.v1.TicketAvailability
-	31, // 13: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
-	0,  // 14: stockshard.v1.TicketAvailability.sale_state:type_name -> stockshard.v1.SaleState
-	31, // 15: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
-	28, // 16: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
-	29, // 17: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
-	29, // 18: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
-	30, // 19: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
-	30, // 20: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	30, // 21: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
-	25, // 22: stockshard.v1.BatchRequest.commands:type_name -> stockshard.v1.BatchCommand
-	1,  // 23: stockshard.v1.BatchCommand.reserve:type_name -> stockshard.v1.ReserveRequest
-	3,  // 24: stockshard.v1.BatchCommand.confirm:type_name -> stockshard.v1.ConfirmRequest
-	5,  // 25: stockshard.v1.BatchCommand.cancel:type_name -> stockshard.v1.CancelRequest
-	7,  // 26: stockshard.v1.BatchCommand.extend:type_name -> stockshard.v1.ExtendRequest
-	9,  // 27: stockshard.v1.BatchCommand.return_tickets:type_name -> stockshard.v1.ReturnTicketsRequest
-	18, // 28: stockshard.v1.BatchCommand.submit:type_name -> stockshard.v1.SubmitRequest
-	29, // 29: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
-	27, // 30: stockshard.v1.BatchResponse.results:type_name -> stockshard.v1.BatchResult
-	2,  // 31: stockshard.v1.BatchResult.reserve:type_name -> stockshard.v1.ReserveResponse
-	4,  // 32: stockshard.v1.BatchResult.confirm:type_name -> stockshard.v1.ConfirmResponse
-	6,  // 33: stockshard.v1.BatchResult.cancel:type_name -> stockshard.v1.CancelResponse
-	8,  // 34: stockshard.v1.BatchResult.extend:type_name -> stockshard.v1.ExtendResponse
-	10, // 35: stockshard.v1.BatchResult.return_tickets:type_name -> stockshard.v1.ReturnTicketsResponse
-	19, // 36: stockshard.v1.BatchResult.submit:type_name -> stockshard.v1.SubmitResponse
-	32, // 37: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
-	1,  // 38: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
-	3,  // 39: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
-	5,  // 40: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
-	7,  // 41: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
-	9,  // 42: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
-	11, // 43: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
-	13, // 44: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
-	15, // 45: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
-	18, // 46: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
-	20, // 47: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
-	22, // 48: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
-	24, // 49: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
-	2,  // 50: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
-	4,  // 51: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
-	6,  // 52: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
-	8,  // 53: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
-	10, // 54: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
-	12, // 55: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
-	14, // 56: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
-	16, // 57: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
-	19, // 58: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
-	21, // 59: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
-	23, // 60: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
-	26, // 61: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
-	50, // [50:62] is the sub-list for method output_type
-	38, // [38:50] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	36, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
+	37, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
+	34, // 2: stockshard.v1.ReserveRequest.metadata:type_name -> stockshard.v1.ReserveRequest.MetadataEntry
+	38, // 3: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
+	38, // 4: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
+	38, // 5: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
+	37, // 6: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
+	38, // 7: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
+	36, // 8: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
+	38, // 9: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
+	36, // 10: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
+	36, // 11: stockshard.v1.AmendRequest.add:type_name -> stockshard.v1.Item
+	36, // 12: stockshard.v1.AmendRequest.remove:type_name -> stockshard.v1.Item
+	38, // 13: stockshard.v1.AmendResponse.reservation:type_name -> stockshard.v1.Reservation
+	36, // 14: stockshard.v1.TransferRequest.items:type_name -> stockshard.v1.Item
+	38, // 15: stockshard.v1.TransferResponse.reservation:type_name -> stockshard.v1.Reservation
+	38, // 16: stockshard.v1.TransferResponse.to_reservation:type_name -> stockshard.v1.Reservation
+	38, // 17: stockshard.v1.CheckInResponse.reservation:type_name -> stockshard.v1.Reservation
+	39, // 18: stockshard.v1.CheckInResponse.ticket:type_name -> stockshard.v1.IssuedTicket
+	38, // 19: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	38, // 20: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	23, // 21: stockshard.v1.GetAvailabilityResponse.tickets:type_name -> stockshard.v1.TicketAvailability
+	40, // 22: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
+	0,  // 23: stockshard.v1.TicketAvailability.sale_state:type_name -> stockshard.v1.SaleState
+	40, // 24: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
+	36, // 25: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
+	37, // 26: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
+	37, // 27: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
+	35, // 28: stockshard.v1.SubmitRequest.metadata:type_name -> stockshard.v1.SubmitRequest.MetadataEntry
+	38, // 29: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
+	38, // 30: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	38, // 31: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
+	41, // 32: stockshard.v1.WatchChangesResponse.kind:type_name -> stockshard.v1.ChangeKind
+	36, // 33: stockshard.v1.WatchChangesResponse.added:type_name -> stockshard.v1.Item
+	36, // 34: stockshard.v1.WatchChangesResponse.removed:type_name -> stockshard.v1.Item
+	31, // 35: stockshard.v1.BatchRequest.commands:type_name -> stockshard.v1.BatchCommand
+	1,  // 36: stockshard.v1.BatchCommand.reserve:type_name -> stockshard.v1.ReserveRequest
+	3,  // 37: stockshard.v1.BatchCommand.confirm:type_name -> stockshard.v1.ConfirmRequest
+	5,  // 38: stockshard.v1.BatchCommand.cancel:type_name -> stockshard.v1.CancelRequest
+	7,  // 39: stockshard.v1.BatchCommand.extend:type_name -> stockshard.v1.ExtendRequest
+	9,  // 40: stockshard.v1.BatchCommand.return_tickets:type_name -> stockshard.v1.ReturnTicketsRequest
+	24, // 41: stockshard.v1.BatchCommand.submit:type_name -> stockshard.v1.SubmitRequest
+	11, // 42: stockshard.v1.BatchCommand.amend:type_name -> stockshard.v1.AmendRequest
+	13, // 43: stockshard.v1.BatchCommand.transfer:type_name -> stockshard.v1.TransferRequest
+	15, // 44: stockshard.v1.BatchCommand.check_in:type_name -> stockshard.v1.CheckInRequest
+	37, // 45: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
+	33, // 46: stockshard.v1.BatchResponse.results:type_name -> stockshard.v1.BatchResult
+	2,  // 47: stockshard.v1.BatchResult.reserve:type_name -> stockshard.v1.ReserveResponse
+	4,  // 48: stockshard.v1.BatchResult.confirm:type_name -> stockshard.v1.ConfirmResponse
+	6,  // 49: stockshard.v1.BatchResult.cancel:type_name -> stockshard.v1.CancelResponse
+	8,  // 50: stockshard.v1.BatchResult.extend:type_name -> stockshard.v1.ExtendResponse
+	10, // 51: stockshard.v1.BatchResult.return_tickets:type_name -> stockshard.v1.ReturnTicketsResponse
+	25, // 52: stockshard.v1.BatchResult.submit:type_name -> stockshard.v1.SubmitResponse
+	12, // 53: stockshard.v1.BatchResult.amend:type_name -> stockshard.v1.AmendResponse
+	14, // 54: stockshard.v1.BatchResult.transfer:type_name -> stockshard.v1.TransferResponse
+	16, // 55: stockshard.v1.BatchResult.check_in:type_name -> stockshard.v1.CheckInResponse
+	42, // 56: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
+	1,  // 57: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
+	3,  // 58: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
+	5,  // 59: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
+	7,  // 60: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
+	9,  // 61: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
+	11, // 62: stockshard.v1.StockService.Amend:input_type -> stockshard.v1.AmendRequest
+	13, // 63: stockshard.v1.StockService.Transfer:input_type -> stockshard.v1.TransferRequest
+	15, // 64: stockshard.v1.StockService.CheckIn:input_type -> stockshard.v1.CheckInRequest
+	17, // 65: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
+	19, // 66: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
+	21, // 67: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
+	24, // 68: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
+	26, // 69: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
+	28, // 70: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
+	30, // 71: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
+	2,  // 72: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
+	4,  // 73: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
+	6,  // 74: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
+	8,  // 75: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
+	10, // 76: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
+	12, // 77: stockshard.v1.StockService.Amend:output_type -> stockshard.v1.AmendResponse
+	14, // 78: stockshard.v1.StockService.Transfer:output_type -> stockshard.v1.TransferResponse
+	16, // 79: stockshard.v1.StockService.CheckIn:output_type -> stockshard.v1.CheckInResponse
+	18, // 80: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
+	20, // 81: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
+	22, // 82: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
+	25, // 83: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
+	27, // 84: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
+	29, // 85: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
+	32, // 86: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
+	72, // [72:87] is the sub-list for method output_type
+	57, // [57:72] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_stock_service_proto_init() }
@@ -2113,21 +2790,27 @@ func file_stockshard_v1_stock_service_proto_init() {
 		return
 	}
 	file_stockshard_v1_reservation_proto_init()
-	file_stockshard_v1_stock_service_proto_msgTypes[24].OneofWrappers = []any{
+	file_stockshard_v1_stock_service_proto_msgTypes[30].OneofWrappers = []any{
 		(*BatchCommand_Reserve)(nil),
 		(*BatchCommand_Confirm)(nil),
 		(*BatchCommand_Cancel)(nil),
 		(*BatchCommand_Extend)(nil),
 		(*BatchCommand_ReturnTickets)(nil),
 		(*BatchCommand_Submit)(nil),
+		(*BatchCommand_Amend)(nil),
+		(*BatchCommand_Transfer)(nil),
+		(*BatchCommand_CheckIn)(nil),
 	}
-	file_stockshard_v1_stock_service_proto_msgTypes[26].OneofWrappers = []any{
+	file_stockshard_v1_stock_service_proto_msgTypes[32].OneofWrappers = []any{
 		(*BatchResult_Reserve)(nil),
 		(*BatchResult_Confirm)(nil),
 		(*BatchResult_Cancel)(nil),
 		(*BatchResult_Extend)(nil),
 		(*BatchResult_ReturnTickets)(nil),
 		(*BatchResult_Submit)(nil),
+		(*BatchResult_Amend)(nil),
+		(*BatchResult_Transfer)(nil),
+		(*BatchResult_CheckIn)(nil),
 		(*BatchResult_Error)(nil),
 	}
 	type x struct{}
@@ -2136,7 +2819,7 @@ func file_stockshard_v1_stock_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_stock_service_proto_rawDesc), len(file_stockshard_v1_stock_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,9 @@ const (
 	StockService_Cancel_FullMethodName           = "/stockshard.v1.StockService/Cancel"
 	StockService_Extend_FullMethodName           = "/stockshard.v1.StockService/Extend"
 	StockService_ReturnTickets_FullMethodName    = "/stockshard.v1.StockService/ReturnTickets"
+	StockService_Amend_FullMethodName            = "/stockshard.v1.StockService/Amend"
+	StockService_Transfer_FullMethodName         = "/stockshard.v1.StockService/Transfer"
+	StockService_CheckIn_FullMethodName          = "/stockshard.v1.StockService/CheckIn"
 	StockService_GetReservation_FullMethodName   = "/stockshard.v1.StockService/GetReservation"
 	StockService_ListReservations_FullMethodName = "/stockshard.v1.StockService/ListReservations"
 	StockService_GetAvailability_FullMethodName  = "/stockshard.v1.StockService/GetAvailability"
@@ -43,8 +46,9 @@ const (
 // DEADLINE_EXCEEDED or INTERNAL the outcome is unknown and the attempt may still
 // commit: repeat it, or abandon the order with Cancel and `allow_missing`.
 //
-// User, reservation and return ids are 1-128 bytes of UTF-8, compared byte for
-// byte, without control characters or white space at either end.
+// The ids that callers choose, such as user_id and reservation_id, are 1-128 bytes
+// of UTF-8, compared byte for byte, without control characters or white space at
+// either end.
 type StockServiceClient interface {
 	// Holds a basket, or sells it at once. It takes every item or none. A repeated
 	// reservation_id takes nothing and returns the reservation in its current
@@ -58,6 +62,14 @@ type StockServiceClient interface {
 	Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error)
 	// Puts sold tickets back on sale, once per return_id.
 	ReturnTickets(ctx context.Context, in *ReturnTicketsRequest, opts ...grpc.CallOption) (*ReturnTicketsResponse, error)
+	// Adds tickets to a hold or a sale and removes others, all or nothing, once per
+	// amend_id. Stock and limits are judged by the net effect.
+	Amend(ctx context.Context, in *AmendRequest, opts ...grpc.CallOption) (*AmendResponse, error)
+	// Moves sold tickets to a new order of another user, once per to_reservation_id.
+	// It touches no stock, and works when the sale is paused, over or sold out.
+	Transfer(ctx context.Context, in *TransferRequest, opts ...grpc.CallOption) (*TransferResponse, error)
+	// Admits an issued ticket, once to each of its pools.
+	CheckIn(ctx context.Context, in *CheckInRequest, opts ...grpc.CallOption) (*CheckInResponse, error)
 	// Reads one reservation from the primary.
 	GetReservation(ctx context.Context, in *GetReservationRequest, opts ...grpc.CallOption) (*GetReservationResponse, error)
 	// Lists a user's reservations, or an event's, by reservation_id.
@@ -134,6 +146,36 @@ func (c *stockServiceClient) ReturnTickets(ctx context.Context, in *ReturnTicket
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReturnTicketsResponse)
 	err := c.cc.Invoke(ctx, StockService_ReturnTickets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stockServiceClient) Amend(ctx context.Context, in *AmendRequest, opts ...grpc.CallOption) (*AmendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AmendResponse)
+	err := c.cc.Invoke(ctx, StockService_Amend_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stockServiceClient) Transfer(ctx context.Context, in *TransferRequest, opts ...grpc.CallOption) (*TransferResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TransferResponse)
+	err := c.cc.Invoke(ctx, StockService_Transfer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *stockServiceClient) CheckIn(ctx context.Context, in *CheckInRequest, opts ...grpc.CallOption) (*CheckInResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckInResponse)
+	err := c.cc.Invoke(ctx, StockService_CheckIn_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -238,8 +280,9 @@ func (c *stockServiceClient) Batch(ctx context.Context, in *BatchRequest, opts .
 // DEADLINE_EXCEEDED or INTERNAL the outcome is unknown and the attempt may still
 // commit: repeat it, or abandon the order with Cancel and `allow_missing`.
 //
-// User, reservation and return ids are 1-128 bytes of UTF-8, compared byte for
-// byte, without control characters or white space at either end.
+// The ids that callers choose, such as user_id and reservation_id, are 1-128 bytes
+// of UTF-8, compared byte for byte, without control characters or white space at
+// either end.
 type StockServiceServer interface {
 	// Holds a basket, or sells it at once. It takes every item or none. A repeated
 	// reservation_id takes nothing and returns the reservation in its current
@@ -253,6 +296,14 @@ type StockServiceServer interface {
 	Extend(context.Context, *ExtendRequest) (*ExtendResponse, error)
 	// Puts sold tickets back on sale, once per return_id.
 	ReturnTickets(context.Context, *ReturnTicketsRequest) (*ReturnTicketsResponse, error)
+	// Adds tickets to a hold or a sale and removes others, all or nothing, once per
+	// amend_id. Stock and limits are judged by the net effect.
+	Amend(context.Context, *AmendRequest) (*AmendResponse, error)
+	// Moves sold tickets to a new order of another user, once per to_reservation_id.
+	// It touches no stock, and works when the sale is paused, over or sold out.
+	Transfer(context.Context, *TransferRequest) (*TransferResponse, error)
+	// Admits an issued ticket, once to each of its pools.
+	CheckIn(context.Context, *CheckInRequest) (*CheckInResponse, error)
 	// Reads one reservation from the primary.
 	GetReservation(context.Context, *GetReservationRequest) (*GetReservationResponse, error)
 	// Lists a user's reservations, or an event's, by reservation_id.
@@ -299,6 +350,15 @@ func (UnimplementedStockServiceServer) Extend(context.Context, *ExtendRequest) (
 }
 func (UnimplementedStockServiceServer) ReturnTickets(context.Context, *ReturnTicketsRequest) (*ReturnTicketsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReturnTickets not implemented")
+}
+func (UnimplementedStockServiceServer) Amend(context.Context, *AmendRequest) (*AmendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Amend not implemented")
+}
+func (UnimplementedStockServiceServer) Transfer(context.Context, *TransferRequest) (*TransferResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Transfer not implemented")
+}
+func (UnimplementedStockServiceServer) CheckIn(context.Context, *CheckInRequest) (*CheckInResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckIn not implemented")
 }
 func (UnimplementedStockServiceServer) GetReservation(context.Context, *GetReservationRequest) (*GetReservationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetReservation not implemented")
@@ -428,6 +488,60 @@ func _StockService_ReturnTickets_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(StockServiceServer).ReturnTickets(ctx, req.(*ReturnTicketsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _StockService_Amend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AmendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StockServiceServer).Amend(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StockService_Amend_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StockServiceServer).Amend(ctx, req.(*AmendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _StockService_Transfer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TransferRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StockServiceServer).Transfer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StockService_Transfer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StockServiceServer).Transfer(ctx, req.(*TransferRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _StockService_CheckIn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckInRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StockServiceServer).CheckIn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StockService_CheckIn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StockServiceServer).CheckIn(ctx, req.(*CheckInRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -570,6 +684,18 @@ var StockService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReturnTickets",
 			Handler:    _StockService_ReturnTickets_Handler,
+		},
+		{
+			MethodName: "Amend",
+			Handler:    _StockService_Amend_Handler,
+		},
+		{
+			MethodName: "Transfer",
+			Handler:    _StockService_Transfer_Handler,
+		},
+		{
+			MethodName: "CheckIn",
+			Handler:    _StockService_CheckIn_Handler,
 		},
 		{
 			MethodName: "GetReservation",

@@ -1,0 +1,143 @@
+package sale
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
+)
+
+// Amend adds tickets to a hold or a sale and removes others, as one change.
+type Amend struct {
+	RequestKey
+	Add, Remove Basket
+	Override    bool
+}
+
+// An Amendment records an [Amend] that was carried out. Its JSON is a stored format.
+type Amendment struct {
+	RequestKey `json:"-"`
+	Time       time.Time `json:"-"`
+	// Add and Remove are as they were asked for.
+	Add    Basket `json:"add,omitempty"`
+	Remove Basket `json:"remove,omitempty"`
+	// Sold says that the order was a sale, and not a hold.
+	Sold bool `json:"sold,omitempty"`
+}
+
+func (c Amend) Keys() []Key                    { return reservationKeys(c.Reservation) }
+func (Amend) Lane() Lane                       { return GiveLane }
+func (c Amend) reads(_ *event.Event, q *Query) { q.Amendments = append(q.Amendments, c.RequestKey) }
+
+// decide carries out an amendment that only removes. One that adds needs the allowances of the order's user, who is
+// known only now, so it goes on as an amendFor.
+func (c Amend) decide(d *decider) Outcome { return amendFor{Amend: c}.decide(d) }
+
+// amendFor is an [Amend] that knows whose order it changes.
+type amendFor struct {
+	Amend
+	user string
+}
+
+func (c amendFor) Keys() []Key { return orderKeys(c.Reservation, c.user, c.Add) }
+func (amendFor) Lane() Lane    { return TakeLane }
+
+func (c amendFor) reads(e *event.Event, q *Query) {
+	c.Amend.reads(e, q)
+	q.addTake(e, c.Add)
+	q.Waiters = q.Waiters || c.Override
+}
+
+func (c amendFor) decide(d *decider) Outcome {
+	r, earlier := d.Reservations[c.Reservation], d.Amendments[c.RequestKey]
+	if r != nil && earlier != nil && earlier.Add.same(c.Add, ByHolder) && earlier.Remove.same(c.Remove, ByHolder|BySerial) {
+		return replay(r)
+	}
+	if err := cmp.Or(d.needFormat2(), checkTickets(d.event, slices.Concat(c.Add, c.Remove))); err != nil {
+		return refuse(err)
+	}
+	switch {
+	case r == nil:
+		return refuse(reason.NoSuchReservation(c.Reservation))
+	case earlier != nil:
+		return refuse(reason.Errorf(reason.IDReused, "amendment %q exists with other items; a new amendment needs a new id", c.ID).
+			With("amend_id", c.ID))
+	case r.State == Returned:
+		return refuse(r.nothingLeft())
+	case !r.Live():
+		return refuse(r.refusal())
+	case len(c.Add) > 0 && c.user != r.User:
+		return Outcome{Next: amendFor{c.Amend, r.User}}
+	}
+	next, err := c.applyTo(d, r)
+	if err != nil {
+		return refuse(err)
+	}
+	claim := d.claimOf(c.Override, positionOf(d.current), next)
+	if err := c.checkGain(d, next, claim.effect); err != nil {
+		return refuse(err)
+	}
+	if outcome, ok := d.grant(claim); !ok {
+		return outcome
+	}
+	d.writes.HoldsFence = true // A swap within one pool may write no stock.
+	d.writes.Amendments = append(d.writes.Amendments, &Amendment{c.RequestKey, d.Now, c.Add, c.Remove, r.State == Confirmed})
+	return d.save(next)
+}
+
+// applyTo returns the order as it would be after the amendment.
+func (c Amend) applyTo(d *decider, r *Reservation) (*Reservation, *reason.Error) {
+	if err := checkHolders(d.event, "add", c.Add); err != nil {
+		return nil, err
+	}
+	next, how := r.next(AmendedChange), returned
+	if r.State == Held {
+		how = dropped
+	}
+	next.Asked, next.Override = r.asked(), r.Override || c.Override
+	var err *reason.Error
+	if next.Change.Removed, err = remove(next, "remove", c.Remove, how); err != nil {
+		return nil, err
+	}
+	if err := checkIssuedCount(d.event, next.Items, c.Add); err != nil {
+		return nil, err
+	}
+	next.Change.Added = asTaken(d.event, c.Add)
+	if r.State == Confirmed {
+		d.issue(next.Change.Added)
+	}
+	for _, item := range next.Change.Added {
+		next.Items = next.Items.with(item)
+	}
+	return next, checkAmended(next.Items)
+}
+
+// checkAmended applies the limits on a basket to the result of an amendment.
+func checkAmended(items Basket) *reason.Error {
+	if len(items.Kept()) == 0 {
+		return reason.Invalid("remove", "would leave the order empty; cancel a hold, or return a sale")
+	}
+	if len(items) > maxBasketLines {
+		return reason.Invalid("add", "would give the order %d lines, returned ones included; the most is %d", len(items), maxBasketLines)
+	}
+	for _, item := range items.Merged() {
+		if item.Quantity > maxQuantity {
+			return reason.Invalid("add", "would bring ticket %q to %d, returned ones included; the most is %d",
+				item.Ticket, item.Quantity, maxQuantity)
+		}
+	}
+	return nil
+}
+
+// checkGain treats the tickets of which the order gets more as a new order's. So a change of holder, which gains none,
+// is possible even after the sale.
+func (c Amend) checkGain(d *decider, next *Reservation, ef effect) *reason.Error {
+	if c.Override {
+		return d.checkStalledWaiters(ef)
+	}
+	before := d.Reservations[next.ID].Items.Kept()
+	grown := slices.DeleteFunc(next.Items.Kept().Merged(), func(item Item) bool { return item.Quantity <= before.QuantityOf(item.Ticket) })
+	return cmp.Or(checkOpen(d.event, ef.gained(), d.Now), checkOrderSize(d.event, grown))
+}

@@ -1,0 +1,95 @@
+package sale
+
+import (
+	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
+	"github.com/stockshard/stockshard/shard"
+)
+
+// A claim is an effect that needs stock, or room under limits.
+type claim struct {
+	effect
+	limits   []limit
+	position int64 // in the queue
+}
+
+// claimOf returns the claim that saving reservations would make. An override is under no limits.
+func (d *decider) claimOf(override bool, position int64, next ...*Reservation) claim {
+	c := claim{effect: d.effectOf(next...), position: position}
+	if !override {
+		c.limits = limitsOn(d.event, c.effect)
+	}
+	return c
+}
+
+// grant reports whether the limits, the stock and the queue allow a claim. If they do, the command must go on to
+// save its reservations. If not, grant returns the command's outcome.
+func (d *decider) grant(c claim) (Outcome, bool) {
+	if d.tally.check(c.effect, c.limits, withBatch) != nil {
+		if err := d.tally.check(c.effect, c.limits, snapshotOnly); err != nil {
+			d.noteShortage(c)
+			return refuse(err), false
+		}
+		// Only this batch's winners are in the way. They may yet fail to commit, and stock may come
+		// back before they do. A refusal might thus never have been true, so the order is decided
+		// again in the next batch.
+		return d.later(), false
+	}
+	switch jumps := d.wouldJumpQueue(c); {
+	case jumps && c.position == behindEveryone:
+		return Outcome{Next: d.moveBehindQueue()}, false
+	case jumps:
+		return Outcome{Next: d.current, AfterCommit: !d.writes.Empty()}, false
+	case c.position == behindEveryone && d.needsLockedRow(c.effect):
+		return d.later(), false // The orders that can do without the row must not wait for it too.
+	}
+	d.tally.guard(c.effect, c.limits)
+	return Outcome{}, true
+}
+
+// needsLockedRow reports whether the rows that are not locked hold too little for an effect.
+func (d *decider) needsLockedRow(ef effect) bool {
+	return len(d.Locked) > 0 && ef.demand(d.event).times(func(id string) int64 {
+		return max(0, shard.Total(d.Unlocked(id))-d.tally.taken[id])
+	}) == 0
+}
+
+// checkStalledWaiters refuses an override that needs stock which waiters are to have once a pause has ended, or their
+// sale has opened. They can't be served ahead of it until then, and an override never passes the queue.
+func (d *decider) checkStalledWaiters(ef effect) *reason.Error {
+	needs := ef.demand(d.event)
+	if needs.times(d.tally.leftOrUnknown) == 0 {
+		return nil // The order is refused for its stock.
+	}
+	for _, w := range d.Waiters {
+		items := w.Subqueue.basket()
+		if saleOver(d.event, items, d.Now) {
+			continue
+		}
+		stall := checkOpen(d.event, items, d.Now)
+		for id, units := range demandOf(d.event, items) {
+			if stall == nil || needs[id] == 0 {
+				continue
+			}
+			if needs[id] += units * w.Orders; needs[id] > d.tally.leftOrUnknown(id) {
+				stall.Message = "queued orders are waiting for this stock, and an override can't pass them: " + stall.Message
+				return stall
+			}
+		}
+	}
+	return nil
+}
+
+// asTaken returns a copy of items as an order has them once it has taken them: each with its daily release, and with
+// an entry for each issued ticket.
+func asTaken(e *event.Event, items Basket) Basket {
+	taken := make(Basket, len(items))
+	for i, item := range items {
+		taken[i] = Item{Ticket: item.Ticket, Quantity: item.Quantity, Period: e.Releases[item.Ticket].Day}
+		if e.Issues(item.Ticket) {
+			taken[i].Issued = make([]IssuedTicket, item.Quantity)
+			copy(taken[i].Issued, item.Issued)
+		}
+	}
+	return taken
+}
