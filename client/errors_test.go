@@ -22,6 +22,7 @@ var reasonSentinels = []error{
 	ErrReturnExceedsSold, ErrSaleNotStarted, ErrSaleEnded, ErrSalePaused, ErrOrderLimit, ErrUserLimit,
 	ErrSoldOut, ErrCapacityBelowTaken, ErrTicketHasSales, ErrCursorExpired, ErrEventOnSale,
 	ErrEventBeingDeleted, ErrStaleEtag, ErrNotRun, ErrDatabaseUnavailable, ErrInternal,
+	ErrUnlockRequired, ErrSerialNotFound, ErrSerialRevoked, ErrAlreadyCheckedIn, ErrHolderLimit, ErrResultTooLarge,
 }
 
 // matches lists the exported sentinels that err matches.
@@ -78,15 +79,19 @@ func TestAnotherDomainsReasonIsNotOurs(t *testing.T) {
 func TestInvalidUTF8IsRefusedUnsent(t *testing.T) {
 	t.Parallel()
 	replica := script(t, held)
-	request := order()
-	request.Items = append(request.Items, &stockshardv1.Item{TicketId: "\xff"})
+	c := connect(t, Config{}, replica)
+	for field, request := range map[string]*stockshardv1.ReserveRequest{
+		"items[1].ticket_id":     {Items: []*stockshardv1.Item{{}, {TicketId: "\xff"}}},
+		"items[0].holder_ids[1]": {Items: []*stockshardv1.Item{{HolderIds: []string{"ann", "\xff"}}}},
+		"metadata":               {Metadata: map[string]string{"note": "\xff"}},
+	} {
+		_, err := c.Reserve(t.Context(), request)
 
-	_, err := connect(t, Config{}, replica).Reserve(t.Context(), request)
-
-	assert.Equal(t, []error{ErrInvalidField}, matches(err))
-	var e *Error
-	require.ErrorAs(t, err, &e)
-	assert.Equal(t, "items[1].ticket_id", e.Field)
+		assert.Equal(t, []error{ErrInvalidField}, matches(err))
+		var e *Error
+		require.ErrorAs(t, err, &e)
+		assert.Equal(t, field, e.Field)
+	}
 	assert.Empty(t, replica.seen())
 }
 

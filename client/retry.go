@@ -142,11 +142,16 @@ func (p policy) verdict(last, lost *Error) *Error {
 }
 
 func (p policy) settles(err error) bool {
-	// If one of these names a ticket, it rests on that ticket's settings or on how many the order has, and those can change.
-	if e, ok := errors.AsType[*Error](err); ok && (e.Is(ErrInvalidField) || e.Is(ErrReturnExceedsSold)) && e.Metadata["ticket_id"] != "" {
+	if e, ok := errors.AsType[*Error](err); ok && e.restsOnTicket() {
 		return false
 	}
 	return slices.ContainsFunc(p.settledBy, func(refusal error) bool { return errors.Is(err, refusal) })
+}
+
+// restsOnTicket reports whether a refusal that is otherwise final follows from how many of a ticket the order has, or
+// from that ticket's settings. An amendment or an edit can change those.
+func (e *Error) restsOnTicket() bool {
+	return e.Metadata["returnable"] != "" || e.Field != "" && e.Metadata["ticket_id"] != ""
 }
 
 // transient reports whether another attempt could have a different result.

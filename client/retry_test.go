@@ -75,7 +75,7 @@ func TestRefusalAfterALostAttempt(t *testing.T) {
 		ErrPermissionDenied, ErrInvalidField, ErrEventNotFound, ErrTicketNotFound, ErrReservationNotFound,
 		ErrIDReused, ErrNotHeld, ErrNotConfirmed, ErrHoldExpired, ErrAlreadyConfirmed, ErrAlreadyCancelled,
 		ErrReturnExceedsSold, ErrSaleNotStarted, ErrSaleEnded, ErrSalePaused, ErrOrderLimit, ErrUserLimit,
-		ErrSoldOut, ErrCapacityBelowTaken, ErrEventOnSale, ErrStaleEtag,
+		ErrSoldOut, ErrCapacityBelowTaken, ErrEventOnSale, ErrStaleEtag, ErrSerialRevoked, ErrAlreadyCheckedIn, ErrHolderLimit,
 	}
 	for name, tc := range map[string]struct {
 		call  func(context.Context, *Client) error
@@ -89,6 +89,12 @@ func TestRefusalAfterALostAttempt(t *testing.T) {
 		"Cancel":        {with((*Client).Cancel, nil), []error{ErrInvalidField, ErrAlreadyConfirmed}},
 		"Extend":        {with((*Client).Extend, nil), []error{ErrInvalidField, ErrHoldExpired, ErrAlreadyConfirmed, ErrAlreadyCancelled}},
 		"ReturnTickets": {with((*Client).ReturnTickets, nil), []error{ErrInvalidField, ErrIDReused, ErrReturnExceedsSold}},
+		"Amend":         {with((*Client).Amend, nil), []error{ErrIDReused, ErrAlreadyCancelled, ErrReturnExceedsSold, ErrSerialRevoked}},
+		"Transfer": {with((*Client).Transfer, nil), []error{
+			ErrInvalidField, ErrIDReused, ErrAlreadyCancelled, ErrReturnExceedsSold, ErrSerialRevoked, ErrAlreadyCheckedIn,
+		}},
+		"CheckIn":       {with((*Client).CheckIn, nil), []error{ErrInvalidField, ErrIDReused, ErrSerialRevoked, ErrAlreadyCheckedIn}},
+		"EraseUser":     {withAdmin((*Admin).EraseUser, nil), nil},
 		"ApplyEvent":    {withAdmin((*Admin).ApplyEvent, nil), nil},
 		"SetShardCount": {withAdmin((*Admin).SetShardCount, nil), nil},
 		"SetPaused":     {withAdmin((*Admin).SetPaused, nil), nil},
@@ -291,4 +297,14 @@ func TestExport(t *testing.T) {
 			assert.Equal(t, tc.is, is)
 		})
 	}
+}
+
+// An amendment could give the order more of the ticket, and the lost attempt could then succeed.
+func TestTooFewTicketsDoesNotSettleALostReturn(t *testing.T) {
+	t.Parallel()
+	tooFew := &Error{Reason: stockshardv1.ErrorReason_RETURN_EXCEEDS_SOLD, Metadata: map[string]string{"returnable": "1"}}
+	p := policy{settledBy: []error{ErrReturnExceedsSold}}
+	assert.False(t, p.settles(tooFew))
+	tooFew.Metadata = nil // All its tickets have been returned, which is final.
+	assert.True(t, p.settles(tooFew))
 }

@@ -43,6 +43,7 @@ func record(t *testing.T, dir, sum string) {
 
 	after := &recorder{replica: start(t, server.Config{DSN: dsn}, before.now), now: before.now}
 	after.readAll(kept)
+	after.sellNamedOn(kept)
 	after.sellOn()
 
 	require.NoError(t, os.MkdirAll(dir, 0o755))

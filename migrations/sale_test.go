@@ -48,20 +48,33 @@ shuffle_before_opening: true
 tickets:
   - {ticket_id: seat, capacity: 1, shard_count: 1}
   - {ticket_id: later, capacity: 5, shard_count: 1, sale_start_time: 2026-03-03T00:00:00Z}`
+	con = `
+event_id: con
+pools:
+  - {pool_id: sat, capacity: 10, shard_count: 1, per_holder_limit: 1, per_user_limit: 4}
+  - {pool_id: sun, capacity: 10, shard_count: 1}
+tickets:
+  - {ticket_id: saturday, draws: [{pool_id: sat, units: 1}]}
+  - {ticket_id: sunday, issued: true, draws: [{pool_id: sun, units: 1}]}
+  - {ticket_id: weekend, per_holder_limit: 1, draws: [{pool_id: sat, units: 1}, {pool_id: sun, units: 1}]}
+  - {ticket_id: shirt, capacity: 5, shard_count: 1}`
 	hot    = `{event_id: hot, tickets: [{ticket_id: general, capacity: 10, shard_count: 2, hot: true, hot_share_percent: 80}]}`
 	paused = `{event_id: paused, paused: true, tickets: [{ticket_id: general, capacity: 0, shard_count: 1}]}`
 )
 
-var events = []string{"daily", "gig", "hot", "line", "paused"}
+var events = []string{"con", "daily", "gig", "hot", "line", "paused"}
 
 const (
 	ok = harness.OK
 
-	reserve = "StockService.Reserve"
-	confirm = "StockService.Confirm"
-	cancel  = "StockService.Cancel"
-	submit  = "StockService.Submit"
-	refund  = "StockService.ReturnTickets"
+	reserve  = "StockService.Reserve"
+	confirm  = "StockService.Confirm"
+	cancel   = "StockService.Cancel"
+	submit   = "StockService.Submit"
+	refund   = "StockService.ReturnTickets"
+	amend    = "StockService.Amend"
+	transfer = "StockService.Transfer"
+	checkIn  = "StockService.CheckIn"
 
 	atOnce  = `"confirm": true`
 	waiting = `"wait_ttl": "604800s"`
@@ -73,11 +86,11 @@ const (
 )
 
 // bookmarks are what a caller keeps from before an upgrade.
-type bookmarks struct{ cursor, pageToken string }
+type bookmarks struct{ cursor, pageToken, usedSerial, revokedSerial string }
 
 // sell fills the database.
 func (r *recorder) sell() bookmarks {
-	for _, event := range []string{gig, daily, line, hot, strings.Replace(paused, "id: paused", "id: deleted", 1), paused} {
+	for _, event := range []string{con, gig, daily, line, hot, strings.Replace(paused, "id: paused", "id: deleted", 1), paused} {
 		r.apply(event)
 	}
 	r.write(ok, "AdminService.DeleteEvent", `{"event_id": "deleted"}`)
@@ -125,7 +138,50 @@ func (r *recorder) sell() bookmarks {
 		`{"limit": {"limit_id": "each", "service": "shop", "per_user": true, "calls": 9, "burst": 20, "warm_up": "5s", "fleet": true}}`)
 	r.write(ok, "AdminService.SetRateLimit", `{"limit": {"limit_id": "removed", "per_service": true, "calls": 1000}}`)
 	r.write(ok, "AdminService.RemoveRateLimit", `{"limit_id": "removed"}`)
-	return bookmarks{change.GetCursor(), page.GetNextPageToken()}
+	used, revoked := r.sellNamed()
+	return bookmarks{change.GetCursor(), page.GetNextPageToken(), used, revoked}
+}
+
+const (
+	swap = `"amend_id": "swap", "add": [{"ticket_id": "sunday", "holder_ids": ["h2"]}], ` +
+		`"remove": [{"ticket_id": "saturday", "holder_ids": ["h2"]}]`
+	gift = `"to_reservation_id": "gift", "to_user_id": "bob", "items": [{"ticket_id": "sunday", "holder_ids": ["h3"]}]`
+)
+
+func scan(serial, id, pool string) string {
+	return fmt.Sprintf(`{"event_id": "con", "serial": %q, "check_in_id": %q, "pool_id": %q}`, serial, id, pool)
+}
+
+// sellNamed stores issued tickets, and changes to them. It returns a serial that was used, and one that was revoked.
+func (r *recorder) sellNamed() (used, revoked string) {
+	r.write(ok, reserve, order("con", "named", "ann", "weekend@h1 saturday@h2 shirt=2", atOnce, `"metadata": {"note": "\u7968 'a'"}`))
+	r.write(ok, amend, about("con", "named", swap))
+	r.write(ok, transfer, about("con", "named", gift))
+	r.write(ok, refund, about("con", "named", `"return_id": "torn", "write_off": true`, items("shirt=1")))
+	r.write(ok, reserve, order("con", "staff", "cy", "saturday@h1", `"override": true, "hold_ttl": "3600s"`))
+	r.write(ok, reserve, order("con", "erased", "dee", "saturday@h4", atOnce))
+	r.write(ok, "AdminService.EraseUser", `{"holder_id": "h4"}`)
+	var named pb.GetReservationResponse
+	r.read(&named, 1, "StockService.GetReservation", about("con", "named"))
+	issued := named.GetReservation().GetIssued()
+	r.write(ok, checkIn, scan(issued[0].GetSerial(), "gate-1", "sat"))
+	return issued[0].GetSerial(), issued[1].GetSerial()
+}
+
+// sellNamedOn issues no serial, because that would differ in each replay.
+func (r *recorder) sellNamedOn(kept bookmarks) {
+	r.write(ok, reserve, order("con", "named", "ann", "weekend@h1 saturday@h2 shirt=2", atOnce))
+	r.write(ok, amend, about("con", "named", swap))
+	r.write(ok, transfer, about("con", "named", gift))
+	r.write(ok, checkIn, scan(kept.usedSerial, "gate-1", "sat"))
+	r.write("ALREADY_CHECKED_IN", checkIn, scan(kept.usedSerial, "gate-2", "sat"))
+	r.write("SERIAL_REVOKED", checkIn, scan(kept.revokedSerial, "gate-2", ""))
+	r.write(ok, checkIn, scan(kept.usedSerial, "gate-2", "sun"))
+	r.write("HOLDER_LIMIT", reserve, order("con", "new", "eve", "saturday@h1"))
+	r.write("SOLD_OUT", reserve, order("con", "new", "eve", "shirt=4"))
+	r.write(ok, reserve, order("con", "new", "eve", "saturday@h4"))
+	r.write(ok, cancel, about("con", "new"))
+	r.write(ok, cancel, about("con", "staff"))
 }
 
 // readAll reads back everything that the API shows.
@@ -222,10 +278,14 @@ func order(event, id, user, basket string, fields ...string) string {
 	return about(event, id, append([]string{fmt.Sprintf(`"user_id": %q`, user), items(basket)}, fields...)...)
 }
 
-// items turns "a=1 b=2" into a field.
+// items turns "a=1 b@holder" into a field.
 func items(basket string) string {
 	var lines []string
 	for item := range strings.FieldsSeq(basket) {
+		if ticket, holder, named := strings.Cut(item, "@"); named {
+			lines = append(lines, fmt.Sprintf(`{"ticket_id": %q, "holder_ids": [%q]}`, ticket, holder))
+			continue
+		}
 		ticket, quantity, _ := strings.Cut(item, "=")
 		lines = append(lines, fmt.Sprintf(`{"ticket_id": %q, "quantity": %s}`, ticket, quantity))
 	}

@@ -69,7 +69,7 @@ func TestGroupedEventsShareEachStatement(t *testing.T) {
 		hold,
 		sale.Confirm{ID: "order"},
 		sale.Cancel{ID: "abandoned", AllowMissing: true},
-		sale.ReturnTickets{ReturnKey: sale.ReturnKey{Reservation: "order", ID: "r"}, Items: sale.Basket{{Ticket: "t", Quantity: 1}}},
+		sale.ReturnTickets{RequestKey: sale.RequestKey{Reservation: "order", ID: "r"}, Items: sale.Basket{{Ticket: "t", Quantity: 1}}},
 	} {
 		shared := c.Proxy.Record(t, dbtest.Every(tag.PurchaseRead, tag.PurchaseWrite).With(groupEvents...))
 		commits := c.Proxy.Record(t, dbtest.Every(tag.Purchase.Commit()))

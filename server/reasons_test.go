@@ -31,15 +31,16 @@ var contractCodes = map[codes.Code][]string{
 	codes.PermissionDenied:  {"PERMISSION_DENIED"},
 	codes.ResourceExhausted: {"OVERLOADED", "RATE_LIMITED", "QUEUE_FULL"},
 	codes.InvalidArgument:   {"INVALID_FIELD"},
-	codes.NotFound:          {"EVENT_NOT_FOUND", "TICKET_NOT_FOUND", "RESERVATION_NOT_FOUND"},
+	codes.NotFound:          {"EVENT_NOT_FOUND", "TICKET_NOT_FOUND", "RESERVATION_NOT_FOUND", "SERIAL_NOT_FOUND"},
 	codes.AlreadyExists:     {"ID_REUSED"},
 	codes.FailedPrecondition: {
 		"NOT_HELD", "NOT_CONFIRMED", "HOLD_EXPIRED", "ALREADY_CONFIRMED", "ALREADY_CANCELLED", "RETURN_EXCEEDS_SOLD",
 		"SALE_NOT_STARTED", "SALE_ENDED", "SALE_PAUSED", "ORDER_LIMIT", "USER_LIMIT", "SOLD_OUT",
 		"CAPACITY_BELOW_TAKEN", "TICKET_HAS_SALES", "CURSOR_EXPIRED", "EVENT_ON_SALE", "EVENT_BEING_DELETED",
+		"UNLOCK_REQUIRED", "SERIAL_REVOKED", "ALREADY_CHECKED_IN", "HOLDER_LIMIT",
 	},
 	codes.Aborted:     {"STALE_ETAG", "NOT_RUN"},
-	codes.Unavailable: {"DATABASE_UNAVAILABLE"},
+	codes.Unavailable: {"DATABASE_UNAVAILABLE", "RESULT_TOO_LARGE"},
 	codes.Internal:    {"INTERNAL"},
 }
 

@@ -174,16 +174,19 @@ func (c *historyCmd) Run(ctx context.Context, api *client.Client, out output) er
 
 type exportCmd struct {
 	eventArg
-	Issued bool `help:"Write a line for each issued ticket, with its serial and holder, instead of each item."`
+	Details bool `xor:"layout" help:"Add columns for transfers, write-offs, overrides and metadata."`
+	Issued  bool `xor:"layout" help:"Write a line for each issued ticket, with its serial and holder, instead of each item."`
 }
 
 func (c *exportCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	write := report.CSV
-	if c.Issued {
-		write = report.IssuedCSV
-	}
-	if out.json {
+	switch {
+	case out.json:
 		write = writeJSONLines
+	case c.Details:
+		write = report.DetailedCSV
+	case c.Issued:
+		write = report.IssuedCSV
 	}
 	if err := write(os.Stdout, api.Admin().ExportReservations(ctx, &stockshardv1.ExportReservationsRequest{EventId: c.Event})); err != nil {
 		return fmt.Errorf("the export is incomplete: %w", err)

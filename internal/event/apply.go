@@ -174,7 +174,7 @@ func (d *Draft) checkCapacities(next *Settings, usage Usage) error {
 
 func belowTaken(from Source, id string, taken, capacity int64) error {
 	return reason.Errorf(reason.CapacityBelowTaken,
-		"%s %q has %d held, sold or written off, so its capacity can't be %d", from.Kind(), id, taken, capacity).
+		"%s %q has %d held and sold, counting any that were written off, so its capacity can't be %d", from.Kind(), id, taken, capacity).
 		With(from.Kind()+"_id", id).WithCount("taken", taken)
 }
 

@@ -1,9 +1,10 @@
 package sale_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
-	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,100 +21,34 @@ import (
 type trial struct {
 	world *world
 	model *model
-	seen  map[reason.Reason]int
+	made  *[]sale.Command // those that have succeeded
+	seen  map[string]bool // answers, alone and with the type of their command
 }
 
 func TestRulesAgreeWithTheModel(t *testing.T) {
-	seen := make(map[reason.Reason]int)
+	seen := make(map[string]bool)
 	rapid.Check(t, func(t *rapid.T) {
 		start := firstRelease.Add(-time.Duration(rapid.IntRange(0, 1).Draw(t, "early")) * time.Hour)
-		tr := trial{newWorld(t, start), &model{now: start, orders: make(map[string]*order)}, seen}
+		tr := trial{newWorld(t, start), newModel(start), new([]sale.Command), seen}
 		tr.apply(t)
 		t.Repeat(map[string]func(*rapid.T){"": tr.compare, "apply": tr.apply, "wait": tr.wait, "call": tr.call, "call more": tr.call})
 	})
-	assert.Subset(t, slices.Collect(maps.Keys(seen)), []reason.Reason{
-		done, replayed, reason.TicketNotFound, reason.ReservationNotFound, reason.IDReused, reason.NotConfirmed, reason.HoldExpired,
-		reason.AlreadyConfirmed, reason.AlreadyCancelled, reason.ReturnExceedsSold, reason.SaleNotStarted, reason.SaleEnded,
-		reason.SalePaused, reason.OrderLimit, reason.UserLimit, reason.SoldOut, reason.CapacityBelowTaken, reason.TicketHasSales,
-	}, "the trials reach every answer")
-}
-
-func pick[T any](t *rapid.T, label string, from ...T) T {
-	return rapid.SampledFrom(from).Draw(t, label)
-}
-
-func rarely(t *rapid.T, label string) bool { return rapid.IntRange(0, 7).Draw(t, label) == 5 }
-
-func drawSettings(t *rapid.T) event.Settings {
-	limit := func(label string) int64 { return pick[int64](t, label, 0, 0, 4, 2) }
-	capacity := func(label string) *int64 { return new(pick[int64](t, label, 6, 12, 3, 0)) }
-	s := event.Settings{
-		Pools:        []event.Pool{{ID: poolID, Capacity: 2 * *capacity("pool")}},
-		PerUserLimit: limit("event limit"), Paused: rarely(t, "paused"),
-		HoldTTL: 10 * time.Minute, MaxHoldTTL: pick(t, "max hold", 30*time.Hour, 15*time.Minute),
-	}
-	if rarely(t, "ends") {
-		s.SaleEnd = firstRelease.AddDate(0, 0, 2)
-	}
-	for _, ticket := range []event.Ticket{
-		{ID: "own", Capacity: capacity("own")},
-		{ID: "single", Draws: []event.Draw{{Pool: poolID, Units: 1}}},
-		{ID: "double", Draws: []event.Draw{{Pool: poolID, Units: 2}}, Capacity: pick(t, "capped", capacity("double"), nil)},
-		{ID: dailyID, Draws: []event.Draw{{Pool: poolID, Units: 1}}, Daily: &event.DailyRelease{
-			FirstDay: 20270301, Days: releaseDays, Time: 10 * 3600, Zone: event.Zone{Location: time.UTC},
-			Quantity: pick[int64](t, "quantity", 5, 2), CarryOver: rapid.Bool().Draw(t, "carry"), PerUserLimit: limit("daily limit"),
-		}},
-	} {
-		ticket.PerUserLimit, ticket.MaxPerOrder, ticket.Exempt = limit("limit"), limit("per order"), rarely(t, "exempt")
-		if ticket.ID == "single" || !rarely(t, "dropped") {
-			s.Tickets = append(s.Tickets, ticket)
-		}
-	}
-	return s
-}
-
-func drawBasket(t *rapid.T) (basket sale.Basket) {
-	tickets := rapid.SampledFrom([]string{dailyID, "own", "double", "single"})
-	for _, id := range rapid.SliceOfNDistinct(tickets, 1, 2, rapid.ID).Draw(t, "tickets") {
-		basket = append(basket, sale.Item{Ticket: id, Quantity: rapid.Int64Range(1, 3).Draw(t, "quantity")})
-	}
-	return basket
-}
-
-func (tr trial) drawCommand(t *rapid.T) sale.Command {
-	// Most commands are about the latest orders, which are the likeliest to be live.
-	id := strconv.Itoa(len(tr.model.orders) - rapid.IntRange(0, 5).Draw(t, "age"))
-	flag, ttl := rapid.Bool().Draw(t, "flag"), pick(t, "ttl", 0, 48*time.Hour, time.Minute)
-	switch kind := pick(t, "kind", "new", "return", "confirm", "new", "cancel", "extend", "expire", "repeat"); kind {
-	case "return":
-		c := sale.ReturnTickets{ReturnKey: sale.ReturnKey{Reservation: id, ID: pick(t, "return", "x", "y", "z")}}
-		if flag {
-			c.Items = drawBasket(t)
-		}
-		return c
-	case "confirm":
-		return sale.Confirm{ID: id, Reacquire: flag}
-	case "cancel":
-		return sale.Cancel{ID: id, AllowMissing: flag}
-	case "extend":
-		return sale.Extend{ID: id, HoldTTL: ttl}
-	case "expire":
-		return sale.Expire{ID: id}
-	case "repeat":
-		if r := tr.world.reservations[id]; r != nil && r.User != "" {
-			return &sale.Reserve{ID: id, User: r.User, Items: r.Items, SellAtOnce: r.SellAtOnce}
-		}
-	default:
-		id = strconv.Itoa(len(tr.model.orders) + rapid.IntRange(0, 3).Draw(t, "ahead"))
-	}
-	return &sale.Reserve{ID: id, User: pick(t, "user", "ann", "bob", "cy"), Items: drawBasket(t), SellAtOnce: flag, HoldTTL: ttl}
+	assert.Subset(t, slices.Collect(maps.Keys(seen)), strings.Fields(`
+		TICKET_NOT_FOUND RESERVATION_NOT_FOUND NOT_CONFIRMED HOLD_EXPIRED ALREADY_CONFIRMED ALREADY_CANCELLED RETURN_EXCEEDS_SOLD
+		SALE_NOT_STARTED SALE_ENDED SALE_PAUSED CAPACITY_BELOW_TAKEN TICKET_HAS_SALES SERIAL_NOT_FOUND
+		*sale.Reserve:replayed *sale.Reserve:ID_REUSED *sale.Reserve:ORDER_LIMIT *sale.Reserve:USER_LIMIT *sale.Reserve:HOLDER_LIMIT
+		*sale.Reserve:SOLD_OUT sale.ReturnTickets:replayed sale.ReturnTickets:ID_REUSED sale.ReturnTickets:ALREADY_CHECKED_IN
+		sale.Amend:replayed sale.Amend:ID_REUSED sale.Amend:INVALID_FIELD sale.Amend:ORDER_LIMIT sale.Amend:USER_LIMIT
+		sale.Amend:HOLDER_LIMIT sale.Amend:SOLD_OUT sale.Transfer:replayed sale.Transfer:ID_REUSED sale.Transfer:USER_LIMIT
+		sale.CheckIn:replayed sale.CheckIn:ID_REUSED sale.CheckIn:SERIAL_REVOKED sale.CheckIn:ALREADY_CHECKED_IN`,
+	), "the trials reach every answer")
 }
 
 func (tr trial) apply(t *rapid.T) {
 	settings := drawSettings(t)
 	_, err := tr.world.apply(settings)
 	require.Equal(t, tr.model.apply(settings), reason.Of(err), "%v", err)
-	tr.seen[reason.Of(err)]++
+	tr.seen[string(reason.Of(err))] = true
 	if err == nil {
 		again, err := tr.world.apply(settings)
 		require.NoError(t, err)
@@ -163,32 +98,51 @@ func (tr trial) call(t *rapid.T) {
 			}
 		}
 		for _, r := range writes.Reservations {
-			if o := tr.model.orders[r.ID]; r.State == sale.Expired {
-				require.True(t, tr.overdue(o), "only an overdue hold expires")
-				tr.model.end(o, sale.Expired)
+			if r.Change.Kind == sale.ExpiredChange {
+				require.True(t, tr.overdue(r.ID), "only an overdue hold expires")
+				tr.model.end(r.ID, sale.Expired)
 			}
 		}
 		waiting = later
 	}
 }
 
-func (tr trial) overdue(o *order) bool {
-	return o != nil && o.state == sale.Held && !tr.model.now.Before(o.deadline)
+func (tr trial) overdue(id string) bool {
+	o := tr.model.orders[id]
+	return o.state == sale.Held && !tr.model.now.Before(o.deadline)
 }
 
 func (tr trial) check(t *rapid.T, c sale.Command, got sale.Outcome) {
-	require.False(t, tr.overdue(tr.model.orders[c.Keys()[0].ID]), "%#v was answered before its hold's expiry", c)
+	if keys := c.Keys(); len(keys) > 0 {
+		require.False(t, tr.overdue(keys[0].ID), "%#v was answered before its hold's expiry", c)
+	}
 	answer := reason.Of(got.Err)
 	if got.Replayed {
 		answer = replayed
 	}
 	require.Equal(t, tr.model.do(c), answer, "%#v: %v", c, got.Err)
-	tr.seen[answer]++
-	if r, o := got.Reservation, tr.model.orders[c.Keys()[0].ID]; r != nil {
-		require.Equal(t, o.state, r.State)
-		if r.State == sale.Held {
-			require.Equal(t, o.deadline, r.Deadline)
+	tr.seen[string(answer)], tr.seen[fmt.Sprintf("%T:%s", c, answer)] = true, true
+	if answer == done {
+		*tr.made = append(*tr.made, c)
+	}
+	for _, r := range []*sale.Reservation{got.Reservation, got.To} {
+		if r != nil && r.Change.Kind != sale.PurgedChange {
+			tr.checkOrder(t, r)
 		}
+	}
+}
+
+func (tr trial) checkOrder(t *rapid.T, r *sale.Reservation) {
+	tr.model.learnSerials(r)
+	o := tr.model.orders[r.ID]
+	require.Equal(t, o.state, r.State)
+	require.Equal(t, o.user, r.User)
+	require.Equal(t, describe(o.has), describe(unitsOf(r.Items.Kept())))
+	if r.State == sale.Held {
+		require.Equal(t, o.deadline, r.Deadline)
+	}
+	for _, issued := range r.Items.Issued() {
+		require.Equal(t, r.ConfirmTime.IsZero(), issued.Serial == "", "a ticket has a serial once it is sold")
 	}
 }
 
@@ -200,10 +154,7 @@ func (tr trial) compare(t *rapid.T) {
 		require.Equal(t, tr.model.balance(got.ID), got)
 	}
 	for _, got := range event.NewEvent(tr.world.record).Availability(tr.world.stock, tr.world.now) {
-		want := tr.model.balance(got.Ticket).Available
-		for _, draw := range find(tr.model.Settings, got.Ticket).Draws {
-			want = min(want, tr.model.balance(poolID).Available/draw.Units)
-		}
+		want := min(tr.model.balance(got.Ticket).Available, tr.model.inPools(find(tr.model.Settings, got.Ticket)))
 		require.Equal(t, want, got.Available, got.Ticket)
 	}
 }

@@ -1,7 +1,6 @@
 package sale_test
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -12,18 +11,20 @@ import (
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// The model sells one order at a time, straight from the contract. It shares no code
-// with the rules, and keeps no stock or allowances: it counts orders when it needs them.
+// The model carries out one command at a time, straight from the contract. It shares no code with the rules, and
+// keeps no stock or allowances. It changes a copy of itself, counts the tickets in that, and keeps it if no rule is broken.
 type model struct {
 	event.Settings
-	now    time.Time
-	orders map[string]*order
-	daily  dailyState
+	now        time.Time
+	orders     map[string]order
+	daily      dailyState
+	writtenOff []unit
+	serials    map[sale.Serial]bool    // all that were ever issued
+	checkIns   map[string]sale.CheckIn // by id
 }
 
-// The model knows one pool, and one daily ticket with a fixed calendar.
+// The model knows one daily ticket, with a fixed calendar.
 const (
-	poolID      = "pool"
 	dailyID     = "daily"
 	releaseDays = 4
 )
@@ -36,16 +37,31 @@ type dailyState struct {
 	released, lapsed       int64
 }
 
-type lines = map[string]int64
-
+// An order's slices are replaced and never changed, so that copies of the model can share them.
 type order struct {
-	user            string
-	asked, kept     lines
-	atOnce          bool
-	state           sale.State
-	day             int
-	start, deadline time.Time
-	returns         map[string]lines // as requested, so empty for all
+	user, from       string
+	asked            []unit
+	has, passedOn    []unit
+	revoked          []unit
+	atOnce, override bool
+	state            sale.State
+	start, deadline  time.Time
+	returns, amends  []record
+}
+
+// A unit is one ticket.
+type unit struct {
+	ticket, holder string
+	serial         sale.Serial
+	day            int      // of a daily ticket
+	uses           []string // the pools that it was admitted to, where "" is all
+}
+
+// A record is a return or an amendment that was carried out.
+type record struct {
+	id             string
+	added, removed []unit
+	all, writeOff  bool
 }
 
 // The model's answers that are no refusal.
@@ -54,13 +70,17 @@ const (
 	replayed reason.Reason = "replayed"
 )
 
-func linesOf(b sale.Basket) lines {
-	l := make(lines)
-	for _, item := range b {
-		l[item.Ticket] = item.Quantity
-	}
-	return l
+func newModel(now time.Time) *model {
+	return &model{now: now, orders: make(map[string]order), serials: make(map[sale.Serial]bool), checkIns: make(map[string]sale.CheckIn)}
 }
+
+func (m *model) clone() *model {
+	next := *m
+	next.orders = maps.Clone(m.orders)
+	return &next
+}
+
+func (o order) live() bool { return o.state == sale.Held || o.state == sale.Confirmed }
 
 func find(s event.Settings, id string) *event.Ticket {
 	if i := slices.IndexFunc(s.Tickets, func(t event.Ticket) bool { return t.ID == id }); i >= 0 {
@@ -69,40 +89,71 @@ func find(s event.Settings, id string) *event.Ticket {
 	return nil
 }
 
-// units returns what some tickets take from a ticket's own stock, or from the pool.
-func (m *model) units(l lines, resource string) (n int64) {
-	for id, quantity := range l {
-		if t := find(m.Settings, id); t != nil && resource == poolID && len(t.Draws) > 0 {
-			n += quantity * t.Draws[0].Units
-		}
+func (m *model) pool(id string) *event.Pool {
+	if i := slices.IndexFunc(m.Pools, func(p event.Pool) bool { return p.ID == id }); i >= 0 {
+		return &m.Pools[i]
 	}
-	return n + l[resource]
+	return nil
 }
 
-func (m *model) taken(resource string, match func(*order) bool) (n int64) {
-	for _, o := range m.orders {
-		if (o.state == sale.Held || o.state == sale.Confirmed) && (match == nil || match(o)) {
-			n += m.units(o.kept, resource)
+// takes returns what one ticket takes from its own stock or from a pool.
+func (m *model) takes(ticket, resource string) int64 {
+	if ticket == resource {
+		return 1
+	}
+	if t := find(m.Settings, ticket); t != nil {
+		for _, draw := range t.Draws {
+			if draw.Pool == resource {
+				return draw.Units
+			}
 		}
+	}
+	return 0
+}
+
+func (m *model) sum(units []unit, resource string) (n int64) {
+	for _, u := range units {
+		n += m.takes(u.ticket, resource)
 	}
 	return n
 }
 
 func (m *model) balance(id string) audit.Balance {
-	b := audit.Balance{ID: id, Held: m.taken(id, func(o *order) bool { return o.state == sale.Held })}
-	b.Sold = m.taken(id, nil) - b.Held
+	b := audit.Balance{ID: id, Lapsed: m.sum(m.writtenOff, id)}
+	for _, o := range m.orders {
+		if o.state == sale.Held {
+			b.Held += m.sum(o.has, id)
+		} else if o.live() {
+			b.Sold += m.sum(o.has, id)
+		}
+	}
 	switch t := find(m.Settings, id); {
-	case id == poolID:
-		b.Released = m.Pools[0].Capacity
+	case m.pool(id) != nil:
+		b.Released = m.pool(id).Capacity
 	case id == dailyID:
-		b.Released, b.Lapsed = m.daily.released, m.daily.lapsed
+		b.Released, b.Lapsed = m.daily.released, b.Lapsed+m.daily.lapsed
+	case t == nil:
 	case t.Capacity != nil:
 		b.Released = *t.Capacity
 	default:
-		b.Released = b.Held + b.Sold + m.balance(poolID).Available/t.Draws[0].Units
+		b.Released = b.Held + b.Sold + b.Lapsed + m.inPools(t)
 	}
 	b.Available = b.Released - b.Held - b.Sold - b.Lapsed
 	return b
+}
+
+// inPools returns how many of a ticket its pools have room for.
+func (m *model) inPools(t *event.Ticket) int64 {
+	n := int64(1 << 40)
+	for _, draw := range t.Draws {
+		n = min(n, m.balance(draw.Pool).Available/draw.Units)
+	}
+	return n
+}
+
+func (m *model) oversold() bool {
+	return slices.ContainsFunc(m.Pools, func(p event.Pool) bool { return m.balance(p.ID).Available < 0 }) ||
+		slices.ContainsFunc(m.Tickets, func(t event.Ticket) bool { return t.HasStock() && m.balance(t.ID).Available < 0 })
 }
 
 func (m *model) moveTo(now time.Time) {
@@ -121,191 +172,91 @@ func (m *model) moveTo(now time.Time) {
 	}
 }
 
-func (m *model) apply(next event.Settings) reason.Reason {
-	if next.Pools[0].Capacity < m.taken(poolID, nil) ||
-		slices.ContainsFunc(next.Tickets, func(t event.Ticket) bool { return t.Capacity != nil && *t.Capacity < m.taken(t.ID, nil) }) {
+func (m *model) apply(settings event.Settings) reason.Reason {
+	gone := func(id string) int64 { b := m.balance(id); return b.Held + b.Sold + m.sum(m.writtenOff, id) }
+	if slices.ContainsFunc(settings.Pools, func(p event.Pool) bool { return p.Capacity < gone(p.ID) }) ||
+		slices.ContainsFunc(settings.Tickets, func(t event.Ticket) bool { return t.Capacity != nil && *t.Capacity < gone(t.ID) }) {
 		return reason.CapacityBelowTaken
 	}
-	if slices.ContainsFunc(m.Tickets, func(t event.Ticket) bool { return find(next, t.ID) == nil && m.taken(t.ID, nil) > 0 }) {
+	if slices.ContainsFunc(m.Tickets, func(t event.Ticket) bool { return find(settings, t.ID) == nil && gone(t.ID) > 0 }) {
 		return reason.TicketHasSales
 	}
-	m.Settings = next
-	if find(next, dailyID) == nil {
+	m.Settings = settings
+	if find(settings, dailyID) == nil {
 		m.daily = dailyState{}
 	}
 	m.moveTo(m.now)
 	return done
 }
 
-func (m *model) do(command sale.Command) reason.Reason {
-	o := m.orders[command.Keys()[0].ID]
-	switch c := command.(type) {
-	case *sale.Reserve:
-		return m.reserve(o, c)
-	case sale.ReturnTickets:
-		return m.giveBack(o, c.ID, linesOf(c.Items))
-	case sale.Expire:
-		return done
-	case sale.Cancel:
-		if o == nil && c.AllowMissing {
-			m.orders[c.ID] = &order{state: sale.Cancelled}
-			return done
-		}
-	}
-	if o == nil {
-		return reason.ReservationNotFound
-	}
-	refusal := map[sale.State]reason.Reason{
-		sale.Expired: reason.HoldExpired, sale.Cancelled: reason.AlreadyCancelled,
-		sale.Confirmed: reason.AlreadyConfirmed, sale.Returned: reason.AlreadyConfirmed,
-	}[o.state]
-	switch c := command.(type) {
-	case sale.Confirm:
-		if o.state == sale.Expired && c.Reacquire {
-			refusal = cmp.Or(m.unknown(o.asked), m.room(o.user, o.asked))
-			if refusal == done {
-				o.day = m.daily.day
+// A modelLimit caps the tickets that match, for each user and for each holder. 0 is no cap.
+type modelLimit struct {
+	perUser, perHolder int64
+	covers             func(unit) bool
+}
+
+func (m *model) limits() []modelLimit {
+	limits := []modelLimit{{m.PerUserLimit, 0, func(u unit) bool { t := find(m.Settings, u.ticket); return t != nil && !t.Exempt }}}
+	for _, t := range m.Tickets {
+		limits = append(limits, modelLimit{t.PerUserLimit, t.PerHolderLimit, func(u unit) bool { return u.ticket == t.ID }})
+		if t.Daily != nil {
+			for day := range releaseDays + 1 {
+				limits = append(limits, modelLimit{t.Daily.PerUserLimit, 0, func(u unit) bool { return u.ticket == t.ID && u.day == day }})
 			}
 		}
-		if refusal == done {
-			o.state = sale.Confirmed
-		}
-		if refusal == reason.AlreadyConfirmed {
-			return done
-		}
-	case sale.Cancel:
-		if refusal != reason.AlreadyConfirmed {
-			m.end(o, sale.Cancelled)
-			return done
-		}
-	case sale.Extend:
-		if until := m.holdUntil(o, c.HoldTTL); refusal == done && until.After(o.deadline) {
-			o.deadline = until
-		}
 	}
-	return refusal
+	for _, p := range m.Pools {
+		limits = append(limits, modelLimit{p.PerUserLimit, p.PerHolderLimit, func(u unit) bool { return m.takes(u.ticket, p.ID) > 0 }})
+	}
+	return limits
 }
 
-func (m *model) holdUntil(o *order, ttl time.Duration) time.Time {
-	return m.now.Add(min(cmp.Or(ttl, m.HoldTTL), m.MaxHoldTTL-m.now.Sub(o.start)))
-}
-
-func (m *model) unknown(l lines) reason.Reason {
-	for id := range l {
-		if find(m.Settings, id) == nil {
-			return reason.TicketNotFound
+// count returns how many tickets each user and each holder has under a limit.
+func (m *model) count(l modelLimit) (users, holders map[string]int64) {
+	users, holders = make(map[string]int64), make(map[string]int64)
+	for _, o := range m.orders {
+		for _, u := range o.passedOn {
+			if l.covers(u) {
+				users[o.user]++
+			}
+		}
+		for _, u := range o.has {
+			if o.live() && l.covers(u) {
+				users[o.user]++
+				holders[u.holder]++
+			}
 		}
 	}
-	return done
+	delete(holders, "")
+	return users, holders
 }
 
-func (m *model) reserve(o *order, c *sale.Reserve) reason.Reason {
-	asked := linesOf(c.Items)
-	switch {
-	case o != nil && o.user == c.User && o.atOnce == c.SellAtOnce && maps.Equal(o.asked, asked):
-		return replayed
-	case m.unknown(asked) != done:
-		return reason.TicketNotFound
-	case o != nil && o.user == "":
-		return reason.AlreadyCancelled
-	case o != nil:
-		return reason.IDReused
-	case asked[dailyID] > 0 && m.daily.day == 0:
-		return reason.SaleNotStarted
-	case !m.SaleEnd.IsZero() && !m.now.Before(m.SaleEnd):
-		return reason.SaleEnded
-	case m.Paused:
-		return reason.SalePaused
-	case slices.ContainsFunc(m.Tickets, func(t event.Ticket) bool { return over(asked[t.ID], 0, t.MaxPerOrder) }):
-		return reason.OrderLimit
+// become makes the model a changed copy of itself, unless that breaks a limit or oversells.
+func (m *model) become(next *model, override bool) reason.Reason {
+	broken := func(before, after map[string]int64, most int64) bool {
+		for id, n := range after {
+			if !override && most > 0 && n > most && n > before[id] {
+				return true
+			}
+		}
+		return false
 	}
-	if refusal := m.room(c.User, asked); refusal != done {
-		return refusal
-	}
-	o = &order{
-		user: c.User, asked: asked, kept: maps.Clone(asked), atOnce: c.SellAtOnce,
-		state: sale.Held, day: m.daily.day, start: m.now, returns: make(map[string]lines),
-	}
-	o.deadline = m.holdUntil(o, c.HoldTTL)
-	if c.SellAtOnce {
-		o.state = sale.Confirmed
-	}
-	m.orders[c.ID] = o
-	return done
-}
-
-func over(asked, has, limit int64) bool { return asked > 0 && limit > 0 && asked+has > limit }
-
-func (m *model) room(user string, asked lines) reason.Reason {
-	var allAsked, allHas int64
-	for _, t := range m.Tickets {
-		has := m.taken(t.ID, func(o *order) bool { return o.user == user })
-		today := m.taken(t.ID, func(o *order) bool { return o.user == user && o.day == m.daily.day })
-		if over(asked[t.ID], has, t.PerUserLimit) || (t.Daily != nil && over(asked[t.ID], today, t.Daily.PerUserLimit)) {
+	refusal := done
+	for _, l := range m.limits() {
+		users, holders := m.count(l)
+		nextUsers, nextHolders := next.count(l)
+		if broken(users, nextUsers, l.perUser) {
 			return reason.UserLimit
 		}
-		if !t.Exempt {
-			allAsked, allHas = allAsked+asked[t.ID], allHas+has
+		if broken(holders, nextHolders, l.perHolder) {
+			refusal = reason.HolderLimit
 		}
 	}
-	if over(allAsked, allHas, m.PerUserLimit) {
-		return reason.UserLimit
+	if refusal == done && next.oversold() {
+		refusal = reason.SoldOut
 	}
-	for _, id := range append(slices.Collect(maps.Keys(asked)), poolID) {
-		if m.units(asked, id) > m.balance(id).Available {
-			return reason.SoldOut
-		}
+	if refusal == done {
+		*m = *next
 	}
-	return done
-}
-
-func (m *model) end(o *order, state sale.State) {
-	if o.state == sale.Held {
-		m.lapse(o, o.kept)
-	}
-	o.state = state
-}
-
-func (m *model) lapse(o *order, back lines) {
-	if o.day <= m.daily.lastClosed {
-		m.daily.lapsed += back[dailyID]
-	}
-}
-
-func (m *model) giveBack(o *order, id string, asked lines) reason.Reason {
-	earlier, seen := cmp.Or(o, &order{}).returns[id]
-	switch {
-	case seen && maps.Equal(earlier, asked):
-		return replayed
-	case m.unknown(asked) != done:
-		return reason.TicketNotFound
-	case o == nil:
-		return reason.ReservationNotFound
-	case seen:
-		return reason.IDReused
-	case o.state == sale.Returned:
-		return reason.ReturnExceedsSold
-	case o.state != sale.Confirmed:
-		return reason.NotConfirmed
-	}
-	for ticket, n := range asked {
-		if n > o.kept[ticket] {
-			return reason.ReturnExceedsSold
-		}
-	}
-	o.returns[id] = asked
-	if len(asked) == 0 {
-		asked = maps.Clone(o.kept)
-	}
-	m.lapse(o, asked)
-	for ticket, n := range asked {
-		o.kept[ticket] -= n
-		if o.kept[ticket] == 0 {
-			delete(o.kept, ticket)
-		}
-	}
-	if len(o.kept) == 0 {
-		o.state = sale.Returned
-	}
-	return done
+	return refusal
 }

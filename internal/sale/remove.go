@@ -179,10 +179,15 @@ func (rm *removal) count(item *Item, gone Item) {
 	rm.removed = rm.removed.with(gone)
 }
 
-// with adds an item to the basket, which it changes. The item joins a line of the same ticket and release, if there is one.
+// with adds an item to the basket, which it changes. The item joins a line of the same ticket and release, if there is
+// one. A ticket's lines stay in order of release.
 func (b Basket) with(item Item) Basket {
 	for i, line := range b {
-		if line.Ticket == item.Ticket && line.Period == item.Period && (len(line.Issued) > 0) == (len(item.Issued) > 0) {
+		switch {
+		case line.Ticket != item.Ticket:
+		case line.Period > item.Period:
+			return slices.Insert(b, i, item)
+		case line.Period == item.Period && (len(line.Issued) > 0) == (len(item.Issued) > 0):
 			b[i].absorb(item)
 			return b
 		}

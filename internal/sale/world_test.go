@@ -2,6 +2,7 @@ package sale_test
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -25,7 +26,11 @@ type world struct {
 	ledger       []event.Entry
 	allowances   map[sale.AllowanceKey]int64
 	reservations map[string]*sale.Reservation
-	returns      map[sale.ReturnKey]*sale.Return
+	returns      map[sale.RequestKey]*sale.Return
+	amendments   map[sale.RequestKey]*sale.Amendment
+	serials      map[sale.Serial]string
+	checkIns     map[string]sale.CheckIn
+	lastSerial   int
 }
 
 func newWorld(t require.TestingT, now time.Time) *world {
@@ -33,12 +38,16 @@ func newWorld(t require.TestingT, now time.Time) *world {
 		t: t, now: now, record: event.Record{ID: "e"},
 		allowances:   make(map[sale.AllowanceKey]int64),
 		reservations: make(map[string]*sale.Reservation),
-		returns:      make(map[sale.ReturnKey]*sale.Return),
+		returns:      make(map[sale.RequestKey]*sale.Return),
+		amendments:   make(map[sale.RequestKey]*sale.Amendment),
+		serials:      make(map[sale.Serial]string),
+		checkIns:     make(map[string]sale.CheckIn),
 	}
 }
 
 func (w *world) edit(change func(*event.Draft) error) (*event.Draft, error) {
 	d := event.NewDraft(w.record, w.stock, w.now)
+	d.Unlocked = event.NewestFormat
 	if err := change(d); err != nil || !d.Changed() {
 		return d, err
 	}
@@ -51,13 +60,19 @@ func (w *world) apply(settings event.Settings) (*event.Draft, error) {
 	want := &event.Declaration{ID: "e", Settings: settings}
 	require.NoError(w.t, want.Validate())
 	return w.edit(func(d *event.Draft) error {
-		usage, redefined := make(event.Usage), d.Redefined(want)
-		for key, used := range w.allowances {
-			if key.Period == 0 && slices.Contains(redefined, key.Scope) {
-				usage[key.Scope] += used
+		usage := make(event.Usage)
+		for _, r := range w.reservations {
+			for _, item := range r.Items {
+				if use := usage[item.Ticket]; slices.Contains(d.Redefined(want), item.Ticket) {
+					if r.Live() {
+						use.Taken += item.Kept()
+					}
+					use.WrittenOff += item.WrittenOff
+					usage[item.Ticket] = use
+				}
 			}
 		}
-		return d.Apply(want, usage)
+		return cmp.Or(d.Apply(want, usage), d.Upgrade(event.NewestFormat))
 	})
 }
 
@@ -93,47 +108,59 @@ func (w *world) requireDeclared(commands []sale.Command, writes sale.Writes) {
 	}
 	for _, c := range writes.Allowances {
 		if c.Units > 0 {
-			require.Contains(w.t, keys, sale.Key{Kind: sale.UserKey, ID: c.User})
+			kind := map[sale.SubjectKind]sale.KeyKind{sale.UserSubject: sale.UserKey, sale.HolderSubject: sale.HolderKey}[c.Subject.Kind]
+			require.Contains(w.t, keys, sale.Key{Kind: kind, ID: c.Subject.ID})
 		}
 	}
 }
 
 func (w *world) read(q sale.Query) *sale.Snapshot {
 	s := &sale.Snapshot{
-		Now: w.now, Stock: make(map[string][]shard.Row), Allowances: make(map[string][]sale.Allowance),
-		Reservations: make(map[string]*sale.Reservation), Returns: make(map[sale.ReturnKey]*sale.Return),
+		Now: w.now, Stock: make(map[string][]shard.Row), Allowances: make(map[sale.Subject][]sale.Allowance),
+		Reservations: only(w.reservations, q.Reservations), Returns: only(w.returns, q.Returns), Amendments: only(w.amendments, q.Amendments),
+		Serials: make(map[sale.Serial]string), CheckIns: only(w.checkIns, q.CheckIns),
+		NewSerial: func() sale.Serial {
+			w.lastSerial++
+			return sale.Serial(fmt.Sprint("S", w.lastSerial))
+		},
 	}
 	for _, id := range q.Resources {
 		s.Stock[id] = shard.Split(w.stock[id], 3)
 	}
 	for key, used := range w.allowances {
-		if slices.Contains(q.Users, key.User) {
-			s.Allowances[key.User] = append(s.Allowances[key.User], sale.Allowance{AllowanceKey: key, Used: used})
+		if ids := [][]string{sale.UserSubject: q.Users, sale.HolderSubject: q.Holders}[key.Subject.Kind]; slices.Contains(ids, key.Subject.ID) {
+			s.Allowances[key.Subject] = append(s.Allowances[key.Subject], sale.Allowance{AllowanceKey: key, Used: used})
 		}
 	}
-	for _, id := range q.Reservations {
-		s.Reservations[id] = w.reservations[id]
-	}
-	for _, key := range q.Returns {
-		s.Returns[key] = w.returns[key]
+	for serial, owner := range w.serials {
+		if slices.Contains(q.Serials, string(serial)) {
+			s.Serials[serial] = owner
+		}
 	}
 	return s
+}
+
+func only[K comparable, V any](all map[K]V, keys []K) map[K]V {
+	some := maps.Clone(all)
+	maps.DeleteFunc(some, func(key K, _ V) bool { return !slices.Contains(keys, key) })
+	return some
+}
+
+// insert stands in for a table's primary key.
+func insert[K comparable, V any](t require.TestingT, table map[K]V, key K, row V) {
+	require.NotContains(t, table, key)
+	table[key] = row
 }
 
 func (w *world) commit(writes sale.Writes) {
 	require.True(w.t, slices.IsSortedFunc(writes.Reservations, func(a, b *sale.Reservation) int { return cmp.Compare(a.ID, b.ID) }))
 	require.True(w.t, slices.IsSortedFunc(writes.Stock, func(a, b sale.StockChange) int { return cmp.Compare(a.Resource, b.Resource) }))
-	require.True(w.t, slices.IsSortedFunc(writes.Allowances, func(a, b sale.AllowanceChange) int {
-		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Scope, b.Scope), cmp.Compare(a.Period, b.Period))
-	}))
+	require.True(w.t, slices.IsSortedFunc(writes.Allowances, func(a, b sale.AllowanceChange) int { return a.Compare(b.AllowanceKey) }))
 	for _, r := range writes.Reservations {
 		require.Equal(w.t, cmp.Or(w.reservations[r.ID], &sale.Reservation{}).Version+1, r.Version)
 		w.reservations[r.ID] = r
 	}
-	for _, r := range writes.Returns {
-		require.NotContains(w.t, w.returns, r.ReturnKey)
-		w.returns[r.ReturnKey] = r
-	}
+	w.commitRecords(writes)
 	for _, c := range writes.Allowances {
 		w.allowances[c.AllowanceKey] += c.Units
 		if c.Units > 0 && c.Cap != 0 {
@@ -147,6 +174,25 @@ func (w *world) commit(writes sale.Writes) {
 	w.ledger = append(w.ledger, writes.Ledger...)
 }
 
+func (w *world) commitRecords(writes sale.Writes) {
+	for _, r := range writes.Returns {
+		insert(w.t, w.returns, r.RequestKey, r)
+	}
+	for _, a := range writes.Amendments {
+		insert(w.t, w.amendments, a.RequestKey, a)
+	}
+	for _, owner := range writes.Serials {
+		insert(w.t, w.serials, owner.Serial, owner.Reservation)
+	}
+	for _, c := range writes.CheckIns {
+		insert(w.t, w.checkIns, c.ID, c.CheckIn)
+	}
+	for _, id := range writes.Purged {
+		delete(w.reservations, id)
+		maps.DeleteFunc(w.amendments, func(key sale.RequestKey, _ *sale.Amendment) bool { return key.Reservation == id })
+	}
+}
+
 func (w *world) audit() audit.Report {
 	e := event.NewEvent(w.record)
 	auditor, users := audit.NewAuditor(e), make(map[string]bool)
@@ -155,21 +201,40 @@ func (w *world) audit() audit.Report {
 	}
 	for _, user := range slices.Sorted(maps.Keys(users)) {
 		for key, used := range w.allowances {
-			if key.User == user {
+			if key.Subject == sale.User(user) {
 				auditor.Allowance(sale.Allowance{AllowanceKey: key, Used: used})
 			}
 		}
 		for _, r := range w.reservations {
 			if r.User == user {
-				returns := slices.Collect(maps.Values(w.returns))
-				auditor.Reservation(r, slices.DeleteFunc(returns, func(ret *sale.Return) bool { return ret.Reservation != r.ID }))
+				auditor.Reservation(r, audit.Records{Returns: recordsOf(w.returns, r.ID), Amendments: recordsOf(w.amendments, r.ID)})
 			}
 		}
 	}
-	books := audit.Books{Stock: make(map[string]audit.StockSummary), Ledger: w.ledger, Returns: int64(len(w.returns))}
+	for key, used := range w.allowances {
+		if key.Subject.Kind == sale.HolderSubject {
+			auditor.HolderAllowance(sale.Allowance{AllowanceKey: key, Used: used})
+		}
+	}
+	for serial, owner := range w.serials {
+		auditor.Serial(sale.SerialOwner{Serial: serial, Reservation: owner})
+	}
+	books := audit.Books{
+		Stock: make(map[string]audit.StockSummary), Ledger: w.ledger,
+		Returns: int64(len(w.returns)), Amendments: int64(len(w.amendments)), CheckIns: int64(len(w.checkIns)),
+	}
 	books.Feed.Heads = 1
 	for id, rows := range e.Resources() {
 		books.Stock[id] = audit.StockSummary{Remaining: w.stock[id], Rows: rows}
 	}
 	return auditor.Finish(books)
+}
+
+func recordsOf[V any](table map[sale.RequestKey]V, reservation string) (records []V) {
+	for key, record := range table {
+		if key.Reservation == reservation {
+			records = append(records, record)
+		}
+	}
+	return records
 }

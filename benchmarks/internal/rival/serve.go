@@ -159,7 +159,7 @@ func (s *service) replay(ctx context.Context, o *Order) (*pb.ReserveResponse, er
 	if err != nil {
 		return nil, err
 	}
-	if r.User != o.User || r.SellAtOnce != o.SellAtOnce || !slices.Equal(r.Items, o.Items) {
+	if order := (sale.Reserve{User: o.User, SellAtOnce: o.SellAtOnce, Items: o.Items}); !order.Repeats(r) {
 		return nil, errIDReused
 	}
 	return &pb.ReserveResponse{Reservation: toProto(o.Event, r), Replayed: true}, nil

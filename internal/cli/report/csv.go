@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -13,13 +14,13 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// Scripts read these by position too, so new columns go at the end.
 var (
+	// Scripts read these by position too, so they never change.
 	itemHeader = []string{
 		"event_id", "reservation_id", "user_id", "state", "ticket_id", "quantity", "returned", "sold",
 		"create_time", "confirm_time", "expire_time", "update_time", "reason",
-		"transferred", "written_off", "from_reservation_id", "override", "metadata",
 	}
+	detailHeader = []string{"transferred", "written_off", "from_reservation_id", "override", "metadata"}
 	issuedHeader = []string{"event_id", "reservation_id", "user_id", "state", "ticket_id", "serial", "holder_id", "revoked", "check_ins"}
 )
 
@@ -27,6 +28,11 @@ var (
 // the first error, of the sequence or of w.
 func CSV(w io.Writer, reservations iter.Seq2[*stockshardv1.Reservation, error]) error {
 	return writeCSV(w, itemHeader, reservations, itemsOf, itemLine)
+}
+
+// DetailedCSV is [CSV] with further columns.
+func DetailedCSV(w io.Writer, reservations iter.Seq2[*stockshardv1.Reservation, error]) error {
+	return writeCSV(w, slices.Concat(itemHeader, detailHeader), reservations, itemsOf, detailedLine)
 }
 
 // IssuedCSV is [CSV] with a line for each issued ticket.
@@ -79,9 +85,12 @@ func itemLine(r *stockshardv1.Reservation, item *stockshardv1.ReservationItem) [
 		inert(r.GetEventId()), inert(r.GetReservationId()), inert(r.GetUserId()), stateOf(r), inert(item.GetTicketId()),
 		strconv.FormatInt(item.GetQuantity(), 10), strconv.FormatInt(item.GetReturned(), 10), strconv.FormatInt(sold, 10),
 		csvTime(r.GetCreateTime()), csvTime(r.GetConfirmTime()), csvTime(r.GetExpireTime()), csvTime(r.GetUpdateTime()), reasonOf(r),
-		strconv.FormatInt(item.GetTransferred(), 10), strconv.FormatInt(item.GetWrittenOff(), 10),
-		inert(r.GetFromReservationId()), strconv.FormatBool(r.GetOverride()), inert(metadataOf(r)),
 	}
+}
+
+func detailedLine(r *stockshardv1.Reservation, item *stockshardv1.ReservationItem) []string {
+	return append(itemLine(r, item), strconv.FormatInt(item.GetTransferred(), 10), strconv.FormatInt(item.GetWrittenOff(), 10),
+		inert(r.GetFromReservationId()), strconv.FormatBool(r.GetOverride()), inert(metadataOf(r)))
 }
 
 // metadataOf returns a JSON object, or nothing.

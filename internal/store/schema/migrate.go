@@ -50,7 +50,7 @@ func SQL(unlock bool) string {
 	return script.String()
 }
 
-var addColumn = regexp.MustCompile(`(?s)ALTER TABLE (\w+)\s+ADD COLUMN (\w+) [^;]*;`)
+var addColumn = regexp.MustCompile(`(?s)ALTER TABLE (\w+)\s+ADD COLUMN (\w+) (?:[^;']|'[^']*')*;`)
 
 // unlessAdded wraps an ALTER TABLE so that it runs only if its column is missing. The migration files can't
 // be written this way themselves, because Vitess would look for the column on only one shard.

@@ -56,7 +56,7 @@ func runScript(t *testing.T, dsn string, statements ...string) {
 	}
 }
 
-func printedStatements() []string { return strings.Split(strings.TrimSpace(SQL()), ";\n") }
+func printedStatements() []string { return strings.Split(strings.TrimSpace(SQL(false)), ";\n") }
 
 func queryStrings(t *testing.T, db *sql.DB, query string) (values []string) {
 	t.Helper()
@@ -125,7 +125,7 @@ func droppedDatabase(t *testing.T) string {
 func TestAMigrationResumesAfterAnyStatement(t *testing.T) {
 	t.Parallel()
 	want, statements := dumpSchema(t, migrated(t)), printedStatements()
-	for done := 1; done < len(statements); done++ {
+	for done := 1; done < len(statements)-1; done++ { // The last only unlocks.
 		t.Run(fmt.Sprint(done), func(t *testing.T) {
 			t.Parallel()
 			dsn := dbtest.New(t)
@@ -136,6 +136,7 @@ func TestAMigrationResumesAfterAnyStatement(t *testing.T) {
 			_, to, err := Migrate(t.Context(), connect.Source{DSN: dsn})
 			require.NoError(t, err)
 			assert.Equal(t, newestVersion, to)
+			require.NoError(t, Unlock(t.Context(), connect.Source{DSN: dsn})) // By now, it may not look like a new database.
 			assert.Equal(t, want, dumpSchema(t, dsn))
 		})
 	}
@@ -159,6 +160,21 @@ func TestThePrintedSQLGivesTheSameSchema(t *testing.T) {
 		assert.Equal(t, want, dumpSchema(t, dsn))
 	}
 	requireMigration(t, dsn, newestVersion, newestVersion)
+}
+
+func TestOnlyANewDatabaseIsUnlockedUnasked(t *testing.T) {
+	t.Parallel()
+	dsn := dbtest.New(t)
+	oldestServer := func() []string {
+		return queryStrings(t, dbtest.Open(t, dsn), "SELECT MAX(oldest_server) FROM schema_versions")
+	}
+	runScript(t, dsn, strings.Split(strings.TrimSpace(allMigrations()[0].sql), ";\n")...)
+	requireMigration(t, dsn, 1, newestVersion)
+	runScript(t, dsn, printedStatements()...)
+	assert.Equal(t, []string{"1"}, oldestServer())
+
+	runScript(t, dsn, strings.Split(strings.TrimSpace(SQL(true)), ";\n")...)
+	assert.Equal(t, []string{fmt.Sprint(newestVersion)}, oldestServer())
 }
 
 func TestAStartNamesTheFixForAMissingSchema(t *testing.T) {

@@ -108,8 +108,8 @@ func TestDriftInRecordsIsFound(t *testing.T) {
 		{"DELETE FROM reservations" + sold, "1 returns are stored, but reservations account for 0", false},
 		{"DELETE FROM ticket_returns" + sold, "its returns add up to 0", false},
 		{"UPDATE ticket_returns SET items = REPLACE(items, ':1', ':2')" + sold, "its returns add up to 2", false},
-		{`INSERT INTO ticket_returns VALUES (@, 'sold', 'x', 0, '[{"ticket":"d","quantity":1}]', '2027-03-01')`, `return "x"`, false},
-		{"INSERT INTO ticket_returns VALUES (@, 'sold', 'x', 0, 'junk', '2027-03-01')", `return "x"`, false},
+		{`INSERT INTO ticket_returns VALUES (@, 'sold', 'x', 0, '[{"ticket":"d","quantity":1}]', '2027-03-01', NULL)`, `return "x"`, false},
+		{"INSERT INTO ticket_returns VALUES (@, 'sold', 'x', 0, 'junk', '2027-03-01', NULL)", `return "x"`, false},
 		{"UPDATE events SET settings = 'junk' WHERE event_id = @", "damaged in the database", false},
 		{`UPDATE events SET settings = REPLACE(settings, '"units":2', '"units":0') WHERE event_id = @`, "draws[0].units is 0", false},
 	} {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -9,6 +10,7 @@ import (
 // tables are those that hold an event's data.
 var tables = []string{
 	"events", "stock", "reservations", "allowances", "ticket_returns", "queue", "waited_for", "changes", "feeds", "ledger", "history",
+	"holder_allowances", "amendments", "serials", "check_ins",
 }
 
 // Backup copies the data, which must be at rest. Calling restore puts the copy back in one
@@ -53,4 +55,15 @@ func (c *Cluster) rowsOf(table string) (all [][]any) {
 	}
 	require.NoError(c.T, rows.Err())
 	return all
+}
+
+// TablesWith lists the tables that have some text anywhere in them.
+func (c *Cluster) TablesWith(text string) (found []string) {
+	c.T.Helper()
+	for _, table := range c.Column("SHOW TABLES") {
+		if strings.Contains(fmt.Sprintf("%s", c.rowsOf(table)), text) {
+			found = append(found, table)
+		}
+	}
+	return found
 }

@@ -19,10 +19,16 @@ func Item(ticket string, quantity int64) *pb.Item {
 	return &pb.Item{TicketId: ticket, Quantity: quantity}
 }
 
-// Items reads a basket such as "day=2 coupon=1".
+// Items reads a basket such as "day=2 coupon=1". One issued ticket is "day@HOLDER", "day/SERIAL" or "day/SERIAL@HOLDER".
 func Items(basket string) (items []*pb.Item) {
 	for item := range strings.FieldsSeq(basket) {
-		ticket, digits, _ := strings.Cut(item, "=")
+		ticket, digits, counted := strings.Cut(item, "=")
+		if !counted {
+			rest, holder, _ := strings.Cut(item, "@")
+			ticket, serial, _ := strings.Cut(rest, "/")
+			items = append(items, &pb.Item{TicketId: ticket, HolderIds: strings.Fields(holder), Serials: strings.Fields(serial)})
+			continue
+		}
 		quantity, err := strconv.ParseInt(digits, 10, 64)
 		if err != nil {
 			panic(fmt.Sprintf("the basket %q is malformed: %v", basket, err))
@@ -34,6 +40,20 @@ func Items(basket string) (items []*pb.Item) {
 
 func (r *Replica) reserveRequest(id, user, basket string, confirm bool) *pb.ReserveRequest {
 	return &pb.ReserveRequest{EventId: r.event(), ReservationId: id, UserId: user, Items: Items(basket), Confirm: confirm}
+}
+
+// Place sends an order that a test has adjusted.
+func (r *Replica) Place(id, user, basket string, adjust func(*pb.ReserveRequest)) (*pb.Reservation, error) {
+	req := r.reserveRequest(id, user, basket, true)
+	adjust(req)
+	resp, err := r.Stock.Reserve(r.T.Context(), req)
+	return resp.GetReservation(), err
+}
+
+// Override buys as an admin, past hours and limits.
+func (r *Replica) Override(id, user, basket string) string {
+	_, err := r.Place(id, user, basket, func(req *pb.ReserveRequest) { req.Override = true })
+	return Reason(err)
 }
 
 // Hold asks for a hold.
@@ -57,10 +77,7 @@ func (r *Replica) Buy(id, user, basket string) string {
 // BuyNew is Buy for a user named after the order. It returns "REPLAYED" for a success that took nothing.
 func (r *Replica) BuyNew(id, basket string) string {
 	resp, err := r.Stock.Reserve(r.T.Context(), r.reserveRequest(id, id, basket, true))
-	if resp.GetReplayed() {
-		return "REPLAYED"
-	}
-	return Reason(err)
+	return unlessReplayed(resp, err)
 }
 
 // Confirm sells what a hold has taken.

@@ -68,3 +68,11 @@ func (c *Cluster) Decided(call func() string) (finish func() string) {
 	c.T.Helper()
 	return c.HoldCall(dbtest.Next(tag.PurchaseWrite), call)
 }
+
+// Overtake starts a call, and runs rival once the call has been decided but has written nothing.
+func (c *Cluster) Overtake(call func() string, rival func()) string {
+	c.T.Helper()
+	finish := c.Decided(call)
+	rival()
+	return finish()
+}

@@ -18,15 +18,15 @@ func TestGuardOfTheReservationKey(t *testing.T) {
 	c := harness.Start(t, harness.TicketOnRows(10, 1))
 	c.Proxy.Advance(0) // the twins' rows are then identical
 
-	assert.Equal(t, "REPLAYED", overtake(c,
+	assert.Equal(t, "REPLAYED", c.Overtake(
 		func() string { return c.A.BuyNew("twin", "t=2") },
 		func() { require.Equal(t, "OK", c.B.BuyNew("twin", "t=2")) },
 	))
-	assert.Equal(t, "ID_REUSED", overtake(c,
+	assert.Equal(t, "ID_REUSED", c.Overtake(
 		func() string { return c.A.BuyNew("shared", "t=2") },
 		func() { require.Equal(t, "OK", c.B.BuyNew("shared", "t=3")) },
 	))
-	assert.Equal(t, "ALREADY_CONFIRMED", overtake(c,
+	assert.Equal(t, "ALREADY_CONFIRMED", c.Overtake(
 		func() string { return c.A.Abandon("slow") },
 		func() { require.Equal(t, "OK", c.B.BuyNew("slow", "t=1")) },
 	))
@@ -40,19 +40,19 @@ func TestGuardOfTheReservationVersion(t *testing.T) {
 		require.Equal(t, "OK", c.A.Hold(id, id, "t=1"))
 	}
 
-	assert.Equal(t, "ALREADY_CANCELLED", overtake(c,
+	assert.Equal(t, "ALREADY_CANCELLED", c.Overtake(
 		func() string { return c.A.Confirm("cancelled") },
 		func() { require.Equal(t, "OK", c.B.Cancel("cancelled")) },
 	))
-	assert.Equal(t, "ALREADY_CONFIRMED", overtake(c,
+	assert.Equal(t, "ALREADY_CONFIRMED", c.Overtake(
 		func() string { return c.A.Cancel("sold") },
 		func() { require.Equal(t, "OK", c.B.Confirm("sold")) },
 	))
-	assert.Equal(t, "OK", overtake(c,
+	assert.Equal(t, "OK", c.Overtake(
 		func() string { return c.A.Cancel("twice") },
 		func() { require.Equal(t, "OK", c.B.Cancel("twice")) },
 	))
-	assert.Equal(t, "HOLD_EXPIRED", overtake(c,
+	assert.Equal(t, "HOLD_EXPIRED", c.Overtake(
 		func() string { return c.A.Confirm("expired") },
 		func() {
 			c.Proxy.Advance(harness.PastTheHold)
@@ -69,7 +69,7 @@ func TestGuardOfTheTicketLimit(t *testing.T) {
 		id       string
 		quantity int64
 	}{{"no-row-yet", 2}, {"row-exists", 1}} {
-		assert.Equal(t, "USER_LIMIT", overtake(c,
+		assert.Equal(t, "USER_LIMIT", c.Overtake(
 			func() string { return c.A.Buy(order.id, "ann", fmt.Sprint("t=", order.quantity)) },
 			func() { require.Equal(t, "OK", c.B.Buy(order.id+"-rival", "ann", fmt.Sprint("t=", order.quantity))) },
 		), order.id)
@@ -81,14 +81,14 @@ func TestGuardOfTheEventLimitAcrossTickets(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, "per_user_limit: 3\ntickets: [{ticket_id: t, capacity: 10}, {ticket_id: vip, capacity: 10}]")
 	for _, id := range []string{"fresh", "after-a-cancel"} {
-		assert.Equal(t, "USER_LIMIT", overtake(c,
+		assert.Equal(t, "USER_LIMIT", c.Overtake(
 			func() string { return c.A.Hold(id, "ann", "t=2") },
 			func() { require.Equal(t, "OK", c.B.Hold(id+"-rival", "ann", "vip=2")) },
 		), id)
 		require.Equal(t, "OK", c.B.Cancel(id+"-rival"))
 	}
 
-	assert.Equal(t, "OK", overtake(c,
+	assert.Equal(t, "OK", c.Overtake(
 		func() string { return c.A.Hold("fits", "ann", "t=1") },
 		func() { require.Equal(t, "OK", c.B.Hold("fits-rival", "ann", "vip=2")) },
 	))
@@ -98,7 +98,7 @@ func TestGuardOfTheEventLimitAcrossTickets(t *testing.T) {
 func TestGuardOfTheStockColumn(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, "tickets: [{ticket_id: t, capacity: 3, shard_count: 1}, {ticket_id: drink, capacity: 5}]")
-	assert.Equal(t, "SOLD_OUT", overtake(c,
+	assert.Equal(t, "SOLD_OUT", c.Overtake(
 		func() string { return c.A.Buy("slow", "ann", "drink=1 t=2") },
 		func() { require.Equal(t, "OK", c.B.BuyNew("fast", "t=2")) },
 	))
@@ -111,11 +111,11 @@ func TestGuardOfAMissingStockRow(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.TicketOnRows(1024, 1024))
 	reshard := func() { require.NoError(t, c.B.Reshard("t", 1)) }
-	assert.Equal(t, "OK", overtake(c, func() string { return c.A.Hold("order", "ann", "t=2") }, reshard))
+	assert.Equal(t, "OK", c.Overtake(func() string { return c.A.Hold("order", "ann", "t=2") }, reshard))
 	c.A.AssertStock(1022, 2, 0)
 
 	require.NoError(t, c.A.Reshard("t", 1024))
-	assert.Equal(t, "OK", overtake(c, func() string { return c.A.Cancel("order") }, reshard))
+	assert.Equal(t, "OK", c.Overtake(func() string { return c.A.Cancel("order") }, reshard))
 	c.A.AssertStock(1024, 0, 0)
 }
 
@@ -123,7 +123,7 @@ func TestGuardOfAMissingReservationRow(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.TicketOnRows(10, 1))
 	require.Equal(t, "OK", c.A.Hold("order", "ann", "t=1"))
-	assert.Equal(t, "EVENT_NOT_FOUND", overtake(c, func() string { return c.A.Confirm("order") }, c.B.PauseAndDelete))
+	assert.Equal(t, "EVENT_NOT_FOUND", c.Overtake(func() string { return c.A.Confirm("order") }, c.B.PauseAndDelete))
 	assert.Zero(t, c.Count("reservations"))
 }
 
@@ -131,7 +131,7 @@ func TestGuardOfTheCreationTime(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.TicketOnRows(10, 1))
 	require.Equal(t, "OK", c.A.Hold("order", "ann", "t=1"))
-	overtake(c, func() string { return c.A.Confirm("order") }, func() {
+	c.Overtake(func() string { return c.A.Confirm("order") }, func() {
 		c.B.PauseAndDelete() // it was a rehearsal, and the real sale reuses its ids
 		c.B.Apply(harness.TicketOnRows(10, 1))
 		require.Equal(t, "OK", c.B.Hold("order", "bob", "t=3"))
@@ -142,7 +142,7 @@ func TestGuardOfTheCreationTime(t *testing.T) {
 func TestGuardOfTheFence(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.TicketOnRows(10, 1))
-	assert.Equal(t, "USER_LIMIT", overtake(c,
+	assert.Equal(t, "USER_LIMIT", c.Overtake(
 		func() string { return c.A.BuyNew("order", "t=2") },
 		func() { c.B.Apply("per_user_limit: 1\n" + harness.TicketOnRows(10, 1)) },
 	))
@@ -152,7 +152,7 @@ func TestGuardOfTheFence(t *testing.T) {
 func TestAnEmptiedRowIsNotASellOut(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.TicketOnRows(3, 2)) // only the first row holds 2
-	assert.Equal(t, "OK", overtake(c,
+	assert.Equal(t, "OK", c.Overtake(
 		func() string { return c.A.BuyNew("order", "t=2") },
 		func() { c.Exec("UPDATE stock SET remaining = 3 * row_no") },
 	))

@@ -33,11 +33,3 @@ func assertSameOrder(t *testing.T, want, got *pb.Reservation) {
 	t.Helper()
 	assert.Empty(t, cmp.Diff(want, got, protocmp.Transform()))
 }
-
-// overtake starts a call, and runs rival once the call has been decided but has written nothing.
-func overtake(c *harness.Cluster, call func() string, rival func()) string {
-	c.T.Helper()
-	finish := c.Decided(call)
-	rival()
-	return finish()
-}

@@ -145,7 +145,7 @@ func TestAnAbandonedOrderTakesNothingWhenItArrives(t *testing.T) {
 	require.Equal(t, "OK", c.B.Abandon("not-yet-sent"))
 	assert.Equal(t, "ALREADY_CANCELLED", c.A.BuyNew("not-yet-sent", "t=1"))
 
-	assert.Equal(t, "ALREADY_CANCELLED", overtake(c,
+	assert.Equal(t, "ALREADY_CANCELLED", c.Overtake(
 		func() string { return c.A.BuyNew("in-flight", "t=1") },
 		func() { require.Equal(t, "OK", c.B.Abandon("in-flight")) },
 	))
