@@ -116,6 +116,23 @@ func TestCouponsAreLimited(t *testing.T) {
 	f.assertSold(4, 3, map[string]cents{"o1": 4000, "o2": 4000, "o3": 4000, "o4": 5000})
 }
 
+func TestAWorkshopPlaceIsSoldSwappedAndScanned(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	assert.Regexp(t, "^200", f.do("PUT", "/orders/o1?user=u1&workshop=morning&document=x123"))
+	assert.Regexp(t, "^409 HOLDER_LIMIT", f.do("PUT", "/orders/o2?user=u2&workshop=morning&document=X123"))
+	morning := strings.TrimPrefix(f.do("GET", "/orders/o1/workshop"), "200 morning ")
+
+	swaps := harness.Rush(3, func(int) string { return f.do("PUT", "/orders/o1/workshop/evening") })
+	evening := strings.TrimPrefix(f.do("GET", "/orders/o1/workshop"), "200 evening ")
+	assert.Equal(t, map[string]int{"200 evening " + evening: 3}, swaps)
+
+	assert.Regexp(t, "^409 SERIAL_REVOKED", f.do("POST", "/gate/"+morning))
+	assert.Equal(t, "200 admitted to evening", f.do("POST", "/gate/"+evening))
+	assert.Regexp(t, "^409 ALREADY_CHECKED_IN", f.do("POST", "/gate/"+evening))
+	f.assertSold(1, 0, map[string]cents{"o1": 5000})
+}
+
 func TestFailedOrdersTakeNothing(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

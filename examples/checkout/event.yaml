@@ -8,3 +8,6 @@ tickets:
   - ticket_id: coupon
     capacity: 3
     per_user_limit: 1
+  # A workshop place names who will attend, and a person can have one place in each session.
+  - {ticket_id: morning, capacity: 2, per_holder_limit: 1}
+  - {ticket_id: evening, capacity: 2, per_holder_limit: 1}

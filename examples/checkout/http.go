@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,7 +15,7 @@ import (
 func routes(s *shop, points *ledger) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("PUT /orders/{id}", func(w http.ResponseWriter, r *http.Request) {
-		o, err := parseOrder(r)
+		o, err := s.parseOrder(r)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
@@ -24,6 +25,18 @@ func routes(s *shop, points *ledger) http.Handler {
 	mux.HandleFunc("DELETE /orders/{id}", func(w http.ResponseWriter, r *http.Request) {
 		answer(w, s.takeBack(r.Context(), r.PathValue("id")), "returned and refunded")
 	})
+	mux.HandleFunc("GET /orders/{id}/workshop", func(w http.ResponseWriter, r *http.Request) {
+		p, err := s.place(r.Context(), r.PathValue("id"))
+		answer(w, err, p.session+" "+p.serial)
+	})
+	mux.HandleFunc("PUT /orders/{id}/workshop/{session}", func(w http.ResponseWriter, r *http.Request) {
+		p, err := s.swap(r.Context(), r.PathValue("id"), r.PathValue("session"))
+		answer(w, err, p.session+" "+p.serial)
+	})
+	mux.HandleFunc("POST /gate/{serial}", func(w http.ResponseWriter, r *http.Request) {
+		session, err := s.scan(r.Context(), r.PathValue("serial"))
+		answer(w, err, "admitted to "+session)
+	})
 	mux.HandleFunc("GET /points/{user}", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintln(w, points.balance(r.PathValue("user")))
 	})
@@ -31,7 +44,7 @@ func routes(s *shop, points *ledger) http.Handler {
 }
 
 // parseOrder leaves the ids and the range of seats for the service to check.
-func parseOrder(r *http.Request) (o order, err error) {
+func (s *shop) parseOrder(r *http.Request) (o order, err error) {
 	o = order{id: r.PathValue("id"), user: r.FormValue("user"), card: cmp.Or(card(r.FormValue("card")), goodCard)}
 	if o.seats, err = strconv.ParseInt(cmp.Or(r.FormValue("seats"), "1"), 10, 64); err != nil {
 		return o, errors.New("seats must be a whole number")
@@ -41,6 +54,10 @@ func parseOrder(r *http.Request) (o order, err error) {
 	}
 	if o.card != goodCard && o.card != declinedCard && o.card != slowCard {
 		return o, errors.New("card must be good, declined or slow")
+	}
+	o.session, o.holder = r.FormValue("workshop"), s.holderID(r.FormValue("document"))
+	if o.session != "" && strings.TrimSpace(r.FormValue("document")) == "" {
+		return o, errors.New("a workshop needs the document of the person who will attend")
 	}
 	return o, nil
 }

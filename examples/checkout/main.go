@@ -1,5 +1,6 @@
 // Command checkout is an example of a shop in front of stockshard. It holds seats and a
-// coupon, takes a payment, confirms, and awards points from the change feed.
+// coupon, takes a payment, confirms, and awards points from the change feed. It also sells, swaps
+// and scans real-name workshop places.
 package main
 
 import (
@@ -58,7 +59,8 @@ func run(ctx context.Context, server, listen, pointsFile string) error {
 	}
 	slog.Info("serving", "http", listener.Addr())
 
-	web := &http.Server{Handler: routes(&shop{stock: stock, payments: newProvider()}, points), ReadTimeout: 10 * time.Second}
+	s := &shop{stock: stock, payments: newProvider(), secret: []byte(os.Getenv("CHECKOUT_SECRET"))}
+	web := &http.Server{Handler: routes(s, points), ReadTimeout: 10 * time.Second}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return web.Serve(listener) })
 	group.Go(func() error { return awardPoints(ctx, stock, points) })

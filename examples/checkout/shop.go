@@ -25,12 +25,17 @@ type order struct {
 	seats    int64
 	coupon   bool
 	card     card
+	// session is that of a free workshop place, or empty for none. holder is who will attend.
+	session, holder string
 }
 
 func (o order) basket() []*stockshardv1.Item {
 	items := []*stockshardv1.Item{{TicketId: seatTicket, Quantity: o.seats}}
 	if o.coupon {
 		items = append(items, &stockshardv1.Item{TicketId: couponTicket, Quantity: 1})
+	}
+	if o.session != "" {
+		items = append(items, &stockshardv1.Item{TicketId: o.session, HolderIds: []string{o.holder}})
 	}
 	return items
 }
@@ -48,6 +53,7 @@ func (o order) price() cents {
 type shop struct {
 	stock    *client.Client
 	payments *provider
+	secret   []byte // the key of holders' ids
 }
 
 // buy returns nil once the order is both paid and sold.

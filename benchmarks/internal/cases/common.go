@@ -35,7 +35,10 @@ func closedLoop(ctx context.Context, s *rig.Sale, callers int, warmUp, length ti
 // count of errors includes it.
 func throughput(ctx context.Context, callers int, warmUp, length time.Duration, call driver.Call) rig.Throughput {
 	w := driver.During(time.Now().Add(warmUp), length)
-	calls := driver.Closed(ctx, callers, w.To, call)
+	return summarize(driver.Closed(ctx, callers, w.To, call), w)
+}
+
+func summarize(calls driver.Samples, w driver.Window) rig.Throughput {
 	timed := calls.Only(driver.OK).DueIn(w)
 	return rig.Throughput{
 		Rate: calls.Goodput(w), P50: timed.Latency(50), P99: timed.Latency(99),

@@ -2,6 +2,8 @@ package rig
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"math/rand/v2"
 	"strconv"
 	"sync/atomic"
@@ -39,6 +41,8 @@ func newBuyers(servers []*Server, events []string) *Buyers {
 type Order struct {
 	Event, ID, User string
 	Units           int64
+	// Named gives each ticket a holder who has no other.
+	Named bool
 }
 
 // NewOrder returns an order that has not been placed.
@@ -78,12 +82,38 @@ func (b *Buyers) Buy(ctx context.Context) error {
 	return b.reserve(ctx, b.NewOrder(), &pb.ReserveRequest{Confirm: true}, sold)
 }
 
-func (b *Buyers) reserve(ctx context.Context, o Order, req *pb.ReserveRequest, onSuccess fates) error {
-	req.EventId, req.ReservationId, req.UserId = o.Event, o.ID, o.User
-	req.Items = []*pb.Item{{TicketId: Ticket, Quantity: o.Units}}
-	_, err := send(ctx, b, pb.StockServiceClient.Reserve, req)
-	b.book.record(o, onSuccess, err)
+// BuyNamed buys a new order whose tickets each have a holder, and returns their serials.
+func (b *Buyers) BuyNamed(ctx context.Context) (serials []string, _ error) {
+	o := b.NewOrder()
+	o.Named = true
+	r, err := b.place(ctx, o, &pb.ReserveRequest{Confirm: true}, sold)
+	for _, ticket := range r.GetIssued() {
+		serials = append(serials, ticket.GetSerial())
+	}
+	return serials, err
+}
+
+// CheckIn admits a ticket.
+func (b *Buyers) CheckIn(ctx context.Context, serial string) error {
+	_, err := send(ctx, b, pb.StockServiceClient.CheckIn, &pb.CheckInRequest{EventId: Event, Serial: serial, CheckInId: "scan-" + serial})
 	return err
+}
+
+func (b *Buyers) reserve(ctx context.Context, o Order, req *pb.ReserveRequest, onSuccess fates) error {
+	_, err := b.place(ctx, o, req, onSuccess)
+	return err
+}
+
+func (b *Buyers) place(ctx context.Context, o Order, req *pb.ReserveRequest, onSuccess fates) (*pb.Reservation, error) {
+	item := &pb.Item{TicketId: Ticket, Quantity: o.Units}
+	for i := int64(0); o.Named && i < o.Units; i++ {
+		digest := sha256.Sum256(strconv.AppendInt([]byte(o.ID), i, 10)) // A holder's id is usually a hash.
+		item.HolderIds = append(item.HolderIds, hex.EncodeToString(digest[:16]))
+	}
+	req.EventId, req.ReservationId, req.UserId, req.Items = o.Event, o.ID, o.User, []*pb.Item{item}
+	resp, err := send(ctx, b, pb.StockServiceClient.Reserve, req)
+	b.book.record(o, onSuccess, err)
+	return resp.GetReservation(), err
 }
 
 // Confirm sells an order that is held.

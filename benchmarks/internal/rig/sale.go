@@ -36,6 +36,8 @@ type Setup struct {
 	Proxy bool
 	// Hot gives the servers a Redis of their own, and marks the ticket hot.
 	Hot bool
+	// Edit changes the event before it is applied.
+	Edit func(*pb.Event)
 	// Binary serves in place of [Options.Stockshard], which still does the audit.
 	Binary string
 	// GoClient has the buyers hold and confirm through the Go client, which packs their calls, instead of by single calls.
@@ -149,6 +151,9 @@ func apply(ctx context.Context, server *Server, setup Setup) error {
 	ticket.Hot = &setup.Hot
 	if setup.Rows != 0 {
 		ticket.ShardCount = &setup.Rows
+	}
+	if setup.Edit != nil {
+		setup.Edit(file.Event)
 	}
 	for _, file.Event.EventId = range setup.eventIDs() {
 		if _, err := server.Admin.ApplyEvent(ctx, &pb.ApplyEventRequest{Event: file.Event}); err != nil {

@@ -62,12 +62,16 @@ func testUpgrade(t *testing.T, oldBinary, newBinary string) {
 	f.bothWays(t, "rate limits", testRateLimits)
 	f.bothWays(t, "command line", testCommandLine)
 	f.bothWays(t, "crash", testCrash)
+	t.Run("new formats are locked", f.testLocked)
 	t.Run("audits", f.testAudits)
+
+	migrate(t, newBinary, dsn, "--unlock")
+	t.Run("a straggler", f.testStraggler)
 }
 
-func migrate(t *testing.T, binary, dsn string) {
+func migrate(t *testing.T, binary, dsn string, flags ...string) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), binary, "migrate")
+	cmd := exec.CommandContext(t.Context(), binary, append([]string{"migrate"}, flags...)...)
 	cmd.Env = []string{"STOCKSHARD_DSN=" + dsn}
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -27,6 +27,8 @@ const (
 	SoldInPause  Rule = "sold in a pause"
 	PassedOver   Rule = "passed over"
 	TakenTwice   Rule = "done twice"
+	Torn         Rule = "change not whole"
+	TwoOwners    Rule = "serial with two owners"
 	Lost         Rule = "lost"
 	Uncaused     Rule = "change without a cause"
 	WrongReply   Rule = "wrong reply"
@@ -62,6 +64,9 @@ const (
 	Lapse         Feat = "releases in mid-sale, without carry-over"
 	FeedFailover  Feat = "feeds followed across a failover"
 	Replay        Feat = "orders replayed"
+	Swap          Feat = "tickets swapped"
+	Gift          Feat = "transfers matched with their new orders"
+	Admission     Feat = "serials admitted once"
 	HiddenCommit  Feat = "unknown outcomes that had committed"
 	SellOut       Feat = "events sold to the last unit"
 	Linearization Feat = "histories linearized"
@@ -70,7 +75,7 @@ const (
 // Feats lists them all.
 var Feats = []Feat{
 	Expiry, Reacquisition, Turn, Precedence, Landing, Forgotten, CarryOver, Lapse, FeedFailover,
-	Replay, HiddenCommit, SellOut, Linearization,
+	Replay, Swap, Gift, Admission, HiddenCommit, SellOut, Linearization,
 }
 
 // A Result is the verdict on one event.
@@ -90,6 +95,8 @@ func Check(e *history.Event) Result {
 	for _, o := range c.orders {
 		c.checkOrder(o)
 	}
+	c.checkSerials()
+	c.matchTransfers()
 	if len(c.Violations) > 0 {
 		return c.Result // the windows can't be trusted
 	}
@@ -107,6 +114,7 @@ type check struct {
 	Result
 	event    *history.Event
 	orders   []*order
+	byID     map[string]*order
 	settings []setting // in the order that they took effect
 	refusals []refusal
 	// tooLow are the changes of capacity that were refused.

@@ -9,19 +9,6 @@ import (
 	"github.com/stockshard/stockshard/internal/test/fault/history"
 )
 
-// A counter is a gauge of the event, or of one user.
-type counter struct {
-	gauge
-	user string
-}
-
-func (g gauge) counter(user string) counter {
-	if g.perUser() {
-		return counter{g, user}
-	}
-	return counter{gauge: g}
-}
-
 // A series lists changes in a count, with their times. After sum, each step has the total up to its time.
 type series []step
 
@@ -60,7 +47,7 @@ func (c *check) flows() map[counter]flow {
 		for n := 1; n < len(o.changes); n++ {
 			change := o.changes[n]
 			for g := range gauges {
-				units, key := change.load[g]-o.changes[n-1].load[g], g.counter(change.User)
+				units, key := change.load[g]-o.changes[n-1].load[g], g.counter(change.party)
 				if units == 0 {
 					continue
 				}
@@ -95,7 +82,7 @@ func (c *check) checkCounts(flows map[counter]flow) {
 	c.checkPauses()
 	for _, r := range c.refusals {
 		if !c.during(r.window, func(s history.Settings) bool { return c.possible(r, s, flows) }) {
-			c.fail(FalseRefusal, "%s of %s for %s got %s, which was never so %s", r.order.id, r.items, r.user, r.reason, r.window)
+			c.fail(FalseRefusal, "%s of %s for %s got %s, which was never so %s", r.order.id, r.items, r.party.user, r.reason, r.window)
 		}
 	}
 	c.checkSoldOut(flows)
@@ -104,11 +91,11 @@ func (c *check) checkCounts(flows map[counter]flow) {
 func (c *check) checkBound(key counter, f flow) {
 	for _, take := range f.surelyTaken {
 		rule, w := Oversold, window{take.at, take.at}
-		if key.perUser() {
+		if key.isLimit() {
 			rule, w.from = OverLimit, 0 // a limit that is lowered takes nothing away
 		}
 		if n := f.atLeast(take.at); !c.during(w, func(s history.Settings) bool { return n <= c.bound(key.gauge, s) }) {
-			c.fail(rule, "%d %s were taken at %s %s", n, key.gauge, take.at, key.user)
+			c.fail(rule, "%d %s were taken at %s %s", n, key.gauge, take.at, key.subject)
 			return
 		}
 	}
@@ -129,14 +116,22 @@ func isOpen(s history.Settings) bool { return !s.Paused }
 
 // isNewSale reports whether a change is one that a pause stops.
 func isNewSale(old, next history.Version) bool {
-	return (old.State == history.Missing || old.State == history.Queued) && next.Kept() != history.Basket{}
+	return old.State != history.Expired && next.From == "" && !old.Kept().Covers(next.Kept())
+}
+
+// wants returns each load that a refused request may have needed.
+func (c *check) wants(r refusal) (loads []load) {
+	for _, l := range c.loadsDuring(r.window, r.items) {
+		loads = append(loads, l.beyond(r.offset))
+	}
+	return loads
 }
 
 // possible reports whether a refusal can have been true under s.
 func (c *check) possible(r refusal, s history.Settings, flows map[counter]flow) bool {
-	for _, want := range c.loadsDuring(r.window, r.items) {
+	for _, want := range c.wants(r) {
 		for g := range gauges {
-			if want[g] > 0 && g.refusal() == r.reason && flows[g.counter(r.user)].atMost(r.window)+want[g] > c.bound(g, s) {
+			if want[g] > 0 && g.refusal() == r.reason && flows[g.counter(r.party)].atMost(r.window)+want[g] > c.bound(g, s) {
 				return true
 			}
 		}

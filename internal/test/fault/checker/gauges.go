@@ -15,6 +15,7 @@ const (
 	shirts
 	earlyPasses // those that were taken before the release
 	passes      // those that count against the stock after it
+	holderBoxes // counted for each holder
 	userSeats   // this and the next are counted for each user
 	userTickets
 
@@ -23,15 +24,40 @@ const (
 
 func (g gauge) String() string {
 	return [gauges]string{
-		"seats", "places in the venue", "shirts", "passes from before the release", "passes", "seats of one user", "tickets of one user",
+		"seats", "places in the venue", "shirts", "passes from before the release", "passes",
+		"boxes of one holder", "seats of one user", "tickets of one user",
 	}[g]
 }
 
-func (g gauge) perUser() bool { return g >= userSeats }
+func (g gauge) isLimit() bool { return g >= holderBoxes }
+
+// A party is whom an order's tickets count against.
+type party struct{ user, holder string }
+
+func (c *check) partyOf(order, user string) party { return party{user, c.event.Holders.Of(order)} }
+
+// A counter is a gauge of the event, or of one user or holder.
+type counter struct {
+	gauge
+	subject string
+}
+
+func (g gauge) counter(p party) counter {
+	switch {
+	case g == holderBoxes:
+		return counter{g, p.holder}
+	case g.isLimit():
+		return counter{g, p.user}
+	}
+	return counter{gauge: g}
+}
 
 // refusal returns what an order gets if the gauge has no room for it.
 func (g gauge) refusal() history.Outcome {
-	if g.perUser() {
+	switch {
+	case g == holderBoxes:
+		return history.HolderLimit
+	case g.isLimit():
 		return history.UserLimit
 	}
 	return history.SoldOut
@@ -43,7 +69,7 @@ type load [gauges]int64
 // loadOf returns the load of a basket that is taken before the release, or after it.
 func (c *check) loadOf(b history.Basket, released bool) load {
 	seat, box := b[history.Seat], b[history.Box]
-	l := load{seats: seat, venue: seat + history.BoxPlaces*box, shirts: b[history.Shirt], userSeats: seat, userTickets: seat + box}
+	l := load{seats: seat, venue: seat + history.BoxPlaces*box, shirts: b[history.Shirt], holderBoxes: box, userSeats: seat, userTickets: seat + box}
 	if !released {
 		l[earlyPasses] = b[history.Pass]
 	}
@@ -53,16 +79,32 @@ func (c *check) loadOf(b history.Basket, released bool) load {
 	return l
 }
 
+// beyond returns what l has more of than other.
+func (l load) beyond(other load) load {
+	for g := range gauges {
+		l[g] = max(0, l[g]-other[g])
+	}
+	return l
+}
+
+// loadAt returns the load of a version. A ticket that was written off still takes stock, and one that was
+// transferred still counts against the user who gave it away.
+func (c *check) loadAt(v history.Version, released bool) load {
+	l, given := c.loadOf(v.Kept().Plus(v.WrittenOff), released), c.loadOf(v.Kept().Plus(v.Transferred), released)
+	l[holderBoxes], l[userSeats], l[userTickets] = v.Kept()[history.Box], given[userSeats], given[userTickets]
+	return l
+}
+
 func (c *check) bound(g gauge, s history.Settings) int64 {
 	release := c.event.Release
 	bounds := load{
 		seats: s.Seats, venue: s.Venue, shirts: s.Shirts, earlyPasses: release.Quantity, passes: release.Quantity,
-		userSeats: s.SeatsPerUser, userTickets: s.TicketsPerUser,
+		holderBoxes: c.event.Holders.Limit(s), userSeats: s.SeatsPerUser, userTickets: s.TicketsPerUser,
 	}
 	if release.CarryOver {
 		bounds[passes] += release.Quantity
 	}
-	if bounds[g] == 0 && g.perUser() {
+	if bounds[g] == 0 && g.isLimit() {
 		return math.MaxInt64
 	}
 	return bounds[g]

@@ -80,16 +80,18 @@ func inRows(operations []operation) []porcupine.Operation {
 func (c *check) operations() (list []operation) {
 	for i, o := range c.orders {
 		for n := 1; n < len(o.changes); n++ {
-			list = append(list, c.changeOrder(i, n))
+			if n > 1 || o.changes[n].From == "" { // The first version of a gift is part of the giver's change.
+				list = append(list, c.changeOrder(i, n))
+			}
 		}
 	}
 	for _, r := range c.refusals {
 		i := slices.Index(c.orders, r.order)
-		label := fmt.Sprintf("%s %s %s: %s", r.order.id, r.user, r.items, r.reason)
-		pausable, loads := r.order.changes[r.version].State != history.Expired, c.loadsDuring(r.window, r.items)
+		label := fmt.Sprintf("%s %s %s: %s", r.order.id, r.party.user, r.items, r.reason)
+		loads := c.wants(r)
 		list = append(list, operation{r.window, label, func(m moment) (moment, bool) {
-			refused := func(want load) bool { return c.judge(m, r.user, want, pausable) == r.reason }
-			return m, m.versions[i] == r.version && slices.ContainsFunc(loads, refused)
+			refused := func(want load) bool { return c.judge(m, r.party, want, !r.ignoresPause) == r.reason }
+			return m, r.first <= m.versions[i] && m.versions[i] <= r.last && slices.ContainsFunc(loads, refused)
 		}})
 	}
 	for n := 1; n < len(c.settings); n++ {
@@ -107,26 +109,36 @@ func (c *check) operations() (list []operation) {
 	return list
 }
 
-// changeOrder returns the operation that takes order i to version n.
+// changeOrder returns the operation that takes order i to version n. If that is a transfer, it makes the new order too.
 func (c *check) changeOrder(i, n int) operation {
-	old, next := c.orders[i].changes[n-1].Version, c.orders[i].changes[n]
-	takes := c.orders[i].takes(n)
+	old, next := c.orders[i].changes[n-1], c.orders[i].changes[n]
+	takes, gift := c.orders[i].takes(n), slices.Index(c.orders, next.gift)
 	return operation{next.window, next.Version.String(), func(m moment) (moment, bool) {
-		if m.versions[i] != n-1 || takes && c.judge(m, next.User, next.load, isNewSale(old, next.Version)) != history.OK {
+		want, pausable := next.load.beyond(old.load), isNewSale(old.Version, next.Version)
+		if m.versions[i] != n-1 || takes && c.judge(m, next.party, want, pausable) != history.OK {
 			return m, false
 		}
 		m.versions = slices.Clone(m.versions)
 		m.versions[i] = n
-		return m, true
+		if gift < 0 {
+			return m, true
+		}
+		received := next.gift.changes[1]
+		if received.party.holder == next.party.holder {
+			received.load[holderBoxes] = 0 // The holder has no more than before.
+		}
+		fits := c.judge(m, received.party, received.load, false) == history.OK
+		m.versions[gift] = 1
+		return m, fits
 	}}
 }
 
-// count returns every gauge, with the per-user ones for user.
-func (c *check) count(m moment, user string) (counts load) {
+// count returns every gauge, with the limits of one party.
+func (c *check) count(m moment, p party) (counts load) {
 	for i, o := range c.orders {
 		v := &o.changes[m.versions[i]]
 		for g := range gauges {
-			if !g.perUser() || v.User == user {
+			if g.counter(v.party) == g.counter(p) {
 				counts[g] += v.load[g]
 			}
 		}
@@ -135,8 +147,8 @@ func (c *check) count(m moment, user string) (counts load) {
 }
 
 // judge returns what an order gets, with refusals in their order of precedence.
-func (c *check) judge(m moment, user string, want load, pausable bool) history.Outcome {
-	s, counts := c.settings[m.settings].Settings, c.count(m, user)
+func (c *check) judge(m moment, p party, want load, pausable bool) history.Outcome {
+	s, counts := c.settings[m.settings].Settings, c.count(m, p)
 	if pausable && s.Paused {
 		return history.SalePaused
 	}
@@ -150,12 +162,12 @@ func (c *check) judge(m moment, user string, want load, pausable bool) history.O
 
 // fits reports whether what is taken is within the capacities of s.
 func (c *check) fits(m moment, s history.Settings) bool {
-	counts := c.count(m, "")
+	counts := c.count(m, party{})
 	return counts[seats] <= s.Seats && counts[venue] <= s.Venue && counts[shirts] <= s.Shirts
 }
 
 func (c *check) describe(m moment) string {
-	counts := c.count(m, "")
+	counts := c.count(m, party{})
 	return fmt.Sprintf("taken: %d seats, %d places, %d shirts, %d passes before the release and %d with it, of %+v",
 		counts[seats], counts[venue], counts[shirts], counts[earlyPasses], counts[passes], c.settings[m.settings].Settings)
 }

@@ -23,31 +23,64 @@ type change struct {
 	// asked is when the first call began that may have caused it, or led to it.
 	asked time.Duration
 	// load is what the order then holds or owns.
-	load load
+	load  load
+	party party
+	// gift is the order that the change made, if it was a transfer.
+	gift *order
 }
 
 func (o *order) last() history.Version { return o.changes[len(o.changes)-1].Version }
 
 // A refusal is an answer, such as SOLD_OUT, that depends on the state of the sale. It must have been true
-// at an instant of its window at which the order was at the given version.
+// at an instant of its window at which the order was at one of the versions from first to last.
 type refusal struct {
 	window
-	reason  history.Outcome
-	order   *order
-	version int
-	user    string
-	items   history.Basket
+	reason       history.Outcome
+	order        *order
+	first, last  int
+	party        party
+	items        history.Basket
+	offset       load // what the request would have freed
+	ignoresPause bool
+}
+
+// rejection returns the refusal that version n of an order stores.
+func (c *check) rejection(o *order, n int, from time.Duration) refusal {
+	v := o.changes[n]
+	return refusal{window: window{from, v.to}, reason: v.Reason, order: o, first: n - 1, last: n - 1, party: c.partyOf(o.id, v.User), items: v.Items}
+}
+
+// refusalOf returns the refusal that a call got, when its order was at a version from first to last.
+func (c *check) refusalOf(o *order, call *history.Call, first, last int) refusal {
+	r := refusal{
+		window: window{call.Start, call.End}, reason: call.Outcome, order: o, first: first, last: last,
+		party: c.partyOf(o.id, o.last().User), items: call.Items, offset: c.loadOf(call.Remove, false),
+	}
+	switch {
+	case call.Reacquire:
+		r.items, r.ignoresPause = o.changes[first].Items, true
+	case call.RPC == history.Transfer:
+		r.party, r.ignoresPause = c.partyOf(call.ChangeID, call.User), true
+		r.offset = c.loadOf(call.Items, false)
+		r.offset[userSeats], r.offset[userTickets] = 0, 0
+		if r.party.holder != c.event.Holders.Of(o.id) {
+			r.offset[holderBoxes] = 0
+		}
+	case call.Places():
+		r.party.user = call.User
+	}
+	return r
 }
 
 // readOrders sorts the history by order.
 func (c *check) readOrders(e *history.Event) {
-	byID := make(map[string]*order)
+	c.byID = make(map[string]*order)
 	get := func(id string) *order {
-		if byID[id] == nil {
-			byID[id] = &order{id: id, changes: make([]change, 1, 3)}
-			c.orders = append(c.orders, byID[id])
+		if c.byID[id] == nil {
+			c.byID[id] = &order{id: id, changes: make([]change, 1, 3)}
+			c.orders = append(c.orders, c.byID[id])
 		}
-		return byID[id]
+		return c.byID[id]
 	}
 	for _, seen := range e.Feed {
 		switch o := get(seen.Order); {
@@ -118,46 +151,45 @@ func (c *check) checkStored(o *order) {
 	}
 }
 
-// checkOnce makes sure that the order, and each of its returns, took effect once.
+// checkOnce makes sure that the order, and each change to it that has an id, took effect once.
 func (c *check) checkOnce(o *order) {
-	firsts := make(map[string]*history.Call) // by return id; the order's own is ""
-	returns := make(map[string]history.Basket)
+	firsts := make(map[string]*history.Call) // by the change's id; the order's own is ""
+	putBack := make(map[string]history.Basket)
 	for _, call := range o.calls {
-		isReturn := call.RPC == history.ReturnTickets
-		if _, known := returns[call.ReturnID]; isReturn && !known && call.Outcome == history.Unknown {
-			returns[call.ReturnID] = history.Basket{}
+		if _, known := putBack[call.ChangeID]; call.ChangeID != "" && !known && call.Outcome == history.Unknown {
+			putBack[call.ChangeID] = history.Basket{}
 		}
-		if call.Outcome != history.OK || call.Accepted() || !isReturn && !call.Places() {
+		if call.Outcome != history.OK || call.Accepted() || call.ChangeID == "" && !call.Places() {
 			continue
 		}
-		if isReturn {
-			if earlier := returns[call.ReturnID]; earlier != (history.Basket{}) && earlier != call.PutBack {
+		if !call.Places() {
+			if earlier := putBack[call.ChangeID]; earlier != (history.Basket{}) && earlier != call.PutBack {
 				c.fail(WrongReply, "%s put back %s, and before that %s", call, call.PutBack, earlier)
 			}
-			returns[call.ReturnID] = call.PutBack
+			putBack[call.ChangeID] = call.PutBack
 		}
-		switch first := firsts[call.ReturnID]; {
-		case call.Replayed && !isReturn:
+		switch first := firsts[call.ChangeID]; {
+		case call.Replayed && call.Places():
 			c.Feats[Replay]++
 		case call.Replayed:
 		case first != nil:
 			c.fail(TakenTwice, "neither was a replay: %s and %s", first, call)
 		default:
-			firsts[call.ReturnID] = call
+			firsts[call.ChangeID] = call
 		}
 	}
 
 	stored, left := 0, o.last().Returned
-	for n := 1; n < len(o.changes); n++ {
-		if o.changes[n].Returned != o.changes[n-1].Returned {
+	for n := 2; n < len(o.changes); n++ {
+		if this, before := o.changes[n], o.changes[n-1]; this.Returned != before.Returned || this.Items != before.Items {
 			stored++
 		}
 	}
-	for _, items := range returns {
+	for _, items := range putBack {
 		left = left.Minus(items)
 	}
-	if stored > len(returns) {
-		c.fail(TakenTwice, "%s has %d returns from %d return ids", o.last(), stored, len(returns))
+	if stored > len(putBack) {
+		c.fail(TakenTwice, "%s has %d changes of its tickets from %d ids", o.last(), stored, len(putBack))
 	}
 	if !left.Covers(history.Basket{}) {
 		c.fail(Lost, "%s lacks a return that was acknowledged", o.last())
@@ -168,8 +200,11 @@ func (c *check) checkOnce(o *order) {
 func (c *check) checkSettled(o *order, lost *history.Call) {
 	settles := func(call *history.Call) bool {
 		repeats := call.Request == lost.Request && !call.Outcome.Passing()
-		abandons := call.AllowMissing && (lost.Places() || lost.Reacquire)
+		abandons := call.AllowMissing && (lost.Places() || lost.Reacquire || lost.RPC == history.Amend)
 		return call.Start >= lost.End && call.Outcome.Answered() && (repeats || abandons)
+	}
+	if gift := c.byID[lost.ChangeID]; lost.RPC == history.Transfer && gift != nil && len(gift.changes) > 1 {
+		return // The id that it needs is taken.
 	}
 	if !slices.ContainsFunc(o.calls, settles) {
 		c.fail(Unsettled, "%s", lost)
@@ -181,8 +216,8 @@ func (c *check) checkSettled(o *order, lost *history.Call) {
 // the call began.
 func (c *check) observe(o *order, call *history.Call) {
 	first, last := -1, -1
-	for n, change := range o.changes {
-		if answersAt(call, change.Version) || n == 0 && c.refusesAccepted(o, call) {
+	for n := range o.changes {
+		if c.answersAt(call, o, n) || n == 0 && c.refusesAccepted(o, call) {
 			last = n
 			if first < 0 {
 				first = n
@@ -206,11 +241,7 @@ func (c *check) observe(o *order, call *history.Call) {
 		o.changes[last+1].from = max(o.changes[last+1].from, call.Start)
 	}
 	if call.Outcome.Passing() {
-		r := refusal{window{call.Start, call.End}, call.Outcome, o, first, call.User, call.Items}
-		if call.Reacquire {
-			r.user, r.items = o.last().User, o.last().Items
-		}
-		c.refusals = append(c.refusals, r)
+		c.refusals = append(c.refusals, c.refusalOf(o, call, first, last))
 	}
 }
 
@@ -219,6 +250,9 @@ func (c *check) observe(o *order, call *history.Call) {
 func (c *check) explain(o *order, n int) {
 	old, next := o.changes[n-1], &o.changes[n]
 	next.from, next.asked = max(next.from, old.from), old.asked
+	if n == 1 && next.From != "" {
+		return // See matchTransfers.
+	}
 	if happensAlone(old.Version, next.Version) {
 		if old.State == history.Held {
 			c.Feats[Expiry]++
@@ -227,7 +261,7 @@ func (c *check) explain(o *order, n int) {
 		c.Feats[Turn]++
 		if next.State == history.Rejected {
 			// The order was refused some time before its rejection was stored.
-			c.refusals = append(c.refusals, refusal{window{old.from, next.to}, next.Reason, o, n - 1, next.User, next.Items})
+			c.refusals = append(c.refusals, c.rejection(o, n, old.from))
 		}
 		return
 	}
@@ -245,13 +279,16 @@ func (c *check) explain(o *order, n int) {
 	}
 	next.from, next.asked = max(next.from, earliest), earliest
 	if n == 1 && next.State == history.Rejected {
-		c.refusals = append(c.refusals, refusal{window{earliest, next.to}, next.Reason, o, 0, next.User, next.Items})
+		c.refusals = append(c.refusals, c.rejection(o, n, earliest))
 	}
 	if !acknowledged {
 		c.Feats[HiddenCommit]++
 	}
 	if old.State == history.Expired && next.State == history.Confirmed {
 		c.Feats[Reacquisition]++
+	}
+	if !old.Kept().Covers(next.Kept()) && !next.Kept().Covers(old.Kept()) {
+		c.Feats[Swap]++
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 type take struct {
 	*change
 	reacquired bool
+	got        load
 }
 
 // takes reports whether an order got its tickets with version n.
@@ -23,8 +24,8 @@ func (c *check) checkQueue(flows map[counter]flow) {
 	var takes []take
 	for _, o := range c.orders {
 		for n := 1; n < len(o.changes); n++ {
-			if o.takes(n) {
-				takes = append(takes, take{&o.changes[n], o.changes[n-1].State == history.Expired})
+			if this, before := &o.changes[n], o.changes[n-1]; o.takes(n) && this.From == "" { // A transfer takes no stock.
+				takes = append(takes, take{this, before.State == history.Expired, this.load.beyond(before.load)})
 			}
 		}
 	}
@@ -49,7 +50,7 @@ func (c *check) checkTurn(o *order, later []take, flows map[counter]flow) {
 			break
 		}
 		want := c.loadOf(left.Items, rival.Updated >= c.event.Release.Due)
-		if rival.Order == o.id || !competes(want, rival.load) {
+		if rival.Order == o.id || !competes(want, rival.got) {
 			continue
 		}
 		hadRival = true
@@ -67,7 +68,7 @@ func (c *check) checkTurn(o *order, later []take, flows map[counter]flow) {
 
 func competes(a, b load) bool {
 	for g := range gauges {
-		if !g.perUser() && a[g] > 0 && b[g] > 0 {
+		if !g.isLimit() && a[g] > 0 && b[g] > 0 {
 			return true
 		}
 	}
@@ -80,12 +81,12 @@ func (c *check) surelyFitted(left *change, want load, rival take, flows map[coun
 	w := window{rival.asked, rival.to}
 	return !c.during(w, func(s history.Settings) bool {
 		for g := range gauges {
-			if want[g] == 0 || !g.perUser() && want[g] <= rival.load[g] {
+			if want[g] == 0 || !g.isLimit() && want[g] <= rival.got[g] {
 				continue // there was that much, since the rival got it
 			}
-			taken := flows[g.counter(left.User)].atMost(w)
-			if !g.perUser() || rival.User == left.User {
-				taken -= rival.load[g] // the queued order was to come first
+			taken := flows[g.counter(left.party)].atMost(w)
+			if g.counter(rival.party) == g.counter(left.party) {
+				taken -= rival.got[g] // the queued order was to come first
 			}
 			if left.from <= w.to {
 				taken -= left.load[g] // its own tickets came later

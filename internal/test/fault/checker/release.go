@@ -20,10 +20,10 @@ func (c *check) weighOrders() {
 		released := false
 		for n := 1; n < len(o.changes); n++ {
 			change := &o.changes[n]
-			if o.takes(n) {
+			if change.Kept()[history.Pass] > o.changes[n-1].Kept()[history.Pass] {
 				released = change.Updated >= c.event.Release.Due
 			}
-			change.load = c.loadOf(change.Kept(), released)
+			change.load, change.party = c.loadAt(change.Version, released), c.partyOf(o.id, change.User)
 			if change.Kept()[history.Pass] > 0 {
 				early, late = early || !released, late || released
 			}

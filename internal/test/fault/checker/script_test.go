@@ -52,7 +52,7 @@ func ask(rpc history.RPC, order string) history.Request {
 }
 
 func giveBack(order string) history.Request {
-	return history.Request{RPC: history.ReturnTickets, Order: order, ReturnID: "refund", Items: seats(1)}
+	return history.Request{RPC: history.ReturnTickets, Order: order, ChangeID: "refund", Items: seats(1)}
 }
 
 // at sets the times of the next call.

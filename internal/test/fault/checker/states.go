@@ -15,10 +15,8 @@ func refusalAt(r history.Request, v history.Version) history.Outcome {
 		return history.AlreadyCancelled
 	case r.Places() && (v.User != r.User || v.Items != r.Items):
 		return history.IDReused
-	case r.RPC == history.ReturnTickets && !sold:
-		return history.NotConfirmed
-	case r.RPC == history.ReturnTickets && (v.State == history.Returned || !v.Kept().Covers(r.Items)):
-		return history.ReturnExceedsSold
+	case r.ChangeID != "":
+		return changeRefusalAt(r, v)
 	case sold && (r.RPC == history.Cancel || r.RPC == history.Extend):
 		return history.AlreadyConfirmed
 	case r.RPC != history.Confirm && r.RPC != history.Extend:
@@ -32,22 +30,78 @@ func refusalAt(r history.Request, v history.Version) history.Outcome {
 	return history.OK
 }
 
-// answersAt reports whether a call's answer is one that the order could give at v.
-func answersAt(c *history.Call, v history.Version) bool {
-	switch {
-	case c.Outcome.Passing() && c.Reacquire:
-		return v.State == history.Expired && c.Outcome != history.SalePaused
-	case c.Outcome.Passing():
-		return v.State == history.Missing && c.RPC == history.Reserve
-	case c.Outcome != history.OK:
-		return c.Outcome == refusalAt(c.Request, v)
-	case c.Reply != v:
-		return false
+// changeRefusalAt is refusalAt for a return, an amendment, a transfer or a check-in.
+func changeRefusalAt(r history.Request, v history.Version) history.Outcome {
+	gone, unnamed := r.Removes(v), r.Removes(v)
+	if r.Serial != "" {
+		unnamed[history.Box] = 0
 	}
-	switch c.RPC {
-	case history.Reserve, history.Submit:
-		return refusalAt(c.Request, v) == history.OK && (c.Replayed || v.Number == 1 && makes(c.Request, history.Version{}, v))
-	case history.Confirm, history.ReturnTickets:
+	switch {
+	case r.RPC == history.CheckIn:
+		return boxRefusalAt(r, v)
+	case v.State == history.Returned:
+		return history.ReturnExceedsSold
+	case r.RPC != history.Amend && v.State != history.Confirmed:
+		return history.NotConfirmed
+	case v.State != history.Confirmed && v.State != history.Held:
+		return refusalAt(history.Request{RPC: history.Extend}, v)
+	case r.RPC == history.Transfer && r.User == v.User:
+		return history.InvalidField
+	case !v.Kept().Covers(unnamed):
+		return history.ReturnExceedsSold
+	case gone[history.Box] > 0 && boxRefusalAt(r, v) != history.OK:
+		return boxRefusalAt(r, v)
+	case r.RPC == history.Amend && v.Kept().Plus(r.Items) == gone:
+		return history.InvalidField
+	}
+	return history.OK
+}
+
+// boxRefusalAt says why a request can't use or remove the boxes that it means.
+func boxRefusalAt(r history.Request, v history.Version) history.Outcome {
+	meant := v.Boxes.Live()
+	if r.Serial != "" {
+		meant = []history.IssuedBox{v.Boxes.Find(r.Serial)}
+	}
+	for _, box := range meant {
+		switch {
+		case box.Serial != r.Serial && r.Serial != "":
+			return "SERIAL_NOT_FOUND"
+		case r.Serial == "" && r.Removes(v)[history.Box] < int64(len(meant)):
+			return history.InvalidField
+		case box.Revoked:
+			return history.SerialRevoked
+		case box.Uses > 0 && !r.WriteOff:
+			return history.AlreadyCheckedIn
+		}
+	}
+	return history.OK
+}
+
+// answersAt reports whether a call's answer is one that an order could give at version n.
+func (c *check) answersAt(call *history.Call, o *order, n int) bool {
+	v := o.changes[n].Version
+	refusal := refusalAt(call.Request, v)
+	if call.Places() && n > 0 {
+		refusal = refusalAt(call.Request, o.changes[1].Version) // An id remembers its first request.
+	}
+	switch gift := c.byID[call.ChangeID]; {
+	case call.Outcome.Passing() && call.Reacquire:
+		return v.State == history.Expired && call.Outcome != history.SalePaused
+	case call.Outcome.Passing():
+		return v.State == history.Missing && call.RPC == history.Reserve ||
+			refusal == history.OK && (call.RPC == history.Amend || call.RPC == history.Transfer)
+	case call.RPC == history.Transfer && call.Outcome == history.AlreadyCancelled:
+		return gift != nil && gift.last().State == history.Cancelled
+	case call.Outcome != history.OK:
+		return call.Outcome == refusal
+	case call.Reply != v:
+		return false
+	case call.Places() || call.ChangeID != "":
+		return (refusal == history.OK || !call.Places()) && o.wasMadeBy(call, n)
+	}
+	switch call.RPC {
+	case history.Confirm:
 		return v.State == history.Confirmed || v.State == history.Returned
 	case history.Cancel:
 		return v.State == history.Cancelled || v.State == history.Rejected
@@ -58,6 +112,38 @@ func answersAt(c *history.Call, v history.Version) bool {
 	}
 }
 
+// wasMadeBy reports whether a call made version n or, if it is a replay, may have made that or an earlier one.
+func (o *order) wasMadeBy(call *history.Call, n int) bool {
+	for at := n; at > 0 && (at == n || call.Replayed); at-- {
+		if call.Replayed && call.Places() || makes(call.Request, o.changes[at-1].Version, o.changes[at].Version) {
+			return true
+		}
+	}
+	return false
+}
+
+// changed returns what a return, an amendment or a transfer makes of a version's state and baskets.
+func changed(r history.Request, v history.Version) history.Version {
+	gone := r.Removes(v)
+	if r.RPC == history.Amend {
+		v.Items = v.Items.Plus(r.Items)
+	}
+	switch {
+	case v.State == history.Held:
+		v.Items = v.Items.Minus(gone)
+		return v
+	case r.RPC == history.Transfer:
+		v.Transferred = v.Transferred.Plus(gone)
+	case r.WriteOff:
+		v.WrittenOff = v.WrittenOff.Plus(gone)
+	}
+	v.Returned = v.Returned.Plus(gone)
+	if v.Returned == v.Items {
+		v.State = history.Returned
+	}
+	return v
+}
+
 // makes reports whether a request would turn one version into the next.
 func makes(r history.Request, old, next history.Version) bool {
 	if refusalAt(r, old) != history.OK {
@@ -66,16 +152,10 @@ func makes(r history.Request, old, next history.Version) bool {
 	if r.Places() {
 		return old.State == history.Missing && next.State == firstState(r) && next.User == r.User && next.Items == r.Items
 	}
-	if r.RPC == history.ReturnTickets {
-		back := r.Items
-		if back == (history.Basket{}) {
-			back = old.Kept()
-		}
-		state := history.Confirmed
-		if back == old.Kept() {
-			state = history.Returned
-		}
-		return sameOrder(old, next) && next.State == state && next.Returned.Minus(old.Returned) == back
+	if r.ChangeID != "" {
+		want, box := changed(r, old), next.Boxes.Find(r.Serial)
+		want.Number, want.Updated, want.Boxes = next.Number, next.Updated, next.Boxes
+		return want == next && (r.Serial == "" || r.RPC == history.CheckIn && box.Uses > 0 || r.RPC != history.CheckIn && box.Revoked)
 	}
 	if !sameOrder(old, next) || next.Returned != old.Returned {
 		return false

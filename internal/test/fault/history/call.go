@@ -17,6 +17,9 @@ const (
 	Cancel           RPC = "Cancel"
 	Extend           RPC = "Extend"
 	ReturnTickets    RPC = "ReturnTickets"
+	Amend            RPC = "Amend"
+	Transfer         RPC = "Transfer"
+	CheckIn          RPC = "CheckIn"
 	GetReservation   RPC = "GetReservation"
 	ListReservations RPC = "ListReservations"
 	GetEvent         RPC = "GetEvent"
@@ -25,6 +28,7 @@ const (
 	SetShardCount    RPC = "SetShardCount"
 	Audit            RPC = "Audit"
 	DeleteEvent      RPC = "DeleteEvent"
+	EraseUser        RPC = "EraseUser"
 	ListEvents       RPC = "ListEvents"
 	SetRateLimit     RPC = "SetRateLimit"
 	RemoveRateLimit  RPC = "RemoveRateLimit"
@@ -33,8 +37,8 @@ const (
 
 // RPCs lists them all.
 var RPCs = []RPC{
-	Reserve, Submit, Confirm, Cancel, Extend, ReturnTickets, GetReservation, ListReservations,
-	GetEvent, ApplyEvent, SetPaused, SetShardCount, Audit, DeleteEvent, ListEvents, SetRateLimit, RemoveRateLimit, ListRateLimits,
+	Reserve, Submit, Confirm, Cancel, Extend, ReturnTickets, Amend, Transfer, CheckIn, GetReservation, ListReservations,
+	GetEvent, ApplyEvent, SetPaused, SetShardCount, Audit, DeleteEvent, EraseUser, ListEvents, SetRateLimit, RemoveRateLimit, ListRateLimits,
 }
 
 // An Outcome is how a call ended: one of the first three below, or the reason of a refusal.
@@ -50,6 +54,10 @@ const (
 
 	SoldOut             Outcome = "SOLD_OUT"
 	UserLimit           Outcome = "USER_LIMIT"
+	HolderLimit         Outcome = "HOLDER_LIMIT"
+	InvalidField        Outcome = "INVALID_FIELD"
+	SerialRevoked       Outcome = "SERIAL_REVOKED"
+	AlreadyCheckedIn    Outcome = "ALREADY_CHECKED_IN"
 	SalePaused          Outcome = "SALE_PAUSED"
 	ReservationNotFound Outcome = "RESERVATION_NOT_FOUND"
 	IDReused            Outcome = "ID_REUSED"
@@ -67,16 +75,24 @@ func (o Outcome) Answered() bool { return o != Unknown && o != NotDone }
 
 // Passing reports whether a refusal depends on the state of the sale, which may change, and not on that of
 // the order. Such a refusal doesn't settle an earlier attempt, which may still arrive and succeed.
-func (o Outcome) Passing() bool { return o == SoldOut || o == UserLimit || o == SalePaused }
+func (o Outcome) Passing() bool {
+	return o == SoldOut || o == UserLimit || o == HolderLimit || o == SalePaused
+}
 
 // A Request is what a call asked. Equal requests are repeats.
 type Request struct {
-	RPC      RPC
-	Order    string `json:",omitzero"`
-	User     string `json:",omitzero"`
-	Items    Basket `json:",omitzero"` // for a return, none means all
-	ReturnID string `json:",omitzero"`
+	RPC   RPC
+	Order string `json:",omitzero"`
+	User  string `json:",omitzero"` // for a transfer, the receiver
+	// Items are what an order takes, an amendment adds, or a return or a transfer removes. For a return, none means all.
+	Items  Basket `json:",omitzero"`
+	Remove Basket `json:",omitzero"` // by an amendment
+	// ChangeID is the id of a return, an amendment or a check-in, or that of the order that a transfer makes.
+	ChangeID string `json:",omitzero"`
+	// Serial is the box that is checked in, or the one box that is removed.
+	Serial string `json:",omitzero"`
 
+	WriteOff     bool          `json:",omitzero"`
 	Confirm      bool          `json:",omitzero"`
 	Reacquire    bool          `json:",omitzero"`
 	AllowMissing bool          `json:",omitzero"`
@@ -89,6 +105,19 @@ type Request struct {
 
 // Places reports whether the request is a new order.
 func (r Request) Places() bool { return r.RPC == Reserve || r.RPC == Submit }
+
+// Removes returns what the request takes out of an order that is at v.
+func (r Request) Removes(v Version) Basket {
+	switch {
+	case r.RPC == Amend:
+		return r.Remove
+	case r.RPC == ReturnTickets && r.Items == Basket{}:
+		return v.Kept()
+	case r.RPC == ReturnTickets, r.RPC == Transfer:
+		return r.Items
+	}
+	return Basket{}
+}
 
 // A Call is one request and its end. Times count from the start of the run.
 type Call struct {
@@ -110,7 +139,7 @@ type Call struct {
 func (c *Call) Accepted() bool { return c.Reply.State == Accepted }
 
 func (c *Call) String() string {
-	what := fmt.Sprintf("%s %s %s %s", c.Order, c.User, c.ReturnID, c.Items)
+	what := fmt.Sprintf("%s %s %s %s", c.Order, c.User, c.ChangeID, c.Items)
 	if c.Settings != (Settings{}) {
 		what = fmt.Sprintf("%+v", c.Settings)
 	}

@@ -16,6 +16,7 @@ type Event struct {
 	Short bool
 	// Hot is set if Redis may accept its orders.
 	Hot     bool
+	Holders Holders
 	Release Release
 	// Epoch is what the database's clock read when the run began, in microseconds.
 	Epoch int64
@@ -80,6 +81,9 @@ func (b Basket) Minus(other Basket) Basket {
 	return b
 }
 
+// Plus returns b with other.
+func (b Basket) Plus(other Basket) Basket { return b.Minus(Basket{}.Minus(other)) }
+
 // Covers reports whether b has all that other has.
 func (b Basket) Covers(other Basket) bool {
 	left := b.Minus(other)
@@ -100,7 +104,9 @@ func (b Basket) String() string {
 type Settings struct {
 	Seats, Venue, Shirts         int64
 	SeatsPerUser, TicketsPerUser int64
-	Paused                       bool
+	// HoldersUnlimited lifts [BoxesPerHolder].
+	HoldersUnlimited bool
+	Paused           bool
 }
 
 // A State is a ReservationState without its prefix.
@@ -126,8 +132,12 @@ type Version struct {
 	State    State
 	User     string
 	Items    Basket
-	Returned Basket  `json:",omitzero"`
-	Reason   Outcome `json:",omitzero"`
+	Returned Basket `json:",omitzero"`
+	// Transferred and WrittenOff are parts of Returned.
+	Transferred, WrittenOff Basket  `json:",omitzero"`
+	Boxes                   Boxes   `json:",omitzero"`
+	From                    string  `json:",omitzero"` // the order whose transfer made this one
+	Reason                  Outcome `json:",omitzero"`
 	// Updated and Expires are microseconds on the database's clock.
 	Updated int64
 	Expires int64 `json:",omitzero"`
@@ -146,5 +156,5 @@ func (v Version) String() string {
 	if v.Returned != (Basket{}) {
 		text += " returned " + v.Returned.String()
 	}
-	return strings.Join(strings.Fields(text), " ")
+	return strings.Join(strings.Fields(text+" "+string(v.Boxes)), " ")
 }

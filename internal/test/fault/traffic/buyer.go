@@ -42,12 +42,18 @@ func (c *caller) buy(ctx context.Context, id string) {
 		}
 		v = c.do(ctx, history.Request{RPC: history.GetReservation, Order: id}).Reply
 	}
+	if v.State == history.Held && c.changes && c.oneIn(4) {
+		v = c.amend(ctx, v, "held")
+	}
 	switch {
 	case v.State != history.Held && v.State != history.Expired:
 	case lapses:
 		v = c.dawdle(ctx, id, order.HoldTTL)
 	default:
 		v = c.pay(ctx, id)
+	}
+	if v.State == history.Confirmed && c.changes && c.oneIn(2) {
+		v = c.changeSale(ctx, v)
 	}
 	if v.State == history.Confirmed && c.oneIn(3) {
 		c.giveBack(ctx, v)
@@ -125,15 +131,16 @@ func (c *caller) dawdle(ctx context.Context, id string, ttl time.Duration) histo
 
 // giveBack returns some or all of a sale. At times the return races a repeat of itself, or another return.
 func (c *caller) giveBack(ctx context.Context, v history.Version) {
-	first := history.Request{RPC: history.ReturnTickets, Order: v.Order, ReturnID: "first"}
+	first := history.Request{RPC: history.ReturnTickets, Order: v.Order, ChangeID: "first"}
 	for t, n := range v.Items {
 		first.Items[t] = c.rand.Int64N(n + 1)
 	}
+	first.WriteOff = c.changes && c.oneIn(4)
 	second := first
 	switch c.rand.IntN(4 * c.calm) {
 	case 0:
 	case 1:
-		second.ReturnID = "second"
+		second.ChangeID = "second"
 	default:
 		c.do(ctx, first)
 		return
@@ -154,7 +161,7 @@ func (c *caller) stray(ctx context.Context, order history.Request) {
 		{RPC: history.Confirm, Order: order.Order},
 		{RPC: history.Cancel, Order: order.Order},
 		{RPC: history.Extend, Order: order.Order, HoldTTL: shortHold},
-		{RPC: history.ReturnTickets, Order: order.Order, ReturnID: "stray"},
+		{RPC: history.ReturnTickets, Order: order.Order, ChangeID: "stray"},
 	}
 	c.do(ctx, requests[c.rand.IntN(len(requests))])
 }
@@ -167,8 +174,5 @@ func (c *caller) race(ctx context.Context, a, b history.Request) history.Version
 	wg.Go(func() { theirs = rival.do(ctx, b).Reply })
 	ours := c.do(ctx, a).Reply
 	wg.Wait()
-	if theirs.Number > ours.Number {
-		return theirs
-	}
-	return ours
+	return later(ours, theirs)
 }

@@ -60,7 +60,7 @@ func (c *caller) do(ctx context.Context, r history.Request) history.Call {
 		return c.settle(ctx, r)
 	}
 	if doubt && (call.Outcome == history.Unknown || call.Outcome.Passing()) {
-		c.repeat(ctx, history.Request{RPC: history.Cancel, Order: r.Order, AllowMissing: true}, c.sendOrder, false)
+		c.disarm(ctx, r)
 	}
 	return call
 }

@@ -11,8 +11,8 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// mostPerOrder is the largest quantity that the API takes.
-const mostPerOrder = 10_000
+// These are the largest quantities that the API takes.
+const mostPerOrder, mostIssued = 10_000, 100
 
 // An operator is the one caller who changes an event.
 type operator struct {
@@ -132,17 +132,39 @@ func (o *operator) deleteEvent(ctx context.Context) {
 	})
 }
 
+func (o *operator) lastBuyer() string { return "last-in-" + o.id }
+
+// erase erases the user who bought the last tickets. An erasure fails while Redis is down, or another event is being deleted.
+func (o *operator) erase(ctx context.Context) {
+	o.await(ctx, "an erasure", func() bool {
+		call, _ := o.repeat(ctx, history.Request{RPC: history.EraseUser}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
+			_, err := via.Admin().EraseUser(ctx, &pb.EraseUserRequest{UserId: o.lastBuyer()})
+			return err
+		}, false)
+		return call.Outcome == history.OK
+	})
+	if slices.ContainsFunc(o.list(ctx), func(v history.Version) bool { return v.User == o.lastBuyer() }) {
+		o.fail(errors.New("a user is still listed after an acknowledged erasure"))
+	}
+	o.audit(ctx)
+}
+
 // sellOut buys all that is left, in ever smaller orders, until a single unit is refused.
 func (o *operator) sellOut(ctx context.Context) {
 	s := o.settings
 	s.SeatsPerUser, s.TicketsPerUser = 0, 0
 	o.marked = false // Otherwise every replica would go on reading the event's log ten times a second.
+	s.HoldersUnlimited = true
 	o.apply(ctx, s)
 	n := 0
 	for _, t := range o.rand.Perm(history.Tickets) {
-		for quantity := min(max(1, o.stock/2), mostPerOrder); quantity > 0 && ctx.Err() == nil; {
+		most := int64(mostPerOrder)
+		if o.holders > 0 && history.Ticket(t) == history.Box {
+			most = mostIssued
+		}
+		for quantity := min(max(1, o.stock/2), most); quantity > 0 && ctx.Err() == nil; {
 			n++
-			order := history.Request{RPC: history.Reserve, Order: fmt.Sprint("last-", n), User: "last", Confirm: true}
+			order := history.Request{RPC: history.Reserve, Order: fmt.Sprint("last-", n), User: o.lastBuyer(), Confirm: true}
 			order.Items[t] = quantity
 			call, doubt := o.repeat(ctx, order, o.sendOrder, false)
 			if call.Outcome == history.OK {

@@ -32,6 +32,11 @@ type shape struct {
 	hot bool
 	// noEventLimit leaves out the event's limit per user, because no batch writes first under that limit.
 	noEventLimit bool
+	// changes has buyers amend, transfer, check in and write off their tickets.
+	changes bool
+	holders history.Holders
+	// erases ends the sale with an erasure. That reads the feed of every event, so only the first few events do it.
+	erases bool
 	// The passes' release comes within releaseWithin of the start, at a whole second.
 	releaseWithin time.Duration
 	carryOver     bool
@@ -99,7 +104,7 @@ func (o *operator) run(ctx context.Context, serve func()) *history.Event {
 	stopWatching()
 	watcher.Wait()
 	return &history.Event{
-		ID: o.id, Short: o.short, Hot: o.hot, Release: o.release, Epoch: epoch, Promotions: o.Meter.Promotions(),
+		ID: o.id, Short: o.short, Hot: o.hot, Holders: o.holders, Release: o.release, Epoch: epoch, Promotions: o.Meter.Promotions(),
 		Calls: o.calls, Feed: o.feed, ExpiredCursors: o.expired, Listed: listed,
 	}
 }

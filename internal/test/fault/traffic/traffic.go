@@ -26,22 +26,29 @@ func crowd(n int) shape {
 	case 2:
 		s.orders, s.stock, s.percentQueued = 3000, 800, 1
 	}
+	if n%3 == 2 {
+		s.changes, s.holders = true, 20_000
+	}
 	return s
 }
 
 // A small event spends most of its life nearly sold out, and its history is short.
 func small(n int64) shape {
-	return shape{
+	s := shape{
 		short: true, buyers: 5, orders: 25, stock: 5, mostRows: 6, calm: 1, percentQueued: 20, meddleEvery: 100 * time.Millisecond,
-		releaseWithin: 3 * time.Second, carryOver: n/2%2 == 0, hot: n%2 == 1,
+		releaseWithin: 3 * time.Second, carryOver: n/2%2 == 0, hot: n%2 == 1, erases: n == 1,
 	}
+	if n%3 != 0 {
+		s.changes, s.holders = true, 3
+	}
+	return s
 }
 
 // A plain event has so few buyers and races that most of its batches skip their read.
 func plain(n int64) shape {
 	return shape{
 		buyers: 4, orders: 150, stock: 200, mostRows: 4, calm: 30, noEventLimit: true, meddleEvery: 500 * time.Millisecond,
-		releaseWithin: 3 * time.Second, carryOver: n%2 == 0,
+		releaseWithin: 3 * time.Second, carryOver: n%2 == 0, holders: history.Holders(n % 2 * 200),
 	}
 }
 
@@ -137,6 +144,9 @@ func (t *traffic) sell(ctx context.Context, o *operator, serve func(context.Cont
 		case err != nil:
 			o.fail(err)
 		case o.short && o.hot:
+			if o.erases {
+				o.erase(ctx)
+			}
 			// Replicas go on reading the log of a hot event that never ends, and these events are many.
 			o.deleteEvent(ctx)
 		default:

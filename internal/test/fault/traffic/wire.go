@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,12 +21,12 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 	switch event, id := s.id, call.Order; call.RPC {
 	case history.Reserve:
 		reply, err = via.Reserve(ctx, &pb.ReserveRequest{
-			EventId: event, ReservationId: id, UserId: call.User, Items: itemsOf(call.Items), Confirm: call.Confirm,
+			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id), Confirm: call.Confirm,
 			HoldTtl: ttlOf(call.HoldTTL),
 		})
 	case history.Submit:
 		reply, err = via.Submit(ctx, &pb.SubmitRequest{
-			EventId: event, ReservationId: id, UserId: call.User, Items: itemsOf(call.Items), Confirm: call.Confirm,
+			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id), Confirm: call.Confirm,
 			HoldTtl: ttlOf(call.HoldTTL), WaitTtl: ttlOf(call.WaitTTL),
 		})
 	case history.Confirm:
@@ -37,9 +38,22 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 	case history.ReturnTickets:
 		var response *pb.ReturnTicketsResponse
 		response, err = via.ReturnTickets(ctx, &pb.ReturnTicketsRequest{
-			EventId: event, ReservationId: id, ReturnId: call.ReturnID, Items: itemsOf(call.Items), All: call.Items == history.Basket{},
+			EventId: event, ReservationId: id, ReturnId: call.ChangeID, Items: giving(call.Items, call.Serial),
+			All: call.Items == history.Basket{}, WriteOff: call.WriteOff,
 		})
 		reply, call.PutBack = response, basketOf(response.GetReturnedItems(), (*pb.Item).GetQuantity)
+	case history.Amend:
+		reply, err = via.Amend(ctx, &pb.AmendRequest{
+			EventId: event, ReservationId: id, AmendId: call.ChangeID, Add: s.taking(call.Items, id), Remove: giving(call.Remove, call.Serial),
+		})
+	case history.Transfer:
+		items := giving(call.Items, call.Serial)
+		s.nameHolders(items, call.ChangeID)
+		reply, err = via.Transfer(ctx, &pb.TransferRequest{
+			EventId: event, ReservationId: id, ToReservationId: call.ChangeID, ToUserId: call.User, Items: items,
+		})
+	case history.CheckIn:
+		reply, err = via.CheckIn(ctx, &pb.CheckInRequest{EventId: event, Serial: call.Serial, CheckInId: call.ChangeID, PoolId: venue})
 	default:
 		reply, err = via.GetReservation(ctx, &pb.GetReservationRequest{EventId: event, ReservationId: id})
 	}
@@ -68,7 +82,10 @@ func (o *operator) eventOf(s history.Settings) *pb.Event {
 				TicketId: history.Seat.String(), Capacity: &s.Seats, PerUserLimit: s.SeatsPerUser, Hot: &o.marked,
 				Draws: []*pb.Draw{{PoolId: venue, Units: 1}},
 			},
-			{TicketId: history.Box.String(), Draws: []*pb.Draw{{PoolId: venue, Units: history.BoxPlaces}}},
+			{
+				TicketId: history.Box.String(), Issued: o.holders > 0, PerHolderLimit: o.holders.Limit(s),
+				Draws: []*pb.Draw{{PoolId: venue, Units: history.BoxPlaces}},
+			},
 			{TicketId: history.Shirt.String(), Capacity: &s.Shirts, ExemptFromEventLimit: true, Hot: &o.marked},
 			{TicketId: history.Pass.String(), DailyRelease: daily, ExemptFromEventLimit: true, Hot: &o.marked},
 		},
@@ -82,10 +99,29 @@ func ttlOf(d time.Duration) *durationpb.Duration {
 	return durationpb.New(d)
 }
 
-func itemsOf(b history.Basket) (items []*pb.Item) {
+// taking returns the items that an order asks for.
+func (s *sale) taking(b history.Basket, order string) []*pb.Item {
+	items := giving(b, "")
+	s.nameHolders(items, order)
+	return items
+}
+
+func (s *sale) nameHolders(items []*pb.Item, order string) {
+	for _, item := range items {
+		if s.holders > 0 && item.GetTicketId() == history.Box.String() {
+			item.HolderIds = slices.Repeat([]string{s.holders.Of(order)}, int(item.GetQuantity()))
+		}
+	}
+}
+
+// giving returns the items that leave an order. serial is that of its box, or empty.
+func giving(b history.Basket, serial string) (items []*pb.Item) {
 	for t, n := range b {
 		if n > 0 {
 			items = append(items, &pb.Item{TicketId: history.Ticket(t).String(), Quantity: n})
+		}
+		if n > 0 && history.Ticket(t) == history.Box {
+			items[len(items)-1].Serials = strings.Fields(serial)
 		}
 	}
 	return items
@@ -105,12 +141,20 @@ func basketOf[Item interface{ GetTicketId() string }](items []Item, count func(I
 func versionOf(r *pb.Reservation) history.Version {
 	v := history.Version{
 		Order: r.GetReservationId(), Number: r.GetVersion(), User: r.GetUserId(),
-		State:    history.State(strings.TrimPrefix(r.GetState().String(), "RESERVATION_STATE_")),
-		Items:    basketOf(r.GetItems(), (*pb.ReservationItem).GetQuantity),
-		Returned: basketOf(r.GetItems(), (*pb.ReservationItem).GetReturned),
-		Updated:  r.GetUpdateTime().AsTime().UnixMicro(),
-		Expires:  r.GetExpireTime().AsTime().UnixMicro(),
+		State:       history.State(strings.TrimPrefix(r.GetState().String(), "RESERVATION_STATE_")),
+		Items:       basketOf(r.GetItems(), (*pb.ReservationItem).GetQuantity),
+		Returned:    basketOf(r.GetItems(), (*pb.ReservationItem).GetReturned),
+		Transferred: basketOf(r.GetItems(), (*pb.ReservationItem).GetTransferred),
+		WrittenOff:  basketOf(r.GetItems(), (*pb.ReservationItem).GetWrittenOff),
+		From:        r.GetFromReservationId(),
+		Updated:     r.GetUpdateTime().AsTime().UnixMicro(),
+		Expires:     r.GetExpireTime().AsTime().UnixMicro(),
 	}
+	var boxes []history.IssuedBox
+	for _, t := range r.GetIssued() {
+		boxes = append(boxes, history.IssuedBox{Serial: t.GetSerial(), Holder: t.GetHolderId(), Revoked: t.GetRevoked(), Uses: len(t.GetCheckIns())})
+	}
+	v.Boxes = history.NewBoxes(boxes...)
 	if v.State == history.Rejected {
 		v.Reason = history.Outcome(r.GetReason().String())
 	}
