@@ -60,6 +60,38 @@ func (a *Admin) SetPaused(ctx context.Context, request *stockshardv1.SetPausedRe
 	return call(a.sign(ctx), a.client, change, a.rpc.SetPaused, request)
 }
 
+// AdjustStock adds or removes stock, all or nothing, once per AdjustmentId.
+func (a *Admin) AdjustStock(ctx context.Context, request *stockshardv1.AdjustStockRequest) (*stockshardv1.AdjustStockResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.AdjustStock, request)
+}
+
+// AddCodes gives an allocation more access codes.
+func (a *Admin) AddCodes(ctx context.Context, request *stockshardv1.AddCodesRequest) (*stockshardv1.AddCodesResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.AddCodes, request)
+}
+
+// RevokeCodes stops access codes for good.
+func (a *Admin) RevokeCodes(ctx context.Context, request *stockshardv1.RevokeCodesRequest) (*stockshardv1.RevokeCodesResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.RevokeCodes, request)
+}
+
+// VoidOrders cancels or returns the orders of some users, or with some ids. If it fails, repeat it.
+func (a *Admin) VoidOrders(ctx context.Context, request *stockshardv1.VoidOrdersRequest) (*stockshardv1.VoidOrdersResponse, error) {
+	return call(a.sign(ctx), a.client, policy{writes: !request.GetValidateOnly(), slow: true}, a.rpc.VoidOrders, request)
+}
+
+// GetTotals counts each ticket's holds, sales and queued orders.
+func (a *Admin) GetTotals(ctx context.Context, request *stockshardv1.GetTotalsRequest) (*stockshardv1.GetTotalsResponse, error) {
+	return call(ctx, a.client, policy{slow: true}, a.rpc.GetTotals, request)
+}
+
+// GetSettlement sums sales and returns by day and ticket.
+func (a *Admin) GetSettlement(
+	ctx context.Context, request *stockshardv1.GetSettlementRequest,
+) (*stockshardv1.GetSettlementResponse, error) {
+	return call(ctx, a.client, policy{slow: true}, a.rpc.GetSettlement, request)
+}
+
 // ListHistory reads one page of an event's administrative changes.
 func (a *Admin) ListHistory(ctx context.Context, request *stockshardv1.ListHistoryRequest) (*stockshardv1.ListHistoryResponse, error) {
 	return call(ctx, a.client, read, a.rpc.ListHistory, request)

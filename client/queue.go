@@ -57,7 +57,8 @@ func (c *Client) SubmitAndWait(
 			return nil, unsettled(request, err) // The order that seemed lost may yet be stored.
 		}
 
-		// The service has compared a stored order with the request. The client can't, because the order may have been amended.
+		// The service has checked a stored order against the request, and it may have been amended since. So the client
+		// compares only an order that was answered ACCEPTED.
 		r := response.GetReservation()
 		unchecked := r.GetState() == stockshardv1.ReservationState_RESERVATION_STATE_ACCEPTED
 		if inQueue(r) {

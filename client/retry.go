@@ -142,15 +142,15 @@ func (p policy) verdict(last, lost *Error) *Error {
 }
 
 func (p policy) settles(err error) bool {
-	if e, ok := errors.AsType[*Error](err); ok && e.restsOnTicket() {
+	if e, ok := errors.AsType[*Error](err); ok && e.mayChange() {
 		return false
 	}
 	return slices.ContainsFunc(p.settledBy, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
-// restsOnTicket reports whether a refusal that is otherwise final follows from how many of a ticket the order has, or
-// from that ticket's settings. An amendment or an edit can change those.
-func (e *Error) restsOnTicket() bool {
+// mayChange reports whether a later amendment or edit could undo a refusal. That is so if it depends on how many of a
+// ticket the order has, or on the ticket's settings.
+func (e *Error) mayChange() bool {
 	return e.Metadata["returnable"] != "" || e.Field != "" && e.Metadata["ticket_id"] != ""
 }
 

@@ -64,7 +64,7 @@ func (c *Client) Extend(ctx context.Context, request *stockshardv1.ExtendRequest
 	return call(ctx, c, p, c.stock.Extend, request)
 }
 
-// ReturnTickets puts sold tickets back on sale, once per ReturnId.
+// ReturnTickets puts sold tickets back on sale, or with WriteOff lets them lapse, once per ReturnId.
 func (c *Client) ReturnTickets(
 	ctx context.Context, request *stockshardv1.ReturnTicketsRequest,
 ) (*stockshardv1.ReturnTicketsResponse, error) {
@@ -117,6 +117,14 @@ func (c *Client) GetAvailability(
 	ctx context.Context, request *stockshardv1.GetAvailabilityRequest,
 ) (*stockshardv1.GetAvailabilityResponse, error) {
 	return call(ctx, c, read, c.stock.GetAvailability, request)
+}
+
+// BatchGetAvailability is [Client.GetAvailability] for many events. An event that can't be read has an error of its own
+// in the response.
+func (c *Client) BatchGetAvailability(
+	ctx context.Context, request *stockshardv1.BatchGetAvailabilityRequest,
+) (*stockshardv1.BatchGetAvailabilityResponse, error) {
+	return call(ctx, c, read, c.stock.BatchGetAvailability, request)
 }
 
 // checkAlive returns an error unless r gives its buyer tickets.

@@ -59,6 +59,40 @@ CREATE TABLE IF NOT EXISTS holder_allowances (
   CONSTRAINT holder_within_cap CHECK (used <= cap)
 ) ENGINE=InnoDB;
 
+CREATE TABLE IF NOT EXISTS access_codes (
+  event_id      VARBINARY(64) NOT NULL,
+  code_hash     VARBINARY(32) NOT NULL COMMENT 'hex',
+  allocation_id VARBINARY(64) NOT NULL,
+  max_uses      BIGINT NOT NULL,
+  revoked       BOOLEAN NOT NULL,
+  PRIMARY KEY (event_id, code_hash)
+) ENGINE=InnoDB;
+
+-- As allowances, for the orders that each access code has. The check is what enforces max_uses.
+CREATE TABLE IF NOT EXISTS code_allowances (
+  event_id  VARBINARY(64) NOT NULL,
+  code_hash VARBINARY(32) NOT NULL,
+  scope     VARBINARY(64) NOT NULL COMMENT 'always ~orders',
+  period    INT NOT NULL COMMENT 'always 0',
+  used      BIGINT NOT NULL,
+  cap       BIGINT NULL COMMENT 'as of the last purchase; NULL means no limit',
+  PRIMARY KEY (event_id, code_hash, scope, period),
+  CONSTRAINT code_within_cap CHECK (used <= cap)
+) ENGINE=InnoDB;
+
+CREATE TABLE IF NOT EXISTS adjustments (
+  event_id      VARBINARY(64) NOT NULL,
+  adjustment_id VARBINARY(128) NOT NULL,
+  resource_id   VARBINARY(64) NOT NULL,
+  units         BIGINT NOT NULL,
+  standing      BIGINT NOT NULL COMMENT 'in the latest row of a ticket or pool, the sum of its adjustments; otherwise 0',
+  PRIMARY KEY (event_id, adjustment_id, resource_id),
+  KEY by_resource (event_id, resource_id, standing)
+) ENGINE=InnoDB;
+
+ALTER TABLE ledger
+  MODIFY COLUMN kind ENUM('CAPACITY', 'RELEASE', 'LAPSE', 'ADJUST') NOT NULL;
+
 -- Unlocking the database raises oldest_server, which running this file again must not undo.
 INSERT INTO schema_versions (version, oldest_server) VALUES (2, 1)
   ON DUPLICATE KEY UPDATE oldest_server = oldest_server;

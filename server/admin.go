@@ -13,6 +13,7 @@ import (
 	"github.com/stockshard/stockshard/internal/erase"
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/hot"
+	"github.com/stockshard/stockshard/internal/query"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
@@ -35,6 +36,9 @@ type adminService struct {
 	gate   *admission.Gate
 	log    *slog.Logger
 
+	run          admin.Runner
+	availability *query.AvailabilityCache
+
 	exportStallTimeout time.Duration
 }
 
@@ -45,16 +49,19 @@ func checkEventID(req eventRequest) error {
 	return reason.CheckName("event_id", req.GetEventId())
 }
 
+func checkOptionalName(field, id string) error { return reason.CheckName(field, cmp.Or(id, "any")) }
+
 func (s *adminService) ApplyEvent(ctx context.Context, req *pb.ApplyEventRequest) (*pb.ApplyEventResponse, error) {
 	want, err := declarationFromProto(req.GetEvent())
 	if err != nil {
 		return nil, err
 	}
+	want.FailOnWarning = req.GetFailOnWarning()
 	d, err := s.editor.Apply(ctx, want, actorOf(ctx), req.GetValidateOnly())
 	if err != nil {
 		return nil, err
 	}
-	return &pb.ApplyEventResponse{Event: eventToProto(&d.Record), Changes: d.Changes}, nil
+	return &pb.ApplyEventResponse{Event: eventToProto(&d.Record), Changes: d.Changes, Warnings: d.Warnings}, nil
 }
 
 func (s *adminService) GetEvent(ctx context.Context, req *pb.GetEventRequest) (*pb.GetEventResponse, error) {
@@ -67,8 +74,14 @@ func (s *adminService) GetEvent(ctx context.Context, req *pb.GetEventRequest) (*
 	}
 	resp := &pb.GetEventResponse{Event: eventToProto(&e.Record)}
 	counts := s.redisCounts(ctx, e.ID)
+	allocations := make(map[string]string)
+	for h := range e.Holdbacks {
+		allocations[h.ID] = h.Allocation.ID
+	}
 	for id := range e.Resources() {
-		resp.Stock = append(resp.Stock, stockToProto(id, stock[id], counts.Of(id)))
+		rows := stockToProto(id, stock[id], counts.Of(id))
+		rows.AllocationId = allocations[id]
+		resp.Stock = append(resp.Stock, rows)
 	}
 	return resp, nil
 }
@@ -137,10 +150,10 @@ func (s *adminService) SetShardCount(ctx context.Context, req *pb.SetShardCountR
 }
 
 func (s *adminService) SetPaused(ctx context.Context, req *pb.SetPausedRequest) (*pb.SetPausedResponse, error) {
-	if err := checkEventID(req); err != nil {
+	if err := cmp.Or(checkEventID(req), checkOptionalName("ticket_id", req.GetTicketId())); err != nil {
 		return nil, err
 	}
-	d, err := s.admin.SetPaused(ctx, req.GetEventId(), req.GetPaused(), actorOf(ctx))
+	d, err := s.admin.SetPaused(ctx, req.GetEventId(), req.GetTicketId(), req.GetPaused(), actorOf(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -167,11 +180,13 @@ func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.Aud
 		Tickets: convertAll(report.Tickets, func(b audit.Balance) *pb.TicketAudit {
 			return &pb.TicketAudit{
 				TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed,
-				HotShare: b.Share, Redis: redisCountToProto(counts.Of(b.ID)),
+				SetAside: b.SetAside, HotShare: b.Share, Redis: redisCountToProto(counts.Of(b.ID)),
 			}
 		}),
 		Pools: convertAll(report.Pools, func(b audit.Balance) *pb.PoolAudit {
-			return &pb.PoolAudit{PoolId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed}
+			return &pb.PoolAudit{
+				PoolId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, SetAside: b.SetAside,
+			}
 		}),
 	}, nil
 }

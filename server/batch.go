@@ -26,12 +26,13 @@ const (
 
 var (
 	errNotRun = reason.Errorf(reason.NotRun,
-		"this command did nothing, because an earlier one on its reservation must be repeated; repeat both, in order")
+		"this command did nothing, because an earlier one on its reservation or serial must be repeated; repeat both, in order")
 	errResultTooLarge = reason.Errorf(reason.ResultTooLarge,
 		"this command has run, but its result didn't fit in the reply; repeat it with the same id to learn the result")
 )
 
-// batchService adds Batch to the stock service. It does for each command what the interceptors do for a call.
+// batchService adds the calls that have many results to the stock service.
+// It does for each command what the interceptors do for a call.
 type batchService struct {
 	*stockService
 	server *Server

@@ -32,8 +32,11 @@ func (s *stockService) Reserve(ctx context.Context, req *pb.ReserveRequest) (*pb
 		return nil, err
 	}
 	command, fault := orderFromProto(req)
-	command.Override = req.GetOverride()
-	r, result, err := s.do(ctx, req, command, fault)
+	command.Override, command.Allocation = req.GetOverride(), req.GetAllocationId()
+	if command.Allocation != "" && (!command.Override || command.Code != "") {
+		fault = cmp.Or[error](fault, reason.Invalid("allocation_id", "needs override, and can't be given beside access_code"))
+	}
+	r, result, err := s.do(ctx, req, command, fault, checkOptionalName("allocation_id", command.Allocation))
 	return &pb.ReserveResponse{Reservation: r, Replayed: result.Replayed}, err
 }
 
@@ -57,8 +60,8 @@ func (s *stockService) Cancel(ctx context.Context, req *pb.CancelRequest) (*pb.C
 
 func (s *stockService) Extend(ctx context.Context, req *pb.ExtendRequest) (*pb.ExtendResponse, error) {
 	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())
-	r, _, err := s.do(ctx, req, sale.Extend{ID: req.GetReservationId(), HoldTTL: ttl}, ttlErr)
-	return &pb.ExtendResponse{Reservation: r}, err
+	r, result, err := s.do(ctx, req, sale.Extend{ID: req.GetReservationId(), HoldTTL: ttl}, ttlErr)
+	return &pb.ExtendResponse{Reservation: r, CutShort: result.CutShort}, err
 }
 
 func (s *stockService) ReturnTickets(ctx context.Context, req *pb.ReturnTicketsRequest) (*pb.ReturnTicketsResponse, error) {
@@ -121,7 +124,7 @@ func (s *stockService) CheckIn(ctx context.Context, req *pb.CheckInRequest) (*pb
 	command := sale.CheckIn{ID: req.GetCheckInId(), Serial: sale.Serial(req.GetSerial()), Pool: req.GetPoolId()}
 	if err := cmp.Or(
 		checkEventID(req), reason.CheckKey("serial", req.GetSerial()), reason.CheckKey("check_in_id", command.ID),
-		reason.CheckName("pool_id", cmp.Or(command.Pool, "any")),
+		checkOptionalName("pool_id", command.Pool),
 	); err != nil {
 		return nil, err
 	}
@@ -138,7 +141,8 @@ func (s *stockService) CheckIn(ctx context.Context, req *pb.CheckInRequest) (*pb
 
 // An orderRequest is a Reserve or a Submit.
 type orderRequest interface {
-	GetReservationId() string
+	reservationRequest
+	GetAccessCode() string
 	GetUserId() string
 	GetItems() []*pb.Item
 	GetConfirm() bool
@@ -153,7 +157,11 @@ func orderFromProto(req orderRequest) (*sale.Reserve, error) {
 	order := &sale.Reserve{
 		ID: req.GetReservationId(), User: req.GetUserId(), Items: items, SellAtOnce: req.GetConfirm(), HoldTTL: ttl, Metadata: req.GetMetadata(),
 	}
-	return order, cmp.Or(reason.CheckKey("user_id", order.User), itemsErr, ttlErr, order.Metadata.Check())
+	var codeErr error
+	if req.GetAccessCode() != "" {
+		order.Code, codeErr = sale.NewCode("access_code", req.GetEventId(), req.GetAccessCode())
+	}
+	return order, cmp.Or(reason.CheckKey("user_id", order.User), itemsErr, ttlErr, order.Metadata.Check(), codeErr)
 }
 
 func basketFromProto(field string, items []*pb.Item, naming sale.Naming) (sale.Basket, error) {

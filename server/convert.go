@@ -30,6 +30,7 @@ func convertAll[From, To any](list []From, convert func(From) To) []To {
 func availabilityToProto(a event.Availability) *pb.TicketAvailability {
 	return &pb.TicketAvailability{
 		TicketId: a.Ticket, Available: a.Available, SaleState: saleStates[a.State], NextReleaseTime: timeToProto(a.NextRelease),
+		Capacity: a.Capacity,
 	}
 }
 
@@ -60,4 +61,19 @@ func ttlFromProto(field string, d *durationpb.Duration) (time.Duration, error) {
 		return 0, reason.Invalid(field, "is not a valid duration")
 	}
 	return d.AsDuration(), event.CheckTTL(field, d.AsDuration())
+}
+
+func dayFromProto(field, text string) (event.Day, error) {
+	day, ok := event.ParseDay(text)
+	if !ok {
+		return 0, reason.Invalid(field, "%.64q is not a date; write YYYY-MM-DD", text)
+	}
+	return day, nil
+}
+
+func zoneFromProto(field, name string) (zone event.Zone, _ error) {
+	if zone.UnmarshalText([]byte(name)) != nil {
+		return zone, reason.Invalid(field, "%.64q is not a time zone; write an IANA name, such as America/Chicago", name)
+	}
+	return zone, nil
 }

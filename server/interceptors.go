@@ -9,9 +9,12 @@ import (
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/stockshard/stockshard/internal/reason"
 )
@@ -19,7 +22,7 @@ import (
 // interceptors returns the chain that every call passes, outermost first.
 func (s *Server) interceptors() []grpc.ServerOption {
 	onPanic := recovery.WithRecoveryHandlerContext(s.recovered)
-	unary := []grpc.UnaryServerInterceptor{s.stalls.unary, s.reportUnary}
+	unary := []grpc.UnaryServerInterceptor{s.stalls.unary, s.reportUnary, limitSize}
 	stream := []grpc.StreamServerInterceptor{s.reportStream, s.stalls.stream, uncompressedHealth}
 	if s.guard.Authenticates() {
 		unary, stream = append(unary, auth.UnaryServerInterceptor(s.authorize)), append(stream, s.authorizeStream)
@@ -40,6 +43,14 @@ func (s *Server) interceptors() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.InTapHandle(s.stalls.open), grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...),
 	}
+}
+
+// limitSize refuses a large request as gRPC would, which has only one limit for all methods.
+func limitSize(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if size := proto.Size(req.(proto.Message)); size > maxRequestBytes && !methods[info.FullMethod].large {
+		return nil, status.Errorf(codes.ResourceExhausted, "the request is larger than max (%d vs. %d bytes)", size, maxRequestBytes)
+	}
+	return handler(ctx, req)
 }
 
 // uncompressedHealth keeps gRPC from answering a compressed health watch in kind. Clients built on

@@ -20,6 +20,8 @@ type method struct {
 	class admission.Class
 	// rateLimited says that the operator's rate limits cover it.
 	rateLimited bool
+	// large says that its request may have maxLargeRequestBytes, and not only maxRequestBytes.
+	large bool
 	// finite marks a stream that ends by itself, so that a graceful stop waits for it.
 	finite bool
 	// carriesCommands marks a call that is made of commands, each of which is authorized, admitted and counted
@@ -42,15 +44,22 @@ var methods = map[string]method{
 	pb.StockService_Confirm_FullMethodName: {role: access.Caller, class: admission.Finish},
 	pb.StockService_Batch_FullMethodName:   {role: access.Reader, carriesCommands: true},
 
-	pb.StockService_GetAvailability_FullMethodName:  {role: access.Reader, class: admission.Cached, rateLimited: true},
-	pb.StockService_GetReservation_FullMethodName:   {role: access.Reader, class: admission.Lookup, rateLimited: true},
-	pb.StockService_ListReservations_FullMethodName: {role: access.Reader, class: admission.Lookup, rateLimited: true},
-	pb.StockService_WatchReservation_FullMethodName: {role: access.Reader, rateLimited: true},
-	pb.StockService_WatchChanges_FullMethodName:     {role: access.Reader, rateLimited: true},
+	pb.StockService_GetAvailability_FullMethodName:      {role: access.Reader, class: admission.Cached, rateLimited: true},
+	pb.StockService_BatchGetAvailability_FullMethodName: {role: access.Reader, class: admission.Cached, rateLimited: true},
+	pb.StockService_GetReservation_FullMethodName:       {role: access.Reader, class: admission.Lookup, rateLimited: true},
+	pb.StockService_ListReservations_FullMethodName:     {role: access.Reader, class: admission.Lookup, rateLimited: true},
+	pb.StockService_WatchReservation_FullMethodName:     {role: access.Reader, rateLimited: true},
+	pb.StockService_WatchChanges_FullMethodName:         {role: access.Reader, rateLimited: true},
 
 	pb.AdminService_GetEvent_FullMethodName:           {role: access.Reader, class: admission.Control},
 	pb.AdminService_ListEvents_FullMethodName:         {role: access.Reader, class: admission.Control},
-	pb.AdminService_ApplyEvent_FullMethodName:         {role: access.Admin, class: admission.Control},
+	pb.AdminService_GetTotals_FullMethodName:          {role: access.Reader, class: admission.Control},
+	pb.AdminService_ApplyEvent_FullMethodName:         {role: access.Admin, class: admission.Control, large: true},
+	pb.AdminService_AdjustStock_FullMethodName:        {role: access.Admin, class: admission.Control},
+	pb.AdminService_AddCodes_FullMethodName:           {role: access.Admin, class: admission.Control, large: true},
+	pb.AdminService_RevokeCodes_FullMethodName:        {role: access.Admin, class: admission.Control, large: true},
+	pb.AdminService_VoidOrders_FullMethodName:         {role: access.Admin, class: admission.Control},
+	pb.AdminService_GetSettlement_FullMethodName:      {role: access.Admin, class: admission.Control},
 	pb.AdminService_SetShardCount_FullMethodName:      {role: access.Admin, class: admission.Control},
 	pb.AdminService_SetPaused_FullMethodName:          {role: access.Admin, class: admission.Control},
 	pb.AdminService_Audit_FullMethodName:              {role: access.Admin, class: admission.Control},

@@ -44,11 +44,19 @@ func newPage(req pageRequest, listing ...string) (page, error) {
 	raw, err := base64.RawURLEncoding.DecodeString(req.GetPageToken())
 	if err == nil && len(raw) > checksumSize {
 		p.after = string(raw[checksumSize:])
-		if bytes.Equal(raw[:checksumSize], p.checksum(p.after)) && reason.CheckKey("", p.after) == nil {
+		if bytes.Equal(raw[:checksumSize], p.checksum(p.after)) && isKey(p.after) {
 			return p, nil
 		}
 	}
 	return p, reason.Invalid("page_token", "is not a next_page_token of this listing; keep the other fields the same from page to page")
+}
+
+// keySeparator joins the ids of an event and a reservation, in a listing over all events.
+const keySeparator = "\n"
+
+func isKey(key string) bool {
+	first, second, two := strings.Cut(key, keySeparator)
+	return reason.CheckKey("", first) == nil && (!two || reason.CheckKey("", second) == nil)
 }
 
 // checksum catches a token that was cut short, or that belongs to another listing.

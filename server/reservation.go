@@ -42,7 +42,7 @@ func (c converter) reservation(r *sale.Reservation) *pb.Reservation {
 		}),
 		CreateTime: timeToProto(r.CreateTime), UpdateTime: timeToProto(r.UpdateTime), ConfirmTime: timeToProto(r.ConfirmTime),
 		Reason:   pb.ErrorReason(pb.ErrorReason_value[string(r.Reason)]),
-		Override: r.Override, Metadata: r.Metadata, FromReservationId: r.From,
+		Override: r.Override, Metadata: r.Metadata, FromReservationId: r.From, AllocationId: r.Allocation,
 	}
 	if r.State == sale.Held || r.State == sale.Expired || r.Waits() {
 		p.ExpireTime = timeToProto(r.Deadline)

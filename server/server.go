@@ -34,6 +34,7 @@ import (
 
 const (
 	maxRequestBytes      = 1 << 20
+	maxLargeRequestBytes = 8 << 20
 	defaultFeedRetention = 72 * time.Hour
 	defaultConnectionAge = 5 * time.Minute
 )
@@ -158,7 +159,7 @@ func (s *Server) serveGRPC(listener net.Listener, maxAge time.Duration) {
 		options = append(options, grpc.Creds(credentials.NewTLS(config)))
 	}
 	s.grpc = grpc.NewServer(append(options,
-		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.MaxRecvMsgSize(maxLargeRequestBytes),
 		grpc.WaitForHandlers(true),
 		// A stop waits for every handshake, and by default a silent one lasts two minutes.
 		grpc.ConnectionTimeout(s.stalls.patience/2),

@@ -70,7 +70,7 @@ func (s *Server) startServices(ctx context.Context, cfg Config) error {
 	s.stock = &stockService{commands: purchases, reader: reservations, stored: reservations}
 	s.admin = &adminService{
 		editor: editor, admin: editor, store: s.store, gate: s.gate, log: s.log, exportStallTimeout: cfg.ExportStallTimeout,
-		eraser: &erase.Service{Store: s.store, Catalog: events, Purchases: purchases, Pace: budget.Yield},
+		run: purchases.DoAll, eraser: &erase.Service{Store: s.store, Catalog: events, Purchases: purchases, Pace: budget.Yield},
 	}
 	readStock := query.StockFromDatabase(s.store, events)
 	if redis != nil {
@@ -84,6 +84,7 @@ func (s *Server) startServices(ctx context.Context, cfg Config) error {
 		readStock = hot.ShareStock(redis, readStock)
 	}
 	s.stock.availability = query.NewAvailabilityCache(events, budget, s.jobs, readStock)
+	s.admin.availability = s.stock.availability
 
 	s.onClose(func() error {
 		s.jobs.Stop()

@@ -3,11 +3,14 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/query"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/store"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -43,32 +46,62 @@ func (s *stockService) GetReservation(ctx context.Context, req *pb.GetReservatio
 }
 
 func (s *stockService) ListReservations(ctx context.Context, req *pb.ListReservationsRequest) (*pb.ListReservationsResponse, error) {
-	eventID, user := req.GetEventId(), req.GetUserId()
-	page, pageErr := newPage(req, "reservations", eventID, user)
-	if err := cmp.Or(reason.CheckName("event_id", eventID), reason.CheckKey("user_id", cmp.Or(user, "any")), pageErr); err != nil {
+	filter, filterErr := filterFromProto(req)
+	listing := []string{"reservations", req.GetEventId(), filter.User}
+	if len(filter.States) > 0 || filter.Ticket != "" {
+		listing = append(listing, fmt.Sprint(filter.States), filter.Ticket)
+	}
+	page, pageErr := newPage(req, listing...)
+	if req.GetAllEvents() {
+		return s.listInAllEvents(ctx, req, filter, page, cmp.Or(filterErr, pageErr))
+	}
+	if err := cmp.Or(checkEventID(req), filterErr, pageErr); err != nil {
 		return nil, err
 	}
-	list, err := s.stored.List(ctx, eventID, user, page.after, page.fetch())
+	list, err := s.stored.List(ctx, req.GetEventId(), filter, page.after, page.fetch())
 	if err != nil {
 		return nil, err
 	}
-	resp, convert := &pb.ListReservationsResponse{}, newConverter(ctx, eventID)
+	resp, convert := &pb.ListReservationsResponse{}, newConverter(ctx, req.GetEventId())
 	resp.Reservations, resp.NextPageToken = fill(page, list, func(r *sale.Reservation) (*pb.Reservation, string) {
 		return convert.reservation(r), r.ID
 	})
 	return resp, nil
 }
 
-func (s *stockService) GetAvailability(ctx context.Context, req *pb.GetAvailabilityRequest) (*pb.GetAvailabilityResponse, error) {
-	if err := reason.CheckName("event_id", req.GetEventId()); err != nil {
-		return nil, err
+func (s *stockService) listInAllEvents(
+	ctx context.Context, req eventRequest, filter store.Filter, page page, fault error,
+) (*pb.ListReservationsResponse, error) {
+	switch {
+	case req.GetEventId() != "":
+		return nil, reason.Invalid("event_id", "must be empty beside all_events")
+	case filter.User == "":
+		return nil, reason.Invalid("user_id", "is required beside all_events")
+	case fault != nil:
+		return nil, fault
 	}
-	a, err := s.availability.Get(ctx, req.GetEventId())
+	afterEvent, after, _ := strings.Cut(page.after, keySeparator)
+	list, err := s.stored.ListAll(ctx, filter, afterEvent, after, page.fetch())
 	if err != nil {
 		return nil, err
 	}
-	if a.Stale() {
-		admission.MarkStale(ctx)
+	resp := &pb.ListReservationsResponse{}
+	resp.Reservations, resp.NextPageToken = fill(page, list, func(o store.EventOrder) (*pb.Reservation, string) {
+		return newConverter(ctx, o.EventID).reservation(o.Reservation), o.EventID + keySeparator + o.ID
+	})
+	return resp, nil
+}
+
+func filterFromProto(req *pb.ListReservationsRequest) (store.Filter, error) {
+	f := store.Filter{User: req.GetUserId(), Ticket: req.GetTicketId()}
+	for i, wanted := range req.GetStates() {
+		state := sale.State(strings.TrimPrefix(wanted.String(), "RESERVATION_STATE_"))
+		if _, known := reservationStates[state]; !known || state == sale.Accepted {
+			return f, reason.Invalid(fmt.Sprintf("states[%d]", i), "is %s, which no stored reservation has", wanted)
+		}
+		if !slices.Contains(f.States, state) {
+			f.States = append(f.States, state)
+		}
 	}
-	return &pb.GetAvailabilityResponse{Tickets: convertAll(a.Tickets, availabilityToProto), ReadTime: timeToProto(a.ReadTime)}, nil
+	return f, cmp.Or(reason.CheckKey("user_id", cmp.Or(f.User, "any")), checkOptionalName("ticket_id", f.Ticket))
 }

@@ -53,5 +53,5 @@ func basket(items []item) (lines []*stockshardv1.Item) {
 // joins reports whether the item names an issued ticket in the same way as a line does.
 func (i *item) joins(line *stockshardv1.Item) bool {
 	return line.GetTicketId() == i.ticket && len(i.holders)+len(i.serials) > 0 &&
-		min(1, len(line.GetHolderIds())) == len(i.holders) && min(1, len(line.GetSerials())) == len(i.serials)
+		(len(line.GetHolderIds()) > 0) == (len(i.holders) > 0) && (len(line.GetSerials()) > 0) == (len(i.serials) > 0)
 }

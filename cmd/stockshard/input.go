@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"strconv"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
+
+	"github.com/stockshard/stockshard/internal/cli/eventfile"
+	"github.com/stockshard/stockshard/internal/cli/sheet"
 )
 
 // verbatim reads a string byte for byte. kong's own reader replaces bytes that are not UTF-8, which
@@ -34,6 +38,39 @@ func (n *number) UnmarshalText(text []byte) error {
 	}
 	*n = number(parsed)
 	return nil
+}
+
+// duration reads a duration that may have days, such as 7d.
+func duration(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("duration")
+	if err != nil {
+		return err
+	}
+	d, err := eventfile.ParseDuration(token.String())
+	if err != nil {
+		return fmt.Errorf("expected a duration such as 30s, 10m or 7d, but got %q", token)
+	}
+	target.SetInt(int64(d))
+	return nil
+}
+
+const stdinName = "stdin"
+
+// readInput reads a file, or standard input if path is "-". read gets the name that errors should use.
+func readInput[T any](path string, read func(name string, r io.Reader) (T, error)) (none T, _ error) {
+	if path == "-" {
+		return read(stdinName, os.Stdin)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return none, err
+	}
+	defer f.Close()
+	return read(path, f)
+}
+
+func openSheet(ctx context.Context, path string) (*sheet.File, error) {
+	return interruptible(ctx, func() (*sheet.File, error) { return readInput(path, sheet.Open) })
 }
 
 func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }

@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"reflect"
 	"syscall"
+	"time"
 	_ "time/tzdata" // daily releases name zones, which a container may not have
 
 	"github.com/alecthomas/kong"
@@ -25,17 +26,23 @@ type cli struct {
 	Doctor  doctorCmd  `cmd:"" group:"Running the service:" help:"Check the database's settings and grants."`
 	Version versionCmd `cmd:"" group:"Running the service:" help:"Show this program's version."`
 
-	Apply   applyCmd   `cmd:"" group:"Looking after a sale:" help:"Create or update an event from a YAML or JSON file."`
-	Status  statusCmd  `cmd:"" group:"Looking after a sale:" help:"List the events, or show one's stock row by row."`
+	Apply   applyCmd   `cmd:"" group:"Looking after a sale:" help:"Create or update events from YAML or JSON files."`
+	Status  statusCmd  `cmd:"" group:"Looking after a sale:" help:"List the events, or show how one is selling."`
 	Pause   pauseCmd   `cmd:"" group:"Looking after a sale:" help:"Stop new orders."`
 	Resume  resumeCmd  `cmd:"" group:"Looking after a sale:" help:"Take new orders again."`
+	Adjust  adjustCmd  `cmd:"" group:"Looking after a sale:" help:"Add or remove stock."`
+	Codes   codesCmd   `cmd:"" group:"Looking after a sale:" help:"Make, add and revoke access codes."`
 	Reshard reshardCmd `cmd:"" group:"Looking after a sale:" help:"Re-split the stock of a ticket or pool."`
 	Audit   auditCmd   `cmd:"" group:"Looking after a sale:" help:"Recount an event from its reservations."`
 	History historyCmd `cmd:"" group:"Looking after a sale:" help:"Show who changed what, and when."`
-	Export  exportCmd  `cmd:"" group:"Looking after a sale:" help:"Write an event's reservations as CSV."`
 	Delete  deleteCmd  `cmd:"" group:"Looking after a sale:" help:"Purge a paused or ended event."`
-	Erase   eraseCmd   `cmd:"" group:"Looking after a sale:" help:"Erase a user's or a holder's id from every event."`
 	Limits  limitsCmd  `cmd:"" group:"Looking after a sale:" help:"Show, set and remove rate limits."`
+
+	Export     exportCmd     `cmd:"" group:"The back office:" help:"Write an event's reservations as CSV or xlsx."`
+	Settlement settlementCmd `cmd:"" group:"The back office:" help:"Sum sales and returns by day and ticket."`
+	Import     importCmd     `cmd:"" group:"The back office:" help:"Bring over the orders of a sale that began elsewhere."`
+	Void       voidCmd       `cmd:"" group:"The back office:" help:"End the orders of some users, or with some ids."`
+	Erase      eraseCmd      `cmd:"" group:"The back office:" help:"Erase a user's or a holder's id from every event."`
 
 	Reserve  reserveCmd  `cmd:"" group:"A caller's steps:" help:"Hold tickets, or buy them at once."`
 	Confirm  confirmCmd  `cmd:"" group:"A caller's steps:" help:"Sell a hold."`
@@ -47,6 +54,9 @@ type cli struct {
 	CheckIn  checkInCmd  `cmd:"" group:"A caller's steps:" help:"Admit an issued ticket."`
 	Get      getCmd      `cmd:"" group:"A caller's steps:" help:"Show a reservation."`
 	List     listCmd     `cmd:"" group:"A caller's steps:" help:"List an event's reservations, or a user's."`
+	Orders   ordersCmd   `cmd:"" group:"A caller's steps:" help:"List a user's reservations in all events."`
+
+	Availability availabilityCmd `cmd:"" group:"A caller's steps:" help:"Show what is left in some events."`
 
 	Submit  submitCmd  `cmd:"" group:"The queue and the feed:" help:"Put an order in the queue."`
 	Watch   watchCmd   `cmd:"" group:"The queue and the feed:" help:"Follow a reservation, and its place in the queue."`
@@ -83,6 +93,7 @@ func newParser(grammar *cli) *kong.Kong {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Vars{"default_address": "127.0.0.1:50051"},
 		kong.KindMapper(reflect.String, kong.MapperFunc(verbatim)),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(duration)),
 		kong.Bind(&grammar.remote),
 		kong.BindToProvider(grammar.connect),
 	)

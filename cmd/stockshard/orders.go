@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -32,22 +31,26 @@ func (f holdTTLFlag) holdTTL() *durationpb.Duration {
 // newOrderArgs are what reserve and submit share.
 type newOrderArgs struct {
 	orderArgs
-	User     string            `arg:"" help:"The buyer's id."`
-	Items    []item            `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2, or day@ann for one ticket with its holder."`
-	Metadata map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"Text to keep with the order. Repeat it for each pair."`
+	User       string            `arg:"" help:"The buyer's id."`
+	Items      []item            `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2, or day@ann for one ticket with its holder."`
+	AccessCode string            `placeholder:"CODE" help:"A code of one of the event's allocations."`
+	Metadata   map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"Text to keep with the order. Repeat it for each pair."`
 	holdTTLFlag
 }
 
 type reserveCmd struct {
 	newOrderArgs
 	Confirm  bool `env:"STOCKSHARD_RESERVE_CONFIRM" help:"Sell at once, with no hold."`
-	Override bool `env:"STOCKSHARD_RESERVE_OVERRIDE" help:"As an admin, pass over hours, a pause and limits."`
+	Override bool `env:"STOCKSHARD_RESERVE_OVERRIDE" help:"As an admin, ignore hours, a pause and limits."`
+
+	Allocation string `env:"STOCKSHARD_RESERVE_ALLOCATION" placeholder:"ID" help:"With --override, order under this allocation."`
 }
 
 func (c *reserveCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	response, err := api.Reserve(ctx, &stockshardv1.ReserveRequest{
 		EventId: c.Event, ReservationId: c.Reservation, UserId: c.User,
 		Items: basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(), Override: c.Override, Metadata: c.Metadata,
+		AccessCode: c.AccessCode, AllocationId: c.Allocation,
 	})
 	if err != nil {
 		return err
@@ -92,7 +95,7 @@ func (c *extendCmd) Run(ctx context.Context, api *client.Client, out output) err
 	if err != nil {
 		return err
 	}
-	return out.print(report.Reservation(response.GetReservation()), response)
+	return out.print(report.Extended(response), response)
 }
 
 type returnCmd struct {
@@ -130,25 +133,4 @@ func (c *getCmd) Run(ctx context.Context, api *client.Client, out output) error 
 		return err
 	}
 	return out.print(report.Found(response), response)
-}
-
-type listCmd struct {
-	eventArg
-	User      string `arg:"" optional:"" help:"The buyer's id. Without it, everyone's are listed."`
-	PageSize  number `placeholder:"N" help:"How many to list, up to 1000. Default: 100."`
-	PageToken string `placeholder:"TOKEN" help:"Go on from where an earlier list ended."`
-}
-
-func (c *listCmd) Run(ctx context.Context, api *client.Client, out output) error {
-	response, err := api.ListReservations(ctx, &stockshardv1.ListReservationsRequest{
-		EventId: c.Event, UserId: c.User, PageSize: int64(c.PageSize), PageToken: c.PageToken,
-	})
-	if err != nil {
-		return err
-	}
-	text := report.Reservations(response.GetReservations()...)
-	if token := response.GetNextPageToken(); token != "" {
-		text += fmt.Sprintf("There are more: add --page-token=%s\n", shellQuote(token))
-	}
-	return out.print(text, response)
 }

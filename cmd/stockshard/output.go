@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -44,6 +45,26 @@ type asJSON struct{ proto.Message }
 
 func (m asJSON) MarshalJSON() ([]byte, error) {
 	return protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true}.Marshal(m.Message)
+}
+
+func listAsJSON[M proto.Message](messages []M) []asJSON {
+	list := make([]asJSON, len(messages))
+	for i, message := range messages {
+		list[i] = asJSON{message}
+	}
+	return list
+}
+
+// progress returns a function that says how far a long job has come, at most once a second. Scripts that use --json
+// expect only a failure on standard error, so it says nothing to them.
+func (o output) progress(what string, total int) func(done int) {
+	last := time.Now()
+	return func(done int) {
+		if !o.json && time.Since(last) >= time.Second {
+			last = time.Now()
+			fmt.Fprintf(os.Stderr, "%d of %d %s (%d%%)\n", done, total, what, 100*done/total)
+		}
+	}
 }
 
 // writeJSONLines writes one reservation a line, and stops at the first error.

@@ -14,7 +14,7 @@ type amendCmd struct {
 	Amendment string `arg:"" help:"The amendment's id. Repeating it changes nothing more."`
 	Add       []item `env:"STOCKSHARD_AMEND_ADD" sep:"none" placeholder:"ITEM" help:"What to add, such as sun=2 or sun@HOLDER."`
 	Remove    []item `env:"STOCKSHARD_AMEND_REMOVE" sep:"none" placeholder:"ITEM" help:"What to remove, such as sat=2, sat@HOLDER or sat/SERIAL."`
-	Override  bool   `env:"STOCKSHARD_AMEND_OVERRIDE" help:"As an admin, pass over hours, a pause and limits."`
+	Override  bool   `env:"STOCKSHARD_AMEND_OVERRIDE" help:"As an admin, ignore hours, a pause and limits."`
 }
 
 // Validate is called by kong.
@@ -40,7 +40,7 @@ type transferCmd struct {
 	ToReservation string `arg:"" help:"The id of the new order. Repeating it moves nothing more."`
 	ToUser        string `arg:"" help:"The receiver's id."`
 	Items         []item `arg:"" name:"ticket[=qty]" help:"What to move, such as general=2, or day/SERIAL@HOLDER with the new holder."`
-	Override      bool   `env:"STOCKSHARD_TRANSFER_OVERRIDE" help:"As an admin, pass over the limits of the receiver and the new holders."`
+	Override      bool   `env:"STOCKSHARD_TRANSFER_OVERRIDE" help:"As an admin, ignore the limits of the receiver and the new holders."`
 }
 
 func (c *transferCmd) Run(ctx context.Context, api *client.Client, out output) error {

@@ -1,5 +1,5 @@
-// Package admin changes events: it applies, pauses, reshards, repairs and deletes them, and
-// performs their daily releases.
+// Package admin changes events: it applies, pauses, reshards, restocks, repairs and deletes them, keeps their codes, and
+// performs their releases.
 package admin
 
 import (
@@ -43,13 +43,13 @@ func (s *Service) Edit(
 	return d, err
 }
 
-// SetPaused stops or resumes new orders.
-func (s *Service) SetPaused(ctx context.Context, eventID string, paused bool, actor string) (*event.Draft, error) {
+// SetPaused stops or resumes new orders of a ticket, or of the whole event if ticket is empty.
+func (s *Service) SetPaused(ctx context.Context, eventID, ticket string, paused bool, actor string) (*event.Draft, error) {
 	action := event.ActionResume
 	if paused {
 		action = event.ActionPause
 	}
-	return s.Edit(ctx, eventID, actor, action, func(d *event.Draft) error { return d.SetPaused(paused) })
+	return s.Edit(ctx, eventID, actor, action, func(d *event.Draft) error { return d.SetPaused(ticket, paused) })
 }
 
 // SetShardCount re-splits the stock of a ticket or pool.
@@ -65,10 +65,10 @@ func (s *Service) BeginDelete(ctx context.Context, eventID, actor string) (*even
 // Purge removes the rows of an event that is being deleted, and returns how many reservations it
 // removed.
 func (s *Service) Purge(ctx context.Context, r *event.Record) (int64, error) {
-	return s.store.Purge(ctx, r, s.pace)
+	return s.store.PurgeEvent(ctx, r, s.pace)
 }
 
-// ReleaseDue performs the event's daily releases that are due. It locks nothing
+// ReleaseDue performs the event's releases that are due. It locks nothing
 // unless there is one.
 func (s *Service) ReleaseDue(ctx context.Context, eventID string) error {
 	e, err := s.store.Event(ctx, eventID)
@@ -80,8 +80,12 @@ func (s *Service) ReleaseDue(ctx context.Context, eventID string) error {
 	if err != nil || !e.ReleaseDue(now) {
 		return err
 	}
-	// A release leaves no line in the history, so it needs no actor or action.
-	_, err = s.Edit(ctx, eventID, "", "", func(d *event.Draft) error {
+	return s.release(ctx, eventID)
+}
+
+// release leaves no line in the history, so it needs no actor or action.
+func (s *Service) release(ctx context.Context, eventID string) error {
+	_, err := s.Edit(ctx, eventID, "", "", func(d *event.Draft) error {
 		d.ReleaseDue()
 		return nil
 	})

@@ -40,3 +40,16 @@ func (s *Service) Repair(ctx context.Context, eventID, actor string) (report aud
 		repairs = append(repairs, d.Changes...)
 	}
 }
+
+// Totals counts each ticket's orders, after any release that is due.
+func (s *Service) Totals(ctx context.Context, eventID string) ([]store.Totals, error) {
+	if err := s.ReleaseDue(ctx, eventID); err != nil {
+		return nil, err
+	}
+	return s.store.Totals(ctx, eventID)
+}
+
+// Settle sums an event's sales and returns.
+func (s *Service) Settle(ctx context.Context, eventID string, sum *audit.Settlement) ([]audit.SettlementLine, error) {
+	return s.store.Settle(ctx, eventID, sum, s.pace)
+}

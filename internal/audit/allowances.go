@@ -23,9 +23,9 @@ func (a *Auditor) Allowance(stored sale.Allowance) {
 	a.users.add(stored.AllowanceKey, stored.Used, 0)
 }
 
-// HolderAllowance notes a holder's stored allowance.
-func (a *Auditor) HolderAllowance(stored sale.Allowance) {
-	a.holders.add(stored.AllowanceKey, stored.Used, 0)
+// OtherAllowance notes the stored allowance of a holder or a code.
+func (a *Auditor) OtherAllowance(stored sale.Allowance) {
+	a.others.add(stored.AllowanceKey, stored.Used, 0)
 }
 
 func (a *Auditor) countAllowances(r *sale.Reservation) {
@@ -33,7 +33,7 @@ func (a *Auditor) countAllowances(r *sale.Reservation) {
 		if key.Subject.Kind == sale.UserSubject {
 			a.users.add(key, 0, n)
 		} else {
-			a.holders.add(key, 0, n)
+			a.others.add(key, 0, n)
 		}
 	}
 }
@@ -58,6 +58,8 @@ func (a *Auditor) checkAllowances(all allowances) {
 		sums, scope := all[key], "ticket "+key.Scope
 		if key.Scope == sale.QueueScope {
 			scope = "queued orders"
+		} else if key.Scope == sale.CodeScope {
+			scope = "orders"
 		} else if key.Period != 0 {
 			scope += " on " + key.Period.String()
 		}

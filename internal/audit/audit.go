@@ -20,6 +20,7 @@ type Balance struct {
 	ID                                      string
 	Released, Available, Held, Sold, Lapsed int64
 	Share                                   int64 // the part of Available on a hot ticket's share
+	SetAside                                int64 // the part of Available that is in holdbacks
 }
 
 // A Report is the result of an audit.
@@ -31,9 +32,10 @@ type Report struct {
 
 // Books are an event's counters, as stored.
 type Books struct {
-	Stock  map[string]StockSummary
-	Ledger []event.Entry // may be summed by resource and kind
-	Feed   FeedSummary
+	Stock    map[string]StockSummary
+	Ledger   []event.Entry // may be summed by resource and kind
+	Adjusted map[string]int64
+	Feed     FeedSummary
 	// These count the stored rows.
 	Returns, Amendments, CheckIns int64
 }
@@ -47,8 +49,8 @@ type StockSummary struct {
 }
 
 // An Auditor recounts an event. It is fed all reservations and users' allowances of one snapshot, grouped
-// by user, and then the serials and holders' allowances. It needs memory for one user at a time, and for
-// each issued ticket.
+// by user, and then the serials and the other allowances. It needs memory for one user at a time, and for
+// each issued ticket and used code.
 type Auditor struct {
 	event    *event.Event
 	report   Report
@@ -60,14 +62,15 @@ type Auditor struct {
 	// These are by ticket or pool.
 	held, sold, writtenOff map[string]int64
 	closed                 map[string]int64 // held or sold from a closed day
+	heldBack               map[string]int64 // by holdback: what has been taken from it, and has not gone back
 	transferred, received  map[string]int64
 
 	returns, amendments, checkIns int64
 	queue                         map[sale.QueueEntry]bool // the entries whose reservations have not been seen yet
 	serials                       map[sale.Serial]string   // the owners of those whose rows have not been seen yet
 
-	user           string
-	users, holders allowances
+	user          string
+	users, others allowances
 }
 
 // NewAuditor starts an audit.
@@ -78,12 +81,13 @@ func NewAuditor(e *event.Event) *Auditor {
 		held:        make(map[string]int64),
 		sold:        make(map[string]int64),
 		writtenOff:  make(map[string]int64),
+		heldBack:    make(map[string]int64),
 		closed:      make(map[string]int64),
 		transferred: make(map[string]int64),
 		received:    make(map[string]int64),
 		serials:     make(map[sale.Serial]string),
 		users:       make(allowances),
-		holders:     make(allowances),
+		others:      make(allowances),
 	}
 }
 
@@ -132,6 +136,11 @@ func (a *Auditor) countItem(r *sale.Reservation, ticket *event.Ticket, item sale
 	} else {
 		a.writtenOff[ticket.ID] += item.WrittenOff
 	}
+	for id, units := range ticket.Resources {
+		if from := a.event.StockFor(id, item.Origin); from != id {
+			a.heldBack[from] += (kept + item.WrittenOff) * units
+		}
+	}
 	for _, draw := range ticket.Draws {
 		taken[draw.Pool] += kept * draw.Units
 		a.writtenOff[draw.Pool] += item.WrittenOff * draw.Units
@@ -141,7 +150,7 @@ func (a *Auditor) countItem(r *sale.Reservation, ticket *event.Ticket, item sale
 // Finish compares the recount with the books.
 func (a *Auditor) Finish(books Books) Report {
 	a.checkAllowances(a.users)
-	a.checkAllowances(a.holders)
+	a.checkAllowances(a.others)
 	a.checkQueue()
 	a.checkSerials()
 	a.checkTransfers()

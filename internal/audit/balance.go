@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -20,16 +21,18 @@ func (a *Auditor) balanceAll(books Books) {
 	}
 	for _, t := range a.event.Tickets {
 		if t.HasStock() {
-			a.report.Tickets = append(a.report.Tickets, a.balance(t.ID, books.Stock[t.ID], ledger[t.ID]))
+			a.report.Tickets = append(a.report.Tickets, a.balance(t.ID, books, ledger[t.ID]))
 			continue
 		}
 		b := Balance{ID: t.ID, Held: a.held[t.ID], Sold: a.sold[t.ID], Lapsed: a.writtenOff[t.ID]}
-		b.Available, _ = t.Available(func(id string) int64 { return books.Stock[id].Remaining })
+		public, _ := t.Available(func(id string) int64 { return books.Stock[id].Remaining })
+		b.Available, _ = t.Available(func(id string) int64 { return books.Stock[id].Remaining + a.setAside(id, books) })
+		b.SetAside = b.Available - public
 		b.Released = b.Available + b.Held + b.Sold + b.Lapsed
 		a.report.Tickets = append(a.report.Tickets, b)
 	}
 	for _, p := range a.event.Pools {
-		a.report.Pools = append(a.report.Pools, a.balance(p.ID, books.Stock[p.ID], ledger[p.ID]))
+		a.report.Pools = append(a.report.Pools, a.balance(p.ID, books, ledger[p.ID]))
 	}
 
 	ids := slices.AppendSeq(slices.Collect(maps.Keys(ledger)), maps.Keys(books.Stock))
@@ -44,28 +47,49 @@ func (a *Auditor) balanceAll(books Books) {
 
 // balance checks a resource's stock and ledger, each against what the settings and
 // the reservations imply, so that a repair knows which of them is wrong.
-func (a *Auditor) balance(id string, stock StockSummary, ledger Balance) Balance {
-	from, capacity := a.event.StockOf(id)
-	name, progress := from.Kind()+" "+id, a.event.Releases[id]
+func (a *Auditor) balance(id string, books Books, ledger Balance) Balance {
+	name, closed, stock := a.event.Supply(id).Source.Kind()+" "+id, a.event.Releases[id].AllClosed(), books.Stock[id]
 	want := Balance{
-		ID: id, Released: capacity + progress.Released,
-		Held: a.held[id], Sold: a.sold[id], Lapsed: progress.Closed - a.closed[id] + a.writtenOff[id],
+		ID: id, Released: a.event.Released(id, books.Adjusted[id]),
+		Held: a.held[id], Sold: a.sold[id], Lapsed: closed - a.closed[id] + a.writtenOff[id],
 	}
 	want.Available = want.Released - want.Held - want.Sold - want.Lapsed
-	if over := -min(want.Available, progress.Closed-a.closed[id]); over > 0 {
+	if over := -min(want.Available, closed-a.closed[id]); over > 0 {
 		a.problem("%s: oversold by %d", name, over)
 	}
-	if left := max(0, want.Available); stock.Remaining != left {
-		a.problem("%s: stock rows hold %d, but %d released - %d held - %d sold - %d lapsed leaves %d",
-			name, stock.Remaining, want.Released, want.Held, want.Sold, want.Lapsed, want.Available)
-		a.report.Drift.Stock[id] = want.Available - stock.Remaining // A repair stops at zero.
+	sum := fmt.Sprintf("%d released - %d held - %d sold - %d lapsed", want.Released, want.Held, want.Sold, want.Lapsed)
+	for _, h := range a.event.HoldbacksOf(id) {
+		left, name := h.Quantity-a.heldBack[h.ID], fmt.Sprintf("%s, in allocation %s", name, h.Allocation.ID)
+		if left < 0 {
+			a.problem("%s: oversold by %d", name, -left)
+		}
+		a.checkStock(name, h.ID, books.Stock[h.ID], left, fmt.Sprintf("%d set aside - %d taken", h.Quantity, a.heldBack[h.ID]))
+		want.SetAside += max(0, left)
+		sum += fmt.Sprintf(" - %d for %s", max(0, left), h.Allocation.ID)
 	}
-	a.checkRows(name, id, stock)
+	a.checkStock(name, id, stock, want.Available-want.SetAside, sum)
 	a.checkLedger(name, ledger, want)
 	return Balance{
-		ID: id, Released: ledger.Released, Available: stock.Remaining,
+		ID: id, Released: ledger.Released, Available: stock.Remaining + a.setAside(id, books), SetAside: a.setAside(id, books),
 		Held: want.Held, Sold: want.Sold, Lapsed: ledger.Lapsed, Share: stock.Share,
 	}
+}
+
+// setAside returns what the rows of a ticket's or a pool's holdbacks hold.
+func (a *Auditor) setAside(id string, books Books) (units int64) {
+	for _, h := range a.event.HoldbacksOf(id) {
+		units += books.Stock[h.ID].Remaining
+	}
+	return units
+}
+
+// checkStock checks that a resource's rows hold what is left. sum shows people how that was worked out.
+func (a *Auditor) checkStock(name, id string, stock StockSummary, left int64, sum string) {
+	if stock.Remaining != max(0, left) {
+		a.problem("%s: stock rows hold %d, but %s leaves %d", name, stock.Remaining, sum, left)
+		a.report.Drift.Stock[id] = left - stock.Remaining // A repair stops at zero.
+	}
+	a.checkRows(name, id, stock)
 }
 
 func (a *Auditor) checkRows(name, id string, stock StockSummary) {

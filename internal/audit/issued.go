@@ -45,7 +45,8 @@ func (a *Auditor) checkSerials() {
 	drift := &a.report.Drift
 	for _, serial := range slices.Sorted(maps.Keys(a.serials)) {
 		a.problem("reservation %q: one of its serials is not listed, so no gate can find it", a.serials[serial])
-		if len(drift.StraySerials) < maxFixes { // Otherwise a stray row that this round leaves may be in the way.
+		// Missing serials wait until all stray rows fit in one round, because a stray row may have the same key.
+		if len(drift.StraySerials) < maxFixes {
 			addFix(&drift.MissingSerials, sale.SerialOwner{Serial: serial, Reservation: a.serials[serial]})
 		}
 	}

@@ -57,7 +57,7 @@ func (a *Auditor) countTransfers(r *sale.Reservation) {
 	if r.From != "" {
 		for _, item := range r.Asked {
 			a.received[item.Ticket] += item.Quantity
-			a.transferred[item.Ticket] += 0
+			a.transferred[item.Ticket] += 0 // This makes the key, so that a ticket which arrived but never left is checked.
 		}
 	}
 }

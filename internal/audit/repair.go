@@ -37,10 +37,11 @@ func (drift *Drift) Empty() bool {
 // Repair corrects a draft's stock and ledger, and adds notes about the other rows, which the store
 // corrects. The draft must be at the drift's revision.
 func (drift *Drift) Repair(d *event.Draft) {
+	resources := maps.Collect(d.Resources())
 	for _, id := range slices.Sorted(maps.Keys(drift.Stock)) {
 		before := d.Stock[id]
 		d.Stock[id] = max(0, before+drift.Stock[id])
-		if from, _ := d.StockOf(id); from == event.NoStock {
+		if resources[id] == 0 {
 			d.Note("stock of %s: removed its rows", id)
 		} else {
 			d.Note("stock of %s: rewrote its rows, %d -> %d", id, before, d.Stock[id])

@@ -158,8 +158,13 @@ func (c *Catalog) Publish(d *event.Draft) {
 		return
 	}
 	c.Put(event.NewEvent(d.Record))
+	c.Announce(d.ID)
+}
+
+// Announce tells the listeners of a change to an event's stock.
+func (c *Catalog) Announce(eventID string) {
 	for _, listener := range c.listeners {
-		listener(d.ID)
+		listener(eventID)
 	}
 }
 

@@ -75,7 +75,7 @@ func (x *erasure) fromEvent(ctx context.Context, eventID string) error {
 	if err := e.CheckLive(); err != nil {
 		return err
 	}
-	var redisErr error // This must not keep the id in MySQL.
+	var redisErr error // This is returned last, so that MySQL is still erased.
 	if x.FromRedis != nil && x.Subject.Kind == sale.UserSubject {
 		redisErr = x.FromRedis(ctx, e, x.Subject.ID)
 	}
@@ -86,8 +86,8 @@ func (x *erasure) fromEvent(ctx context.Context, eventID string) error {
 	return cmp.Or(x.fromAllowances(ctx, e, x.orders-before), redisErr)
 }
 
-// fromOrdersAndFeed erases the reservations, and then their earlier changes. An order that is placed in between has
-// its changes erased too. So that it doesn't disagree with them, the reservations are searched again afterwards.
+// fromOrdersAndFeed erases the reservations, and then their earlier changes. An order placed between the two
+// steps would lose the id in the feed but keep it in its row. So both steps repeat until no more orders are found.
 func (x *erasure) fromOrdersAndFeed(ctx context.Context, e *event.Event) error {
 	for round := range maxRounds {
 		before := x.orders

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,39 +10,74 @@ import (
 )
 
 // describe notes each difference between the live settings and next.
-func (d *Draft) describe(next *Settings) {
+func (d *Draft) describe(next *Event) {
 	if d.Revision == 0 {
 		d.noteAdded("create event "+d.ID, next.fields())
 	} else {
 		d.noteEdits("", d.fields(), next.fields())
 	}
 	for _, p := range next.Pools {
-		if old := d.pool(p.ID); old == nil {
+		if old := d.Pool(p.ID); old == nil {
 			d.noteAdded("add pool "+p.ID, p.fields())
 		} else {
 			d.noteEdits("pool "+p.ID+": ", old.fields(), p.fields())
 		}
 	}
 	for _, t := range next.Tickets {
-		if old := d.ticket(t.ID); old == nil {
+		if old := d.Ticket(t.ID); old == nil {
 			d.noteAdded("add ticket "+t.ID, t.fields())
 		} else {
 			d.noteEdits("ticket "+t.ID+": ", old.fields(), t.fields())
 		}
 	}
 	for _, t := range d.Tickets {
-		if next.ticket(t.ID) == nil {
+		if next.Ticket(t.ID) == nil {
 			d.Note("remove ticket %s", t.ID)
 		}
 	}
 	for _, p := range d.Pools {
-		if next.pool(p.ID) == nil {
+		if next.Pool(p.ID) == nil {
 			d.Note("remove pool %s", p.ID)
 		}
 	}
+	d.describeAllocations(next)
 	if len(d.Changes) == 0 && d.Etag() != next.Etag() {
 		d.Note("reorder tickets or pools")
 	}
+}
+
+func (d *Draft) describeAllocations(next *Event) {
+	for _, a := range next.Allocations {
+		if old := d.Allocation(a.ID); old == nil {
+			d.noteAdded("add allocation "+a.ID, a.fields())
+		} else {
+			d.noteEdits("allocation "+a.ID+": ", old.fields(), a.fields())
+		}
+	}
+	for _, a := range d.Allocations {
+		if next.Allocation(a.ID) == nil {
+			d.Note("remove allocation %s", a.ID)
+		}
+	}
+}
+
+func (a *Allocation) fields() []field {
+	return []field{
+		{"ticket_ids", cmp.Or(strings.Join(a.Tickets, " + "), "all")},
+		{"set_aside", showList(a.SetAside)},
+		{"start_time", showTime(a.Start)},
+		{"end_time", showTime(a.End)},
+	}
+}
+
+func (s SetAside) String() string { return fmt.Sprintf("%d of %s", s.Quantity, s.Resource) }
+
+func showList[T fmt.Stringer](list []T) string {
+	each := make([]string, len(list))
+	for i, element := range list {
+		each[i] = element.String()
+	}
+	return cmp.Or(strings.Join(each, " + "), none)
 }
 
 // A field is a setting as people read it.
@@ -84,18 +120,20 @@ func (s *Settings) fields() []field {
 }
 
 func (w Window) fields() []field {
-	show := func(t time.Time) string {
-		if t.IsZero() {
-			return none
-		}
-		return FormatTime(t)
+	return []field{{"sale_start_time", showTime(w.SaleStart)}, {"sale_end_time", showTime(w.SaleEnd)}}
+}
+
+func showTime(t time.Time) string {
+	if t.IsZero() {
+		return none
 	}
-	return []field{{"sale_start_time", show(w.SaleStart)}, {"sale_end_time", show(w.SaleEnd)}}
+	return FormatTime(t)
 }
 
 func (p *Pool) fields() []field {
 	return []field{
 		{"capacity", strconv.FormatInt(p.Capacity, 10)},
+		{"releases", showList(p.Waves)},
 		{"shard_count", showLimit(p.ShardCount)},
 		{"per_user_limit", showLimit(p.PerUserLimit)},
 		{"per_holder_limit", showLimit(p.PerHolderLimit)},
@@ -120,6 +158,7 @@ func (t *Ticket) fields() []field {
 	}
 	return append([]field{
 		{"capacity", capacity},
+		{"releases", showList(t.Waves)},
 		{"daily_release", daily},
 		{"draws", draws},
 		{"shard_count", showLimit(t.ShardCount)},
@@ -127,6 +166,7 @@ func (t *Ticket) fields() []field {
 		{"per_holder_limit", showLimit(t.PerHolderLimit)},
 		{"issued", strconv.FormatBool(t.Issued)},
 		{"max_per_order", showLimit(t.MaxPerOrder)},
+		{"paused", strconv.FormatBool(t.Paused)},
 		{"hot", strconv.FormatBool(t.Hot)},
 		{"hot_share_percent", showBound(t.SharePercent)},
 		{"exempt_from_event_limit", strconv.FormatBool(t.Exempt)},

@@ -5,8 +5,10 @@
 package event
 
 import (
+	"iter"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/reason"
@@ -19,6 +21,8 @@ type Record struct {
 	Settings
 	// Releases has an entry for each daily ticket that has had a release.
 	Releases map[string]Progress
+	// Through is the instant up to which waves have been released and allocations ended.
+	Through time.Time
 	// Revision rises with each change, even if the event is deleted and created again.
 	Revision int64
 	// Fence is the revision of the last change that purchases must obey. Stock
@@ -37,53 +41,90 @@ type Record struct {
 // ChangeTime returns when the event last changed, by the database's clock.
 func (r *Record) ChangeTime() time.Time { return time.UnixMicro(r.Revision) }
 
+// Resources yields every ticket, pool and holdback that has stock rows, with its shard count.
+func (r *Record) Resources() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for id, rows := range r.declared() {
+			if !yield(id, rows) {
+				return
+			}
+		}
+		for h := range r.Holdbacks {
+			if !yield(h.ID, int(shardCountFor(h.Quantity))) {
+				return
+			}
+		}
+	}
+}
+
 // An Event is a [Record] that is ready to sell from. It is shared between
 // goroutines, and never changed.
 type Event struct {
 	Record
-	tickets     map[string]*Ticket
-	pools       map[string]*Pool
-	identities  map[string]identity // by ticket
+	index
+	issueModes  map[string]issueMode // by ticket
 	shardCounts map[string]int
-	takers      map[string][]string  // by resource: the tickets that take from it
+	takers      map[string][]string // by resource: the tickets that take from it
+	holdbacks   map[pair]Holdback
+	holdbacksOf map[string][]Holdback // by ticket or pool
+	covered     map[pair]bool
 	openings    map[string]time.Time // by ticket: when its sale starts
 	nextDue     time.Time
+	paging      func() *paging
 }
 
 // NewEvent indexes a record.
 func NewEvent(r Record) *Event {
 	e := &Event{
 		Record:      r,
-		tickets:     make(map[string]*Ticket, len(r.Tickets)),
-		pools:       make(map[string]*Pool, len(r.Pools)),
-		identities:  r.identities(),
+		index:       newIndex(&r.Settings),
+		issueModes:  r.issueModes(),
 		shardCounts: maps.Collect(r.Resources()),
 		takers:      make(map[string][]string, len(r.Tickets)),
+		holdbacks:   make(map[pair]Holdback),
+		holdbacksOf: make(map[string][]Holdback),
+		covered:     make(map[pair]bool),
 		openings:    make(map[string]time.Time, len(r.Tickets)),
 	}
-	for i, p := range e.Pools {
-		e.pools[p.ID] = &e.Pools[i]
-	}
+	e.paging = sync.OnceValue(e.paginate)
 	for i := range e.Tickets {
 		t := &e.Tickets[i]
-		e.tickets[t.ID] = t
 		for id := range t.Resources {
 			e.takers[id] = append(e.takers[id], t.ID)
 		}
-		opening := latest(e.SaleStart, t.SaleStart)
+		e.openings[t.ID] = latest(latest(e.SaleStart, t.SaleStart), e.firstRelease(t))
 		if t.Daily != nil {
-			progress := e.Releases[t.ID]
-			if progress.Day == 0 {
-				opening = latest(opening, t.Daily.instant(t.Daily.FirstDay))
-			}
-			e.nextDue = earliest(e.nextDue, t.Daily.due(progress))
+			e.nextDue = earliest(e.nextDue, t.Daily.due(e.Releases[t.ID]))
 		}
-		e.openings[t.ID] = opening
+	}
+	for id := range e.declared() {
+		e.nextDue = earliest(e.nextDue, e.Supply(id).nextWave(e.Through))
+	}
+	for h := range e.Holdbacks {
+		e.holdbacks[pair{h.Allocation.ID, h.Resource}], e.takers[h.ID] = h, e.takers[h.Resource]
+		e.holdbacksOf[h.Resource] = append(e.holdbacksOf[h.Resource], h)
+		e.nextDue = earliest(e.nextDue, h.Allocation.End)
+	}
+	for _, a := range e.Allocations {
+		for _, ticket := range a.Tickets {
+			e.covered[pair{a.ID, ticket}] = true
+		}
 	}
 	return e
 }
 
-// ResourceIDs returns, in order, every ticket and pool that has stock rows.
+// firstRelease returns when a ticket gets its first daily release, or zero if it needs none or has had one.
+func (e *Event) firstRelease(t *Ticket) time.Time {
+	if t.Daily == nil || e.Releases[t.ID].Day != 0 {
+		return time.Time{}
+	}
+	return t.Daily.instant(t.Daily.FirstDay)
+}
+
+// CountResources returns how many tickets, pools and holdbacks have stock rows.
+func (e *Event) CountResources() int { return len(e.shardCounts) }
+
+// ResourceIDs returns, in order, every ticket, pool and holdback that has stock rows.
 func (e *Event) ResourceIDs() []string { return slices.Sorted(maps.Keys(e.shardCounts)) }
 
 // ShardCount returns the rows of a ticket or pool, or 0 if it has no stock.
@@ -92,18 +133,17 @@ func (e *Event) ShardCount(resource string) int { return e.shardCounts[resource]
 // TicketsOn returns the tickets that take from a resource.
 func (e *Event) TicketsOn(resource string) []string { return e.takers[resource] }
 
-// ReleaseDue reports whether a daily release or lapse must be performed before
+// ReleaseDue reports whether a release, a lapse or the end of an allocation must be performed before
 // anything is decided at now.
 func (e *Event) ReleaseDue(now time.Time) bool { return reached(e.nextDue, now) }
 
-// Ticket returns a ticket, or nil if the event has none with the id.
-func (e *Event) Ticket(id string) *Ticket { return e.tickets[id] }
-
-// Pool returns a pool, or nil if the event has none with the id.
-func (e *Event) Pool(id string) *Pool { return e.pools[id] }
-
-// Opening returns when a ticket's sale starts, or zero if it always has been open.
-func (e *Event) Opening(t *Ticket) time.Time { return e.openings[t.ID] }
+// Opening returns when a ticket's sale starts under an allocation, or under none. It is zero if it always has been open.
+func (e *Event) Opening(t *Ticket, allocation string) time.Time {
+	if a := e.Allocation(allocation); a != nil && !a.Start.IsZero() {
+		return latest(a.Start, e.firstRelease(t))
+	}
+	return e.openings[t.ID]
+}
 
 // Closing returns when a ticket's sale ends, or zero if it never does.
 func (s *Settings) Closing(t *Ticket) time.Time { return earliest(s.SaleEnd, t.SaleEnd) }

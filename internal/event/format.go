@@ -17,15 +17,21 @@ type Format uint8
 const (
 	// Format1 is that of the first release.
 	Format1 Format = iota + 1
-	// Format2 adds issued tickets, limits on holders and pools, amendments, transfers, write-offs, overrides and metadata.
+	// Format2 adds all else, such as issued tickets, amendments, allocations, waves, adjustments and large catalogues.
 	Format2
 
 	NewestFormat = Format2
 )
 
+// These are the bounds of an event in [Format1].
+const format1Resources, format1StockRows = 1000, 8192
+
 // format returns the oldest format that can hold the settings.
-func (s *Settings) format() Format {
-	if len(s.identities()) > 0 || slices.ContainsFunc(s.Pools, Pool.Limited) {
+func (r *Record) format() Format {
+	if len(r.issueModes()) > 0 || len(r.Allocations) > 0 ||
+		slices.ContainsFunc(r.Tickets, func(t Ticket) bool { return t.Paused || len(t.Waves) > 0 }) ||
+		slices.ContainsFunc(r.Pools, func(p Pool) bool { return p.Limited() || len(p.Waves) > 0 }) ||
+		len(r.Tickets)+len(r.Pools) > format1Resources || r.rows() > format1StockRows {
 		return Format2
 	}
 	return Format1

@@ -8,10 +8,11 @@ const (
 	CapacityEntry EntryKind = "CAPACITY"
 	ReleaseEntry  EntryKind = "RELEASE"
 	LapseEntry    EntryKind = "LAPSE"
+	AdjustEntry   EntryKind = "ADJUST"
 )
 
-// An Entry is a line of the ledger. A resource's released units are the sum of its
-// capacity and release entries.
+// An Entry is a line of the ledger. A resource's released units are the sum of all its
+// entries but the lapses.
 type Entry struct {
 	Resource string
 	Kind     EntryKind

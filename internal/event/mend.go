@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/stockshard/stockshard/internal/reason"
 )
@@ -20,10 +21,12 @@ type Damage struct {
 
 // Books are what the other tables know of an event, from which a damaged one is mended.
 type Books struct {
-	// Ledger is summed by resource, kind and period.
-	Ledger []Entry
+	// Ledger has each resource's entries, summed by kind and period.
+	Ledger map[string][]Entry
 	// Taken counts what is held and sold.
 	Taken, WrittenOff TicketCounts
+	// HeldBack counts, by allocation, the tickets that were taken from holdbacks and have not gone back.
+	HeldBack map[string]TicketCounts
 }
 
 // TicketCounts counts tickets by id and daily release. Day 0 has a ticket's total.
@@ -55,7 +58,13 @@ func (d *Draft) Mend(want *Declaration, books Books) error {
 	d.Damage, d.Fenced = nil, true
 	if damage.Settings {
 		d.Paused = true // The sale may have been paused, so only the organiser may let it go on.
-		d.Settings = d.resolve(want)
+		d.adopt(d.resolve(want))
+		d.Through = d.Now
+		for _, a := range d.Allocations {
+			for i := range a.SetAside {
+				a.SetAside[i].Since = 1 // Every order that took from a holdback of this allocation counts against it.
+			}
+		}
 		d.Format = max(d.Format, d.Unlocked) // The format was stored with the settings, and its orders may need the newest.
 		if err := d.checkSalesKept(books); err != nil {
 			return err
@@ -73,14 +82,14 @@ func (d *Draft) Mend(want *Declaration, books Books) error {
 		}
 		d.Note("mend event %s: rebuilt its damaged releases from the ledger", d.ID)
 	}
-	maps.DeleteFunc(d.Releases, func(id string, _ Progress) bool { return cmp.Or(d.ticket(id), &Ticket{}).Daily == nil })
+	maps.DeleteFunc(d.Releases, func(id string, _ Progress) bool { return cmp.Or(d.Ticket(id), &Ticket{}).Daily == nil })
 	return d.restockFromBooks(books)
 }
 
 // checkSalesKept is [Draft.checkSales] for when the old settings are lost.
 func (d *Draft) checkSalesKept(books Books) error {
 	for _, id := range slices.Sorted(maps.Keys(books.Taken)) {
-		t, use := d.ticket(id), Use{books.Taken[id][0], books.WrittenOff[id][0]}
+		t, use := d.Ticket(id), UnitsTaken{books.Taken[id][0], books.WrittenOff[id][0]}
 		wasDaily := books.Taken.before(id, math.MaxInt32)+books.WrittenOff.before(id, math.MaxInt32) > 0
 		switch {
 		case use.total() == 0:
@@ -92,8 +101,9 @@ func (d *Draft) checkSalesKept(books Books) error {
 				With("ticket_id", id)
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(d.Stock)) {
-		if gone, drawn := books.onSale(id)-d.Stock[id], d.drawn(id, books.Taken); d.ticket(id) == nil && gone > drawn {
+	e, free := NewEvent(d.Record), d.freeStock()
+	for _, id := range slices.Sorted(maps.Keys(free)) {
+		if gone, drawn := books.onSale(id)-free[id], e.drawn(id, books.Taken); d.Ticket(id) == nil && gone > drawn {
 			return reason.Errorf(reason.TicketHasSales,
 				"%q has %d units held and sold, but the declared tickets account for %d; declare it, and the draws on it, as they were",
 				id, gone, drawn)
@@ -102,12 +112,27 @@ func (d *Draft) checkSalesKept(books Books) error {
 	return nil
 }
 
+// freeStock returns what is left of each ticket and pool, with its holdbacks. If a holdback is no longer declared,
+// its id may still say where it was cut from.
+func (d *Draft) freeStock() map[string]int64 {
+	cutFrom := make(map[string]string)
+	for h := range d.Holdbacks {
+		cutFrom[h.ID] = h.Resource
+	}
+	free := make(map[string]int64, len(d.Stock))
+	for id, left := range d.Stock {
+		_, resource, _ := strings.Cut(id, "/")
+		free[cmp.Or(cutFrom[id], resource, id)] += left
+	}
+	return free
+}
+
 // drawn returns how many units of a resource the counted tickets take.
-func (d *Draft) drawn(resource string, tickets TicketCounts) (sum int64) {
-	for _, t := range d.Tickets {
-		for id, units := range t.Resources {
+func (e *Event) drawn(resource string, tickets TicketCounts) (sum int64) {
+	for _, ticket := range e.TicketsOn(resource) {
+		for id, units := range e.Ticket(ticket).Resources {
 			if id == resource {
-				sum += units * tickets[t.ID][0]
+				sum += units * tickets[ticket][0]
 			}
 		}
 	}
@@ -117,35 +142,40 @@ func (d *Draft) drawn(resource string, tickets TicketCounts) (sum int64) {
 // restockFromBooks makes the stock and the ledger agree with the mended settings and releases. Where
 // the stock rows and the allowances differ on what is taken, it believes the higher count.
 func (d *Draft) restockFromBooks(books Books) error {
-	ids := slices.Collect(maps.Keys(d.Stock))
-	for id := range d.Resources() {
-		ids = append(ids, id)
+	e := NewEvent(d.Record)
+	d.Stock = d.freeStock()
+	for id := range d.declared() {
+		d.Stock[id] += 0
 	}
-	slices.Sort(ids)
-	for _, id := range slices.Compact(ids) {
-		from, capacity := d.StockOf(id)
-		p := d.Releases[id]
+	for _, id := range slices.Sorted(maps.Keys(d.Stock)) {
+		from, p, left := d.Supply(id).Source, d.Releases[id], d.Stock[id]
+		if from == NoStock {
+			d.forget(id)
+		}
 		// What was written off from a closed day is already among that day's lapsed units.
-		writtenOff := d.drawn(id, books.WrittenOff) - books.WrittenOff.before(id, p.OpenFrom)
-		released, lapsed := capacity+p.Released, p.Closed-books.Taken.before(id, p.OpenFrom)+writtenOff
-		taken := max(d.drawn(id, books.Taken), books.onSale(id)-d.Stock[id])
+		writtenOff := e.drawn(id, books.WrittenOff) - books.WrittenOff.before(id, p.OpenFrom)
+		released, lapsed := e.Released(id, d.Adjusted[id]), p.AllClosed()-books.Taken.before(id, p.OpenFrom)+writtenOff
+		taken := max(e.drawn(id, books.Taken), books.onSale(id)-left)
 		switch {
 		case from == NoStock:
-			delete(d.Stock, id)
-		case from != DailyTicket && capacity < taken+writtenOff:
-			return belowTaken(from, id, taken+writtenOff, capacity)
+		case from != DailyTicket && released < taken+writtenOff:
+			return belowTaken(from, id, taken+writtenOff, released)
 		default:
 			d.Stock[id] = max(0, released-lapsed-taken)
 		}
 		d.AppendLedger(Entry{Resource: id, Kind: CapacityEntry, Units: released - books.released(id)})
 		d.AppendLedger(Entry{Resource: id, Kind: LapseEntry, Units: lapsed - books.sum(id, LapseEntry)})
 	}
-	return nil
+	heldBack := make(map[string]int64)
+	for h := range d.Holdbacks {
+		heldBack[h.ID] = e.drawn(h.Resource, books.HeldBack[h.Allocation.ID])
+	}
+	return d.holdBack(e, heldBack)
 }
 
 func (b Books) sum(resource string, kind EntryKind) (units int64) {
-	for _, e := range b.Ledger {
-		if e.Resource == resource && e.Kind == kind {
+	for _, e := range b.Ledger[resource] {
+		if e.Kind == kind {
 			units += e.Units
 		}
 	}
@@ -153,7 +183,7 @@ func (b Books) sum(resource string, kind EntryKind) (units int64) {
 }
 
 func (b Books) released(resource string) int64 {
-	return b.sum(resource, CapacityEntry) + b.sum(resource, ReleaseEntry)
+	return b.sum(resource, CapacityEntry) + b.sum(resource, ReleaseEntry) + b.sum(resource, AdjustEntry)
 }
 
 // onSale returns the units of a resource that are available, held or sold.
@@ -167,14 +197,14 @@ func (b Books) progress(ticket string, daily *DailyRelease) (p Progress) {
 		return p
 	}
 	released, lastClosed := make(map[Day]int64), Day(0)
-	for _, e := range b.Ledger {
-		switch {
-		case e.Resource != ticket:
-		case e.Kind == ReleaseEntry:
+	for _, e := range b.Ledger[ticket] {
+		switch e.Kind {
+		case ReleaseEntry:
 			released[e.Period] += e.Units
 			p.Day = max(p.Day, e.Period)
-		case e.Kind == LapseEntry:
+		case LapseEntry:
 			lastClosed = max(lastClosed, e.Period)
+		default:
 		}
 	}
 	// A day that sold out closed without a line in the ledger.
@@ -186,12 +216,17 @@ func (b Books) progress(ticket string, daily *DailyRelease) (p Progress) {
 		}
 	}
 	// Capacity entries have cancelled the releases of any earlier ticket with this id.
-	p.Released = min(b.sum(ticket, ReleaseEntry), b.released(ticket))
+	p.Released = min(b.sum(ticket, ReleaseEntry), b.released(ticket)-b.sum(ticket, AdjustEntry))
 	if lastClosed != 0 {
 		p.OpenFrom, p.Closed = lastClosed.add(1), p.Released
 		for day, units := range released {
 			if day > lastClosed {
 				p.Closed = max(0, p.Closed-units)
+			}
+		}
+		for _, e := range b.Ledger[ticket] {
+			if e.Kind == AdjustEntry && e.Period <= lastClosed {
+				p.ClosedAdjusted += e.Units
 			}
 		}
 	}

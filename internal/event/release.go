@@ -55,6 +55,9 @@ type Zone struct{ *time.Location }
 // some hosts' zone files. A replica without them could not read the event.
 var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
 
+// DayOf returns the date in the zone at an instant.
+func (z Zone) DayOf(t time.Time) Day { return dayOf(t.In(z.Location)) }
+
 // MarshalText implements [encoding.TextMarshaler].
 func (z Zone) MarshalText() ([]byte, error) { return []byte(z.String()), nil }
 
@@ -85,9 +88,14 @@ type Progress struct {
 	Released int64 `json:"released"`            // by all releases
 	OpenFrom Day   `json:"open_from,omitempty"` // units of earlier days lapse when they come back
 	Closed   int64 `json:"closed,omitempty"`    // released before OpenFrom
+	// ClosedAdjusted is the sum of the adjustments before OpenFrom.
+	ClosedAdjusted int64 `json:"closed_adjusted,omitempty"`
 	// NotBefore skips days that were already in the past when an edit added them.
 	NotBefore Day `json:"not_before,omitempty"`
 }
+
+// AllClosed returns the units that belonged to the days which have closed.
+func (p Progress) AllClosed() int64 { return p.Closed + p.ClosedAdjusted }
 
 // CheckStored refuses progress that no release can have led to.
 func (p Progress) CheckStored() error {
@@ -145,7 +153,7 @@ func (r *DailyRelease) instant(day Day) time.Time {
 // passed.
 func (d *Draft) skipPastDays(t *Ticket) {
 	p, begun := d.Releases[t.ID]
-	old := cmp.Or(d.ticket(t.ID), &Ticket{}).Daily
+	old := cmp.Or(d.Ticket(t.ID), &Ticket{}).Daily
 	if !begun || old == nil || t.Daily == nil || t.Daily.String() == old.String() {
 		return
 	}
@@ -163,7 +171,7 @@ func (d *Draft) skipPastDays(t *Ticket) {
 	d.Releases[t.ID] = p
 }
 
-// ReleaseDue performs every daily release and lapse whose time has come.
+// ReleaseDue performs every release, lapse and end of an allocation whose time has come.
 func (d *Draft) ReleaseDue() {
 	if d.Deleting {
 		return
@@ -174,13 +182,16 @@ func (d *Draft) ReleaseDue() {
 			d.advance(t)
 		}
 	}
+	if released, ended := d.releaseWaves(), d.endAllocations(); released || ended {
+		d.Through, d.Fenced = d.Now, true
+	}
 }
 
 func (d *Draft) advance(t *Ticket) {
 	p := d.Releases[t.ID]
 	if !t.Daily.CarryOver && p.Day != 0 {
 		d.post(Entry{Resource: t.ID, Kind: LapseEntry, Period: p.Day, Units: d.Stock[t.ID]})
-		p.OpenFrom, p.Closed = p.Day.add(1), p.Released
+		p.OpenFrom, p.Closed, p.ClosedAdjusted = p.Day.add(1), p.Released, d.Adjusted[t.ID]
 	}
 	if day, ok := t.Daily.nextDay(p); ok {
 		d.post(Entry{Resource: t.ID, Kind: ReleaseEntry, Period: day, Units: t.Daily.Quantity})

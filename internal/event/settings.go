@@ -14,8 +14,9 @@ import (
 // Settings are what an organiser declares about an event. Their JSON is a stored
 // format.
 type Settings struct {
-	Tickets []Ticket `json:"tickets"`
-	Pools   []Pool   `json:"pools,omitempty"`
+	Tickets     []Ticket     `json:"tickets"`
+	Pools       []Pool       `json:"pools,omitempty"`
+	Allocations []Allocation `json:"allocations,omitempty"`
 	Window
 	PerUserLimit int64         `json:"per_user_limit,omitempty"`
 	HoldTTL      time.Duration `json:"hold_ttl_ns"`
@@ -44,8 +45,10 @@ type Ticket struct {
 	SharePercent int64         `json:"hot_share_percent,omitempty"`
 	Exempt       bool          `json:"exempt_from_event_limit,omitempty"`
 	// Issued is the flag as it was declared. [Event.Issues] also takes holder limits into account.
-	Issued         bool  `json:"issued,omitempty"`
-	PerHolderLimit int64 `json:"per_holder_limit,omitempty"`
+	Issued         bool   `json:"issued,omitempty"`
+	PerHolderLimit int64  `json:"per_holder_limit,omitempty"`
+	Waves          []Wave `json:"releases,omitempty"`
+	Paused         bool   `json:"paused,omitempty"`
 	Window
 }
 
@@ -57,6 +60,8 @@ type Pool struct {
 	// The limits count tickets, whatever units each draws.
 	PerUserLimit   int64 `json:"per_user_limit,omitempty"`
 	PerHolderLimit int64 `json:"per_holder_limit,omitempty"`
+
+	Waves []Wave `json:"releases,omitempty"`
 }
 
 // Limited reports whether the pool has a limit per user or per holder.
@@ -88,8 +93,8 @@ func (t *Ticket) Resources(yield func(id string, units int64) bool) {
 	}
 }
 
-// Resources yields every ticket and pool that has stock rows, with its shard count.
-func (s *Settings) Resources() iter.Seq2[string, int] {
+// declared yields every ticket and pool that has stock rows, with its shard count.
+func (s *Settings) declared() iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
 		for i := range s.Tickets {
 			if t := &s.Tickets[i]; t.HasStock() && !yield(t.ID, int(t.ShardCount)) {
@@ -104,7 +109,7 @@ func (s *Settings) Resources() iter.Seq2[string, int] {
 	}
 }
 
-// Etag identifies the settings. Sales and daily releases don't change it.
+// Etag identifies the settings. Sales, releases and adjustments don't change it.
 func (s *Settings) Etag() string {
 	text, err := json.Marshal(s)
 	if err != nil {
@@ -133,20 +138,6 @@ func (q QueueSettings) QueueBound() int64 { return cmp.Or(q.MaxQueued, defaultMa
 // UserQueueBound returns how many orders one user may have queued.
 func (q QueueSettings) UserQueueBound() int64 {
 	return cmp.Or(q.MaxQueuedPerUser, defaultMaxQueuedPerUser)
-}
-
-func (s *Settings) ticket(id string) *Ticket {
-	if i := slices.IndexFunc(s.Tickets, func(t Ticket) bool { return t.ID == id }); i >= 0 {
-		return &s.Tickets[i]
-	}
-	return nil
-}
-
-func (s *Settings) pool(id string) *Pool {
-	if i := slices.IndexFunc(s.Pools, func(p Pool) bool { return p.ID == id }); i >= 0 {
-		return &s.Pools[i]
-	}
-	return nil
 }
 
 // Available returns how many of the ticket its own stock and its pools allow, and which of those

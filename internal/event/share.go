@@ -73,11 +73,13 @@ func (d *Draft) UnmarkHot(why string) error {
 // SettleShares updates the shares after an edit, given the settings and the stock from before it. A
 // share is worked out again if its ticket's stock or percentage has changed.
 func (d *Draft) SettleShares(before *Settings, stock map[string]int64) {
-	maps.DeleteFunc(d.Shares, func(id string, _ int64) bool { return !cmp.Or(d.ticket(id), &Ticket{}).Hot })
-	for id := range d.Shares {
-		t := d.ticket(id)
-		if d.Stock[id] != stock[id] || t.SharePercent != cmp.Or(before.ticket(id), &Ticket{}).SharePercent {
-			d.Shares[id] = t.shareOf(d.Stock[id])
+	maps.DeleteFunc(d.Shares, func(id string, _ int64) bool { return !cmp.Or(d.Ticket(id), &Ticket{}).Hot })
+	for _, old := range before.Tickets {
+		if _, open := d.Shares[old.ID]; !open {
+			continue
+		}
+		if t := d.Ticket(old.ID); d.Stock[t.ID] != stock[t.ID] || t.SharePercent != old.SharePercent {
+			d.Shares[t.ID] = t.shareOf(d.Stock[t.ID])
 		}
 	}
 	d.WasHot = d.WasHot || d.HasHot()

@@ -9,14 +9,11 @@ import (
 )
 
 const (
-	maxResources  = 1000
-	maxStockRows  = 8192
-	maxShardCount = 1024
-	maxCapacity   = 2_000_000_000
-	maxDrawUnits  = 10_000
-	maxDays       = 3660
+	maxResources = 20_000
+	maxCapacity  = 2_000_000_000
+	maxDrawUnits = 10_000
+	maxDays      = 3660
 
-	defaultShardCount = 16 // See "Shard counts" in docs/performance.md.
 	defaultHoldTTL    = 10 * time.Minute
 	defaultMaxHoldTTL = time.Hour
 
@@ -30,9 +27,11 @@ type Declaration struct {
 	ID string
 	Settings
 	Etag string
-	// KeepPaused and KeepHot, by ticket, say which flags were omitted.
-	KeepPaused bool
-	KeepHot    map[string]bool
+	// These say which flags were omitted. The maps are by ticket.
+	KeepPaused                bool
+	KeepHot, KeepTicketPaused map[string]bool
+	// FailOnWarning refuses an edit that has warnings.
+	FailOnWarning bool
 }
 
 // Validate checks all that doesn't depend on the live event. Errors name fields
@@ -70,14 +69,37 @@ func (d *Declaration) Validate() error {
 		}
 		pools[p.ID] = true
 	}
-	identities := d.identities()
+	issueModes := d.issueModes()
 	for i, t := range d.Tickets {
 		path := fmt.Sprintf("event.tickets[%d]", i)
 		if err := cmp.Or(ids.add(path+".ticket_id", t.ID), t.validate(path), t.validateDraws(path, pools)); err != nil {
 			return err
 		}
-		if identities[t.ID] != anonymous && len(t.Draws) > maxIssuedDraws {
+		if issueModes[t.ID] != anonymous && len(t.Draws) > maxIssuedDraws {
 			return reason.Invalid(path+".draws", "has %d pools; the most for an issued ticket is %d", len(t.Draws), maxIssuedDraws)
+		}
+	}
+	return d.validateSupply()
+}
+
+// validateSupply checks the waves and the allocations, which refer to valid tickets and pools.
+func (d *Declaration) validateSupply() error {
+	x := newIndex(&d.Settings)
+	for path, id := range d.paths() {
+		if supply := x.Supply(id); len(supply.Waves) > 0 {
+			if err := supply.validateWaves(path()); err != nil {
+				return err
+			}
+		}
+	}
+	if n := len(d.Allocations); n > maxAllocations {
+		return reason.Invalid("event.allocations", "has %d; the most is %d", n, maxAllocations)
+	}
+	ids := make(names)
+	for i, a := range d.Allocations {
+		path := fmt.Sprintf("event.allocations[%d]", i)
+		if err := cmp.Or(ids.add(path+".allocation_id", a.ID), a.validate(path, x)); err != nil {
+			return err
 		}
 	}
 	return nil

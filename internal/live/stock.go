@@ -129,7 +129,7 @@ func (v *View) updateSettings(ctx context.Context, heads []store.EventHead) erro
 
 // stateOf sums up an event by the state of the ticket that is nearest to being on sale.
 func stateOf(e *event.Event, stock map[string]int64, now time.Time) event.Status {
-	tickets := e.Availability(stock, now)
+	tickets := e.Availability(event.Counts{Left: stock}, now)
 	for _, state := range []event.Status{event.OnSale, event.Paused, event.NotStarted, event.NoneLeft} {
 		if slices.ContainsFunc(tickets, func(a event.Availability) bool { return a.State == state }) {
 			return state

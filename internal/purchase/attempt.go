@@ -65,6 +65,7 @@ func (a *attempt) plan(ctx context.Context, p *part) (err error) {
 		return err
 	}
 	p.Query = sale.QueryFor(p.Event, p.commands)
+	p.Query.AddFront(p.front)
 	return a.avoidLockedRows(ctx, p)
 }
 

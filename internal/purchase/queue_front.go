@@ -2,6 +2,7 @@ package purchase
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/stockshard/stockshard/internal/sale"
@@ -61,5 +62,10 @@ func (a *attempt) readFront(ctx context.Context, p *part) (*sale.QueueFront, err
 	if len(snapshot.Subqueues) == 0 {
 		return &sale.QueueFront{}, nil
 	}
-	return a.store.ReadQueueFront(ctx, p.Event.ID, sale.PlanFront(p.Event, snapshot))
+	front, err := a.store.ReadQueueFront(ctx, p.Event.ID, sale.PlanFront(p.Event, snapshot))
+	if err != nil {
+		return nil, err
+	}
+	front.Resources = slices.Collect(maps.Keys(snapshot.Stock))
+	return front, nil
 }

@@ -44,7 +44,7 @@ func (a *attempt) assume() bool {
 		return false
 	}
 	for _, p := range a.parts {
-		if p.batch.Attempt() > 1 || p.locked != nil || !sale.GuardsSuffice(p.Event, p.commands, now.Add(store.ClockSlack)) {
+		if p.batch.Attempt() > 1 || p.locked != nil || !sale.GuardsSuffice(p.Event, p.commands, now.Add(sale.ClockSlack)) {
 			return false
 		}
 		rows := a.forecast(p.Event.ID).pickRows(p.Query.Resources)

@@ -41,22 +41,36 @@ func (q *Reservations) Get(ctx context.Context, eventID, id string) (*sale.Reser
 	return q.store.Reservation(ctx, eventID, id)
 }
 
-// List lists a user's reservations, or the event's if user is empty, after the given id.
-func (q *Reservations) List(ctx context.Context, eventID, user, after string, limit int) ([]*sale.Reservation, error) {
+// List lists an event's reservations after the given id.
+func (q *Reservations) List(ctx context.Context, eventID string, f store.Filter, after string, limit int) ([]*sale.Reservation, error) {
 	done, err := q.beginLookup(ctx, eventID)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	return q.store.Reservations(ctx, eventID, user, after, limit)
+	return q.store.Reservations(ctx, eventID, f, after, limit)
 }
 
-// beginLookup checks that the event exists, and waits for a connection, which done gives back. It
-// refuses a look-up that an overload has kept waiting too long.
+// ListAll lists a user's reservations in all events, after the given one.
+func (q *Reservations) ListAll(ctx context.Context, f store.Filter, afterEvent, after string, limit int) ([]store.EventOrder, error) {
+	done, err := q.awaitReader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return q.store.UserReservations(ctx, f, afterEvent, after, limit)
+}
+
+// beginLookup checks that the event exists, and waits for a connection, which done gives back.
 func (q *Reservations) beginLookup(ctx context.Context, eventID string) (done func(), err error) {
 	if _, err := q.catalog.Get(ctx, eventID); err != nil {
 		return nil, err
 	}
+	return q.awaitReader(ctx)
+}
+
+// awaitReader refuses a look-up that an overload has kept waiting too long.
+func (q *Reservations) awaitReader(ctx context.Context) (done func(), err error) {
 	waited, done, err := q.store.AwaitReader(ctx)
 	if err != nil {
 		return nil, err

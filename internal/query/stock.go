@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,35 +11,31 @@ import (
 	"github.com/stockshard/stockshard/internal/store"
 )
 
-// Stock is what was left of each of an event's resources at one instant.
+// Stock is what was left of each resource of a page of an event, at one instant.
 type Stock struct {
-	Event    *event.Event // as it was then, which may be newer than the one that was asked about
-	Left     map[string]int64
+	event.Counts
 	ReadTime time.Time // by the database's clock
 	LoadedAt time.Time // by this replica's clock
 }
 
-// A StockReader reads an event's stock.
-type StockReader func(context.Context, *event.Event) (Stock, error)
+// A StockReader reads the stock of a page of an event.
+type StockReader func(context.Context, event.Page) (Stock, error)
 
-// StockFromDatabase returns a reader that asks the database. If the event turns out to have
-// changed, it reads again under the new settings.
+var errChanged = reason.Errorf(reason.Overloaded, "the event's settings keep changing; try again")
+
+// StockFromDatabase returns a reader that asks the database. If the event turns out to have changed, the reader
+// reloads it and fails.
 func StockFromDatabase(s *store.Store, c *catalog.Catalog) StockReader {
-	const attempts = 10
-	return func(ctx context.Context, e *event.Event) (Stock, error) {
-		for range attempts {
-			started := time.Now()
-			snapshot, err := s.ReadStock(ctx, e)
-			if err != nil {
-				return Stock{}, err
-			}
-			if snapshot.Fence == e.Fence {
-				return Stock{Event: e, Left: snapshot.Totals(), ReadTime: snapshot.Now, LoadedAt: started}, nil
-			}
-			if e, err = c.Reload(ctx, e.ID); err != nil {
-				return Stock{}, err
-			}
+	return func(ctx context.Context, page event.Page) (Stock, error) {
+		started := time.Now()
+		snapshot, err := s.ReadStock(ctx, page.Event)
+		if err != nil {
+			return Stock{}, err
 		}
-		return Stock{}, reason.Errorf(reason.Overloaded, "the event's settings keep changing; try again")
+		if snapshot.Fence != page.Fence {
+			_, err := c.Reload(ctx, page.ID)
+			return Stock{}, cmp.Or[error](err, errChanged)
+		}
+		return Stock{event.Counts{Left: snapshot.Totals(), Adjusted: snapshot.Adjusted}, snapshot.Now, started}, nil
 	}
 }

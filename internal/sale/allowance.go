@@ -9,7 +9,7 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// A Subject is someone whose tickets are counted, so that limits can apply.
+// A Subject is someone whose tickets are counted, or a code whose orders are, so that limits can apply.
 type Subject struct {
 	Kind SubjectKind
 	ID   string
@@ -22,9 +22,10 @@ type SubjectKind uint8
 const (
 	UserSubject   SubjectKind = iota // the account that an order belongs to
 	HolderSubject                    // the person that an issued ticket names
+	CodeSubject                      // an access code
 )
 
-func (k SubjectKind) String() string { return [...]string{"user", "holder"}[k] }
+func (k SubjectKind) String() string { return [...]string{"user", "holder", "code"}[k] }
 
 // User returns the subject that a user is.
 func User(id string) Subject { return Subject{UserSubject, id} }
@@ -49,7 +50,7 @@ func (r *Reservation) Subjects() []Subject {
 // An AllowanceKey names one count of a subject's tickets.
 type AllowanceKey struct {
 	Subject Subject
-	Scope   string    // a ticket, GuardScope or QueueScope
+	Scope   string    // a ticket, GuardScope, QueueScope or CodeScope
 	Period  event.Day // a daily release, or 0 for the whole event
 }
 
@@ -58,7 +59,7 @@ const (
 	// those of the event and of pools.
 	//
 	// Such a limit is judged on the sum of the subject's ticket allowances, so that it can be set, and tickets
-	// exempted, during a sale. This row exists only to catch concurrent orders. Its count never falls, and each
+	// exempted, during a sale. This row exists only to catch concurrent orders. No order lowers its count, and each
 	// batch sets its cap to the new count plus the least room that the subject has left under any of those limits.
 	GuardScope = "~event"
 	// QueueScope is the scope of the allowance that counts a user's queued orders.
@@ -78,7 +79,7 @@ func (k AllowanceKey) Compare(other AllowanceKey) int {
 	return cmp.Or(strings.Compare(k.Scope, other.Scope), cmp.Compare(k.Period, other.Period))
 }
 
-// An Allowance counts the tickets that a subject holds and owns.
+// An Allowance counts the tickets that a subject holds and owns, and those that a user has transferred away.
 type Allowance struct {
 	AllowanceKey
 	Used int64
@@ -95,13 +96,18 @@ type AllowanceChange struct {
 // Allowances yields what the reservation adds to each allowance. A key may come more than once. An allowance is
 // counted even if it has no limit, because one may be set later.
 //
-// A transferred ticket goes on counting against the user who passed it on, or buying and passing on would have no end.
+// A transferred ticket goes on counting against the user and the code that bought it, or buying and passing on would
+// have no end.
 func (r *Reservation) Allowances() iter.Seq2[AllowanceKey, int64] {
 	return func(yield func(AllowanceKey, int64) bool) {
 		if r.State == Queued {
 			yield(QueueAllowance(r.User), 1)
 		}
 		if !r.hasTaken() {
+			return
+		}
+		if r.Code != "" && (r.Live() || slices.ContainsFunc(r.Items, func(i Item) bool { return i.Transferred > 0 })) &&
+			!yield(AllowanceKey{r.Code.subject(), CodeScope, 0}, 1) {
 			return
 		}
 		for _, item := range r.Items {

@@ -31,31 +31,32 @@ func (c Amend) Keys() []Key                    { return reservationKeys(c.Reserv
 func (Amend) Lane() Lane                       { return GiveLane }
 func (c Amend) reads(_ *event.Event, q *Query) { q.Amendments = append(q.Amendments, c.RequestKey) }
 
-// decide carries out an amendment that only removes. One that adds needs the allowances of the order's user, who is
-// known only now, so it goes on as an amendFor.
-func (c Amend) decide(d *decider) Outcome { return amendFor{Amend: c}.decide(d) }
+// decide carries out an amendment that only removes. One that adds needs the allowances of the order's user and its
+// code, which are known only now, so it goes on as an amendWithOrder.
+func (c Amend) decide(d *decider) Outcome { return amendWithOrder{Amend: c}.decide(d) }
 
-// amendFor is an [Amend] that knows whose order it changes.
-type amendFor struct {
+// amendWithOrder is an [Amend] that knows whose order it changes.
+type amendWithOrder struct {
 	Amend
 	user string
+	code Code
 }
 
-func (c amendFor) Keys() []Key { return orderKeys(c.Reservation, c.user, c.Add) }
-func (amendFor) Lane() Lane    { return TakeLane }
+func (c amendWithOrder) Keys() []Key { return orderKeys(c.Reservation, c.user, c.code, c.Add) }
+func (amendWithOrder) Lane() Lane    { return TakeLane }
 
-func (c amendFor) reads(e *event.Event, q *Query) {
+func (c amendWithOrder) reads(e *event.Event, q *Query) {
 	c.Amend.reads(e, q)
-	q.addTake(e, c.Add)
-	q.Waiters = q.Waiters || c.Override
+	q.addTake(e, c.Add, true)
+	q.addOverride(c.Override)
 }
 
-func (c amendFor) decide(d *decider) Outcome {
+func (c amendWithOrder) decide(d *decider) Outcome {
 	r, earlier := d.Reservations[c.Reservation], d.Amendments[c.RequestKey]
 	if r != nil && earlier != nil && earlier.Add.same(c.Add, ByHolder) && earlier.Remove.same(c.Remove, ByHolder|BySerial) {
 		return replay(r)
 	}
-	if err := cmp.Or(d.needFormat2(), checkTickets(d.event, slices.Concat(c.Add, c.Remove))); err != nil {
+	if err := checkTickets(d.event, slices.Concat(c.Add, c.Remove)); err != nil {
 		return refuse(err)
 	}
 	switch {
@@ -68,8 +69,10 @@ func (c amendFor) decide(d *decider) Outcome {
 		return refuse(r.nothingLeft())
 	case !r.Live():
 		return refuse(r.refusal())
-	case len(c.Add) > 0 && c.user != r.User:
-		return Outcome{Next: amendFor{c.Amend, r.User}}
+	case d.needFormat2() != nil:
+		return refuse(ErrOldFormat)
+	case len(c.Add) > 0 && (c.user != r.User || c.code != r.Code):
+		return Outcome{Next: amendWithOrder{c.Amend, r.User, r.Code}}
 	}
 	next, err := c.applyTo(d, r)
 	if err != nil {
@@ -82,7 +85,7 @@ func (c amendFor) decide(d *decider) Outcome {
 	if outcome, ok := d.grant(claim); !ok {
 		return outcome
 	}
-	d.writes.HoldsFence = true // A swap within one pool may write no stock.
+	d.writes.LocksFence = true // A swap within one pool may write no stock.
 	d.writes.Amendments = append(d.writes.Amendments, &Amendment{c.RequestKey, d.Now, c.Add, c.Remove, r.State == Confirmed})
 	return d.save(next)
 }
@@ -92,19 +95,19 @@ func (c Amend) applyTo(d *decider, r *Reservation) (*Reservation, *reason.Error)
 	if err := checkHolders(d.event, "add", c.Add); err != nil {
 		return nil, err
 	}
-	next, how := r.next(AmendedChange), returned
+	next, kind := r.next(AmendedChange), returned
 	if r.State == Held {
-		how = dropped
+		kind = dropped
 	}
 	next.Asked, next.Override = r.asked(), r.Override || c.Override
 	var err *reason.Error
-	if next.Change.Removed, err = remove(next, "remove", c.Remove, how); err != nil {
+	if next.Change.Removed, err = remove(next, "remove", c.Remove, kind); err != nil {
 		return nil, err
 	}
 	if err := checkIssuedCount(d.event, next.Items, c.Add); err != nil {
 		return nil, err
 	}
-	next.Change.Added = asTaken(d.event, c.Add)
+	next.Change.Added = asTaken(d.event, c.Add.under(d.openAllocation(r)))
 	if r.State == Confirmed {
 		d.issue(next.Change.Added)
 	}
@@ -131,13 +134,17 @@ func checkAmended(items Basket) *reason.Error {
 	return nil
 }
 
-// checkGain treats the tickets of which the order gets more as a new order's. So a change of holder, which gains none,
-// is possible even after the sale.
+// checkGain applies the sale's hours, the order's code and max_per_order only to the tickets that the order gains. A
+// change of holder within one daily release and origin gains none, and so is possible even after the sale.
 func (c Amend) checkGain(d *decider, next *Reservation, ef effect) *reason.Error {
 	if c.Override {
 		return d.checkStalledWaiters(ef)
 	}
 	before := d.Reservations[next.ID].Items.Kept()
 	grown := slices.DeleteFunc(next.Items.Kept().Merged(), func(item Item) bool { return item.Quantity <= before.QuantityOf(item.Ticket) })
-	return cmp.Or(checkOpen(d.event, ef.gained(), d.Now), checkOrderSize(d.event, grown))
+	gained := ef.gained().under(d.openAllocation(next))
+	if err := d.checkCode(next.Code); err != nil && len(gained) > 0 && gained[0].Allocation != "" {
+		return err
+	}
+	return cmp.Or(checkOpen(d.event, gained, d.Now), checkOrderSize(d.event, grown))
 }

@@ -1,12 +1,9 @@
 package sale
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/stockshard/stockshard/internal/event"
-	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // An Item is one line of a basket. Its JSON is a stored format.
@@ -20,6 +17,10 @@ type Item struct {
 	Period      event.Day `json:"period,omitempty"` // the daily release that it was taken in
 	// Issued is empty, or has an entry for each of Quantity. In a request, it has the holders and serials that were named.
 	Issued []IssuedTicket `json:"issued,omitempty"`
+	// Origin is the stock that the tickets came from. Until they are taken, it has only the allocation to take them under.
+	event.Origin
+
+	linesMerged int // how many of a request's earlier lines were added to others
 }
 
 // Kept returns how many have not been returned.
@@ -30,71 +31,15 @@ func (i Item) Kept() int64 { return i.Quantity - i.Returned }
 func (i Item) Lapses(e *event.Event) bool { return i.Period < e.Releases[i.Ticket].OpenFrom }
 
 // A Basket is a list of lines. A request has one line per ticket. An order that was amended may have several, one for
-// each daily release that it took from.
+// each daily release and origin that it took from.
 type Basket []Item
 
 const (
-	maxBasketLines = 20
-	maxQuantity    = 10_000
+	maxBasketLines = 100
+	// MaxPlainLines is the most that the first release can store.
+	MaxPlainLines = 20
+	maxQuantity   = 10_000
 )
-
-// A Line is a line of a basket as a caller sent it.
-type Line struct {
-	Ticket           string
-	Quantity         int64
-	Holders, Serials []string
-}
-
-// Naming says which of holders and serials the lines of a request may name.
-type Naming uint8
-
-// The namings, which may be combined.
-const (
-	ByHolder Naming = 1 << iota
-	BySerial
-)
-
-// NewBasket checks a caller's lines, and sums those for the same ticket. field is their path in the request.
-func NewBasket(field string, lines []Line, naming Naming) (Basket, error) {
-	if len(lines) < 1 || len(lines) > maxBasketLines {
-		return nil, reason.Invalid(field, "has %d lines; give 1 to %d", len(lines), maxBasketLines)
-	}
-	basket := make(Basket, 0, len(lines))
-	for n, line := range lines {
-		if err := basket.addLine(line, naming); err != nil {
-			// The path is formatted only for an error, so that a good basket doesn't pay for it.
-			return nil, reason.Within(fmt.Sprintf("%s[%d]", field, n), err)
-		}
-	}
-	return basket, basket.checkNames(field)
-}
-
-func (b *Basket) addLine(line Line, naming Naming) error {
-	item := Item{Ticket: line.Ticket, Quantity: cmp.Or(line.Quantity, int64(max(len(line.Holders), len(line.Serials))))}
-	if err := reason.CheckName("ticket_id", item.Ticket); err != nil {
-		return err
-	}
-	if item.Quantity < 1 || item.Quantity > maxQuantity {
-		return reason.Invalid("quantity", "is %d; give 1 to %d", item.Quantity, maxQuantity)
-	}
-	var err error
-	if item.Issued, err = namedTickets(line, item.Quantity, naming); err != nil {
-		return err
-	}
-	earlier := b.Find(item.Ticket)
-	switch {
-	case earlier == nil:
-		*b = append(*b, item)
-	case earlier.Quantity+item.Quantity > maxQuantity:
-		return reason.Invalid("quantity", "brings ticket %q to %d; the most is %d", item.Ticket, earlier.Quantity+item.Quantity, maxQuantity)
-	case earlier.naming() != item.naming():
-		return reason.Invalid("ticket_id", "%q has another line that names holders or serials differently; name them in all or in none",
-			item.Ticket)
-	default:
-		earlier.absorb(item)
-	}
-	return nil
-}
 
 // absorb adds another line's tickets to the item.
 func (i *Item) absorb(other Item) {
@@ -135,7 +80,7 @@ func (b Basket) Kept() Basket {
 	for _, item := range b {
 		if item.Kept() > 0 {
 			issued := slices.DeleteFunc(slices.Clone(item.Issued), func(t IssuedTicket) bool { return t.Revoked })
-			kept = append(kept, Item{Ticket: item.Ticket, Quantity: item.Kept(), Period: item.Period, Issued: issued})
+			kept = append(kept, Item{Ticket: item.Ticket, Quantity: item.Kept(), Period: item.Period, Origin: item.Origin, Issued: issued})
 		}
 	}
 	return kept
@@ -161,7 +106,20 @@ func (b Basket) QuantityOf(ticket string) (n int64) {
 
 // Plain reports whether the basket has only what the first release can store.
 func (b Basket) Plain() bool {
-	return !slices.ContainsFunc(b, func(i Item) bool { return len(i.Issued) > 0 || i.Transferred+i.WrittenOff > 0 })
+	return len(b) <= MaxPlainLines &&
+		!slices.ContainsFunc(b, func(i Item) bool { return len(i.Issued) > 0 || i.Transferred+i.WrittenOff > 0 || i.Allocation != "" })
+}
+
+// under returns a request's basket, to be taken under an allocation, or under none.
+func (b Basket) under(allocation string) Basket {
+	if allocation == "" {
+		return b
+	}
+	b = slices.Clone(b)
+	for i := range b {
+		b[i].Origin = event.Origin{Allocation: allocation}
+	}
+	return b
 }
 
 // clone returns a basket whose lines and issued tickets can be changed. Those of a snapshot or a command must not be,
@@ -181,4 +139,20 @@ func (b Basket) same(other Basket, naming Naming) bool {
 		twin := other.Find(item.Ticket)
 		return twin == nil || twin.Quantity != item.Quantity || !slices.Equal(item.names(naming), twin.names(naming))
 	})
+}
+
+// with adds an item to the basket, which it changes. The item joins a line of the same ticket, release and origin,
+// if there is one. A ticket's lines stay in order of release.
+func (b Basket) with(item Item) Basket {
+	for i, line := range b {
+		switch {
+		case line.Ticket != item.Ticket:
+		case line.Period > item.Period:
+			return slices.Insert(b, i, item)
+		case line.Period == item.Period && line.Origin == item.Origin && (len(line.Issued) > 0) == (len(item.Issued) > 0):
+			b[i].absorb(item)
+			return b
+		}
+	}
+	return append(b, item)
 }

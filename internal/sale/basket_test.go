@@ -19,7 +19,7 @@ func TestStoredItems(t *testing.T) {
 		{Ticket: "a", Quantity: 1},
 		{Ticket: "b", Quantity: 3, Returned: 2, Period: 20270301},
 		{Ticket: "c", Quantity: 2, Returned: 2, Transferred: 1, WrittenOff: 1, Issued: []sale.IssuedTicket{
-			{Serial: "S", Holder: "h", Revoked: true, CheckIns: []sale.Use{{Pool: "p", Time: firstRelease}}}, {Revoked: true},
+			{Serial: "S", Holder: "h", Revoked: true, CheckIns: []sale.Admission{{Pool: "p", Time: firstRelease}}}, {Revoked: true},
 		}},
 	}
 	written, err := json.Marshal(basket)

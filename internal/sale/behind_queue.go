@@ -63,14 +63,21 @@ func unservedOrders(e *event.Event, s *Snapshot) []unserved {
 }
 
 // possibleOrders returns the queued orders that a batch must allow for if it has not read the queue. For each
-// ticket that is waited for, it assumes an order for one unit, since any stock at all could serve that.
+// ticket that is waited for, it assumes orders for one unit, since any stock at all could serve those.
 func possibleOrders(e *event.Event, s *Snapshot) (list []unserved) {
 	if s.Unlisted {
 		return []unserved{{}}
 	}
-	for _, ticket := range s.WaitedFor {
-		if one := (Basket{{Ticket: ticket, Quantity: 1}}); onSale(e, one, s.Now) {
+	assume := func(one Basket) {
+		if onSale(e, one, s.Now) {
 			list = append(list, unserved{demand: demandOf(e, one)})
+		}
+	}
+	for _, ticket := range s.WaitedFor {
+		one := Basket{{Ticket: ticket, Quantity: 1}}
+		assume(one)
+		for _, a := range e.Allocations {
+			assume(one.under(a.ID))
 		}
 	}
 	return list

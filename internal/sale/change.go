@@ -57,8 +57,8 @@ func (r *Reservation) Sold() int64 {
 	return r.Added().Total()
 }
 
-// ImpliedKind returns the kind of change that the reservation's state and version suggest, if any. The feed stores a
-// kind only if it is another. The first release stores none, and for its changes this one is always right.
+// ImpliedKind returns the kind that the state and version imply, or "" if they imply none. It is used for a change with
+// no stored kind, as all of the first release's are.
 func (r *Reservation) ImpliedKind() ChangeKind {
 	switch {
 	case r.State == Queued:

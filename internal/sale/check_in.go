@@ -8,7 +8,7 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// CheckIn admits an issued ticket to one of its pools, or uses all of it. The use is stored in the ticket's
+// CheckIn admits an issued ticket to one of its pools, or uses all of it. The admission is stored in the ticket's
 // reservation, whose version lets only one of two gates succeed.
 type CheckIn struct {
 	ID     string
@@ -32,7 +32,7 @@ func (c CheckIn) decide(d *decider) Outcome {
 	if !found {
 		return refuse(noSuchSerial())
 	}
-	return Outcome{Next: checkInAt{c, owner}}
+	return Outcome{Next: checkInWithOrder{c, owner}}
 }
 
 // noSuchSerial doesn't quote the serial, which may be a ticket to another event.
@@ -40,16 +40,18 @@ func noSuchSerial() *reason.Error {
 	return reason.Errorf(reason.SerialNotFound, "no ticket of this event has this serial")
 }
 
-// checkInAt is a [CheckIn] that knows the reservation of its serial.
-type checkInAt struct {
+// checkInWithOrder is a [CheckIn] that knows the reservation of its serial.
+type checkInWithOrder struct {
 	CheckIn
 	reservation string
 }
 
-func (c checkInAt) Keys() []Key              { return []Key{{ReservationKey, c.reservation}, {CheckInKey, c.ID}} }
-func (checkInAt) reads(*event.Event, *Query) {}
+func (c checkInWithOrder) Keys() []Key {
+	return []Key{{ReservationKey, c.reservation}, {CheckInKey, c.ID}}
+}
+func (checkInWithOrder) reads(*event.Event, *Query) {}
 
-func (c checkInAt) decide(d *decider) Outcome {
+func (c checkInWithOrder) decide(d *decider) Outcome {
 	r := d.Reservations[c.reservation]
 	if r == nil {
 		return refuse(noSuchSerial())
@@ -70,17 +72,17 @@ func (c checkInAt) decide(d *decider) Outcome {
 		return refuse(reason.Invalid("pool_id", "%q is not one of the pools that ticket %q admits to", c.Pool, ticket).
 			With("ticket_id", ticket).With("pool_id", c.Pool))
 	}
-	use := Use{c.Pool, d.Now}
+	use := Admission{c.Pool, d.Now}
 	if i := slices.IndexFunc(t.CheckIns, use.Overlaps); i >= 0 {
 		return refuse(alreadyUsed(ticket, t.CheckIns[i], ""))
 	}
-	t.CheckIns = slices.Concat(t.CheckIns, []Use{use})
+	t.CheckIns = slices.Concat(t.CheckIns, []Admission{use})
 	d.changed[Key{CheckInKey, c.ID}] = true
 	d.writes.CheckIns = append(d.writes.CheckIns, CheckInRecord{c.CheckIn, d.Now})
 	return d.save(next)
 }
 
-func alreadyUsed(ticket string, use Use, advice string) *reason.Error {
+func alreadyUsed(ticket string, use Admission, advice string) *reason.Error {
 	at := event.FormatTime(use.Time)
 	err := reason.Errorf(reason.AlreadyCheckedIn, "this ticket %q was checked in at %s%s", ticket, at, advice)
 	if use.Pool != "" {

@@ -42,20 +42,25 @@ const (
 	UserKey
 	// HolderKey does the same for a holder.
 	HolderKey
+	// CodeKey names an access code that is checked, and whose allowance may rise.
+	CodeKey
 	// CheckInKey names a check-in, which need not exist yet.
 	CheckInKey
 )
 
 func (s Subject) key() Key {
-	return Key{[...]KeyKind{UserSubject: UserKey, HolderSubject: HolderKey}[s.Kind], s.ID}
+	return Key{[...]KeyKind{UserSubject: UserKey, HolderSubject: HolderKey, CodeSubject: CodeKey}[s.Kind], s.ID}
 }
 
 // reservationKeys are the keys of a command that takes nothing new.
 func reservationKeys(id string) []Key { return []Key{{ReservationKey, id}} }
 
 // orderKeys are the keys of a command that takes items, or a place in the queue, for a user.
-func orderKeys(id, user string, items Basket) []Key {
+func orderKeys(id, user string, code Code, items Basket) []Key {
 	keys := []Key{{ReservationKey, id}, {UserKey, user}}
+	if code != "" {
+		keys = append(keys, code.subject().key())
+	}
 	for _, t := range items.Issued() {
 		if t.Holder != "" {
 			keys = append(keys, Key{HolderKey, t.Holder})
@@ -82,12 +87,15 @@ const (
 	TakeLane              // may take stock
 	QueueLane             // joins the queue, and touches no stock
 	ServeLane             // takes stock for the queue first, one batch at a time
+	PurgeLane             // deletes orders, and touches no stock
 )
 
 // MovesStock reports whether the lane's batches may write stock rows.
-func (l Lane) MovesStock() bool { return l != KeepLane && l != QueueLane }
+func (l Lane) MovesStock() bool { return l == GiveLane || l == TakeLane || l == ServeLane }
 
-func (l Lane) String() string { return [...]string{"keep", "give", "take", "queue", "serve"}[l] }
+func (l Lane) String() string {
+	return [...]string{"keep", "give", "take", "queue", "serve", "purge"}[l]
+}
 
 // An Outcome is what became of a command in one batch.
 type Outcome struct {
@@ -106,4 +114,5 @@ type Result struct {
 	Replayed    bool
 	Returned    Basket       // by a return
 	To          *Reservation // the order that a transfer made
+	CutShort    bool         // an extension ends sooner than was asked
 }

@@ -17,8 +17,9 @@ func demandOf(e *event.Event, items Basket) demand {
 	d := make(demand, len(items))
 	for _, item := range items {
 		if t := e.Ticket(item.Ticket); t != nil {
+			origin := e.OriginOf(t, item.Allocation)
 			for id, units := range t.Resources {
-				d[id] += units * item.Quantity
+				d[e.StockFor(id, origin)] += units * item.Quantity
 			}
 		}
 	}

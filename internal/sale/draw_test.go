@@ -116,7 +116,7 @@ func (tr trial) drawCommand(t *rapid.T) sale.Command {
 		return sale.Expire{ID: id}
 	case "forget":
 		if flag {
-			return sale.Purge{ID: id, Since: firstRelease.AddDate(1, 0, 0)}
+			return sale.PurgeOrder{ID: id, Since: firstRelease.AddDate(1, 0, 0)}
 		}
 		return sale.Erase{ID: id, Erasure: sale.Erasure{Subject: pick(t, "subject", sale.User("ann"), sale.Holder("x")), Alias: "erased"}}
 	case "new":

@@ -13,19 +13,20 @@ import (
 // no command can change an order without the counts following.
 type effect struct {
 	tickets []ticketChange
-	counts  []count
+	counts  []allowanceDelta
 }
 
-// A ticketChange is the effect on the tickets of one id and daily release.
+// A ticketChange is the effect on the tickets of one id, daily release and origin.
 type ticketChange struct {
 	ticket     string
 	period     event.Day
+	origin     event.Origin
 	taken      int64 // the rise in those that are held and sold, which is negative for a fall
 	writtenOff int64 // the part of a fall that doesn't go back on sale
 }
 
-// A count is a number to add to an allowance.
-type count struct {
+// An allowanceDelta is a number to add to an allowance.
+type allowanceDelta struct {
 	AllowanceKey
 	n int64
 }
@@ -33,21 +34,21 @@ type count struct {
 // effectOf returns the effect of saving reservations in place of the snapshot's.
 func (d *decider) effectOf(next ...*Reservation) (ef effect) {
 	for _, r := range next {
-		ef.add(r, 1)
+		ef.add(d.event, r, 1)
 		if before := d.Reservations[r.ID]; before != nil {
-			ef.add(before, -1)
+			ef.add(d.event, before, -1)
 		}
 	}
 	ef.tickets = slices.DeleteFunc(ef.tickets, func(c ticketChange) bool { return c.taken == 0 })
-	ef.counts = slices.DeleteFunc(ef.counts, func(c count) bool { return c.n == 0 })
+	ef.counts = slices.DeleteFunc(ef.counts, func(c allowanceDelta) bool { return c.n == 0 })
 	return ef
 }
 
-func (ef *effect) add(r *Reservation, sign int64) {
+func (ef *effect) add(e *event.Event, r *Reservation, sign int64) {
 	for key, n := range r.Allowances() {
-		i := slices.IndexFunc(ef.counts, func(c count) bool { return c.AllowanceKey == key })
+		i := slices.IndexFunc(ef.counts, func(c allowanceDelta) bool { return c.AllowanceKey == key })
 		if i < 0 {
-			i, ef.counts = len(ef.counts), append(ef.counts, count{AllowanceKey: key})
+			i, ef.counts = len(ef.counts), append(ef.counts, allowanceDelta{AllowanceKey: key})
 		}
 		ef.counts[i].n += sign * n
 	}
@@ -55,9 +56,15 @@ func (ef *effect) add(r *Reservation, sign int64) {
 		return
 	}
 	for _, item := range r.Items {
-		i := slices.IndexFunc(ef.tickets, func(c ticketChange) bool { return c.ticket == item.Ticket && c.period == item.Period })
+		var origin event.Origin
+		if item.Since != 0 && e.Ticket(item.Ticket) != nil {
+			origin = e.Standing(e.Ticket(item.Ticket), item.Origin)
+		}
+		i := slices.IndexFunc(ef.tickets, func(c ticketChange) bool {
+			return c.ticket == item.Ticket && c.period == item.Period && c.origin == origin
+		})
 		if i < 0 {
-			i, ef.tickets = len(ef.tickets), append(ef.tickets, ticketChange{ticket: item.Ticket, period: item.Period})
+			i, ef.tickets = len(ef.tickets), append(ef.tickets, ticketChange{ticket: item.Ticket, period: item.Period, origin: origin})
 		}
 		ef.tickets[i].taken += sign * item.Kept()
 		ef.tickets[i].writtenOff += sign * item.WrittenOff
@@ -91,7 +98,7 @@ func (ef effect) moves(e *event.Event) iter.Seq2[string, int64] {
 	return func(yield func(string, int64) bool) {
 		for _, c := range ef.tickets {
 			for id, units := range e.Ticket(c.ticket).Resources {
-				if !yield(id, units*(c.taken+c.lapsed(e, id))) {
+				if !yield(e.StockFor(id, c.origin), units*(c.taken+c.lapsed(e, id))) {
 					return
 				}
 			}

@@ -23,18 +23,18 @@ func (Erase) reads(*event.Event, *Query) {}
 // decide answers with no reservation if there was nothing to erase.
 func (c Erase) decide(d *decider) Outcome {
 	if r := d.Reservations[c.ID]; r != nil {
-		if next := r.next(ErasedChange); c.Reservation(next) {
+		if next := r.next(ErasedChange); c.EraseFrom(next) {
 			return d.save(next)
 		}
 	}
 	return Outcome{}
 }
 
-// Reservation erases the subject from r, and drops its metadata if the subject was in it. It reports whether it was.
-// The reservation's Items and Change must be its own.
-func (x Erasure) Reservation(r *Reservation) bool {
+// EraseFrom erases the subject from r, and drops its metadata if the subject was in it. It reports whether it was.
+// It changes r.Items and r.Change in place, so they must not be shared with a snapshot.
+func (x Erasure) EraseFrom(r *Reservation) bool {
 	r.Asked = r.Asked.clone()
-	found := x.Baskets(r.Items, r.Asked, r.Change.Added, r.Change.Removed)
+	found := x.eraseFromBaskets(r.Items, r.Asked, r.Change.Added, r.Change.Removed)
 	if User(r.User) == x.Subject {
 		r.User, found = x.Alias, true
 	}
@@ -44,8 +44,8 @@ func (x Erasure) Reservation(r *Reservation) bool {
 	return found
 }
 
-// Baskets erases the subject from the holders of baskets, and reports whether it was among them.
-func (x Erasure) Baskets(baskets ...Basket) (found bool) {
+// eraseFromBaskets erases the subject from the holders of baskets, and reports whether it was among them.
+func (x Erasure) eraseFromBaskets(baskets ...Basket) (found bool) {
 	for _, items := range baskets {
 		for _, t := range items.Issued() {
 			if Holder(t.Holder) == x.Subject {

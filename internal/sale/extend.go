@@ -1,6 +1,7 @@
 package sale
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -27,8 +28,10 @@ func (c Extend) decide(d *decider) Outcome {
 	}
 	extended := r.next(ExtendedChange)
 	extended.Deadline = d.event.HoldUntil(latest(r.CreateTime, r.HoldStart), d.Now, c.HoldTTL)
-	if !extended.Deadline.After(r.Deadline) {
-		return unchanged(r)
+	outcome := unchanged(r)
+	if extended.Deadline.After(r.Deadline) {
+		outcome = d.save(extended)
 	}
-	return d.save(extended)
+	outcome.CutShort = outcome.Reservation.Deadline.Sub(d.Now) < cmp.Or(c.HoldTTL, d.event.HoldTTL).Truncate(time.Microsecond)
+	return outcome
 }

@@ -1,10 +1,7 @@
 package sale
 
 import (
-	"cmp"
-	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -19,11 +16,13 @@ type Serial string
 
 // An IssuedTicket is one unit of a ticket that has an identity. Its JSON is a stored format.
 type IssuedTicket struct {
-	Serial   Serial `json:"serial,omitempty"` // empty until it is sold
-	Holder   string `json:"holder,omitempty"`
-	Revoked  bool   `json:"revoked,omitempty"`
-	CheckIns []Use  `json:"check_ins,omitempty"`
+	Serial   Serial      `json:"serial,omitempty"` // empty until it is sold
+	Holder   string      `json:"holder,omitempty"`
+	Revoked  bool        `json:"revoked,omitempty"`
+	CheckIns []Admission `json:"check_ins,omitempty"`
 }
+
+func (t *IssuedTicket) identified() bool { return t.Serial != "" || t.Holder != "" }
 
 // A SerialOwner says which reservation a serial was issued to.
 type SerialOwner struct {
@@ -31,14 +30,14 @@ type SerialOwner struct {
 	Reservation string
 }
 
-// A Use is one admission of an issued ticket. Its JSON is a stored format.
-type Use struct {
+// An Admission is one use of an issued ticket. Its JSON is a stored format.
+type Admission struct {
 	Pool string    `json:"pool,omitempty"` // empty for the whole ticket
 	Time time.Time `json:"time"`
 }
 
 // Overlaps reports whether two uses are of the same part of a ticket, so that only one of them may happen.
-func (u Use) Overlaps(other Use) bool {
+func (u Admission) Overlaps(other Admission) bool {
 	return u.Pool == other.Pool || u.Pool == "" || other.Pool == ""
 }
 
@@ -81,88 +80,6 @@ func (d *decider) issue(items Basket) {
 	}
 }
 
-// namedTickets returns the tickets that a caller's line names, or nil if it names none.
-func namedTickets(line Line, quantity int64, naming Naming) ([]IssuedTicket, error) {
-	if len(line.Holders)+len(line.Serials) == 0 {
-		return nil, nil
-	}
-	if err := cmp.Or(
-		checkIDs("holder_ids", line.Holders, quantity, naming&ByHolder != 0),
-		checkIDs("serials", line.Serials, quantity, naming&BySerial != 0),
-	); err != nil {
-		return nil, err
-	}
-	named := make([]IssuedTicket, quantity)
-	for i, holder := range line.Holders {
-		named[i].Holder = holder
-	}
-	for i, serial := range line.Serials {
-		named[i].Serial = Serial(serial)
-	}
-	return named, nil
-}
-
-func checkIDs(field string, ids []string, quantity int64, allowed bool) error {
-	switch {
-	case len(ids) == 0:
-		return nil
-	case !allowed:
-		return reason.Invalid(field, "can't be given in this request")
-	case int64(len(ids)) != quantity:
-		return reason.Invalid(field, "has %d for a quantity of %d; give one for each ticket", len(ids), quantity)
-	}
-	for i, id := range ids {
-		if reason.CheckKey("", id) != nil {
-			return reason.CheckKey(fmt.Sprintf("%s[%d]", field, i), id)
-		}
-	}
-	return nil
-}
-
-// checkNames checks the holders and serials of a caller's basket as a whole.
-func (b Basket) checkNames(field string) error {
-	if n := b.countIssued(); n > maxIssued {
-		return reason.Invalid(field, "names %d tickets by holder or serial; an order has at most %d", n, maxIssued)
-	}
-	for i, item := range b {
-		for j, t := range item.Issued {
-			if _, first := b.FindSerial(t.Serial); t.Serial != "" && first != &item.Issued[j] {
-				return reason.Invalid(fmt.Sprintf("%s[%d].serials[%d]", field, i, j), "is named twice")
-			}
-		}
-	}
-	return nil
-}
-
-// naming says what a line of a request names.
-func (i Item) naming() (naming Naming) {
-	if len(i.Issued) > 0 && i.Issued[0].Holder != "" {
-		naming |= ByHolder
-	}
-	if len(i.Issued) > 0 && i.Issued[0].Serial != "" {
-		naming |= BySerial
-	}
-	return naming
-}
-
-// names returns the item's holders, serials or pairs of both, sorted, for comparing two requests.
-func (i Item) names(naming Naming) (names []string) {
-	for _, t := range i.Issued {
-		var name string
-		if naming&ByHolder != 0 {
-			name = t.Holder
-		}
-		if naming&BySerial != 0 && t.Serial != "" {
-			name += "\n" + string(t.Serial) // No id has a line break.
-		}
-		if name != "" {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
 // checkHolders says why the holders of items don't suit their tickets, which must exist. field is the items' path.
 func checkHolders(e *event.Event, field string, items Basket) *reason.Error {
 	for i, item := range items {
@@ -175,7 +92,7 @@ func checkHolders(e *event.Event, field string, items Basket) *reason.Error {
 		default:
 			continue
 		}
-		return reason.Invalid(fmt.Sprintf("%s[%d].holder_ids", field, i), problem, item.Ticket).With("ticket_id", item.Ticket)
+		return reason.Invalid(items.path(field, i)+".holder_ids", problem, item.Ticket).With("ticket_id", item.Ticket)
 	}
 	return nil
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// A limit caps a subject's tickets of one id, of one pool, or of the whole event if it names neither.
+// A limit caps a subject's tickets of one id, of one pool, or of the whole event if it names neither. A code's
+// limit caps its orders.
 type limit struct {
 	subject Subject
 	most    int64
@@ -19,8 +20,11 @@ type limit struct {
 }
 
 // limitsOn returns the limits that cover the allowances which an effect raises, in their order of precedence.
-func limitsOn(e *event.Event, ef effect) (limits []limit) {
+func limitsOn(e *event.Event, codes map[Code]CodeRecord, ef effect) (limits []limit) {
 	for _, c := range ef.counts {
+		if c.Scope == CodeScope && c.n > 0 {
+			limits = append(limits, limit{subject: c.Subject, most: codes[Code(c.Subject.ID)].MaxUses})
+		}
 		if t := e.Ticket(c.Scope); t != nil && c.n > 0 {
 			for _, l := range limitsOf(e, c.AllowanceKey, t) {
 				// Only a limit over several tickets can come twice.
@@ -90,7 +94,7 @@ func (l limit) covers(e *event.Event, key AllowanceKey) bool {
 	}
 	switch t := e.Ticket(key.Scope); {
 	case t == nil:
-		return false
+		return key.Scope == CodeScope
 	case l.ticket != "":
 		return t.ID == l.ticket
 	case l.pool != "":
@@ -112,10 +116,17 @@ func (l limit) rise(e *event.Event, ef effect) (n int64) {
 
 // guard names the allowance whose cap enforces the limit in the database.
 func (l limit) guard() AllowanceKey {
+	if l.subject.Kind == CodeSubject {
+		return AllowanceKey{Subject: l.subject, Scope: CodeScope}
+	}
 	return AllowanceKey{Subject: l.subject, Scope: cmp.Or(l.ticket, GuardScope), Period: l.period}
 }
 
 func (l limit) refusal(used, asked int64) *reason.Error {
+	if l.subject.Kind == CodeSubject {
+		return reason.Errorf(reason.CodeUsed, "the access code has been used: its limit on orders is %d, and it has %d", l.most, used).
+			WithCount("limit", l.most).WithCount("used", used)
+	}
 	who, per := "this user", l.subject.Kind.String()
 	err := &reason.Error{Reason: reason.UserLimit}
 	if l.subject.Kind == HolderSubject {

@@ -47,10 +47,10 @@ func (d *decider) reject(order *Reservation, refusal *reason.Error) Outcome {
 }
 
 func (d *decider) checkNewOrder(order *Reservation) *reason.Error {
-	if order.Override {
-		return checkBasket(d.event, order.Items)
+	if err := cmp.Or(checkBasket(d.event, order.Items), d.checkCode(order.Code)); err != nil || order.Override {
+		return err
 	}
-	return CheckOrder(d.event, order.Items, d.Now)
+	return cmp.Or(checkOpen(d.event, order.Items, d.Now), checkOrderSize(d.event, order.Items))
 }
 
 // CheckOrder says why the event's settings rule out a new order for items at now. It
@@ -84,7 +84,12 @@ func checkTickets(e *event.Event, items Basket) *reason.Error {
 // order of precedence.
 func checkOpen(e *event.Event, items Basket, now time.Time) *reason.Error {
 	for _, item := range items {
-		if start := e.Opening(e.Ticket(item.Ticket)); now.Before(start) {
+		if err := checkAllocation(e, item, now); err != nil {
+			return err
+		}
+	}
+	for _, item := range items {
+		if start := e.Opening(e.Ticket(item.Ticket), item.Allocation); now.Before(start) {
 			return reason.Errorf(reason.SaleNotStarted, "the sale of ticket %q starts at %s", item.Ticket, event.FormatTime(start)).
 				With("ticket_id", item.Ticket).With("sale_start_time", event.FormatTime(start))
 		}
@@ -96,8 +101,13 @@ func checkOpen(e *event.Event, items Basket, now time.Time) *reason.Error {
 				With("ticket_id", item.Ticket).With("sale_end_time", event.FormatTime(end))
 		}
 	}
-	if e.Paused && len(items) > 0 {
-		return reason.Errorf(reason.SalePaused, "the sale of event %q is paused; try again later", e.ID)
+	for _, item := range items {
+		if e.Paused {
+			return reason.Errorf(reason.SalePaused, "the sale of event %q is paused; try again later", e.ID)
+		}
+		if e.Ticket(item.Ticket).Paused {
+			return reason.Errorf(reason.SalePaused, "the sale of ticket %q is paused; try again later", item.Ticket).With("ticket_id", item.Ticket)
+		}
 	}
 	return nil
 }

@@ -6,19 +6,19 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 )
 
-// Purge deletes an order that ended without a sale, unless it has changed since a given time.
-type Purge struct {
+// PurgeOrder deletes an order that ended without a sale, unless it has changed since a given time.
+type PurgeOrder struct {
 	ID    string
 	Since time.Time
 }
 
-func (c Purge) Keys() []Key              { return reservationKeys(c.ID) }
-func (Purge) Lane() Lane                 { return KeepLane }
-func (Purge) reads(*event.Event, *Query) {}
+func (c PurgeOrder) Keys() []Key              { return reservationKeys(c.ID) }
+func (PurgeOrder) Lane() Lane                 { return PurgeLane }
+func (PurgeOrder) reads(*event.Event, *Query) {}
 
 // decide saves one last version, which names nobody. That guards the deletion against a concurrent change, and tells
 // the feed's readers to forget the order.
-func (c Purge) decide(d *decider) Outcome {
+func (c PurgeOrder) decide(d *decider) Outcome {
 	r := d.Reservations[c.ID]
 	if r == nil || !r.abandoned() || r.UpdateTime.After(c.Since) {
 		return Outcome{}
@@ -27,6 +27,10 @@ func (c Purge) decide(d *decider) Outcome {
 	last.User, last.Items, last.Details = "", nil, Details{}
 	if last.State == Expired {
 		last.State = Cancelled // It can no longer be reacquired.
+	}
+	if d.writes.Empty() {
+		// The id's next order may skip its read, and then has an assumed time. This change must come before it in the feed.
+		d.writes.Stamp = d.Now.Add(-ClockSlack)
 	}
 	d.writes.Purged = append(d.writes.Purged, r.ID)
 	return d.save(last)

@@ -1,6 +1,7 @@
 package sale
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -12,10 +13,15 @@ type Query struct {
 	Format         event.Format // the event's, which says whether its rows may have details
 	Reservations   []string
 	Users, Holders []string // whose allowances to read
+	Codes          []string // to read, with their allowances
 	Resources      []string // the resources whose stock rows to read
 	// Tickets lists every ticket that takes from the same stock as the batch's orders. If it is not empty,
 	// the snapshot says which of them are waited for.
 	Tickets []string
+	// AnyTicket stands in for Tickets if those would be too many.
+	AnyTicket bool
+	// Adjusted asks for the adjustments of Resources.
+	Adjusted bool
 	// Overdue asks whether any hold is overdue.
 	Overdue             bool
 	Returns, Amendments []RequestKey
@@ -40,6 +46,8 @@ func QueryFor(e *event.Event, commands []Command) Query {
 				q.Users = append(q.Users, key.ID)
 			case HolderKey:
 				q.Holders = append(q.Holders, key.ID)
+			case CodeKey:
+				q.Codes = append(q.Codes, key.ID)
 			case CheckInKey:
 				q.CheckIns = append(q.CheckIns, key.ID)
 			}
@@ -47,13 +55,14 @@ func QueryFor(e *event.Event, commands []Command) Query {
 		c.reads(e, &q)
 	}
 	q.Resources = distinct(q.Resources)
-	q.Tickets = ticketsOn(e, q.Resources)
-	q.Overdue = q.Overdue || len(q.Tickets) > 0
+	q.Tickets, q.AnyTicket = ticketsOn(e, q.Resources)
+	q.Overdue = q.Overdue || q.Takes()
 	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == ServeLane }) {
-		q.Resources, q.Subqueues = e.ResourceIDs(), true // All stock is read, to show which other queued orders could be served.
+		q.Subqueues = true
+		q.Resources = distinct(append(q.Resources, QueueQuery(e).Resources...))
 	}
 	q.Reservations, q.Users, q.Holders = distinct(q.Reservations), distinct(q.Users), distinct(q.Holders)
-	q.Serials, q.CheckIns = distinct(q.Serials), distinct(q.CheckIns)
+	q.Codes, q.Serials, q.CheckIns = distinct(q.Codes), distinct(q.Serials), distinct(q.CheckIns)
 	q.Returns, q.Amendments = distinctBy(q.Returns, RequestKey.compare), distinctBy(q.Amendments, RequestKey.compare)
 	return q
 }
@@ -61,25 +70,77 @@ func QueryFor(e *event.Event, commands []Command) Query {
 // StockQuery asks for all of an event's stock.
 func StockQuery(e *event.Event) Query { return Query{Event: e.ID, Resources: e.ResourceIDs()} }
 
-// addTake asks for the stock that an order would take.
-func (q *Query) addTake(e *event.Event, items Basket) {
+// Takes reports whether the batch may take stock, and so must know who else waits for it.
+func (q *Query) Takes() bool { return len(q.Tickets) > 0 || q.AnyTicket }
+
+// manyIDs is the most tickets or resources that a query names when it could also do without naming them.
+const manyIDs = 64
+
+// QueueQuery asks for the subqueues, and for all stock, which shows whose orders could be served. In a large event it
+// asks for no stock, and [WantedStockQuery] must follow.
+func QueueQuery(e *event.Event) Query {
+	q := Query{Event: e.ID, Subqueues: true}
+	if e.CountResources() <= manyIDs {
+		q.Resources = e.ResourceIDs()
+	}
+	return q
+}
+
+// WantedStockQuery asks for the stock that a snapshot's subqueues wait for.
+func WantedStockQuery(e *event.Event, s *Snapshot) Query {
+	q := Query{Event: e.ID}
+	for subqueue := range s.Subqueues {
+		q.Resources = slices.AppendSeq(q.Resources, maps.Keys(demandOf(e, subqueue.basket())))
+	}
+	q.Resources = distinct(q.Resources)
+	return q
+}
+
+// AddFront asks for the stock that a front was planned by. front may be nil.
+func (q *Query) AddFront(front *QueueFront) {
+	if front != nil {
+		q.Resources = distinct(append(q.Resources, front.Resources...))
+	}
+}
+
+// addTake asks for the stock that an order would take. If the order may be under an allocation, which only its code can
+// name, that includes all that is set aside.
+func (q *Query) addTake(e *event.Event, items Basket, allocated bool) {
 	for _, item := range items {
-		if t := e.Ticket(item.Ticket); t != nil {
-			for id := range t.Resources {
-				if n := len(q.Resources); n == 0 || q.Resources[n-1] != id {
-					q.Resources = append(q.Resources, id)
+		t := e.Ticket(item.Ticket)
+		if t == nil {
+			continue
+		}
+		for id := range t.Resources {
+			if n := len(q.Resources); n == 0 || q.Resources[n-1] != id {
+				q.Resources = append(q.Resources, id)
+			}
+			for _, h := range e.HoldbacksOf(id) {
+				if allocated {
+					q.Resources = append(q.Resources, h.ID)
 				}
 			}
 		}
 	}
 }
 
-// ticketsOn returns the tickets that take from any of the resources, sorted and distinct.
-func ticketsOn(e *event.Event, resources []string) (tickets []string) {
+// addOverride asks for what [decider.checkStalledWaiters] needs.
+func (q *Query) addOverride(override bool) {
+	if override {
+		q.Waiters, q.Users = true, append(q.Users, overrideGuard.Subject.ID)
+	}
+}
+
+// ticketsOn returns the tickets that take from any of the resources, sorted and distinct. If very many take from
+// one of them, it only reports that.
+func ticketsOn(e *event.Event, resources []string) (tickets []string, tooMany bool) {
 	for _, id := range resources {
+		if len(e.TicketsOn(id)) > manyIDs {
+			return nil, true
+		}
 		tickets = append(tickets, e.TicketsOn(id)...)
 	}
-	return distinct(tickets)
+	return distinct(tickets), false
 }
 
 func distinct(ids []string) []string {

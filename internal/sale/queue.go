@@ -14,7 +14,7 @@ import (
 // the orders that don't wait for stock, and one for each basket that orders wait for. However
 // long the queue is, finding the waiters that fit then takes one look at each subqueue.
 
-// A Subqueue names the orders that wait for the same basket. Its text is a stored format, in
+// A Subqueue names the orders that wait for the same basket, under the same allocation. Its text is a stored format, in
 // the column queue.strand.
 type Subqueue string
 
@@ -22,12 +22,17 @@ type Subqueue string
 // time that they are served.
 const NoWait Subqueue = ""
 
+const maxSubqueueBytes = 1500
+
 func subqueueOf(items Basket) Subqueue {
 	lines := make([]string, len(items))
 	for i, item := range items {
 		lines[i] = item.Ticket + "=" + strconv.FormatInt(item.Quantity, 10)
 	}
 	slices.Sort(lines)
+	if len(items) > 0 && items[0].Allocation != "" {
+		lines = append(lines, "@"+items[0].Allocation)
+	}
 	return Subqueue(strings.Join(lines, ","))
 }
 
@@ -38,7 +43,8 @@ func (s Subqueue) basket() (items Basket) {
 			items = append(items, Item{Ticket: ticket, Quantity: max(1, n)})
 		}
 	}
-	return items
+	_, allocation, _ := strings.Cut(string(s), "@")
+	return items.under(allocation)
 }
 
 // Tickets returns the tickets that the subqueue's orders wait for.
@@ -103,8 +109,24 @@ func onSale(e *event.Event, items Basket, now time.Time) bool {
 func saleOver(e *event.Event, items Basket, now time.Time) bool {
 	return slices.ContainsFunc(items, func(item Item) bool {
 		t := e.Ticket(item.Ticket)
-		return t == nil || e.ClosedAt(t, now)
+		return t == nil || e.ClosedAt(t, now) || checkAllocation(e, item, now) != nil
 	})
+}
+
+// CountTurnedAway returns how many of the waiters could be served under one version of an event, but never under the next.
+func CountTurnedAway(before, after *event.Event, waiters []Waiters, now time.Time) (orders int64) {
+	hopeless := func(e *event.Event, items Basket) bool {
+		return saleOver(e, items, now) || checkOrderSize(e, items) != nil || slices.ContainsFunc(items, func(item Item) bool {
+			most := TightestUserLimit(e, e.Ticket(item.Ticket))
+			return most > 0 && item.Quantity > most || e.NeedsHolders(item.Ticket) && !before.Issues(item.Ticket)
+		})
+	}
+	for _, w := range waiters {
+		if items := w.Subqueue.basket(); hopeless(after, items) && !hopeless(before, items) {
+			orders += w.Orders
+		}
+	}
+	return orders
 }
 
 // dequeue takes an order out of the queue.

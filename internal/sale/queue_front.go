@@ -24,7 +24,7 @@ type SubqueueRead struct {
 }
 
 // PlanFront says how far to read each subqueue whose orders can be served or must be rejected. The
-// snapshot must have the queue and all the stock.
+// snapshot must have the queue, and the stock that it waits for.
 func PlanFront(e *event.Event, s *Snapshot) []SubqueueRead {
 	stock := s.Totals()
 	var plan []SubqueueRead
@@ -55,6 +55,7 @@ func PlanFront(e *event.Event, s *Snapshot) []SubqueueRead {
 type QueuedOrder struct {
 	QueueEntry
 	User  string
+	Code  Code
 	Items Basket
 }
 
@@ -62,6 +63,8 @@ type QueuedOrder struct {
 type QueueFront struct {
 	// Commands go before the batch's own.
 	Commands []Command
+	// Resources are those that waiters wanted. The batch reads them, to see who else could be served.
+	Resources []string
 	// firstUnread has, for each subqueue that was read, the first position that is not in the
 	// front.
 	firstUnread map[Subqueue]int64

@@ -1,14 +1,20 @@
 package sale
 
-import "github.com/stockshard/stockshard/internal/event"
+import (
+	"cmp"
+
+	"github.com/stockshard/stockshard/internal/event"
+)
 
 // reacquire follows a [Confirm] that has found its hold expired. It has the reservation that the
 // Confirm saw, and so knows which stock and allowances to read.
 type reacquire struct{ seen *Reservation }
 
-func (c reacquire) Keys() []Key                    { return orderKeys(c.seen.ID, c.seen.User, c.seen.Items) }
-func (reacquire) Lane() Lane                       { return TakeLane }
-func (c reacquire) reads(e *event.Event, q *Query) { q.addTake(e, c.seen.Items) }
+func (c reacquire) Keys() []Key { return orderKeys(c.seen.ID, c.seen.User, c.seen.Code, c.seen.Items) }
+func (reacquire) Lane() Lane    { return TakeLane }
+func (c reacquire) reads(e *event.Event, q *Query) {
+	q.addTake(e, c.seen.Items, c.seen.Allocation != "")
+}
 
 func (c reacquire) decide(d *decider) Outcome {
 	r := d.Reservations[c.seen.ID]
@@ -16,12 +22,13 @@ func (c reacquire) decide(d *decider) Outcome {
 		return Confirm{ID: c.seen.ID, Reacquire: true}.decide(d)
 	}
 	items := r.Items.Merged() // All are taken from today's release.
-	if err := checkBasket(d.event, items); err != nil {
+	if err := cmp.Or(checkBasket(d.event, items), d.checkCode(r.Code)); err != nil {
 		return refuse(err)
 	}
 	sold := r.next(ConfirmedChange)
 	sold.State, sold.Items = Confirmed, asTaken(d.event, items)
-	if outcome, ok := d.grant(d.claimOf(r.Override, positionOf(d.current), sold)); !ok {
+	override := r.Override && r.Asked == nil // An amendment may have added what no admin has allowed.
+	if outcome, ok := d.grant(d.claimOf(override, positionOf(d.current), sold)); !ok {
 		return outcome
 	}
 	sold.Change.Added = sold.Items

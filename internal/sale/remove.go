@@ -7,28 +7,30 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// An exit is a way in which tickets leave an order.
-type exit uint8
+// A removalKind is a way in which tickets leave an order.
+type removalKind uint8
 
 const (
-	dropped     exit = iota // they leave a hold, which keeps no trace of them
-	returned                // they leave a sale, and go back on sale
-	writtenOff              // they leave a sale, and lapse
-	transferred             // they leave a sale for another order
+	dropped     removalKind = iota // they leave a hold, which keeps no trace of them
+	returned                       // they leave a sale, and go back on sale
+	writtenOff                     // they leave a sale, and lapse
+	transferred                    // they leave a sale for another order
 )
 
 // A removal takes tickets out of an order, for an amendment, a return or a transfer.
 type removal struct {
 	order *Reservation // a clone, which the removal changes
-	exit  exit
+	kind  removalKind
 	// removed has the tickets that have left, with their periods. In a transfer, they have their new holders.
 	removed Basket
+	// anonymousOnly says that the current line names no tickets and leaves some, so it must mean ones that have no name.
+	anonymousOnly bool
 }
 
 // remove takes what a request names out of an order. If it is refused, the order is left half changed, and must be
 // thrown away. field is the path of the request's lines.
-func remove(order *Reservation, field string, lines Basket, how exit) (Basket, *reason.Error) {
-	rm := removal{order: order, exit: how}
+func remove(order *Reservation, field string, lines Basket, kind removalKind) (Basket, *reason.Error) {
+	rm := removal{order: order, kind: kind}
 	kept := order.Items.Kept()
 	for _, line := range lines {
 		if has := kept.QuantityOf(line.Ticket); line.Quantity > has && !rm.namesTickets(line) {
@@ -36,7 +38,7 @@ func remove(order *Reservation, field string, lines Basket, how exit) (Basket, *
 		}
 	}
 	for i, line := range lines {
-		if err := rm.removeLine(fmt.Sprintf("%s[%d]", field, i), line, kept.QuantityOf(line.Ticket)); err != nil {
+		if err := rm.removeLine(lines.path(field, i), line, kept.QuantityOf(line.Ticket)); err != nil {
 			return nil, err
 		}
 	}
@@ -51,13 +53,17 @@ func exceeds(r *Reservation, line Item, has int64) *reason.Error {
 
 // namesTickets reports whether a line says which tickets to remove. The holders of a transfer are the new ones.
 func (rm *removal) namesTickets(line Item) bool {
-	return line.naming()&BySerial != 0 || line.naming() == ByHolder && rm.exit != transferred
+	return line.naming()&BySerial != 0 || line.naming() == ByHolder && rm.kind != transferred
 }
 
 // removeLine removes the tickets of one line. has is how many of them the order had.
 func (rm *removal) removeLine(field string, line Item, has int64) *reason.Error {
-	if !rm.namesTickets(line) && line.Quantity < has && rm.tellsApart(line.Ticket) {
-		list := map[bool]string{true: "holder_ids", false: "serials"}[rm.exit == dropped]
+	rm.anonymousOnly = !rm.namesTickets(line) && line.Quantity < has
+	if rm.anonymousOnly && line.Quantity > has-rm.countIdentified(line.Ticket) {
+		list := "serials"
+		if rm.kind == dropped { // A hold has no serials yet.
+			list = "holder_ids"
+		}
 		return reason.Invalid(field+"."+list, "is required, to say which %d of the order's %d tickets %q are meant",
 			line.Quantity, has, line.Ticket).With("ticket_id", line.Ticket)
 	}
@@ -78,14 +84,14 @@ func (rm *removal) removeLine(field string, line Item, has int64) *reason.Error 
 	return nil
 }
 
-// tellsApart reports whether it matters which of the order's units of a ticket are removed.
-func (rm *removal) tellsApart(ticket string) bool {
+// countIdentified returns how many of the order's units of a ticket can be told from the others.
+func (rm *removal) countIdentified(ticket string) (n int64) {
 	for id, t := range rm.order.Items.Issued() {
-		if id == ticket && !t.Revoked && (t.Serial != "" || t.Holder != "") {
-			return true
+		if id == ticket && !t.Revoked && t.identified() {
+			n++
 		}
 	}
-	return false
+	return n
 }
 
 // removeAny removes n of a ticket, which the order must have. It takes those of the latest release first, because
@@ -96,19 +102,21 @@ func (rm *removal) removeAny(ticket string, n int64, newHolder string) *reason.E
 		if item.Ticket != ticket {
 			continue
 		}
-		some := min(n, item.Kept())
-		n -= some
-		if len(item.Issued) == 0 && some > 0 {
-			rm.count(item, Item{Quantity: some})
-			continue
+		if some := min(n, item.Kept()); len(item.Issued) == 0 && some > 0 {
+			rm.recordRemoved(item, Item{Quantity: some})
+			n -= some
 		}
-		for range some {
-			if err := rm.revoke(item, slices.IndexFunc(item.Issued, func(t IssuedTicket) bool { return !t.Revoked }), newHolder); err != nil {
+		for ; n > 0 && slices.ContainsFunc(item.Issued, rm.mayPick); n-- {
+			if err := rm.removeIssued(item, slices.IndexFunc(item.Issued, rm.mayPick), newHolder); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (rm *removal) mayPick(t IssuedTicket) bool {
+	return !t.Revoked && (!rm.anonymousOnly || !t.identified())
 }
 
 // removeNamed removes the ticket that entry n of a line names. Of a holder's several tickets, it prefers one that is unused.
@@ -132,38 +140,38 @@ func (rm *removal) removeNamed(field string, n int, ticket string, named IssuedT
 	case item.Issued[index].Revoked:
 		return reason.Errorf(reason.SerialRevoked, "%s.serials[%d] has already left reservation %q", field, n, rm.order.ID)
 	}
-	return rm.revoke(item, index, named.Holder)
+	return rm.removeIssued(item, index, named.Holder)
 }
 
 func (rm *removal) matches(t, named IssuedTicket) bool {
-	sameHolder := named.Holder == "" || rm.exit == transferred || t.Holder == named.Holder
+	sameHolder := named.Holder == "" || rm.kind == transferred || t.Holder == named.Holder
 	if named.Serial == "" {
 		return sameHolder && !t.Revoked
 	}
 	return sameHolder && t.Serial == named.Serial
 }
 
-// revoke removes one issued ticket of an item.
-func (rm *removal) revoke(item *Item, index int, newHolder string) *reason.Error {
+// removeIssued removes one issued ticket of an item.
+func (rm *removal) removeIssued(item *Item, index int, newHolder string) *reason.Error {
 	t := item.Issued[index]
-	if len(t.CheckIns) > 0 && rm.exit != writtenOff {
+	if len(t.CheckIns) > 0 && rm.kind != writtenOff {
 		return alreadyUsed(item.Ticket, t.CheckIns[0], "; a used ticket can only be written off")
 	}
 	item.Issued[index].Revoked = true
-	if rm.exit == dropped {
+	if rm.kind == dropped {
 		item.Issued = slices.Delete(item.Issued, index, index+1)
 	}
 	gone := IssuedTicket{Serial: t.Serial, Holder: t.Holder}
-	if rm.exit == transferred {
+	if rm.kind == transferred {
 		gone.Holder = newHolder
 	}
-	rm.count(item, Item{Quantity: 1, Issued: []IssuedTicket{gone}})
+	rm.recordRemoved(item, Item{Quantity: 1, Issued: []IssuedTicket{gone}})
 	return nil
 }
 
-// count records that some of an item's tickets have left.
-func (rm *removal) count(item *Item, gone Item) {
-	switch rm.exit {
+// recordRemoved records that some of an item's tickets have left.
+func (rm *removal) recordRemoved(item *Item, gone Item) {
+	switch rm.kind {
 	case dropped:
 		item.Quantity -= gone.Quantity
 	case writtenOff:
@@ -172,25 +180,9 @@ func (rm *removal) count(item *Item, gone Item) {
 		item.Transferred += gone.Quantity
 	case returned:
 	}
-	if rm.exit != dropped {
+	if rm.kind != dropped {
 		item.Returned += gone.Quantity
 	}
-	gone.Ticket, gone.Period = item.Ticket, item.Period
+	gone.Ticket, gone.Period, gone.Origin = item.Ticket, item.Period, item.Origin
 	rm.removed = rm.removed.with(gone)
-}
-
-// with adds an item to the basket, which it changes. The item joins a line of the same ticket and release, if there is
-// one. A ticket's lines stay in order of release.
-func (b Basket) with(item Item) Basket {
-	for i, line := range b {
-		switch {
-		case line.Ticket != item.Ticket:
-		case line.Period > item.Period:
-			return slices.Insert(b, i, item)
-		case line.Period == item.Period && (len(line.Issued) > 0) == (len(item.Issued) > 0):
-			b[i].absorb(item)
-			return b
-		}
-	}
-	return append(b, item)
 }

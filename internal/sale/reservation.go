@@ -56,15 +56,19 @@ type Reservation struct {
 type Details struct {
 	Override bool     `json:"override,omitempty"`
 	Metadata Metadata `json:"metadata,omitempty"`
+	// Allocation is the one that the order was placed under. Code is empty if an admin named the allocation instead.
+	Allocation string `json:"allocation,omitempty"`
+	Code       Code   `json:"code,omitempty"`
 	// From is the reservation whose transfer made this one.
 	From string `json:"from,omitempty"`
-	// Asked is the basket of the request that made the order. It is kept only if Items no longer shows it.
+	// Asked is the basket of the request that made the order. An amendment or a transfer sets it, because Items may
+	// then no longer show it.
 	Asked Basket `json:"asked,omitempty"`
 }
 
 // Empty reports whether none of the details is set.
 func (d Details) Empty() bool {
-	return !d.Override && len(d.Metadata) == 0 && d.From == "" && len(d.Asked) == 0
+	return !d.Override && len(d.Metadata) == 0 && d.Allocation == "" && d.From == "" && len(d.Asked) == 0
 }
 
 // next returns a copy that can be changed, and saved as the next version.

@@ -32,9 +32,6 @@ func (c ReturnTickets) decide(d *decider) Outcome {
 	if r != nil && earlier != nil && c.repeats(earlier) {
 		return Outcome{Result: Result{Reservation: r, Returned: earlier.Items, Replayed: true}}
 	}
-	if err := d.needFormat2(); err != nil && c.WriteOff {
-		return refuse(err)
-	}
 	if err := checkTickets(d.event, c.Items); err != nil {
 		return refuse(err)
 	}
@@ -46,6 +43,8 @@ func (c ReturnTickets) decide(d *decider) Outcome {
 			With("return_id", c.ID))
 	case r.State != Confirmed:
 		return refuse(r.notForReturn())
+	case c.WriteOff && d.needFormat2() != nil:
+		return refuse(ErrOldFormat)
 	}
 	return c.putBack(d, r)
 }
@@ -63,9 +62,9 @@ func (c ReturnTickets) repeats(earlier *Return) bool {
 
 // putBack returns tickets of a confirmed reservation, if it still has them.
 func (c ReturnTickets) putBack(d *decider, r *Reservation) Outcome {
-	next, how, lines := r.next(ReturnedChange), returned, c.Items
+	next, kind, lines := r.next(ReturnedChange), returned, c.Items
 	if c.WriteOff {
-		next.Change.Kind, how = WrittenOffChange, writtenOff
+		next.Change.Kind, kind = WrittenOffChange, writtenOff
 	}
 	if c.Items == nil {
 		for _, item := range r.Items.Kept().Merged() {
@@ -73,7 +72,7 @@ func (c ReturnTickets) putBack(d *decider, r *Reservation) Outcome {
 		}
 	}
 	var err *reason.Error
-	if next.Change.Removed, err = remove(next, "items", lines, how); err != nil {
+	if next.Change.Removed, err = remove(next, "items", lines, kind); err != nil {
 		return refuse(err)
 	}
 	next.endIfEmpty()
@@ -82,7 +81,6 @@ func (c ReturnTickets) putBack(d *decider, r *Reservation) Outcome {
 		t.Holder = ""
 	}
 	d.writes.Returns = append(d.writes.Returns, record)
-	d.writes.HoldsFence = d.writes.HoldsFence || c.WriteOff // The settings say whose ledgers the tickets lapse in.
 	outcome := d.save(next)
 	outcome.Returned = record.Items
 	return outcome

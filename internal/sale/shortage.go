@@ -6,15 +6,19 @@ import "slices"
 // found at a limit. Expiring an overdue hold of any of them might let a refused order succeed. Its
 // lists are sorted and distinct.
 type Shortage struct {
-	Tickets  []string
-	Subjects []Subject
+	Tickets   []string
+	AnyTicket bool // stands in for Tickets if those would be too many
+	Subjects  []Subject
 }
 
 // Empty reports whether s lists no ticket and no subject.
-func (s Shortage) Empty() bool { return len(s.Tickets)+len(s.Subjects) == 0 }
+func (s Shortage) Empty() bool { return len(s.Tickets)+len(s.Subjects) == 0 && !s.AnyTicket }
 
 // Within reports whether every ticket and subject of s is also in other.
 func (s Shortage) Within(other Shortage) bool {
+	if s.AnyTicket || other.AnyTicket {
+		return other.AnyTicket
+	}
 	return len(distinct(slices.Concat(s.Tickets, other.Tickets))) == len(other.Tickets) &&
 		len(distinctBy(slices.Concat(s.Subjects, other.Subjects), Subject.Compare)) == len(other.Subjects)
 }
@@ -24,7 +28,7 @@ func (d *decider) noteShortage(c claim) {
 	if !d.Overdue {
 		return
 	}
-	if broken, err := d.tally.checkLimits(c.effect, c.limits, snapshotOnly); err != nil {
+	if broken, err := d.tally.checkLimits(c, snapshotOnly); err != nil {
 		d.shortSubjects = append(d.shortSubjects, broken.subject)
 		return
 	}
@@ -36,5 +40,7 @@ func (d *decider) noteShortage(c claim) {
 }
 
 func (d *decider) shortage() Shortage {
-	return Shortage{Tickets: ticketsOn(d.event, distinct(d.shortResources)), Subjects: distinctBy(d.shortSubjects, Subject.Compare)}
+	s := Shortage{Subjects: distinctBy(d.shortSubjects, Subject.Compare)}
+	s.Tickets, s.AnyTicket = ticketsOn(d.event, distinct(d.shortResources))
+	return s
 }

@@ -14,6 +14,8 @@ type Snapshot struct {
 	Now          time.Time
 	Fence        int64                  // the event's, or 0 if it is gone
 	Stock        map[string][]shard.Row // by resource, in row order
+	Adjusted     map[string]int64       // by resource: the sum of its adjustments, if the query asked for that
+	Codes        map[Code]CodeRecord
 	Allowances   map[Subject][]Allowance
 	Reservations map[string]*Reservation
 	Returns      map[RequestKey]*Return
@@ -64,6 +66,9 @@ func (s *Snapshot) Unlocked(resource string) []shard.Row {
 	return slices.DeleteFunc(slices.Clone(s.Stock[resource]), func(row shard.Row) bool { return s.Locked[StockRow{resource, row.No}] })
 }
 
+// ClockSlack is how far the database's clock may be ahead of the time that a batch has assumed.
+const ClockSlack = time.Second
+
 // GuardsSuffice reports whether the commands may be decided on a snapshot that was assumed instead
 // of read. They may if the database's guards would stop every order that succeeded only because an
 // assumption was wrong. until is the latest time at which the batch may be written. Only Reserve
@@ -76,7 +81,7 @@ func GuardsSuffice(e *event.Event, commands []Command, until time.Time) bool {
 	}
 	return !slices.ContainsFunc(commands, func(c Command) bool {
 		order, ok := c.(*Reserve)
-		return !ok || order.Override || saleOver(e, order.Items, until) || underPoolLimit(e, order.Items)
+		return !ok || order.Override || order.Code != "" || saleOver(e, order.Items, until) || underPoolLimit(e, order.Items)
 	})
 }
 

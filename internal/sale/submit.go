@@ -44,8 +44,12 @@ func (c *Submit) decide(d *decider) Outcome {
 	if r := d.Reservations[c.ID]; r != nil {
 		return c.repeat(d.event, r)
 	}
-	if err := cmp.Or(c.checkFormat(d), checkBasket(d.event, c.Items)); err != nil {
+	order, err := c.newOrder(d)
+	if err = cmp.Or(err, checkBasket(d.event, c.Items)); err != nil {
 		return refuse(err)
+	}
+	if c.WaitTTL > 0 && len(subqueueOf(order.Items)) > maxSubqueueBytes {
+		return refuse(reason.Invalid("items", "are too many for an order with wait_ttl; %d lines always fit", MaxPlainLines))
 	}
 	if d.checkRoom(c.User, withBatch) != nil {
 		if err := d.checkRoom(c.User, snapshotOnly); err != nil {
@@ -54,12 +58,11 @@ func (c *Submit) decide(d *decider) Outcome {
 		return Outcome{Next: c, AfterCommit: true} // Only this batch's orders are in the way, and they may yet fail.
 	}
 
-	order := c.reservation()
 	order.State, order.Deadline, order.Change.Kind = Queued, noWaitDeadline, QueuedChange
 	if c.WaitTTL > 0 && d.worthWaiting(order) {
 		order.Deadline = d.Now.Add(c.WaitTTL).Truncate(time.Microsecond)
 	}
-	if c.WaitTTL > 0 && shuffles(d.event, c.Items, d.Now) {
+	if c.WaitTTL > 0 && shuffles(d.event, order.Items, d.Now) {
 		order.Position = 1 + d.Rand.Int64N(shuffledPositions)
 	} else {
 		order.Position = max(d.endOfQueue(), d.Now.UnixMicro()) + int64(len(d.writes.Enqueued))
@@ -104,7 +107,7 @@ func (d *decider) worthWaiting(order *Reservation) bool {
 		return false
 	}
 	claim := d.claimOf(false, behindEveryone, d.holding(order))
-	_, overLimit := d.tally.checkLimits(claim.effect, claim.limits, snapshotOnly)
+	_, overLimit := d.tally.checkLimits(claim, snapshotOnly)
 	// A release that is due starts the daily limits afresh.
 	return d.event.ReleaseDue(d.Now) || overLimit == nil
 }

@@ -10,23 +10,21 @@ import (
 type claim struct {
 	effect
 	limits   []limit
+	override bool  // it may pass its limits
 	position int64 // in the queue
 }
 
-// claimOf returns the claim that saving reservations would make. An override is under no limits.
+// claimOf returns the claim that saving reservations would make.
 func (d *decider) claimOf(override bool, position int64, next ...*Reservation) claim {
-	c := claim{effect: d.effectOf(next...), position: position}
-	if !override {
-		c.limits = limitsOn(d.event, c.effect)
-	}
-	return c
+	ef := d.effectOf(next...)
+	return claim{ef, limitsOn(d.event, d.Codes, ef), override, position}
 }
 
 // grant reports whether the limits, the stock and the queue allow a claim. If they do, the command must go on to
 // save its reservations. If not, grant returns the command's outcome.
 func (d *decider) grant(c claim) (Outcome, bool) {
-	if d.tally.check(c.effect, c.limits, withBatch) != nil {
-		if err := d.tally.check(c.effect, c.limits, snapshotOnly); err != nil {
+	if d.tally.check(c, withBatch) != nil {
+		if err := d.tally.check(c, snapshotOnly); err != nil {
 			d.noteShortage(c)
 			return refuse(err), false
 		}
@@ -43,7 +41,7 @@ func (d *decider) grant(c claim) (Outcome, bool) {
 	case c.position == behindEveryone && d.needsLockedRow(c.effect):
 		return d.later(), false // The orders that can do without the row must not wait for it too.
 	}
-	d.tally.guard(c.effect, c.limits)
+	d.tally.guard(c)
 	return Outcome{}, true
 }
 
@@ -54,8 +52,12 @@ func (d *decider) needsLockedRow(ef effect) bool {
 	}) == 0
 }
 
-// checkStalledWaiters refuses an override that needs stock which waiters are to have once a pause has ended, or their
-// sale has opened. They can't be served ahead of it until then, and an override never passes the queue.
+// overrideGuard is an allowance of no user. Each override that waiters could be short of raises it, and lets no other
+// batch do so meanwhile. Two such overrides can then not both take the last spare ticket.
+var overrideGuard = AllowanceKey{Subject: User(""), Scope: GuardScope}
+
+// checkStalledWaiters refuses an override that would leave too little stock for waiters who can't be served yet, during
+// a pause or before their sale opens. An override can, but must never go ahead of the queue.
 func (d *decider) checkStalledWaiters(ef effect) *reason.Error {
 	needs := ef.demand(d.event)
 	if needs.times(d.tally.leftOrUnknown) == 0 {
@@ -75,17 +77,20 @@ func (d *decider) checkStalledWaiters(ef effect) *reason.Error {
 				stall.Message = "queued orders are waiting for this stock, and an override can't pass them: " + stall.Message
 				return stall
 			}
+			guard := d.tally.use(overrideGuard)
+			guard.taken, guard.room = 1, 0
 		}
 	}
 	return nil
 }
 
-// asTaken returns a copy of items as an order has them once it has taken them: each with its daily release, and with
-// an entry for each issued ticket.
+// asTaken returns a copy of items as an order has them once it has taken them: each with its daily release and
+// origin, and with an entry for each issued ticket.
 func asTaken(e *event.Event, items Basket) Basket {
 	taken := make(Basket, len(items))
 	for i, item := range items {
 		taken[i] = Item{Ticket: item.Ticket, Quantity: item.Quantity, Period: e.Releases[item.Ticket].Day}
+		taken[i].Origin = e.OriginOf(e.Ticket(item.Ticket), item.Allocation)
 		if e.Issues(item.Ticket) {
 			taken[i].Issued = make([]IssuedTicket, item.Quantity)
 			copy(taken[i].Issued, item.Issued)

@@ -19,12 +19,12 @@ type tally struct {
 	taken     map[string]int64 // by resource
 	net       map[string]int64 // by resource
 	fromShare map[string]int64 // by resource
-	uses      map[Subject][]allowanceUse
+	uses      map[Subject][]allowanceTally
 	lapses    []event.Entry
 }
 
-// An allowanceUse is the batch's effect on one allowance.
-type allowanceUse struct {
+// An allowanceTally is the batch's effect on one allowance.
+type allowanceTally struct {
 	AllowanceKey
 	taken, given int64
 	// room is how much other batches may add before a limit that this batch has relied on would be broken.
@@ -50,22 +50,22 @@ func newTally(e *event.Event, s *Snapshot, commands int) *tally {
 		taken:      make(map[string]int64),
 		net:        make(map[string]int64),
 		fromShare:  make(map[string]int64),
-		uses:       make(map[Subject][]allowanceUse, commands),
+		uses:       make(map[Subject][]allowanceTally, commands),
 	}
 }
 
-// check says why the limits or the stock rule out an effect.
-func (t *tally) check(ef effect, limits []limit, v view) *reason.Error {
-	if _, err := t.checkLimits(ef, limits, v); err != nil {
+// check says why the limits or the stock rule out a claim.
+func (t *tally) check(c claim, v view) *reason.Error {
+	if _, err := t.checkLimits(c, v); err != nil {
 		return err
 	}
-	return t.checkStock(ef, v)
+	return t.checkStock(c.effect, v)
 }
 
-// checkLimits returns the first of the limits that an effect would break, and the refusal.
-func (t *tally) checkLimits(ef effect, limits []limit, v view) (limit, *reason.Error) {
-	for _, l := range limits {
-		if rise, used := l.rise(t.event, ef), t.usedUnder(l, v); rise > 0 && used+rise > l.most {
+// checkLimits returns the first of the limits that a claim would break, and the refusal.
+func (t *tally) checkLimits(c claim, v view) (limit, *reason.Error) {
+	for _, l := range c.limits {
+		if rise, used := l.rise(t.event, c.effect), t.usedUnder(l, v); rise > 0 && used+rise > l.most && !c.override {
 			return l, l.refusal(used, rise)
 		}
 	}
@@ -89,7 +89,8 @@ func (t *tally) checkStock(ef effect, v view) *reason.Error {
 			continue
 		}
 		ticket := t.event.Ticket(c.ticket)
-		if available, scarcest := ticket.Available(left); available < c.taken {
+		available, scarcest := ticket.Available(func(id string) int64 { return left(t.event.StockFor(id, c.origin)) })
+		if available < c.taken {
 			err := reason.Errorf(reason.SoldOut, "ticket %q has %d left, and the order asks for %d", ticket.ID, available, c.taken).
 				With("ticket_id", ticket.ID).WithCount("available", available)
 			if scarcest != ticket.ID {
@@ -98,7 +99,7 @@ func (t *tally) checkStock(ef effect, v view) *reason.Error {
 			return err
 		}
 		for id, units := range ticket.Resources {
-			wanted[id] += units * c.taken
+			wanted[t.event.StockFor(id, c.origin)] += units * c.taken
 		}
 	}
 	return nil
@@ -139,16 +140,20 @@ func (t *tally) sum(subject Subject, v view, match func(AllowanceKey) bool) (use
 	return used
 }
 
-// guard has the database enforce the limits on an effect that has passed check, and has yet to be applied.
-func (t *tally) guard(ef effect, limits []limit) {
-	counted := make(map[Subject]int64) // what this effect has added to each subject's GuardScope
-	for _, l := range limits {
-		rise := l.rise(t.event, ef)
+// guard has the database enforce the limits on a claim that has passed check, and has yet to be applied. An override
+// sets no cap, but raises the guards, so that concurrent orders notice it.
+func (t *tally) guard(c claim) {
+	counted := make(map[Subject]int64) // what this claim has added to each subject's GuardScope
+	for _, l := range c.limits {
+		rise := l.rise(t.event, c.effect)
 		if rise <= 0 {
 			continue
 		}
 		use := t.use(l.guard())
-		use.room = min(use.room, l.most-t.usedUnder(l, withBatch)-rise)
+		if !c.override {
+			use.room = min(use.room, l.most-t.usedUnder(l, withBatch)-rise)
+		}
+		// The event's and the pools' limits share one row, so it rises by the largest of their rises, not by their sum.
 		if more := rise - counted[l.subject]; use.Scope == GuardScope && more > 0 {
 			use.taken, counted[l.subject] = use.taken+more, rise
 		}
@@ -180,7 +185,7 @@ func (t *tally) addLapses(c ticketChange) {
 	for id, units := range t.event.Ticket(c.ticket).Resources {
 		entry := event.Entry{Resource: id, Kind: event.LapseEntry, Units: units * c.lapsed(t.event, id)}
 		if id == c.ticket && c.closed(t.event) {
-			entry.Period = c.period // A write-off has none, because mending takes the day of a lapse to have closed.
+			entry.Period = c.period // Mending takes any day that a lapse names to have closed, so a write-off names none.
 		}
 		if entry.Units > 0 {
 			t.lapses = append(t.lapses, entry)
@@ -196,11 +201,11 @@ func (t *tally) preferShare(items Basket) {
 }
 
 // use returns the batch's use of an allowance. The result is valid until the next call.
-func (t *tally) use(key AllowanceKey) *allowanceUse {
+func (t *tally) use(key AllowanceKey) *allowanceTally {
 	uses := t.uses[key.Subject]
-	i := slices.IndexFunc(uses, func(u allowanceUse) bool { return u.AllowanceKey == key })
+	i := slices.IndexFunc(uses, func(u allowanceTally) bool { return u.AllowanceKey == key })
 	if i < 0 {
-		i, uses = len(uses), append(uses, allowanceUse{AllowanceKey: key, room: unlimited})
+		i, uses = len(uses), append(uses, allowanceTally{AllowanceKey: key, room: unlimited})
 		t.uses[key.Subject] = uses
 	}
 	return &uses[i]
@@ -224,4 +229,5 @@ func (t *tally) addTo(w *Writes) {
 		w.Stock = append(w.Stock, StockChange{Resource: id, Units: t.net[id], FromShare: t.fromShare[id]})
 	}
 	w.Ledger = t.lapses
+	w.LocksFence = w.LocksFence || len(t.lapses) > 0 // The settings say which resources the tickets lapse in.
 }

@@ -16,7 +16,7 @@ type Transfer struct {
 }
 
 func (c Transfer) Keys() []Key {
-	return append(reservationKeys(c.From), orderKeys(c.To, c.ToUser, c.Items)...)
+	return append(reservationKeys(c.From), orderKeys(c.To, c.ToUser, "", c.Items)...)
 }
 
 // Lane is the give lane, although no stock moves, because the batch may have to expire holds that keep the receiver
@@ -29,7 +29,7 @@ func (c Transfer) decide(d *decider) Outcome {
 	if from != nil && to != nil && to.From == c.From && to.User == c.ToUser && to.Asked.same(c.Items, ByHolder|BySerial) {
 		return Outcome{Result: Result{Reservation: from, To: to, Replayed: true}}
 	}
-	if err := cmp.Or(d.needFormat2(), checkTickets(d.event, c.Items)); err != nil {
+	if err := checkTickets(d.event, c.Items); err != nil {
 		return refuse(err)
 	}
 	switch {
@@ -45,7 +45,7 @@ func (c Transfer) decide(d *decider) Outcome {
 	case from.User == c.ToUser:
 		return refuse(reason.Invalid("to_user_id", "is the order's own user; to change a ticket's holder, amend the order"))
 	}
-	if err := checkHolders(d.event, "items", c.Items); err != nil {
+	if err := cmp.Or(checkHolders(d.event, "items", c.Items), d.needFormat2()); err != nil {
 		return refuse(err)
 	}
 	return c.move(d, from)
@@ -59,6 +59,8 @@ func (c Transfer) move(d *decider, before *Reservation) Outcome {
 	}
 	from.endIfEmpty()
 	from.Change.Removed = moved.clone()
+	// moved has the old serials and the new holders. The giver's change must show the old holders, and the receiver
+	// gets new serials.
 	for _, t := range from.Change.Removed.Issued() {
 		_, old := from.Items.FindSerial(t.Serial)
 		t.Holder = old.Holder
@@ -73,7 +75,7 @@ func (c Transfer) move(d *decider, before *Reservation) Outcome {
 	if outcome, ok := d.grant(d.claimOf(c.Override, behindEveryone, from, to)); !ok {
 		return outcome
 	}
-	d.writes.HoldsFence = true
+	d.writes.LocksFence = true
 	outcome := d.save(from, to)
 	outcome.To = to
 	return outcome

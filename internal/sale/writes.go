@@ -29,9 +29,9 @@ type Writes struct {
 	// before, even if the clock goes back, so it puts each reservation's changes in order in the
 	// feed.
 	Stamp time.Time
-	// HoldsFence says that the decision rests on the event's settings, although it may write no stock row, which
+	// LocksFence says that the decision rests on the event's settings, although it may write no stock row, which
 	// would check the fence. The transaction must then keep the settings from changing until it ends.
-	HoldsFence bool
+	LocksFence bool
 	// Weight is a generous estimate of the bytes that Reservations have beyond those of plain orders.
 	Weight int
 }
@@ -45,6 +45,9 @@ func (w *Writes) add(r *Reservation) {
 	w.Stamp = latest(w.Stamp, r.UpdateTime.Add(time.Microsecond))
 	w.Weight += 6 * r.Metadata.size() // JSON may need six bytes for one.
 	for _, items := range []Basket{r.Items, r.Asked} {
+		if len(items) > 1 && !items.Plain() {
+			w.Weight += 256 * len(items)
+		}
 		for _, t := range items.Issued() {
 			w.Weight += 64 + 6*len(t.Holder) + 128*len(t.CheckIns)
 		}

@@ -10,6 +10,7 @@ import (
 var allowanceTables = [...]struct{ name, subject fragment }{
 	sale.UserSubject:   {"allowances", "user_id"},
 	sale.HolderSubject: {"holder_allowances", "holder_id"},
+	sale.CodeSubject:   {"code_allowances", "code_hash"},
 }
 
 func idsByKind(subjects []sale.Subject) (ids [len(allowanceTables)][]string) {

@@ -6,6 +6,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -26,7 +27,14 @@ func (s *Store) Apply(ctx context.Context, want *event.Declaration, actor string
 		if err != nil {
 			return err
 		}
-		return d.Apply(want, usage)
+		before := d.Record
+		if err := d.Apply(want, usage); err != nil || len(d.Changes) == 0 {
+			return err
+		}
+		if err := warnOfWaiters(tx, before, d); err != nil || !want.FailOnWarning {
+			return err
+		}
+		return d.CheckWarnings()
 	}}
 	// The change is first worked out without locks, so that one which is refused, or changes
 	// nothing, doesn't hold up the sale.
@@ -37,10 +45,24 @@ func (s *Store) Apply(ctx context.Context, want *event.Declaration, actor string
 		}
 		return err
 	})
+	if err == nil && dryRun {
+		_, err = encodeSettings(&preview.Record)
+	}
 	if err != nil || dryRun || len(preview.Changes) == 0 {
 		return preview, err
 	}
 	return s.runEdit(ctx, ed)
+}
+
+func warnOfWaiters(tx *gorm.DB, before event.Record, d *event.Draft) error {
+	waiters, err := readWaiters(tx, d.ID)
+	if err != nil || len(waiters) == 0 {
+		return err
+	}
+	if n := sale.CountTurnedAway(event.NewEvent(before), event.NewEvent(d.Record), waiters, d.Now); n > 0 {
+		d.Warn("the waiting list will lose %d of its orders, which can no longer be served", n)
+	}
+	return nil
 }
 
 // unlessChanged returns result if the event is still at r's revision. Otherwise it returns

@@ -65,6 +65,9 @@ func readBooks(tx *gorm.DB, e *event.Event) (books audit.Books, err error) {
 	if err != nil {
 		return books, err
 	}
+	if books.Adjusted, err = readAdjusted(tx, e.ID); err != nil {
+		return books, err
+	}
 	if books.Feed, err = summarizeFeed(tx, e.ID); err != nil {
 		return books, err
 	}
@@ -101,7 +104,7 @@ func (r *recount) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		records, err := r.recordsOf(page)
+		records, err := recordsOf(r.tx, r.eventID, page, r.books.Returns > 0, r.books.Amendments > 0)
 		if err != nil {
 			return err
 		}
@@ -121,7 +124,7 @@ func (r *recount) run(ctx context.Context) error {
 }
 
 // recordsOf returns the returns and amendments of a page of reservations.
-func (r *recount) recordsOf(page []reservationRow) (map[string]audit.Records, error) {
+func recordsOf(tx *gorm.DB, eventID string, page []reservationRow, withReturns, withAmendments bool) (map[string]audit.Records, error) {
 	ids := make([]string, len(page))
 	for i := range page {
 		ids[i] = page[i].ReservationID
@@ -133,11 +136,11 @@ func (r *recount) recordsOf(page []reservationRow) (map[string]audit.Records, er
 		amendments []amendmentRow
 		err        error
 	)
-	if len(ids) > 0 && r.books.Returns > 0 {
-		err = r.tx.Where(ofPage, r.eventID, ids).Find(&returns).Error
+	if len(ids) > 0 && withReturns {
+		err = tx.Where(ofPage, eventID, ids).Find(&returns).Error
 	}
-	if len(ids) > 0 && r.books.Amendments > 0 && err == nil {
-		err = r.tx.Where(ofPage, r.eventID, ids).Find(&amendments).Error
+	if len(ids) > 0 && withAmendments && err == nil {
+		err = tx.Where(ofPage, eventID, ids).Find(&amendments).Error
 	}
 	records := make(map[string]audit.Records)
 	for _, row := range returns {

@@ -12,7 +12,7 @@ import (
 // orderDetails are the details of a reservation.
 type orderDetails struct {
 	sale.Details
-	// Items replaces the column items, which is then only a summary. It is empty if the basket is plain.
+	// Items replaces the column items, which is then only a summary, or empty. It is empty if the basket is plain.
 	Items sale.Basket `json:"items,omitempty"`
 }
 
@@ -64,7 +64,7 @@ func encodeChangeDetails(list []*sale.Reservation) []byte {
 	var all []changeDetails
 	for i, r := range list {
 		d := changeDetails{i, detailsOf(r), r.Change}
-		d.Asked = nil // It serves only to recognise a repeat.
+		d.Asked, d.Code = nil, "" // These serve only to judge later commands.
 		if !d.empty() || d.Kind != r.ImpliedKind() || len(d.Added)+len(d.Removed) > 0 {
 			all = append(all, d)
 		}

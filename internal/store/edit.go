@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 	"math/rand/v2"
-	"strings"
+	"time"
 
 	"gorm.io/gorm"
 
@@ -62,19 +62,33 @@ func (ed *edit) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*even
 	if err != nil {
 		return nil, nil, err
 	}
-	totals := make(map[string]int64, len(stock))
-	for id, sum := range summarize(&r, stock) {
-		totals[id] = sum.Remaining
+	var adjusted map[string]int64
+	if r.Format > event.Format1 || r.Damage != nil {
+		if adjusted, err = readAdjusted(tx, ed.eventID); err != nil {
+			return nil, nil, err
+		}
 	}
-	d := event.NewDraft(r, totals, now)
+	d, err := changeDraft(r, stock, adjusted, now, func(d *event.Draft) error { return ed.change(tx, d) })
+	return d, stock, err
+}
+
+// changeDraft makes a draft of an event and its stock rows, and changes it.
+func changeDraft(
+	r event.Record, stock map[string][]stockRow, adjusted map[string]int64, now time.Time, change func(*event.Draft) error,
+) (*event.Draft, error) {
+	left := make(map[string]int64, len(stock))
+	for id, sum := range summarize(&r, stock) {
+		left[id] = sum.Remaining
+	}
+	d := event.NewDraft(r, event.Counts{Left: left, Adjusted: adjusted}, now)
 	for id, rows := range stock {
 		if _, share := splitShare(rows); share != nil {
 			d.Shares[id] = share.Remaining
 		}
 	}
-	err = ed.change(tx, d)
-	d.SettleShares(&r.Settings, totals)
-	return d, stock, err
+	err := change(d)
+	d.SettleShares(&r.Settings, left)
+	return d, err
 }
 
 func (ed *edit) store(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error {
@@ -86,28 +100,22 @@ func (ed *edit) store(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) 
 	}
 	sc := &script{tag: tag.EditLedger}
 	sc.addLedger(d.ID, d.Now, d.Ledger)
-	if err := exec(tx, sc); err != nil || len(d.Changes) == 0 {
+	sc.clearStanding(d.ID, d.Unadjusted)
+	if err := exec(tx, sc); err != nil {
 		return err
 	}
-	return as(tx, tag.EditHistory).Create(&historyRow{
-		EventID: d.ID, Revision: d.Revision, ChangeTime: d.Now,
-		Actor: ed.actor, Action: ed.action, Changes: strings.Join(d.Changes, "\n"),
-	}).Error
+	return addHistory(tx, d.ID, event.HistoryEntry{Revision: d.Revision, Time: d.Now, Actor: ed.actor, Action: ed.action, Changes: d.Changes})
 }
 
 // storeRecord gives the draft its next revision, and writes the event's row.
-func storeRecord(tx *gorm.DB, d *event.Draft) error {
-	last, isNew := d.Revision, d.Revision == 0
+func storeRecord(tx *gorm.DB, d *event.Draft) (err error) {
+	isNew := d.Revision == 0
 	if isNew {
 		d.Epoch = 1 + rand.Int64N(1<<48)
-		// A deleted event may have had this id, and the clock may have been set back since. The new
-		// revision must still come after those in the history.
-		err := tx.Model(&historyRow{}).Select("COALESCE(MAX(revision), 0)").Where("event_id = ?", d.ID).Row().Scan(&last)
-		if err != nil {
-			return err
-		}
 	}
-	d.Revision = max(last+1, d.Now.UnixMicro())
+	if d.Revision, err = nextRevision(tx, &d.Record, d.Now); err != nil {
+		return err
+	}
 	if d.Fenced {
 		d.Fence = d.Revision
 	}
@@ -129,13 +137,20 @@ func storeRecord(tx *gorm.DB, d *event.Draft) error {
 func (s *Store) Edit(
 	ctx context.Context, eventID, actor string, action event.Action, change func(*event.Draft) error,
 ) (*event.Draft, error) {
+	unlocked, err := s.unlockedFormat(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return s.runEdit(ctx, edit{
 		eventID: eventID, actor: actor, action: action,
-		change: func(_ *gorm.DB, d *event.Draft) error { return change(d) },
+		change: func(_ *gorm.DB, d *event.Draft) error {
+			d.Unlocked = unlocked
+			return change(d)
+		},
 	})
 }
 
-// Release performs the event's daily releases that are due, on behalf of a batch. It makes one
+// Release performs the event's releases that are due, on behalf of a batch. It makes one
 // attempt, on the writer that the batch is using.
 func (s *Store) Release(ctx context.Context, eventID string) (d *event.Draft, err error) {
 	ed := edit{eventID: eventID, change: func(_ *gorm.DB, d *event.Draft) error {

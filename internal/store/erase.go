@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 
@@ -47,25 +49,61 @@ func (s *Store) OrdersOf(ctx context.Context, e *event.Event, subject sale.Subje
 	return ids, classify(err)
 }
 
-// foundIn returns the column found, which says whether another column contains some bytes.
-func foundIn(column string, text []byte) string {
-	return "COALESCE(LOCATE(" + string(hexLiteral(string(text))) + ", " + column + "), 0) > 0 AS found"
+// maxSearchTexts bounds the size of a statement.
+const maxSearchTexts = 100
+
+// foundIn returns the column found, which says whether another column contains any of the texts.
+func foundIn(column string, texts ...[]byte) string {
+	tests := make([]string, len(texts))
+	for i, text := range texts {
+		tests[i] = "LOCATE(" + string(hexLiteral(string(text))) + ", " + column + ") > 0"
+	}
+	return "COALESCE(" + strings.Join(tests, " OR ") + ", FALSE) AS found"
 }
 
 // EraseFromFeed rewrites the changes of an event that name a subject. It leaves a damaged row as it is, and
 // fails at the end.
 func (s *Store) EraseFromFeed(ctx context.Context, eventID string, x sale.Erasure, pace Pacer) error {
+	if x.Subject.Kind == sale.UserSubject {
+		return s.rewriteFeed(ctx, eventID, foundIn("reservations", changeWriter{}.str(x.Subject.ID)), pace, x.EraseFrom)
+	}
+	// An amendment may have added the holder, so the order's other versions must lose their metadata too. They go first,
+	// because only the versions that name the holder say which orders those are.
+	named, orders := foundIn("details", holderText(x.Subject.ID)), make(map[string]bool)
+	var ids [][]byte
+	damage := s.rewriteFeed(ctx, eventID, named, pace, func(r *sale.Reservation) bool {
+		if hasMetadata := len(r.Metadata) > 0; x.EraseFrom(r) && hasMetadata && !orders[r.ID] {
+			orders[r.ID], ids = true, append(ids, changeWriter{}.str(r.ID))
+		}
+		return false
+	})
+	if damage != nil && !errors.Is(damage, errDamaged) {
+		return damage
+	}
+	for some := range slices.Chunk(ids, maxSearchTexts) {
+		err := s.rewriteFeed(ctx, eventID, foundIn("reservations", some...), pace, func(r *sale.Reservation) bool {
+			if orders[r.ID] {
+				r.Metadata = nil
+			}
+			return orders[r.ID]
+		})
+		if err != nil && !errors.Is(err, errDamaged) {
+			return err
+		}
+	}
+	return s.rewriteFeed(ctx, eventID, named, pace, x.EraseFrom)
+}
+
+// rewriteFeed calls change on each change in the rows for which the column found is true. It stores a row again if
+// change reports that it has altered any.
+func (s *Store) rewriteFeed(ctx context.Context, eventID, found string, pace Pacer, change func(*sale.Reservation) bool) error {
 	type row struct {
 		Key   changeRow `gorm:"embedded"`
 		Found bool
 	}
-	column, text := "reservations", []byte(changeWriter{}.str(x.Subject.ID))
-	if x.Subject.Kind == sale.HolderSubject {
-		column, text = "details", holderText(x.Subject.ID)
-	}
 	var damage error
 	err := inPages(ctx, pace, func(last row) (page []row, err error) {
-		search := s.admin.as(ctx, tag.EraseFind).Table("changes FORCE INDEX (PRIMARY)").Select("stamp, batch_id, "+foundIn(column, text)).
+		search := s.admin.as(ctx, tag.EraseFind).Table("changes FORCE INDEX (PRIMARY)").Select("stamp, batch_id, "+found).
 			Where("event_id = ?", eventID)
 		if after := last.Key; !after.Stamp.IsZero() {
 			search = search.Where("stamp > ? OR stamp = ? AND batch_id > ?", after.Stamp, after.Stamp, after.BatchID)
@@ -77,7 +115,7 @@ func (s *Store) EraseFromFeed(ctx context.Context, eventID string, x sale.Erasur
 			if !r.Found {
 				continue
 			}
-			err := s.retry(ctx, tag.EraseRewrite, func(tx *gorm.DB) error { return eraseFromChanges(tx, eventID, r.Key, x) })
+			err := s.retry(ctx, tag.EraseRewrite, func(tx *gorm.DB) error { return rewriteChanges(tx, eventID, r.Key, change) })
 			if errors.Is(err, errDamaged) {
 				damage = err
 			} else if err != nil {
@@ -89,8 +127,8 @@ func (s *Store) EraseFromFeed(ctx context.Context, eventID string, x sale.Erasur
 	return cmp.Or(err, damage)
 }
 
-// eraseFromChanges rewrites one row of the feed. It locks the row, because another erasure may be rewriting it.
-func eraseFromChanges(tx *gorm.DB, eventID string, key changeRow, x sale.Erasure) error {
+// rewriteChanges rewrites one row of the feed. It locks the row, because another erasure may be rewriting it.
+func rewriteChanges(tx *gorm.DB, eventID string, key changeRow, change func(*sale.Reservation) bool) error {
 	const ofRow = " WHERE event_id = ? AND stamp = ? AND batch_id = ?"
 	var rows []changeRow
 	err := tx.Raw("SELECT stamp, reservations, details FROM changes"+ofRow+" FOR UPDATE", eventID, key.Stamp, key.BatchID).Scan(&rows).Error
@@ -102,8 +140,12 @@ func eraseFromChanges(tx *gorm.DB, eventID string, key changeRow, x sale.Erasure
 		damage := reason.Errorf(reason.Internal, "a change in the feed of event %q is damaged in the database; repair the event", eventID)
 		return fmt.Errorf("%w: %w", errDamaged, damage)
 	}
+	changed := false
 	for _, r := range list {
-		x.Reservation(r)
+		changed = change(r) || changed
+	}
+	if !changed {
+		return nil
 	}
 	sc := &script{tag: tag.EraseRewrite}
 	sc.next(expectation{}).sql("UPDATE changes SET reservations = ").bytes(encodeChanges(key.Stamp, list)).

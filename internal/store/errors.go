@@ -19,6 +19,12 @@ var (
 	ErrLocked = fmt.Errorf("timed out waiting for a lock: %w", errUnavailable)
 )
 
+// These mean that a change did nothing, because it rested on a reading of the event that is out of date.
+var (
+	ErrChanged    = errors.New("the event has changed since it was read")
+	ErrReleaseDue = errors.New("a release of the event is due")
+)
+
 var (
 	errUnavailable = reason.Errorf(reason.DatabaseUnavailable,
 		"the database is unavailable, and the outcome is unknown; repeat the call with the same id")

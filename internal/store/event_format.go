@@ -5,28 +5,37 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
 // A settingsWrapper is how settings are stored from format 2 on. A server of the first release finds no tickets in
 // it, and so refuses to sell, edit or repair the event.
 type settingsWrapper struct {
-	Format event.Format    `json:"format"`
-	Event  json.RawMessage `json:"event"`
+	Format  event.Format    `json:"format"`
+	Through time.Time       `json:"through,omitzero"`
+	Event   json.RawMessage `json:"event"`
 }
+
+// maxSettingsBytes keeps the statement that stores an event within the 16 MiB that MariaDB takes by default.
+const maxSettingsBytes = 10 << 20
 
 var errTooNew = errors.New("a newer release has stored it; upgrade this replica")
 
 func encodeSettings(r *event.Record) ([]byte, error) {
 	settings, err := json.Marshal(r.Settings)
-	if err != nil || r.Format <= event.Format1 {
+	switch {
+	case len(settings) > maxSettingsBytes:
+		return nil, reason.Invalid("event", "takes %d MiB to store; the most is %d, so split it", len(settings)>>20+1, maxSettingsBytes>>20)
+	case err != nil || r.Format <= event.Format1:
 		return settings, err
 	}
-	return json.Marshal(settingsWrapper{r.Format, settings})
+	return json.Marshal(settingsWrapper{r.Format, r.Through, settings})
 }
 
 // decodeSettings sets the format and the settings of r.
@@ -36,7 +45,7 @@ func decodeSettings(text string, r *event.Record) error {
 		event.Settings // Format 1 has no wrapper.
 	}
 	err := json.Unmarshal([]byte(text), &stored)
-	r.Format, r.Settings = max(stored.Format, event.Format1), stored.Settings
+	r.Format, r.Through, r.Settings = max(stored.Format, event.Format1), stored.Through, stored.Settings
 	switch {
 	case r.Format > event.NewestFormat:
 		return fmt.Errorf("its format is %d: %w", r.Format, errTooNew)

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"gorm.io/gorm"
@@ -124,12 +122,15 @@ func readStock(tx *gorm.DB, eventID string) (map[string][]stockRow, error) {
 
 func summarize(r *event.Record, stock map[string][]stockRow) map[string]audit.StockSummary {
 	summaries := make(map[string]audit.StockSummary, len(stock))
+	hot := make(map[string]bool)
+	for _, t := range r.Tickets {
+		hot[t.ID] = t.Hot
+	}
 	for id, rows := range stock {
 		var sum audit.StockSummary
-		isHot := slices.ContainsFunc(r.Tickets, func(t event.Ticket) bool { return t.Hot && t.ID == id })
 		for i, row := range rows {
 			sum.Remaining += row.Remaining
-			isShare := isHot && row.RowNo == event.ShareRow
+			isShare := hot[id] && row.RowNo == event.ShareRow
 			if isShare {
 				sum.Share = row.Remaining
 			} else {
@@ -142,21 +143,4 @@ func summarize(r *event.Record, stock map[string][]stockRow) map[string]audit.St
 		summaries[id] = sum
 	}
 	return summaries
-}
-
-// History lists an event's administrative changes after a revision.
-func (s *Store) History(ctx context.Context, eventID string, after int64, limit int) ([]event.HistoryEntry, error) {
-	var rows []historyRow
-	err := s.admin.as(ctx, tag.EventHistory).
-		Where("event_id = ? AND revision > ?", eventID, after).Order("revision").Limit(limit).Find(&rows).Error
-	if err == nil && len(rows) == 0 && after == 0 {
-		return nil, reason.NoSuchEvent(eventID) // Every event has history, as its creation is recorded.
-	}
-	entries := make([]event.HistoryEntry, len(rows))
-	for i, r := range rows {
-		entries[i] = event.HistoryEntry{
-			Revision: r.Revision, Time: r.ChangeTime, Actor: r.Actor, Action: r.Action, Changes: strings.Split(r.Changes, "\n"),
-		}
-	}
-	return entries, classify(err)
 }

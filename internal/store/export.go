@@ -17,14 +17,14 @@ func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit fun
 			return err
 		}
 		for after := ""; ; {
-			page, err := listReservations(as(tx, tag.ExportPage), eventID, "", after, scanPage)
+			page, err := listReservations(as(tx, tag.ExportPage), eventID, Filter{}, after, scanPage)
 			if err != nil || len(page) == 0 {
 				return err
 			}
-			if emitErr = emit(page); emitErr != nil || len(page) < scanPage {
+			if emitErr = emit(reservations(page)); emitErr != nil || len(page) < scanPage {
 				return nil
 			}
-			after = page[len(page)-1].ID
+			after = page[len(page)-1].ReservationID
 			if err := pace(ctx); err != nil {
 				return err
 			}

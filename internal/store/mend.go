@@ -19,15 +19,15 @@ func mend(tx *gorm.DB, d *event.Draft, want *event.Declaration) error {
 	if err := tx.Raw(query, d.ID, d.ID, []string{sale.GuardScope, sale.QueueScope}).Scan(&rows).Error; err != nil {
 		return err
 	}
-	books := event.Books{Taken: make(event.TicketCounts), WrittenOff: make(event.TicketCounts)}
+	books := newBooks()
 	for _, row := range rows {
 		if row.Kind == "" { // The sums of allowances have no kind.
 			books.Taken.Add(row.Resource, row.Period, row.Units)
 		} else {
-			books.Ledger = append(books.Ledger, row)
+			books.Ledger[row.Resource] = append(books.Ledger[row.Resource], row)
 		}
 	}
-	if err := correctAllowances(tx, d.ID, books); err != nil {
+	if err := correctBooks(tx, d.ID, books); err != nil {
 		return err
 	}
 	return d.Mend(want, books)

@@ -9,13 +9,13 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// Purge removes the rows of an event that is marked as being deleted, in short
+// PurgeEvent removes the rows of an event that is marked as being deleted, in short
 // transactions. The event's own row goes last, so an interrupted purge can be
 // repeated. It returns how many reservations it removed.
-func (s *Store) Purge(ctx context.Context, r *event.Record, pace Pacer) (reservations int64, err error) {
+func (s *Store) PurgeEvent(ctx context.Context, r *event.Record, pace Pacer) (reservations int64, err error) {
 	tables := []string{
 		"reservations", "allowances", "holder_allowances", "ticket_returns", "amendments", "serials", "check_ins",
-		"queue", "waited_for", "changes", "feeds", "ledger", "stock", "events",
+		"access_codes", "code_allowances", "adjustments", "queue", "waited_for", "changes", "feeds", "ledger", "stock", "events",
 	}
 	for _, table := range tables {
 		for deleted := int64(scanPage); deleted == scanPage; {

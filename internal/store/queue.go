@@ -32,7 +32,8 @@ func (s *Store) ReadQueueFront(ctx context.Context, eventID string, plan []sale.
 		if err != nil {
 			return nil, classify(err)
 		}
-		order.Items = row.reservation().Items // The decide step skips a damaged order.
+		stored := row.reservation() // The decide step skips a damaged order.
+		order.Items, order.Code = stored.Items, stored.Code
 		if isOverdue {
 			overdue = append(overdue, order)
 		} else {
@@ -46,6 +47,12 @@ func readQueue(tx *gorm.DB, eventID string) (queue []sale.QueueEntry, err error)
 	err = tx.Raw("SELECT strand AS subqueue, position, reservation_id AS reservation FROM queue WHERE event_id = ?", eventID).
 		Scan(&queue).Error
 	return queue, err
+}
+
+func readWaiters(tx *gorm.DB, eventID string) (waiters []sale.Waiters, err error) {
+	const query = "SELECT strand AS subqueue, COUNT(*) AS orders FROM queue WHERE event_id = ? AND strand > '' GROUP BY event_id, strand"
+	err = tx.Raw(query, eventID).Scan(&waiters).Error
+	return waiters, err
 }
 
 // EventsWithQueue lists, in order of id, the events that have queued orders or recently had many.

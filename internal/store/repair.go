@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"iter"
 
 	"gorm.io/gorm"
@@ -11,9 +10,6 @@ import (
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
-
-// ErrChanged means that an event changed after the audit that a repair rests on.
-var ErrChanged = errors.New("the event changed after its audit")
 
 // Repair corrects the drift that an audit found.
 func (s *Store) Repair(ctx context.Context, eventID, actor string, drift audit.Drift) (d *event.Draft, err error) {

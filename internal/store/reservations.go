@@ -23,25 +23,6 @@ func (s *Store) Reservation(ctx context.Context, eventID, id string) (*sale.Rese
 	return rows[0].reservation(), nil
 }
 
-// Reservations lists the reservations whose ids come after the given one: a user's,
-// or the whole event's if user is empty.
-func (s *Store) Reservations(ctx context.Context, eventID, user, after string, limit int) ([]*sale.Reservation, error) {
-	list, err := listReservations(s.read.as(ctx, tag.ReservationList), eventID, user, after, limit)
-	return list, classify(err)
-}
-
-func listReservations(tx *gorm.DB, eventID, user, after string, limit int) ([]*sale.Reservation, error) {
-	if user == "" {
-		tx = tx.Table("reservations FORCE INDEX (PRIMARY)")
-	} else {
-		tx = tx.Table("reservations FORCE INDEX (by_user)").Where("user_id = ?", user)
-	}
-	var rows []reservationRow
-	err := tx.Select("*").Where("event_id = ? AND reservation_id > ?", eventID, after).
-		Order("reservation_id").Limit(limit).Find(&rows).Error
-	return reservations(rows), err
-}
-
 // Overdue finds up to limit holds whose time is up, oldest first, by event. It passes
 // over the events in skip.
 func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[string][]string, error) {
@@ -62,18 +43,41 @@ func (s *Store) Overdue(ctx context.Context, skip []string, limit int) (map[stri
 // OverdueFor finds up to limit overdue holds of an event whose expiry could end a shortage. It takes the
 // newest first, because the sweep, which uses [Store.Overdue], is expiring them from the oldest.
 func (s *Store) OverdueFor(ctx context.Context, eventID string, short sale.Shortage, limit int) ([]*sale.Reservation, error) {
-	ids := idsByKind(short.Subjects)
-	inTheWay := s.write.ORM.Where("user_id IN ?", ids[sale.UserSubject])
-	for _, holder := range ids[sale.HolderSubject] {
-		inTheWay = inTheWay.Or("LOCATE(?, details)", string(holderText(holder)))
-	}
-	for _, ticket := range short.Tickets {
-		inTheWay = inTheWay.Or("LOCATE(?, items)", `"`+ticket+`"`) // A false match only expires a hold sooner.
-	}
 	var rows []reservationRow
 	err := s.write.as(ctx, tag.ExpiryFindFor).Table("reservations FORCE INDEX (by_deadline)").Select("*").
-		Where("event_id = ? AND "+overdueSQL, eventID).Where(inTheWay).Order("deadline DESC").Limit(limit).Find(&rows).Error
+		Where("event_id = ? AND "+overdueSQL, eventID).Where(s.inTheWay(short)).Order("deadline DESC").Limit(limit).Find(&rows).Error
 	return reservations(rows), classify(err)
+}
+
+// inTheWay matches the holds that a shortage names. A false match only expires a hold sooner.
+func (s *Store) inTheWay(short sale.Shortage) *gorm.DB {
+	if short.AnyTicket {
+		return s.write.ORM
+	}
+	ids := idsByKind(short.Subjects)
+	match := s.write.ORM.Where("user_id IN ?", ids[sale.UserSubject]).Or("items = " + longBasketSQL)
+	for _, holder := range ids[sale.HolderSubject] {
+		match = match.Or("LOCATE(?, details)", string(holderText(holder)))
+	}
+	for _, code := range ids[sale.CodeSubject] {
+		match = match.Or("LOCATE(?, details)", code)
+	}
+	for _, ticket := range short.Tickets {
+		match = match.Or("LOCATE(?, items)", `"`+ticket+`"`)
+	}
+	return match
+}
+
+// AmendedHolders returns the holders that amendments have added to some orders, whether they are still in them or not.
+func (s *Store) AmendedHolders(ctx context.Context, eventID string, ids []string) (holders []sale.Subject, err error) {
+	var rows []amendmentRow
+	err = s.admin.as(ctx, tag.AbandonedFind).Where("event_id = ? AND reservation_id IN ?", eventID, ids).Find(&rows).Error
+	for _, row := range rows {
+		for _, t := range row.amendment().Add.Issued() {
+			holders = append(holders, sale.Holder(t.Holder))
+		}
+	}
+	return holders, classify(err)
 }
 
 // Abandoned finds up to limit orders that ended without a sale, and whose deadline and last change were before

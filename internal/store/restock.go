@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/shard"
 )
 
@@ -20,20 +21,8 @@ func storeStock(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error 
 		}
 	}
 	counts := maps.Collect(d.Resources())
-	for _, id := range slices.Sorted(maps.Keys(stock)) {
-		_, hasShare := d.Shares[id]
-		var surplus []int
-		for _, row := range stock[id] {
-			if row.RowNo < 0 || (row.RowNo >= counts[id] && (row.RowNo != event.ShareRow || !hasShare)) {
-				surplus = append(surplus, row.RowNo)
-			}
-		}
-		if len(surplus) > 0 {
-			err := tx.Where("event_id = ? AND resource_id = ? AND row_no IN ?", d.ID, id, surplus).Delete(&stockRow{}).Error
-			if err != nil {
-				return err
-			}
-		}
+	if err := dropSurplusRows(tx, d, counts, stock); err != nil {
+		return err
 	}
 	var rows []stockRow
 	for _, id := range slices.Sorted(maps.Keys(counts)) {
@@ -46,6 +35,27 @@ func storeStock(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error 
 	// waits on row 0, and so sees every new row once it gets the lock.
 	overwrite := clause.AssignmentColumns([]string{"remaining", "fence", "takes", "conflicts", "fallbacks"})
 	return tx.Clauses(clause.OnConflict{DoUpdates: overwrite}).CreateInBatches(rows, 2048).Error
+}
+
+func dropSurplusRows(tx *gorm.DB, d *event.Draft, counts map[string]int, stock map[string][]stockRow) error {
+	sc := &script{tag: tag.EditWriteStock}
+	var removed []string
+	for _, id := range slices.Sorted(maps.Keys(stock)) {
+		_, hasShare := d.Shares[id]
+		surplus := slices.DeleteFunc(slices.Clone(stock[id]), func(row stockRow) bool {
+			return row.RowNo >= 0 && row.RowNo < counts[id] || row.RowNo == event.ShareRow && hasShare
+		})
+		if counts[id] == 0 {
+			removed = append(removed, id)
+		} else if len(surplus) > 0 {
+			s := sc.next(expectation{}).sql("DELETE FROM stock WHERE event_id = ").str(d.ID).sql(" AND resource_id = ").str(id)
+			s.in("row_no", len(surplus), func(i int) { s.int(int64(surplus[i].RowNo)) })
+		}
+	}
+	for some := range slices.Chunk(removed, scanPage) {
+		sc.deleteByKey("stock", d.ID, "resource_id", some)
+	}
+	return exec(tx, sc)
 }
 
 // changedRows returns the rows to write for a resource that is to have n ordinary rows. It spreads

@@ -17,17 +17,27 @@ func (s *Store) Read(ctx context.Context, queries ...sale.Query) ([]*sale.Snapsh
 	return snapshots, classify(err)
 }
 
-// ReadQueue reads an event's stock, and the first and last position of each subqueue, to plan which
-// orders to serve.
+// ReadQueue reads the first and last position of each of an event's subqueues, and the stock that they wait for, to plan
+// which orders to serve.
 func (s *Store) ReadQueue(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
-	q := sale.StockQuery(e)
-	q.Subqueues = true
-	return s.snapshot(tag.QueuePlan.On(ctx), s.write, q)
+	ctx = tag.QueuePlan.On(ctx)
+	q := sale.QueueQuery(e)
+	queue, err := s.snapshot(ctx, s.write, q)
+	if err != nil || len(q.Resources) > 0 || len(queue.Subqueues) == 0 {
+		return queue, err
+	}
+	stock, err := s.snapshot(ctx, s.write, sale.WantedStockQuery(e, queue))
+	if err == nil {
+		queue.Stock = stock.Stock
+	}
+	return queue, err
 }
 
-// ReadStock reads the stock of every resource of an event, to answer a request for availability.
+// ReadStock reads the stock and the adjustments of every resource of an event, to answer a request for availability.
 func (s *Store) ReadStock(ctx context.Context, e *event.Event) (*sale.Snapshot, error) {
-	return s.snapshot(tag.AvailabilityRead.On(ctx), s.read, sale.StockQuery(e))
+	q := sale.StockQuery(e)
+	q.Adjusted = e.Format > event.Format1
+	return s.snapshot(tag.AvailabilityRead.On(ctx), s.read, q)
 }
 
 // ReadShares is [Store.ReadStock] for resetting Redis's counts, which must not wait behind callers'
@@ -117,6 +127,12 @@ func newSnapshot(q sale.Query) *sale.Snapshot {
 		Rand:         Rand,
 		NewSerial:    NewSerial,
 	}
+	if len(q.Codes) > 0 {
+		snapshot.Codes = make(map[sale.Code]sale.CodeRecord, len(q.Codes))
+	}
+	if q.Adjusted {
+		snapshot.Adjusted = make(map[string]int64)
+	}
 	if q.Subqueues {
 		snapshot.Subqueues = make(map[sale.Subqueue]sale.PositionRange)
 	}
@@ -134,6 +150,12 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 		r.addAllowance(s, sale.User(id))
 	case fromHolderAllowances:
 		r.addAllowance(s, sale.Holder(id))
+	case fromCodeAllowances:
+		r.addAllowance(s, sale.Subject{Kind: sale.CodeSubject, ID: id})
+	case fromCodes:
+		s.Codes[sale.Code(id)] = sale.CodeRecord{Allocation: string(r.name), MaxUses: r.count, Revoked: r.extra != 0}
+	case fromAdjustments:
+		s.Adjusted[id] = r.count
 	case fromReservations:
 		row := reservationRow{
 			ReservationID: id, UserID: string(r.name), State: sale.State(r.state), Version: r.count,

@@ -16,6 +16,9 @@ const (
 	fromStock
 	fromAllowances
 	fromHolderAllowances
+	fromCodeAllowances
+	fromCodes
+	fromAdjustments
 	fromReservations
 	fromReturns
 	fromAmendments
@@ -49,7 +52,7 @@ const overdueSample = 16
 func (s *Store) snapshotSQL(queries []sale.Query) string {
 	u := &union{columns: unionColumns(queries)}
 	unlisted := fragment("0")
-	if queries[0].Subqueues || slices.ContainsFunc(queries, func(q sale.Query) bool { return len(q.Tickets) > 0 }) {
+	if queries[0].Subqueues || slices.ContainsFunc(queries, takes) {
 		unlisted = "EXISTS (SELECT 1 FROM queue FORCE INDEX (by_listed) WHERE queue.event_id = events.event_id AND listed = 0)"
 	}
 	u.from(fromEvents, "events FORCE INDEX (PRIMARY)", "fence", unlisted, "NULL", "NULL", "UTC_TIMESTAMP(6)").ofEvents(queries)
@@ -59,6 +62,8 @@ func (s *Store) snapshotSQL(queries []sale.Query) string {
 		"used", "period", "user_id", "scope")
 	u.byKeys(fromHolderAllowances, "holder_allowances", queries, "holder_id", func(q sale.Query) []string { return q.Holders },
 		"used", "period", "holder_id", "scope")
+	u.byKeys(fromCodeAllowances, "code_allowances", queries, "code_hash", codesOf, "used", "period", "code_hash", "scope")
+	u.byKeys(fromCodes, "access_codes", queries, "code_hash", codesOf, "max_uses", "revoked", "code_hash", "allocation_id")
 	u.byKeys(fromReservations, "reservations", queries, "reservation_id", func(q sale.Query) []string { return q.Reservations },
 		"version", "sell_at_once", "reservation_id", "user_id", "create_time",
 		"items", "state", "update_time", "deadline", "confirm_time", "position", "hold_ttl_us", "hold_start", "reason", "details")
@@ -66,7 +71,9 @@ func (s *Store) snapshotSQL(queries []sale.Query) string {
 		"0", "0", "serial", "reservation_id")
 	u.byKeys(fromCheckIns, "check_ins", queries, "check_in_id", func(q sale.Query) []string { return q.CheckIns },
 		"0", "0", "check_in_id", "serial", "NULL", "pool_id")
-	u.byKeys(fromWaitedFor, "waited_for", queries, "ticket_id", ticketsOf, "0", "0", "ticket_id")
+	if slices.ContainsFunc(queries, takes) {
+		u.from(fromWaitedFor, "waited_for FORCE INDEX (PRIMARY)", "0", "0", "ticket_id").ofTickets(queries)
+	}
 	if slices.ContainsFunc(queries, func(q sale.Query) bool { return q.Overdue }) {
 		u.from(fromOverdue, "reservations FORCE INDEX (by_deadline)", "0", "0").sql(overdueSQL)
 		if s.database.Vitess {
@@ -80,11 +87,16 @@ func (s *Store) snapshotSQL(queries []sale.Query) string {
 		u.byRequests(fromAmendments, "amendments", q.Event, "amend_id", q.Amendments,
 			"0", "0", "reservation_id", "amend_id", "amend_time")
 		u.addQueue(q, &s.long)
+		if q.Adjusted {
+			u.from(fromAdjustments, "adjustments FORCE INDEX (by_resource)", "standing", "0", "resource_id").
+				sql("event_id = ").str(q.Event).sql(" AND standing <> 0 AND resource_id IN (").strs(q.Resources).sql(")")
+		}
 	}
 	return u.sql(")").String()
 }
 
-func ticketsOf(q sale.Query) []string { return q.Tickets }
+func takes(q sale.Query) bool       { return q.Takes() }
+func codesOf(q sale.Query) []string { return q.Codes }
 
 // A union is a statement that reads several tables into rows of one shape.
 type union struct {
@@ -92,7 +104,7 @@ type union struct {
 	columns int
 }
 
-// A narrow union has no rows of reservations, or of what belongs to them.
+// A narrow union serves the queries that name no reservation.
 const narrowUnion, wideUnion = 5, 14
 
 // unionColumns returns how many columns follow the source and the event. It uses as few as it
@@ -205,6 +217,22 @@ func (s *statement) ofKeys(queries []sale.Query, key fragment, list func(sale.Qu
 			s.sql(or).sql("event_id = ").str(q.Event).sql(" AND ").sql(key).sql(" IN (").strs(values).sql(")")
 			or = " OR "
 		}
+	}
+	return s
+}
+
+// ofTickets matches the rows of waited_for that the queries ask about.
+func (s *statement) ofTickets(queries []sale.Query) *statement {
+	or := fragment("")
+	for _, q := range queries {
+		if !q.Takes() {
+			continue
+		}
+		s.sql(or).sql("event_id = ").str(q.Event)
+		if !q.AnyTicket {
+			s.sql(" AND ticket_id IN (").strs(q.Tickets).sql(")")
+		}
+		or = " OR "
 	}
 	return s
 }

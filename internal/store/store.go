@@ -1,7 +1,7 @@
 // Package store holds all of the service's SQL.
 //
 // Transactions run at READ COMMITTED, and lock in one order: the event's row, reservations and the rows
-// that belong to them, users' allowances, holders' allowances, then stock rows, each by key. Only a
+// that belong to them, the allowances of users, holders and codes, then stock rows, each by key. Only a
 // transaction of the purchase path may span several events.
 package store
 
@@ -31,7 +31,7 @@ type Store struct {
 	write  pool // batches
 	read   pool // callers' look-ups
 	admin  pool // changes to events
-	scan   pool // audits, one at a time
+	scan   pool // audits and reports, one at a time
 	export pool // exports, one at a time, each as slow as its reader
 	feed   pool // numbering changes, and following them for watchers
 	watch  pool // loading settings, and finding what is due

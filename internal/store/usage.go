@@ -1,13 +1,23 @@
 package store
 
 import (
+	"slices"
+
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/sale"
 )
 
-// An edit learns what orders have taken from the users' allowances, which are far smaller than the reservations.
+// To learn how many tickets are held and sold, an edit sums the users' allowances, which are far smaller than the reservations.
 // But allowances count a transferred ticket for both the giver and the receiver, and a written-off ticket for nobody.
+
+func newBooks() event.Books {
+	return event.Books{
+		Ledger: make(map[string][]event.Entry), Taken: make(event.TicketCounts), WrittenOff: make(event.TicketCounts),
+		HeldBack: make(map[string]event.TicketCounts),
+	}
+}
 
 // readUsage returns the usage of some of an event's tickets.
 func readUsage(tx *gorm.DB, r *event.Record, tickets []string) (event.Usage, error) {
@@ -21,46 +31,53 @@ func readUsage(tx *gorm.DB, r *event.Record, tickets []string) (event.Usage, err
 	if err != nil {
 		return nil, err
 	}
-	books := event.Books{Taken: make(event.TicketCounts), WrittenOff: make(event.TicketCounts)}
+	books := newBooks()
 	for _, row := range rows {
 		books.Taken.Add(row.Scope, 0, row.Used)
 	}
 	if r.Format > event.Format1 {
-		err = correctAllowances(tx, r.ID, books)
+		err = correctBooks(tx, r.ID, books)
 	}
 	for _, id := range tickets {
 		if books.Taken[id] != nil {
-			usage[id] = event.Use{Taken: books.Taken[id][0], WrittenOff: books.WrittenOff[id][0]}
+			usage[id] = event.UnitsTaken{Taken: books.Taken[id][0], WrittenOff: books.WrittenOff[id][0]}
 		}
 	}
 	return usage, err
 }
 
-// correctAllowances subtracts the transferred tickets from the books' sums of allowances, and adds those that were
-// written off. Neither can change while an edit has the event's row and stock locked.
-func correctAllowances(tx *gorm.DB, eventID string, books event.Books) error {
-	const query = "SELECT reservation_id, items, details FROM reservations FORCE INDEX (PRIMARY) WHERE event_id = ? " +
-		`AND reservation_id > ? AND (LOCATE('"transferred"', details) OR LOCATE('"written_off"', details)) ORDER BY reservation_id LIMIT ?`
+// correctBooks subtracts the transferred tickets from the books' sums of allowances, and counts those that were
+// written off or came from holdbacks. None of these can change while an edit has the event's row and stock locked.
+func correctBooks(tx *gorm.DB, eventID string, books event.Books) error {
+	const query = "SELECT reservation_id, state, items, details FROM reservations FORCE INDEX (PRIMARY) WHERE event_id = ? " +
+		`AND reservation_id > ? AND (LOCATE('"transferred"', details) OR LOCATE('"written_off"', details) ` +
+		`OR LOCATE('"since"', details)) ORDER BY reservation_id LIMIT ?`
 	for after := ""; ; {
 		var rows []reservationRow
 		if err := tx.Raw(query, eventID, after, scanPage).Scan(&rows).Error; err != nil {
 			return err
 		}
 		for _, r := range reservations(rows) {
-			for _, item := range r.Items {
-				add := func(day event.Day) {
-					books.Taken.Add(item.Ticket, day, -item.Transferred)
-					books.WrittenOff.Add(item.Ticket, day, item.WrittenOff)
-				}
-				add(0)
-				if item.Period != 0 {
-					add(item.Period)
-				}
-			}
+			addToBooks(books, r)
 			after = r.ID
 		}
 		if len(rows) < scanPage {
 			return nil
+		}
+	}
+}
+
+func addToBooks(books event.Books, r *sale.Reservation) {
+	for _, item := range r.Items {
+		for _, day := range slices.Compact([]event.Day{0, item.Period}) {
+			books.Taken.Add(item.Ticket, day, -item.Transferred)
+			books.WrittenOff.Add(item.Ticket, day, item.WrittenOff)
+		}
+		if item.Since != 0 && (r.Live() || r.State == sale.Returned) {
+			if books.HeldBack[item.Allocation] == nil {
+				books.HeldBack[item.Allocation] = make(event.TicketCounts)
+			}
+			books.HeldBack[item.Allocation].Add(item.Ticket, 0, item.Kept()+item.WrittenOff)
 		}
 	}
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// ClockSlack is how far the database's clock may be ahead of the time that a batch has assumed.
-const ClockSlack = time.Second
-
 // A clockReading is the database's time, and when this replica learned it.
 type clockReading struct{ database, received time.Time }
 
@@ -89,8 +86,8 @@ func (sc *script) addGuards(parts []*Part, chosenRows int) {
 	}
 	now := parts[0].Snapshot.Now
 	sc.next(expectation{}).sql("SELECT CAST(ROW_COUNT() AS UNSIGNED) - ").int(int64(chosenRows)).
-		sql(" - "+connect.IsReadOnly).
-		sql(" - (UTC_TIMESTAMP(6) NOT BETWEEN ").time(now).sql(" AND ").time(now.Add(ClockSlack)).sql(")").
+		sql(" - " + connect.IsReadOnly).
+		sql(" - (UTC_TIMESTAMP(6) NOT BETWEEN ").time(now).sql(" AND ").time(now.Add(sale.ClockSlack)).sql(")").
 		sql(" - EXISTS (SELECT 1 FROM queue FORCE INDEX (by_listed) WHERE listed = 0 AND ").ofEvents(queries).sql(")").
-		sql(" - EXISTS (SELECT 1 FROM waited_for FORCE INDEX (PRIMARY) WHERE ").ofKeys(queries, "ticket_id", ticketsOf).sql(")")
+		sql(" - EXISTS (SELECT 1 FROM waited_for FORCE INDEX (PRIMARY) WHERE ").ofTickets(queries).sql(")")
 }

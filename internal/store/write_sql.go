@@ -27,8 +27,8 @@ func newPurchaseScript(t tag.Tag, parts []*Part) *script {
 // order writes get one statement each, whatever the number of events.
 func (sc *script) addOrders(parts []*Part) {
 	for _, p := range parts {
-		if p.Writes.HoldsFence && len(p.Writes.Stock) == 0 {
-			sc.holdFence(p.Event)
+		if p.Writes.LocksFence && len(p.Writes.Stock) == 0 {
+			sc.lockFence(p.Event)
 		}
 	}
 	sc.addReservations(parts)
@@ -43,8 +43,9 @@ func (sc *script) addOrders(parts []*Part) {
 	}
 }
 
-// holdFence fails the transaction if the event's fence has moved, and otherwise keeps edits out until it ends.
-func (sc *script) holdFence(e *event.Event) {
+// lockFence fails the transaction if the event's fence has moved, and otherwise keeps edits out until it ends.
+// If no row matches, the unsigned 0 - 1 is out of range, and MySQL fails the statement.
+func (sc *script) lockFence(e *event.Event) {
 	sc.next(expectation{}).sql("SELECT CAST(COUNT(*) AS UNSIGNED) - 1 FROM events FORCE INDEX (PRIMARY) WHERE event_id = ").str(e.ID).
 		sql(" AND fence = ").int(e.Fence).sql(" LOCK IN SHARE MODE")
 }
@@ -140,8 +141,14 @@ func (sc *script) addChanges(parts []*Part) {
 	}
 }
 
+// longBasketSQL is the column items of a basket that doesn't fit in it. Only the details then have the basket.
+const longBasketSQL = "'[]'"
+
 // items writes what the first release knows of a basket, as JSON. Ticket ids have no character that needs escaping.
 func (s *statement) items(b sale.Basket) *statement {
+	if len(b) > sale.MaxPlainLines {
+		return s.sql(longBasketSQL)
+	}
 	s.sql("'[")
 	for i, item := range b {
 		s.comma(i).sql(`{"ticket":"`).name(item.Ticket).sql(`","quantity":`).int(item.Quantity)

@@ -33,7 +33,8 @@ func (p *Purger) Start(jobs *background.Group) {
 	})
 }
 
-// purge works until it finds no more orders, or has used half of its time. It then sends more.
+// purge works until it finds no more orders, or has used half of its time. If time runs out, it signals more, to run
+// again at once.
 func (p *Purger) purge(ctx context.Context, more background.Signal) (failure error) {
 	now, err := p.Store.Now(ctx)
 	if err != nil {
@@ -64,10 +65,16 @@ func (p *Purger) purge(ctx context.Context, more background.Signal) (failure err
 
 // purgeOrders drops the empty allowances of the orders' users and holders first, because only the orders say who those are.
 func (p *Purger) purgeOrders(ctx context.Context, eventID string, orders []*sale.Reservation, cutoff time.Time) error {
-	var subjects []sale.Subject
-	commands := make([]sale.Command, len(orders))
+	ids, commands := make([]string, len(orders)), make([]sale.Command, len(orders))
 	for i, r := range orders {
-		subjects, commands[i] = append(subjects, r.Subjects()...), sale.Purge{ID: r.ID, Since: cutoff}
+		ids[i], commands[i] = r.ID, sale.PurgeOrder{ID: r.ID, Since: cutoff}
+	}
+	subjects, err := p.Store.AmendedHolders(ctx, eventID, ids)
+	if err != nil {
+		return err
+	}
+	for _, r := range orders {
+		subjects = append(subjects, r.Subjects()...)
 	}
 	d, failure := p.Store.DropAllowances(ctx, eventID, subjects, "", "")
 	if failure != nil {

@@ -26,7 +26,7 @@ type calendar struct {
 }
 
 // FollowCalendar loads the catalog, and then keeps it up to date until jobs is stopped. On the
-// way it performs daily releases, and loads availability ahead of each opening. ctx bounds
+// way it performs releases, and loads availability ahead of each opening. ctx bounds
 // only the first load.
 func FollowCalendar(
 	ctx context.Context, jobs *background.Group, c *catalog.Catalog, a *admin.Service, availability *query.AvailabilityCache,
@@ -46,7 +46,7 @@ func (c *calendar) refresh(ctx context.Context) error {
 		if e.ReleaseDue(now) {
 			c.release(e.ID)
 		} else if e.OpensBetween(now.Add(-time.Second), now.Add(preloadAhead)) {
-			c.availability.Load(e)
+			c.availability.Preload(e)
 		}
 	}
 	return err
@@ -60,7 +60,7 @@ func (c *calendar) release(eventID string) {
 	c.jobs.Go(func() {
 		defer c.releasing.Delete(eventID)
 		if err := c.jobs.Run(func(ctx context.Context) error { return c.admin.ReleaseDue(ctx, eventID) }); err != nil {
-			c.jobs.Warn("could not perform a daily release", err, "event", eventID)
+			c.jobs.Warn("could not perform a release", err, "event", eventID)
 		}
 	})
 }

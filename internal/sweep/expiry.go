@@ -1,5 +1,5 @@
 // Package sweep finds the work that no caller asks for: overdue holds, queues to serve,
-// daily releases, and abandoned orders to purge.
+// releases, and abandoned orders to purge.
 //
 // It only finds that work, and hands it to the same paths that callers use. So every replica
 // can sweep without a leader, and two that find the same work do no harm.

@@ -16,7 +16,7 @@ const (
 	maxFaults = 10
 
 	// YAML aliases can make a small file expand without end, so the work is bounded.
-	maxVisits     = 200_000
+	maxVisits     = 2_000_000
 	maxTextBytes  = 2 * maxFileBytes
 	maxMergeDepth = 16
 
@@ -25,7 +25,7 @@ const (
 )
 
 // reportKeys are what the commands' --json output puts beside "event".
-var reportKeys = []string{"stock", "availability", "changes"}
+var reportKeys = []string{"stock", "availability", "totals", "changes", "warnings"}
 
 var knownTags = []string{nullTag, "!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!map", "!!seq"}
 
@@ -164,34 +164,47 @@ func (d *decoder) field(node *yaml.Node, m protoreflect.Message, field protorefl
 		d.fault(d.lines[path], path, "has no value: give one, or remove the key")
 	case isOmitted(node, field):
 	case field.IsList():
-		d.list(node, m.Mutable(field).List(), path)
+		d.list(node, m.Mutable(field).List(), parse, path)
 	case parse == nil:
 		d.message(node, m.Mutable(field).Message(), path)
-	case node.Kind != yaml.ScalarNode:
-		d.fault(node.Line, path, "expected one value, found %s", describe(node))
 	default:
-		value, err := parse(node.Value)
-		if err != nil {
-			d.fault(node.Line, path, "%.40q %v", node.Value, err)
-			return
+		if value := d.scalar(node, parse, path); value.IsValid() {
+			m.Set(field, value)
 		}
-		m.Set(field, value)
 	}
 }
 
-// list reads a list of messages, the only kind of list that an event has.
-func (d *decoder) list(node *yaml.Node, list protoreflect.List, path string) {
+// scalar returns an invalid value after a fault.
+func (d *decoder) scalar(node *yaml.Node, parse parser, path string) (value protoreflect.Value) {
+	if node.Kind != yaml.ScalarNode {
+		d.fault(node.Line, path, "expected one value, found %s", describe(node))
+		return value
+	}
+	value, err := parse(node.Value)
+	if err != nil {
+		d.fault(node.Line, path, "%.40q %v", node.Value, err)
+	}
+	return value
+}
+
+// list reads a list of values, or of messages if parse is nil.
+func (d *decoder) list(node *yaml.Node, list protoreflect.List, parse parser, path string) {
 	if node.Kind != yaml.SequenceNode {
 		d.fault(node.Line, path, "expected a list, each entry starting with \"- \", found %s", describe(node))
 		return
 	}
 	for i, entry := range node.Content {
-		if d.visit(entry, path) == nil {
+		target := d.visit(entry, path)
+		if target == nil {
 			return
 		}
 		entryPath := fmt.Sprintf("%s[%d]", path, i)
 		d.lines[entryPath] = entry.Line
-		d.message(entry, list.AppendMutable().Message(), entryPath)
+		if parse == nil {
+			d.message(entry, list.AppendMutable().Message(), entryPath)
+		} else if value := d.scalar(target, parse, entryPath); value.IsValid() {
+			list.Append(value)
+		}
 	}
 }
 
@@ -237,7 +250,7 @@ func isBlank(node *yaml.Node) bool { return isNull(node) && node.Value == "" }
 // isOmitted reports whether node is a null that stands for leaving field out. For
 // an id, YAML's bare word null is an id like any other.
 func isOmitted(node *yaml.Node, field protoreflect.FieldDescriptor) bool {
-	return isNull(node) && (node.Style&yaml.TaggedStyle != 0 || !strings.HasSuffix(string(field.Name()), "_id"))
+	return isNull(node) && (node.Style&yaml.TaggedStyle != 0 || !strings.HasSuffix("_"+string(field.Name()), "_id"))
 }
 
 func describe(node *yaml.Node) string {

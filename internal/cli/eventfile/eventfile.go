@@ -13,7 +13,7 @@ import (
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-const maxFileBytes = 8 << 20
+const maxFileBytes = 16 << 20
 
 // File is an event, and where in its file each field was written.
 type File struct {

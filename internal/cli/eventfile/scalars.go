@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,6 +25,9 @@ func scalarParser(field protoreflect.FieldDescriptor) parser {
 	case protoreflect.StringKind:
 		return func(text string) (protoreflect.Value, error) { return protoreflect.ValueOfString(text), nil }
 	case protoreflect.Int64Kind:
+		if field.FullName() == "stockshard.v1.Draw.units" {
+			return parseUnits
+		}
 		return parseInt
 	case protoreflect.BoolKind:
 		return parseBool
@@ -66,6 +70,15 @@ func parseInt(text string) (protoreflect.Value, error) {
 	return protoreflect.ValueOfInt64(number.Num().Int64()), nil
 }
 
+// parseUnits refuses 0, which the server can't tell from units that were left out.
+func parseUnits(text string) (protoreflect.Value, error) {
+	value, err := parseInt(text)
+	if err == nil && value.Int() == 0 {
+		return protoreflect.Value{}, errors.New("would draw nothing: give 1 or more, or remove the draw")
+	}
+	return value, err
+}
+
 func parseBool(text string) (protoreflect.Value, error) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "true", "yes", "on":
@@ -79,14 +92,25 @@ func parseBool(text string) (protoreflect.Value, error) {
 
 var spaceBesideUnit = regexp.MustCompile(` *([a-z]+) *`)
 
+var leadingDays = regexp.MustCompile(`^(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
+
+// ParseDuration is [time.ParseDuration], but the text may begin with days of 24 hours, as in 7d or 1d12h.
+func ParseDuration(text string) (time.Duration, error) {
+	if match := leadingDays.FindStringSubmatch(text); match != nil {
+		days, _ := strconv.ParseFloat(match[1], 64) // The pattern admits only numbers.
+		text = fmt.Sprintf("%.9fh%s", 24*days, match[2])
+	}
+	return time.ParseDuration(text)
+}
+
 func parseDuration(text string) (protoreflect.Value, error) {
 	text = strings.TrimSpace(text)
 	if decimalNumber.MatchString(text) {
 		return protoreflect.Value{}, fmt.Errorf("has no unit: write %[1]ss for seconds or %[1]sm for minutes", text)
 	}
-	d, err := time.ParseDuration(spaceBesideUnit.ReplaceAllString(text, "$1"))
+	d, err := ParseDuration(spaceBesideUnit.ReplaceAllString(text, "$1"))
 	if err != nil {
-		return protoreflect.Value{}, errors.New("is not a duration in h, m and s, such as 10m, 600s or 1h30m")
+		return protoreflect.Value{}, errors.New("is not a duration in d, h, m and s, such as 10m, 7d or 1h30m")
 	}
 	return protoreflect.ValueOfMessage(durationpb.New(d).ProtoReflect()), nil
 }

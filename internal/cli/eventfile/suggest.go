@@ -20,6 +20,7 @@ var homes = []struct {
 	{&stockshardv1.DailyRelease{}, "in daily_release"},
 	{&stockshardv1.Pool{}, "in a pool"},
 	{&stockshardv1.Draw{}, "in an entry of draws"},
+	{&stockshardv1.Allocation{}, "in an allocation"},
 }
 
 // unknownKey says what is wrong with a key that message lacks.

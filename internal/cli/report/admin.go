@@ -20,6 +20,14 @@ func Changes(eventID string, changes []string, dryRun bool) string {
 	}
 }
 
+// Warnings lists an edit's warnings, if it has any.
+func Warnings(eventID string, warnings []string) string {
+	if len(warnings) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s for %s:\n%s", Count(int64(len(warnings)), "warning"), eventID, bullets(warnings))
+}
+
 // Deleted shows the answer to a deletion.
 func Deleted(eventID string, response *stockshardv1.DeleteEventResponse) string {
 	return fmt.Sprintf("Deleted %s and %s.\n", eventID, Count(response.GetDeletedReservations(), "reservation"))
@@ -60,6 +68,7 @@ func Audit(audit *stockshardv1.AuditResponse) string {
 		}
 		sections = append(sections, pools.String())
 	}
+	sections = append(sections, auditedHoldbacks(audit)...)
 	sections = append(sections, auditedShares(audit.GetTickets())...)
 	if len(audit.GetRepairs()) > 0 {
 		sections = append(sections, "Repaired:\n"+bullets(audit.GetRepairs()))
@@ -69,6 +78,23 @@ func Audit(audit *stockshardv1.AuditResponse) string {
 		verdict = "Problems:\n" + bullets(audit.GetProblems())
 	}
 	return strings.Join(append(sections, verdict), "\n")
+}
+
+// auditedHoldbacks returns a section on the stock that is set aside, if any is.
+func auditedHoldbacks(audit *stockshardv1.AuditResponse) []string {
+	t := newTable("TICKET OR POOL", "SET ASIDE", "PUBLIC")
+	add := func(id string, setAside, available int64) {
+		if setAside > 0 {
+			t.add(id, setAside, available-setAside)
+		}
+	}
+	for _, b := range audit.GetTickets() {
+		add(b.GetTicketId(), b.GetSetAside(), b.GetAvailable())
+	}
+	for _, b := range audit.GetPools() {
+		add(b.GetPoolId(), b.GetSetAside(), b.GetAvailable())
+	}
+	return t.section()
 }
 
 // Checks shows what was found in a database, and then what to change.

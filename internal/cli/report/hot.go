@@ -20,20 +20,14 @@ func hotShare(share *stockshardv1.HotShare) string {
 
 // auditedShares returns a section on the tickets that have stock on a share, if any do.
 func auditedShares(tickets []*stockshardv1.TicketAudit) (sections []string) {
-	t, found := newTable("HOT TICKET", "ON ITS SHARE", "REDIS ACCEPTS", "TO WRITE", "LAST DRIFT"), false
+	t := newTable("HOT TICKET", "ON ITS SHARE", "REDIS ACCEPTS", "TO WRITE", "LAST DRIFT")
 	for _, ticket := range tickets {
 		switch c := ticket.GetRedis(); {
 		case c != nil:
 			t.add(ticket.GetTicketId(), ticket.GetHotShare(), c.GetRemaining(), c.GetLogged(), c.GetLastDrift())
 		case ticket.GetHotShare() > 0:
 			t.add(ticket.GetTicketId(), ticket.GetHotShare(), none, none, none)
-		default:
-			continue
 		}
-		found = true
 	}
-	if !found {
-		return nil
-	}
-	return []string{t.String()}
+	return t.section()
 }

@@ -22,6 +22,28 @@ func Reservations(reservations ...*stockshardv1.Reservation) string {
 	return t.String()
 }
 
+// AcrossEvents lists orders of several events, one a line.
+func AcrossEvents(reservations ...*stockshardv1.Reservation) string {
+	if len(reservations) == 0 {
+		return Reservations()
+	}
+	t := newTable("EVENT", "RESERVATION", "STATE", "ITEMS", "CREATED")
+	for _, r := range reservations {
+		t.add(r.GetEventId(), r.GetReservationId(), showState(r, 0), showItems(r), showTime(r.GetCreateTime()))
+	}
+	return t.String()
+}
+
+// Extended shows the answer to an extension.
+func Extended(response *stockshardv1.ExtendResponse) string {
+	text := Reservation(response.GetReservation())
+	if response.GetCutShort() {
+		text += fmt.Sprintf("The extension was cut short by the event's max_hold_ttl: the hold ends at %s.\n",
+			showTime(response.GetReservation().GetExpireTime()))
+	}
+	return text
+}
+
 // Reservation shows one order, with its issued tickets and its metadata.
 func Reservation(r *stockshardv1.Reservation) string { return Reservations(r) + details(r) }
 
@@ -39,6 +61,9 @@ func details(r *stockshardv1.Reservation) string {
 	}
 	if r.GetFromReservationId() != "" {
 		text += fmt.Sprintf("Reservation %s came by transfer from %s.\n", printable(r.GetReservationId()), printable(r.GetFromReservationId()))
+	}
+	if r.GetAllocationId() != "" {
+		text += fmt.Sprintf("Reservation %s is under allocation %s.\n", printable(r.GetReservationId()), printable(r.GetAllocationId()))
 	}
 	if r.GetOverride() {
 		text += fmt.Sprintf("Reservation %s has an admin's override.\n", printable(r.GetReservationId()))

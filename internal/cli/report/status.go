@@ -1,20 +1,11 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
-)
-
-const (
-	// With more stock rows than this, a line for each would push the summary off the screen.
-	maxTableRows = 64
-	gridColumns  = 16
-	worstRows    = 8
 )
 
 // EventList shows the events that can be read, and then says which can't.
@@ -46,69 +37,75 @@ func Events(events []*stockshardv1.Event) string {
 	return t.String()
 }
 
-// Status shows an event, what is left of each ticket, and the rows that hold it.
-// Without allRows, stock that is split very finely is condensed.
-func Status(event *stockshardv1.GetEventResponse, availability *stockshardv1.GetAvailabilityResponse, allRows bool) string {
-	tickets := newTable("TICKET", "STATE", "AVAILABLE", "NEXT RELEASE")
-	for _, t := range availability.GetTickets() {
-		tickets.add(t.GetTicketId(), short(t.GetSaleState(), "SALE_STATE_"), t.GetAvailable(), showTime(t.GetNextReleaseTime()))
-	}
-	sections := []string{Events([]*stockshardv1.Event{event.GetEvent()}), tickets.String()}
+// screenTickets is how many tickets fit on a screen, beside the rest of a status.
+const screenTickets = 30
 
-	for _, stock := range event.GetStock() {
-		if rows := stock.GetRows(); allRows || len(rows) <= maxTableRows {
-			sections = append(sections, summary(stock)+rowTable(rows))
-		} else {
-			sections = append(sections, summary(stock)+remainderGrid(rows)+contended(rows))
+// Status shows an event, and a line for each ticket. totals may be nil. Without all, a long list is cut.
+func Status(
+	event *stockshardv1.GetEventResponse, availability *stockshardv1.GetAvailabilityResponse, totals *stockshardv1.GetTotalsResponse, all bool,
+) string {
+	byTicket := make(map[string]*stockshardv1.TicketTotals)
+	for _, t := range totals.GetTickets() {
+		byTicket[t.GetTicketId()] = t
+	}
+	shown, more := availability.GetTickets(), ""
+	if !all && len(shown) > screenTickets {
+		shown, more = shown[:screenTickets], fmt.Sprintf("And %d more: add --all-tickets, or --ticket ID.\n", len(shown)-screenTickets)
+	}
+	tickets := newTable("TICKET", "STATE", "RELEASED", "AVAILABLE", "HELD", "SOLD", "WAITING", "NEXT RELEASE")
+	for _, t := range shown {
+		sum := byTicket[t.GetTicketId()]
+		count := func(n int64) string {
+			if sum == nil {
+				return none
+			}
+			return strconv.FormatInt(n, 10)
 		}
+		tickets.add(t.GetTicketId(), short(t.GetSaleState(), "SALE_STATE_"), count(sum.GetReleased()), t.GetAvailable(),
+			count(sum.GetHeld()), count(sum.GetSold()), count(sum.GetWaiting()), showTime(t.GetNextReleaseTime()))
 	}
-	return strings.Join(sections, "\n")
+	return Events([]*stockshardv1.Event{event.GetEvent()}) + "\n" + tickets.String() + more + allocations(event) + advice(event.GetStock())
 }
 
-func summary(stock *stockshardv1.Stock) string {
-	var remaining, takes, conflicts, fallbacks int64
-	for _, row := range stock.GetRows() {
-		remaining += row.GetRemaining()
-		takes += row.GetTakes()
-		conflicts += row.GetConflicts()
-		fallbacks += row.GetFallbacks()
-	}
-	return fmt.Sprintf("%s: %d left in %s; %s, %s, %s\nAdvised shard count: %d (%s)\n",
-		stock.GetResourceId(), remaining, Count(int64(len(stock.GetRows())), "row"),
-		Count(takes, "take"), Count(conflicts, "conflict"), Count(fallbacks, "fallback"),
-		stock.GetAdvisedShardCount(), stock.GetAdvice()) + hotShare(stock.GetHotShare())
-}
-
-func rowTable(rows []*stockshardv1.StockRow) string {
-	t := newTable("ROW", "REMAINING", "TAKES", "CONFLICTS", "FALLBACKS")
-	for _, row := range rows {
-		t.add(row.GetRow(), row.GetRemaining(), row.GetTakes(), row.GetConflicts(), row.GetFallbacks())
-	}
-	return t.String()
-}
-
-func remainderGrid(rows []*stockshardv1.StockRow) string {
-	width := 0
-	for _, row := range rows {
-		width = max(width, len(strconv.FormatInt(row.GetRemaining(), 10)))
-	}
-	t := newTable("ROWS", "REMAINING")
-	for line := range slices.Chunk(rows, gridColumns) {
-		cells := make([]string, len(line))
-		for i, row := range line {
-			cells[i] = fmt.Sprintf("%*d", width, row.GetRemaining())
-		}
-		t.add(fmt.Sprintf("%d-%d", line[0].GetRow(), line[len(line)-1].GetRow()), strings.Join(cells, " "))
-	}
-	return t.String()
-}
-
-func contended(rows []*stockshardv1.StockRow) string {
-	trouble := func(row *stockshardv1.StockRow) int64 { return row.GetConflicts() + row.GetFallbacks() }
-	rows = slices.DeleteFunc(slices.Clone(rows), func(row *stockshardv1.StockRow) bool { return trouble(row) == 0 })
-	if len(rows) == 0 {
+func allocations(event *stockshardv1.GetEventResponse) string {
+	if len(event.GetEvent().GetAllocations()) == 0 {
 		return ""
 	}
-	slices.SortStableFunc(rows, func(a, b *stockshardv1.StockRow) int { return cmp.Compare(trouble(b), trouble(a)) })
-	return "The rows with the most conflicts and fallbacks (--all-rows lists every row):\n" + rowTable(rows[:min(len(rows), worstRows)])
+	left := make(map[string]int64)
+	for _, stock := range event.GetStock() {
+		for _, row := range stock.GetRows() {
+			left[stock.GetAllocationId()] += row.GetRemaining()
+		}
+	}
+	t := newTable("ALLOCATION", "SET ASIDE", "LEFT", "START", "END")
+	for _, a := range event.GetEvent().GetAllocations() {
+		var units int64
+		for _, aside := range a.GetSetAside() {
+			units += aside.GetQuantity()
+		}
+		t.add(a.GetAllocationId(), units, left[a.GetAllocationId()], showTime(a.GetStartTime()), showTime(a.GetEndTime()))
+	}
+	return "\n" + t.String()
+}
+
+// advice points to the rows, if any stock should be split differently.
+func advice(stocks []*stockshardv1.Stock) string {
+	for _, stock := range stocks {
+		if n := stock.GetAdvisedShardCount(); n != int64(len(stock.GetRows())) && stock.GetAllocationId() == "" {
+			return fmt.Sprintf("\nThe advised shard count of %s is %d: --rows says why.\n", stock.GetResourceId(), n)
+		}
+	}
+	return ""
+}
+
+// Availability shows what is left of the tickets of several events.
+func Availability(events []*stockshardv1.EventAvailability) string {
+	t := newTable("EVENT", "TICKET", "STATE", "AVAILABLE", "CAPACITY", "NEXT RELEASE")
+	for _, e := range events {
+		for _, a := range e.GetTickets() {
+			t.add(e.GetEventId(), a.GetTicketId(), short(a.GetSaleState(), "SALE_STATE_"), a.GetAvailable(), a.GetCapacity(),
+				showTime(a.GetNextReleaseTime()))
+		}
+	}
+	return t.String()
 }

@@ -1,4 +1,4 @@
-// Package report writes the API's messages for people, and reservations as CSV.
+// Package report writes the API's messages for people, and as tables for spreadsheets.
 package report
 
 import (
@@ -35,6 +35,14 @@ func (t *table) String() string {
 	}
 	w.Flush()
 	return text.String()
+}
+
+// section returns the table as the one element of a list, or nothing if it has only its headings.
+func (t *table) section() []string {
+	if len(t.rows) == 1 {
+		return nil
+	}
+	return []string{t.String()}
 }
 
 // printable quotes text that could move a terminal's cursor or pose as other text.

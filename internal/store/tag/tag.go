@@ -50,7 +50,7 @@ const (
 	EventHistory     Tag = "event.history"
 )
 
-// The statements that change an event: apply, pause, reshard, repair and daily releases.
+// The statements that change an event: apply, pause, reshard, repair, releases, adjustments and codes.
 const (
 	Edit           Tag = "edit"
 	EditPreview    Tag = "edit.preview" // works out a change, and locks nothing
@@ -62,6 +62,9 @@ const (
 	EditLedger     Tag = "edit.ledger"
 	EditHistory    Tag = "edit.history"
 	EditRepair     Tag = "edit.repair"
+	Adjust         Tag = "adjust"
+	Codes          Tag = "codes"
+	Void           Tag = "void"
 )
 
 // The statements of long jobs, which work a page at a time.
@@ -69,7 +72,9 @@ const (
 	Audit             Tag = "audit"
 	AuditReservations Tag = "audit.reservations"
 	AuditAllowances   Tag = "audit.allowances"
-	AuditIssued       Tag = "audit.issued" // serials, and the allowances of holders
+	AuditIssued       Tag = "audit.issued" // serials, and the allowances of holders and codes
+	Totals            Tag = "totals"
+	Settlement        Tag = "settlement"
 	Export            Tag = "export"
 	ExportPage        Tag = "export.page"
 	Purge             Tag = "purge"

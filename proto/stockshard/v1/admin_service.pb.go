@@ -38,21 +38,27 @@ const (
 	// The service turned hot marks off, because Redis kept failing.
 	AdminAction_ADMIN_ACTION_BREAKER AdminAction = 8
 	AdminAction_ADMIN_ACTION_ERASE   AdminAction = 9
+	AdminAction_ADMIN_ACTION_ADJUST  AdminAction = 10
+	AdminAction_ADMIN_ACTION_CODES   AdminAction = 11
+	AdminAction_ADMIN_ACTION_VOID    AdminAction = 12
 )
 
 // Enum value maps for AdminAction.
 var (
 	AdminAction_name = map[int32]string{
-		0: "ADMIN_ACTION_UNSPECIFIED",
-		1: "ADMIN_ACTION_APPLY",
-		2: "ADMIN_ACTION_PAUSE",
-		3: "ADMIN_ACTION_RESUME",
-		4: "ADMIN_ACTION_RESHARD",
-		5: "ADMIN_ACTION_REPAIR",
-		6: "ADMIN_ACTION_DELETE",
-		7: "ADMIN_ACTION_SHARE",
-		8: "ADMIN_ACTION_BREAKER",
-		9: "ADMIN_ACTION_ERASE",
+		0:  "ADMIN_ACTION_UNSPECIFIED",
+		1:  "ADMIN_ACTION_APPLY",
+		2:  "ADMIN_ACTION_PAUSE",
+		3:  "ADMIN_ACTION_RESUME",
+		4:  "ADMIN_ACTION_RESHARD",
+		5:  "ADMIN_ACTION_REPAIR",
+		6:  "ADMIN_ACTION_DELETE",
+		7:  "ADMIN_ACTION_SHARE",
+		8:  "ADMIN_ACTION_BREAKER",
+		9:  "ADMIN_ACTION_ERASE",
+		10: "ADMIN_ACTION_ADJUST",
+		11: "ADMIN_ACTION_CODES",
+		12: "ADMIN_ACTION_VOID",
 	}
 	AdminAction_value = map[string]int32{
 		"ADMIN_ACTION_UNSPECIFIED": 0,
@@ -65,6 +71,9 @@ var (
 		"ADMIN_ACTION_SHARE":       7,
 		"ADMIN_ACTION_BREAKER":     8,
 		"ADMIN_ACTION_ERASE":       9,
+		"ADMIN_ACTION_ADJUST":      10,
+		"ADMIN_ACTION_CODES":       11,
+		"ADMIN_ACTION_VOID":        12,
 	}
 )
 
@@ -153,7 +162,9 @@ type ApplyEventRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Event *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	// Checks the event and lists the changes, but makes none.
-	ValidateOnly  bool `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	ValidateOnly bool `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// Makes no change, and fails with EDIT_HAS_WARNINGS, if there would be any warning.
+	FailOnWarning bool `protobuf:"varint,3,opt,name=fail_on_warning,json=failOnWarning,proto3" json:"fail_on_warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,12 +213,21 @@ func (x *ApplyEventRequest) GetValidateOnly() bool {
 	return false
 }
 
+func (x *ApplyEventRequest) GetFailOnWarning() bool {
+	if x != nil {
+		return x.FailOnWarning
+	}
+	return false
+}
+
 type ApplyEventResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The settings with defaults filled in.
 	Event *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	// One line for people per change. Empty if nothing differs.
-	Changes       []string `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes []string `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	// One line for people per consequence that may be unintended, such as dropped tickets.
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +272,13 @@ func (x *ApplyEventResponse) GetEvent() *Event {
 func (x *ApplyEventResponse) GetChanges() []string {
 	if x != nil {
 		return x.Changes
+	}
+	return nil
+}
+
+func (x *ApplyEventResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -303,7 +330,7 @@ func (x *GetEventRequest) GetEventId() string {
 type GetEventResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Event *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
-	// One entry per pool, and per ticket that has stock of its own.
+	// One entry per pool, per ticket that has stock of its own, and per stock that is set aside.
 	Stock         []*Stock `protobuf:"bytes,2,rep,name=stock,proto3" json:"stock,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -356,14 +383,16 @@ func (x *GetEventResponse) GetStock() []*Stock {
 // The rows of one ticket or pool.
 type Stock struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A ticket_id or a pool_id.
+	// A ticket_id or a pool_id. For stock that is set aside, the allocation_id and "/" come first.
 	ResourceId        string      `protobuf:"bytes,1,opt,name=resource_id,json=resourceId,proto3" json:"resource_id,omitempty"`
 	Rows              []*StockRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
 	AdvisedShardCount int64       `protobuf:"varint,3,opt,name=advised_shard_count,json=advisedShardCount,proto3" json:"advised_shard_count,omitempty"`
 	// The reason for advised_shard_count, for people.
 	Advice string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
 	// Set while a hot ticket has a share, which is not among `rows`.
-	HotShare      *HotShare `protobuf:"bytes,5,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
+	HotShare *HotShare `protobuf:"bytes,5,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
+	// Set for stock that is set aside.
+	AllocationId  string `protobuf:"bytes,6,opt,name=allocation_id,json=allocationId,proto3" json:"allocation_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -431,6 +460,13 @@ func (x *Stock) GetHotShare() *HotShare {
 		return x.HotShare
 	}
 	return nil
+}
+
+func (x *Stock) GetAllocationId() string {
+	if x != nil {
+		return x.AllocationId
+	}
+	return ""
 }
 
 // The stock that Redis may accept orders for.
@@ -1061,7 +1097,9 @@ type TicketAudit struct {
 	// The part of `available` that is on a hot ticket's share.
 	HotShare int64 `protobuf:"varint,7,opt,name=hot_share,json=hotShare,proto3" json:"hot_share,omitempty"`
 	// As in HotShare. It is read after the snapshot, and is never a problem.
-	Redis         *RedisCount `protobuf:"bytes,8,opt,name=redis,proto3" json:"redis,omitempty"`
+	Redis *RedisCount `protobuf:"bytes,8,opt,name=redis,proto3" json:"redis,omitempty"`
+	// The part of `available` that allocations keep from the public.
+	SetAside      int64 `protobuf:"varint,9,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1152,6 +1190,13 @@ func (x *TicketAudit) GetRedis() *RedisCount {
 	return nil
 }
 
+func (x *TicketAudit) GetSetAside() int64 {
+	if x != nil {
+		return x.SetAside
+	}
+	return 0
+}
+
 // As TicketAudit, in the pool's units.
 type PoolAudit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1161,6 +1206,7 @@ type PoolAudit struct {
 	Held          int64                  `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
 	Sold          int64                  `protobuf:"varint,5,opt,name=sold,proto3" json:"sold,omitempty"`
 	Lapsed        int64                  `protobuf:"varint,6,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	SetAside      int64                  `protobuf:"varint,7,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1237,17 +1283,1024 @@ func (x *PoolAudit) GetLapsed() int64 {
 	return 0
 }
 
-type SetPausedRequest struct {
+func (x *PoolAudit) GetSetAside() int64 {
+	if x != nil {
+		return x.SetAside
+	}
+	return 0
+}
+
+type AdjustStockRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// Your number for this change, unique within the event.
+	AdjustmentId string `protobuf:"bytes,2,opt,name=adjustment_id,json=adjustmentId,proto3" json:"adjustment_id,omitempty"`
+	// 1-1,000 tickets or pools, each once.
+	Deltas []*StockDelta `protobuf:"bytes,3,rep,name=deltas,proto3" json:"deltas,omitempty"`
+	// For the history. Up to 500 bytes, on one line.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdjustStockRequest) Reset() {
+	*x = AdjustStockRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdjustStockRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdjustStockRequest) ProtoMessage() {}
+
+func (x *AdjustStockRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdjustStockRequest.ProtoReflect.Descriptor instead.
+func (*AdjustStockRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *AdjustStockRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *AdjustStockRequest) GetAdjustmentId() string {
+	if x != nil {
+		return x.AdjustmentId
+	}
+	return ""
+}
+
+func (x *AdjustStockRequest) GetDeltas() []*StockDelta {
+	if x != nil {
+		return x.Deltas
+	}
+	return nil
+}
+
+func (x *AdjustStockRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type StockDelta struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A ticket_id or a pool_id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Negative to remove stock, which must be free and not set aside.
+	Quantity      int64 `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StockDelta) Reset() {
+	*x = StockDelta{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StockDelta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StockDelta) ProtoMessage() {}
+
+func (x *StockDelta) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StockDelta.ProtoReflect.Descriptor instead.
+func (*StockDelta) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *StockDelta) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *StockDelta) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+type AdjustStockResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The lines that went in the history.
+	Changes []string `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The adjustment existed before this call, which changed nothing.
+	Replayed      bool `protobuf:"varint,2,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdjustStockResponse) Reset() {
+	*x = AdjustStockResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdjustStockResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdjustStockResponse) ProtoMessage() {}
+
+func (x *AdjustStockResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdjustStockResponse.ProtoReflect.Descriptor instead.
+func (*AdjustStockResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *AdjustStockResponse) GetChanges() []string {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *AdjustStockResponse) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
+type AddCodesRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	EventId      string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	AllocationId string                 `protobuf:"bytes,2,opt,name=allocation_id,json=allocationId,proto3" json:"allocation_id,omitempty"`
+	// 1-10,000 codes of up to 128 bytes. Letter case and outer spaces are ignored. A code
+	// belongs to one allocation of its event, and only a hash of it is stored.
+	Codes []string `protobuf:"bytes,3,rep,name=codes,proto3" json:"codes,omitempty"`
+	// How many held or sold orders each code may have at once. Default 1.
+	MaxUses       int64 `protobuf:"varint,4,opt,name=max_uses,json=maxUses,proto3" json:"max_uses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddCodesRequest) Reset() {
+	*x = AddCodesRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddCodesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddCodesRequest) ProtoMessage() {}
+
+func (x *AddCodesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddCodesRequest.ProtoReflect.Descriptor instead.
+func (*AddCodesRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *AddCodesRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *AddCodesRequest) GetAllocationId() string {
+	if x != nil {
+		return x.AllocationId
+	}
+	return ""
+}
+
+func (x *AddCodesRequest) GetCodes() []string {
+	if x != nil {
+		return x.Codes
+	}
+	return nil
+}
+
+func (x *AddCodesRequest) GetMaxUses() int64 {
+	if x != nil {
+		return x.MaxUses
+	}
+	return 0
+}
+
+type AddCodesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Added int64                  `protobuf:"varint,1,opt,name=added,proto3" json:"added,omitempty"`
+	// Codes that the allocation already had. They stay as they were, even if revoked.
+	Existing      int64 `protobuf:"varint,2,opt,name=existing,proto3" json:"existing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddCodesResponse) Reset() {
+	*x = AddCodesResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddCodesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddCodesResponse) ProtoMessage() {}
+
+func (x *AddCodesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddCodesResponse.ProtoReflect.Descriptor instead.
+func (*AddCodesResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *AddCodesResponse) GetAdded() int64 {
+	if x != nil {
+		return x.Added
+	}
+	return 0
+}
+
+func (x *AddCodesResponse) GetExisting() int64 {
+	if x != nil {
+		return x.Existing
+	}
+	return 0
+}
+
+type RevokeCodesRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// If given, codes of other allocations count as not found.
+	AllocationId string `protobuf:"bytes,2,opt,name=allocation_id,json=allocationId,proto3" json:"allocation_id,omitempty"`
+	// 1-10,000.
+	Codes         []string `protobuf:"bytes,3,rep,name=codes,proto3" json:"codes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeCodesRequest) Reset() {
+	*x = RevokeCodesRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeCodesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeCodesRequest) ProtoMessage() {}
+
+func (x *RevokeCodesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeCodesRequest.ProtoReflect.Descriptor instead.
+func (*RevokeCodesRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RevokeCodesRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *RevokeCodesRequest) GetAllocationId() string {
+	if x != nil {
+		return x.AllocationId
+	}
+	return ""
+}
+
+func (x *RevokeCodesRequest) GetCodes() []string {
+	if x != nil {
+		return x.Codes
+	}
+	return nil
+}
+
+type RevokeCodesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Includes codes that had been revoked before.
+	Revoked       int64 `protobuf:"varint,1,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	NotFound      int64 `protobuf:"varint,2,opt,name=not_found,json=notFound,proto3" json:"not_found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeCodesResponse) Reset() {
+	*x = RevokeCodesResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeCodesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeCodesResponse) ProtoMessage() {}
+
+func (x *RevokeCodesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeCodesResponse.ProtoReflect.Descriptor instead.
+func (*RevokeCodesResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *RevokeCodesResponse) GetRevoked() int64 {
+	if x != nil {
+		return x.Revoked
+	}
+	return 0
+}
+
+func (x *RevokeCodesResponse) GetNotFound() int64 {
+	if x != nil {
+		return x.NotFound
+	}
+	return 0
+}
+
+type VoidOrdersRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// Up to 1,000 of each, and at least one in all.
+	UserIds        []string `protobuf:"bytes,2,rep,name=user_ids,json=userIds,proto3" json:"user_ids,omitempty"`
+	ReservationIds []string `protobuf:"bytes,3,rep,name=reservation_ids,json=reservationIds,proto3" json:"reservation_ids,omitempty"`
+	// Required, for the history. Up to 500 bytes, on one line.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Lists the orders, but ends none.
+	ValidateOnly  bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VoidOrdersRequest) Reset() {
+	*x = VoidOrdersRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VoidOrdersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VoidOrdersRequest) ProtoMessage() {}
+
+func (x *VoidOrdersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VoidOrdersRequest.ProtoReflect.Descriptor instead.
+func (*VoidOrdersRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *VoidOrdersRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *VoidOrdersRequest) GetUserIds() []string {
+	if x != nil {
+		return x.UserIds
+	}
+	return nil
+}
+
+func (x *VoidOrdersRequest) GetReservationIds() []string {
+	if x != nil {
+		return x.ReservationIds
+	}
+	return nil
+}
+
+func (x *VoidOrdersRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *VoidOrdersRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+type VoidOrdersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The orders that had not ended yet, as they were before this call.
+	Orders []*VoidedOrder `protobuf:"bytes,1,rep,name=orders,proto3" json:"orders,omitempty"`
+	// The ids that matched no order.
+	UnknownUserIds        []string `protobuf:"bytes,2,rep,name=unknown_user_ids,json=unknownUserIds,proto3" json:"unknown_user_ids,omitempty"`
+	UnknownReservationIds []string `protobuf:"bytes,3,rep,name=unknown_reservation_ids,json=unknownReservationIds,proto3" json:"unknown_reservation_ids,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *VoidOrdersResponse) Reset() {
+	*x = VoidOrdersResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VoidOrdersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VoidOrdersResponse) ProtoMessage() {}
+
+func (x *VoidOrdersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VoidOrdersResponse.ProtoReflect.Descriptor instead.
+func (*VoidOrdersResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *VoidOrdersResponse) GetOrders() []*VoidedOrder {
+	if x != nil {
+		return x.Orders
+	}
+	return nil
+}
+
+func (x *VoidOrdersResponse) GetUnknownUserIds() []string {
+	if x != nil {
+		return x.UnknownUserIds
+	}
+	return nil
+}
+
+func (x *VoidOrdersResponse) GetUnknownReservationIds() []string {
+	if x != nil {
+		return x.UnknownReservationIds
+	}
+	return nil
+}
+
+type VoidedOrder struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReservationId string                 `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	UserId        string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	State         ReservationState       `protobuf:"varint,3,opt,name=state,proto3,enum=stockshard.v1.ReservationState" json:"state,omitempty"`
+	// How many tickets it had, or was waiting for.
+	Tickets       int64 `protobuf:"varint,4,opt,name=tickets,proto3" json:"tickets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VoidedOrder) Reset() {
+	*x = VoidedOrder{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VoidedOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VoidedOrder) ProtoMessage() {}
+
+func (x *VoidedOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VoidedOrder.ProtoReflect.Descriptor instead.
+func (*VoidedOrder) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *VoidedOrder) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *VoidedOrder) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *VoidedOrder) GetState() ReservationState {
+	if x != nil {
+		return x.State
+	}
+	return ReservationState_RESERVATION_STATE_UNSPECIFIED
+}
+
+func (x *VoidedOrder) GetTickets() int64 {
+	if x != nil {
+		return x.Tickets
+	}
+	return 0
+}
+
+type GetTotalsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	EventId       string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
-	Paused        bool                   `protobuf:"varint,2,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTotalsRequest) Reset() {
+	*x = GetTotalsRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTotalsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTotalsRequest) ProtoMessage() {}
+
+func (x *GetTotalsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTotalsRequest.ProtoReflect.Descriptor instead.
+func (*GetTotalsRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *GetTotalsRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+type GetTotalsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tickets       []*TicketTotals        `protobuf:"bytes,1,rep,name=tickets,proto3" json:"tickets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTotalsResponse) Reset() {
+	*x = GetTotalsResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTotalsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTotalsResponse) ProtoMessage() {}
+
+func (x *GetTotalsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTotalsResponse.ProtoReflect.Descriptor instead.
+func (*GetTotalsResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *GetTotalsResponse) GetTickets() []*TicketTotals {
+	if x != nil {
+		return x.Tickets
+	}
+	return nil
+}
+
+type TicketTotals struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	TicketId string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
+	// All that has gone on sale, or what the ticket's pools allow if that is less.
+	Released int64 `protobuf:"varint,2,opt,name=released,proto3" json:"released,omitempty"`
+	Held     int64 `protobuf:"varint,3,opt,name=held,proto3" json:"held,omitempty"`
+	Sold     int64 `protobuf:"varint,4,opt,name=sold,proto3" json:"sold,omitempty"`
+	// What queued orders ask for.
+	Waiting       int64 `protobuf:"varint,5,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TicketTotals) Reset() {
+	*x = TicketTotals{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TicketTotals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TicketTotals) ProtoMessage() {}
+
+func (x *TicketTotals) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TicketTotals.ProtoReflect.Descriptor instead.
+func (*TicketTotals) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *TicketTotals) GetTicketId() string {
+	if x != nil {
+		return x.TicketId
+	}
+	return ""
+}
+
+func (x *TicketTotals) GetReleased() int64 {
+	if x != nil {
+		return x.Released
+	}
+	return 0
+}
+
+func (x *TicketTotals) GetHeld() int64 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *TicketTotals) GetSold() int64 {
+	if x != nil {
+		return x.Sold
+	}
+	return 0
+}
+
+func (x *TicketTotals) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+type GetSettlementRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// An IANA name, such as America/Chicago.
+	TimeZone string `protobuf:"bytes,2,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// YYYY-MM-DD. Empty leaves that end open.
+	FirstDay      string `protobuf:"bytes,3,opt,name=first_day,json=firstDay,proto3" json:"first_day,omitempty"`
+	LastDay       string `protobuf:"bytes,4,opt,name=last_day,json=lastDay,proto3" json:"last_day,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSettlementRequest) Reset() {
+	*x = GetSettlementRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSettlementRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSettlementRequest) ProtoMessage() {}
+
+func (x *GetSettlementRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSettlementRequest.ProtoReflect.Descriptor instead.
+func (*GetSettlementRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *GetSettlementRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *GetSettlementRequest) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *GetSettlementRequest) GetFirstDay() string {
+	if x != nil {
+		return x.FirstDay
+	}
+	return ""
+}
+
+func (x *GetSettlementRequest) GetLastDay() string {
+	if x != nil {
+		return x.LastDay
+	}
+	return ""
+}
+
+type GetSettlementResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By day, and then by ticket.
+	Lines         []*SettlementLine `protobuf:"bytes,1,rep,name=lines,proto3" json:"lines,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSettlementResponse) Reset() {
+	*x = GetSettlementResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSettlementResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSettlementResponse) ProtoMessage() {}
+
+func (x *GetSettlementResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSettlementResponse.ProtoReflect.Descriptor instead.
+func (*GetSettlementResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *GetSettlementResponse) GetLines() []*SettlementLine {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+// What happened to one ticket on one day. A swap counts as a return and a sale, and a
+// transfer as neither.
+type SettlementLine struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// YYYY-MM-DD.
+	Day      string `protobuf:"bytes,1,opt,name=day,proto3" json:"day,omitempty"`
+	TicketId string `protobuf:"bytes,2,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
+	Sold     int64  `protobuf:"varint,3,opt,name=sold,proto3" json:"sold,omitempty"`
+	Returned int64  `protobuf:"varint,4,opt,name=returned,proto3" json:"returned,omitempty"`
+	// The part of `returned` that was written off.
+	WrittenOff int64 `protobuf:"varint,5,opt,name=written_off,json=writtenOff,proto3" json:"written_off,omitempty"`
+	// The day is over, so this line will never change.
+	Final         bool `protobuf:"varint,6,opt,name=final,proto3" json:"final,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettlementLine) Reset() {
+	*x = SettlementLine{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettlementLine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettlementLine) ProtoMessage() {}
+
+func (x *SettlementLine) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettlementLine.ProtoReflect.Descriptor instead.
+func (*SettlementLine) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *SettlementLine) GetDay() string {
+	if x != nil {
+		return x.Day
+	}
+	return ""
+}
+
+func (x *SettlementLine) GetTicketId() string {
+	if x != nil {
+		return x.TicketId
+	}
+	return ""
+}
+
+func (x *SettlementLine) GetSold() int64 {
+	if x != nil {
+		return x.Sold
+	}
+	return 0
+}
+
+func (x *SettlementLine) GetReturned() int64 {
+	if x != nil {
+		return x.Returned
+	}
+	return 0
+}
+
+func (x *SettlementLine) GetWrittenOff() int64 {
+	if x != nil {
+		return x.WrittenOff
+	}
+	return 0
+}
+
+func (x *SettlementLine) GetFinal() bool {
+	if x != nil {
+		return x.Final
+	}
+	return false
+}
+
+type SetPausedRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	Paused  bool                   `protobuf:"varint,2,opt,name=paused,proto3" json:"paused,omitempty"`
+	// Pauses or resumes only this ticket. The event's own pause stays as it is.
+	TicketId      string `protobuf:"bytes,3,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetPausedRequest) Reset() {
 	*x = SetPausedRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +2312,7 @@ func (x *SetPausedRequest) String() string {
 func (*SetPausedRequest) ProtoMessage() {}
 
 func (x *SetPausedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[17]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +2325,7 @@ func (x *SetPausedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPausedRequest.ProtoReflect.Descriptor instead.
 func (*SetPausedRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{17}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SetPausedRequest) GetEventId() string {
@@ -1289,6 +2342,13 @@ func (x *SetPausedRequest) GetPaused() bool {
 	return false
 }
 
+func (x *SetPausedRequest) GetTicketId() string {
+	if x != nil {
+		return x.TicketId
+	}
+	return ""
+}
+
 type SetPausedResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Event         *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
@@ -1299,7 +2359,7 @@ type SetPausedResponse struct {
 
 func (x *SetPausedResponse) Reset() {
 	*x = SetPausedResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +2371,7 @@ func (x *SetPausedResponse) String() string {
 func (*SetPausedResponse) ProtoMessage() {}
 
 func (x *SetPausedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[18]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +2384,7 @@ func (x *SetPausedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPausedResponse.ProtoReflect.Descriptor instead.
 func (*SetPausedResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{18}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SetPausedResponse) GetEvent() *Event {
@@ -1353,7 +2413,7 @@ type ListHistoryRequest struct {
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +2425,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[19]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +2438,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{19}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListHistoryRequest) GetEventId() string {
@@ -1413,7 +2473,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +2485,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[20]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +2498,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{20}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListHistoryResponse) GetEntries() []*HistoryEntry {
@@ -1467,7 +2527,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +2539,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[21]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +2552,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{21}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *HistoryEntry) GetTime() *timestamppb.Timestamp {
@@ -1532,7 +2592,7 @@ type ExportReservationsRequest struct {
 
 func (x *ExportReservationsRequest) Reset() {
 	*x = ExportReservationsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +2604,7 @@ func (x *ExportReservationsRequest) String() string {
 func (*ExportReservationsRequest) ProtoMessage() {}
 
 func (x *ExportReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +2617,7 @@ func (x *ExportReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ExportReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{22}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ExportReservationsRequest) GetEventId() string {
@@ -1576,7 +2636,7 @@ type ExportReservationsResponse struct {
 
 func (x *ExportReservationsResponse) Reset() {
 	*x = ExportReservationsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +2648,7 @@ func (x *ExportReservationsResponse) String() string {
 func (*ExportReservationsResponse) ProtoMessage() {}
 
 func (x *ExportReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +2661,7 @@ func (x *ExportReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ExportReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{23}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ExportReservationsResponse) GetReservations() []*Reservation {
@@ -1620,7 +2680,7 @@ type DeleteEventRequest struct {
 
 func (x *DeleteEventRequest) Reset() {
 	*x = DeleteEventRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1632,7 +2692,7 @@ func (x *DeleteEventRequest) String() string {
 func (*DeleteEventRequest) ProtoMessage() {}
 
 func (x *DeleteEventRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1645,7 +2705,7 @@ func (x *DeleteEventRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEventRequest.ProtoReflect.Descriptor instead.
 func (*DeleteEventRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{24}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DeleteEventRequest) GetEventId() string {
@@ -1665,7 +2725,7 @@ type DeleteEventResponse struct {
 
 func (x *DeleteEventResponse) Reset() {
 	*x = DeleteEventResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1677,7 +2737,7 @@ func (x *DeleteEventResponse) String() string {
 func (*DeleteEventResponse) ProtoMessage() {}
 
 func (x *DeleteEventResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1690,7 +2750,7 @@ func (x *DeleteEventResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEventResponse.ProtoReflect.Descriptor instead.
 func (*DeleteEventResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{25}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *DeleteEventResponse) GetDeletedReservations() int64 {
@@ -1711,7 +2771,7 @@ type EraseUserRequest struct {
 
 func (x *EraseUserRequest) Reset() {
 	*x = EraseUserRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +2783,7 @@ func (x *EraseUserRequest) String() string {
 func (*EraseUserRequest) ProtoMessage() {}
 
 func (x *EraseUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +2796,7 @@ func (x *EraseUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseUserRequest.ProtoReflect.Descriptor instead.
 func (*EraseUserRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{26}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *EraseUserRequest) GetUserId() string {
@@ -1763,7 +2823,7 @@ type EraseUserResponse struct {
 
 func (x *EraseUserResponse) Reset() {
 	*x = EraseUserResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +2835,7 @@ func (x *EraseUserResponse) String() string {
 func (*EraseUserResponse) ProtoMessage() {}
 
 func (x *EraseUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +2848,7 @@ func (x *EraseUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseUserResponse.ProtoReflect.Descriptor instead.
 func (*EraseUserResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{27}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *EraseUserResponse) GetErasedReservations() int64 {
@@ -1806,7 +2866,7 @@ type CheckDatabaseRequest struct {
 
 func (x *CheckDatabaseRequest) Reset() {
 	*x = CheckDatabaseRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1818,7 +2878,7 @@ func (x *CheckDatabaseRequest) String() string {
 func (*CheckDatabaseRequest) ProtoMessage() {}
 
 func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1831,7 +2891,7 @@ func (x *CheckDatabaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseRequest.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{28}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{44}
 }
 
 type CheckDatabaseResponse struct {
@@ -1843,7 +2903,7 @@ type CheckDatabaseResponse struct {
 
 func (x *CheckDatabaseResponse) Reset() {
 	*x = CheckDatabaseResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1855,7 +2915,7 @@ func (x *CheckDatabaseResponse) String() string {
 func (*CheckDatabaseResponse) ProtoMessage() {}
 
 func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1868,7 +2928,7 @@ func (x *CheckDatabaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckDatabaseResponse.ProtoReflect.Descriptor instead.
 func (*CheckDatabaseResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{29}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CheckDatabaseResponse) GetChecks() []*DatabaseCheck {
@@ -1893,7 +2953,7 @@ type DatabaseCheck struct {
 
 func (x *DatabaseCheck) Reset() {
 	*x = DatabaseCheck{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +2965,7 @@ func (x *DatabaseCheck) String() string {
 func (*DatabaseCheck) ProtoMessage() {}
 
 func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2978,7 @@ func (x *DatabaseCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatabaseCheck.ProtoReflect.Descriptor instead.
 func (*DatabaseCheck) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{30}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *DatabaseCheck) GetName() string {
@@ -1991,7 +3051,7 @@ type RateLimit struct {
 
 func (x *RateLimit) Reset() {
 	*x = RateLimit{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2003,7 +3063,7 @@ func (x *RateLimit) String() string {
 func (*RateLimit) ProtoMessage() {}
 
 func (x *RateLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2016,7 +3076,7 @@ func (x *RateLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RateLimit.ProtoReflect.Descriptor instead.
 func (*RateLimit) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{31}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *RateLimit) GetLimitId() string {
@@ -2127,7 +3187,7 @@ type ListRateLimitsRequest struct {
 
 func (x *ListRateLimitsRequest) Reset() {
 	*x = ListRateLimitsRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2139,7 +3199,7 @@ func (x *ListRateLimitsRequest) String() string {
 func (*ListRateLimitsRequest) ProtoMessage() {}
 
 func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2152,7 +3212,7 @@ func (x *ListRateLimitsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRateLimitsRequest.ProtoReflect.Descriptor instead.
 func (*ListRateLimitsRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{32}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListRateLimitsRequest) GetShowRemoved() bool {
@@ -2171,7 +3231,7 @@ type ListRateLimitsResponse struct {
 
 func (x *ListRateLimitsResponse) Reset() {
 	*x = ListRateLimitsResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2183,7 +3243,7 @@ func (x *ListRateLimitsResponse) String() string {
 func (*ListRateLimitsResponse) ProtoMessage() {}
 
 func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[33]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2196,7 +3256,7 @@ func (x *ListRateLimitsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRateLimitsResponse.ProtoReflect.Descriptor instead.
 func (*ListRateLimitsResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{33}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListRateLimitsResponse) GetLimits() []*RateLimit {
@@ -2215,7 +3275,7 @@ type SetRateLimitRequest struct {
 
 func (x *SetRateLimitRequest) Reset() {
 	*x = SetRateLimitRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2227,7 +3287,7 @@ func (x *SetRateLimitRequest) String() string {
 func (*SetRateLimitRequest) ProtoMessage() {}
 
 func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[34]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2240,7 +3300,7 @@ func (x *SetRateLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRateLimitRequest.ProtoReflect.Descriptor instead.
 func (*SetRateLimitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{34}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *SetRateLimitRequest) GetLimit() *RateLimit {
@@ -2260,7 +3320,7 @@ type SetRateLimitResponse struct {
 
 func (x *SetRateLimitResponse) Reset() {
 	*x = SetRateLimitResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +3332,7 @@ func (x *SetRateLimitResponse) String() string {
 func (*SetRateLimitResponse) ProtoMessage() {}
 
 func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[35]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +3345,7 @@ func (x *SetRateLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetRateLimitResponse.ProtoReflect.Descriptor instead.
 func (*SetRateLimitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{35}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SetRateLimitResponse) GetLimit() *RateLimit {
@@ -2304,7 +3364,7 @@ type RemoveRateLimitRequest struct {
 
 func (x *RemoveRateLimitRequest) Reset() {
 	*x = RemoveRateLimitRequest{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[36]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2316,7 +3376,7 @@ func (x *RemoveRateLimitRequest) String() string {
 func (*RemoveRateLimitRequest) ProtoMessage() {}
 
 func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[36]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2329,7 +3389,7 @@ func (x *RemoveRateLimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRateLimitRequest.ProtoReflect.Descriptor instead.
 func (*RemoveRateLimitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{36}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RemoveRateLimitRequest) GetLimitId() string {
@@ -2349,7 +3409,7 @@ type RemoveRateLimitResponse struct {
 
 func (x *RemoveRateLimitResponse) Reset() {
 	*x = RemoveRateLimitResponse{}
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[37]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2361,7 +3421,7 @@ func (x *RemoveRateLimitResponse) String() string {
 func (*RemoveRateLimitResponse) ProtoMessage() {}
 
 func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_admin_service_proto_msgTypes[37]
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2374,7 +3434,7 @@ func (x *RemoveRateLimitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRateLimitResponse.ProtoReflect.Descriptor instead.
 func (*RemoveRateLimitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{37}
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *RemoveRateLimitResponse) GetLimit() *RateLimit {
@@ -2388,25 +3448,28 @@ var File_stockshard_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"!stockshard/v1/admin_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19stockshard/v1/event.proto\x1a\x1fstockshard/v1/reservation.proto\"d\n" +
+	"!stockshard/v1/admin_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19stockshard/v1/event.proto\x1a\x1fstockshard/v1/reservation.proto\"\x8c\x01\n" +
 	"\x11ApplyEventRequest\x12*\n" +
 	"\x05event\x18\x01 \x01(\v2\x14.stockshard.v1.EventR\x05event\x12#\n" +
-	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\"Z\n" +
+	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\x12&\n" +
+	"\x0ffail_on_warning\x18\x03 \x01(\bR\rfailOnWarning\"v\n" +
 	"\x12ApplyEventResponse\x12*\n" +
 	"\x05event\x18\x01 \x01(\v2\x14.stockshard.v1.EventR\x05event\x12\x18\n" +
-	"\achanges\x18\x02 \x03(\tR\achanges\",\n" +
+	"\achanges\x18\x02 \x03(\tR\achanges\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\",\n" +
 	"\x0fGetEventRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\"j\n" +
 	"\x10GetEventResponse\x12*\n" +
 	"\x05event\x18\x01 \x01(\v2\x14.stockshard.v1.EventR\x05event\x12*\n" +
-	"\x05stock\x18\x02 \x03(\v2\x14.stockshard.v1.StockR\x05stock\"\xd3\x01\n" +
+	"\x05stock\x18\x02 \x03(\v2\x14.stockshard.v1.StockR\x05stock\"\xf8\x01\n" +
 	"\x05Stock\x12\x1f\n" +
 	"\vresource_id\x18\x01 \x01(\tR\n" +
 	"resourceId\x12+\n" +
 	"\x04rows\x18\x02 \x03(\v2\x17.stockshard.v1.StockRowR\x04rows\x12.\n" +
 	"\x13advised_shard_count\x18\x03 \x01(\x03R\x11advisedShardCount\x12\x16\n" +
 	"\x06advice\x18\x04 \x01(\tR\x06advice\x124\n" +
-	"\thot_share\x18\x05 \x01(\v2\x17.stockshard.v1.HotShareR\bhotShare\"Y\n" +
+	"\thot_share\x18\x05 \x01(\v2\x17.stockshard.v1.HotShareR\bhotShare\x12#\n" +
+	"\rallocation_id\x18\x06 \x01(\tR\fallocationId\"Y\n" +
 	"\bHotShare\x12\x1c\n" +
 	"\tremaining\x18\x01 \x01(\x03R\tremaining\x12/\n" +
 	"\x05redis\x18\x02 \x01(\v2\x19.stockshard.v1.RedisCountR\x05redis\"a\n" +
@@ -2449,7 +3512,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\bproblems\x18\x02 \x03(\tR\bproblems\x124\n" +
 	"\atickets\x18\x03 \x03(\v2\x1a.stockshard.v1.TicketAuditR\atickets\x12.\n" +
 	"\x05pools\x18\x04 \x03(\v2\x18.stockshard.v1.PoolAuditR\x05pools\x12\x18\n" +
-	"\arepairs\x18\x05 \x03(\tR\arepairs\"\xf2\x01\n" +
+	"\arepairs\x18\x05 \x03(\tR\arepairs\"\x8f\x02\n" +
 	"\vTicketAudit\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
@@ -2458,17 +3521,87 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x04sold\x18\x05 \x01(\x03R\x04sold\x12\x16\n" +
 	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\x12\x1b\n" +
 	"\thot_share\x18\a \x01(\x03R\bhotShare\x12/\n" +
-	"\x05redis\x18\b \x01(\v2\x19.stockshard.v1.RedisCountR\x05redis\"\x9e\x01\n" +
+	"\x05redis\x18\b \x01(\v2\x19.stockshard.v1.RedisCountR\x05redis\x12\x1b\n" +
+	"\tset_aside\x18\t \x01(\x03R\bsetAside\"\xbb\x01\n" +
 	"\tPoolAudit\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
 	"\tavailable\x18\x03 \x01(\x03R\tavailable\x12\x12\n" +
 	"\x04held\x18\x04 \x01(\x03R\x04held\x12\x12\n" +
 	"\x04sold\x18\x05 \x01(\x03R\x04sold\x12\x16\n" +
-	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\"E\n" +
+	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\x12\x1b\n" +
+	"\tset_aside\x18\a \x01(\x03R\bsetAside\"\x9f\x01\n" +
+	"\x12AdjustStockRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12#\n" +
+	"\radjustment_id\x18\x02 \x01(\tR\fadjustmentId\x121\n" +
+	"\x06deltas\x18\x03 \x03(\v2\x19.stockshard.v1.StockDeltaR\x06deltas\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"8\n" +
+	"\n" +
+	"StockDelta\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bquantity\x18\x02 \x01(\x03R\bquantity\"K\n" +
+	"\x13AdjustStockResponse\x12\x18\n" +
+	"\achanges\x18\x01 \x03(\tR\achanges\x12\x1a\n" +
+	"\breplayed\x18\x02 \x01(\bR\breplayed\"\x82\x01\n" +
+	"\x0fAddCodesRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12#\n" +
+	"\rallocation_id\x18\x02 \x01(\tR\fallocationId\x12\x14\n" +
+	"\x05codes\x18\x03 \x03(\tR\x05codes\x12\x19\n" +
+	"\bmax_uses\x18\x04 \x01(\x03R\amaxUses\"D\n" +
+	"\x10AddCodesResponse\x12\x14\n" +
+	"\x05added\x18\x01 \x01(\x03R\x05added\x12\x1a\n" +
+	"\bexisting\x18\x02 \x01(\x03R\bexisting\"j\n" +
+	"\x12RevokeCodesRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12#\n" +
+	"\rallocation_id\x18\x02 \x01(\tR\fallocationId\x12\x14\n" +
+	"\x05codes\x18\x03 \x03(\tR\x05codes\"L\n" +
+	"\x13RevokeCodesResponse\x12\x18\n" +
+	"\arevoked\x18\x01 \x01(\x03R\arevoked\x12\x1b\n" +
+	"\tnot_found\x18\x02 \x01(\x03R\bnotFound\"\xaf\x01\n" +
+	"\x11VoidOrdersRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x19\n" +
+	"\buser_ids\x18\x02 \x03(\tR\auserIds\x12'\n" +
+	"\x0freservation_ids\x18\x03 \x03(\tR\x0ereservationIds\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12#\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"\xaa\x01\n" +
+	"\x12VoidOrdersResponse\x122\n" +
+	"\x06orders\x18\x01 \x03(\v2\x1a.stockshard.v1.VoidedOrderR\x06orders\x12(\n" +
+	"\x10unknown_user_ids\x18\x02 \x03(\tR\x0eunknownUserIds\x126\n" +
+	"\x17unknown_reservation_ids\x18\x03 \x03(\tR\x15unknownReservationIds\"\x9e\x01\n" +
+	"\vVoidedOrder\x12%\n" +
+	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x125\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x1f.stockshard.v1.ReservationStateR\x05state\x12\x18\n" +
+	"\atickets\x18\x04 \x01(\x03R\atickets\"-\n" +
+	"\x10GetTotalsRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\"J\n" +
+	"\x11GetTotalsResponse\x125\n" +
+	"\atickets\x18\x01 \x03(\v2\x1b.stockshard.v1.TicketTotalsR\atickets\"\x89\x01\n" +
+	"\fTicketTotals\x12\x1b\n" +
+	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
+	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x12\n" +
+	"\x04held\x18\x03 \x01(\x03R\x04held\x12\x12\n" +
+	"\x04sold\x18\x04 \x01(\x03R\x04sold\x12\x18\n" +
+	"\awaiting\x18\x05 \x01(\x03R\awaiting\"\x86\x01\n" +
+	"\x14GetSettlementRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x1b\n" +
+	"\ttime_zone\x18\x02 \x01(\tR\btimeZone\x12\x1b\n" +
+	"\tfirst_day\x18\x03 \x01(\tR\bfirstDay\x12\x19\n" +
+	"\blast_day\x18\x04 \x01(\tR\alastDay\"L\n" +
+	"\x15GetSettlementResponse\x123\n" +
+	"\x05lines\x18\x01 \x03(\v2\x1d.stockshard.v1.SettlementLineR\x05lines\"\xa6\x01\n" +
+	"\x0eSettlementLine\x12\x10\n" +
+	"\x03day\x18\x01 \x01(\tR\x03day\x12\x1b\n" +
+	"\tticket_id\x18\x02 \x01(\tR\bticketId\x12\x12\n" +
+	"\x04sold\x18\x03 \x01(\x03R\x04sold\x12\x1a\n" +
+	"\breturned\x18\x04 \x01(\x03R\breturned\x12\x1f\n" +
+	"\vwritten_off\x18\x05 \x01(\x03R\n" +
+	"writtenOff\x12\x14\n" +
+	"\x05final\x18\x06 \x01(\bR\x05final\"b\n" +
 	"\x10SetPausedRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x16\n" +
-	"\x06paused\x18\x02 \x01(\bR\x06paused\"Y\n" +
+	"\x06paused\x18\x02 \x01(\bR\x06paused\x12\x1b\n" +
+	"\tticket_id\x18\x03 \x01(\tR\bticketId\"Y\n" +
 	"\x11SetPausedResponse\x12*\n" +
 	"\x05event\x18\x01 \x01(\v2\x14.stockshard.v1.EventR\x05event\x12\x18\n" +
 	"\achanges\x18\x02 \x03(\tR\achanges\"k\n" +
@@ -2535,7 +3668,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x16RemoveRateLimitRequest\x12\x19\n" +
 	"\blimit_id\x18\x01 \x01(\tR\alimitId\"I\n" +
 	"\x17RemoveRateLimitResponse\x12.\n" +
-	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit*\x8a\x02\n" +
+	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit*\xd2\x02\n" +
 	"\vAdminAction\x12\x1c\n" +
 	"\x18ADMIN_ACTION_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ADMIN_ACTION_APPLY\x10\x01\x12\x16\n" +
@@ -2546,12 +3679,16 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x13ADMIN_ACTION_DELETE\x10\x06\x12\x16\n" +
 	"\x12ADMIN_ACTION_SHARE\x10\a\x12\x18\n" +
 	"\x14ADMIN_ACTION_BREAKER\x10\b\x12\x16\n" +
-	"\x12ADMIN_ACTION_ERASE\x10\t*t\n" +
+	"\x12ADMIN_ACTION_ERASE\x10\t\x12\x17\n" +
+	"\x13ADMIN_ACTION_ADJUST\x10\n" +
+	"\x12\x16\n" +
+	"\x12ADMIN_ACTION_CODES\x10\v\x12\x15\n" +
+	"\x11ADMIN_ACTION_VOID\x10\f*t\n" +
 	"\vCheckResult\x12\x1c\n" +
 	"\x18CHECK_RESULT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCHECK_RESULT_OK\x10\x01\x12\x18\n" +
 	"\x14CHECK_RESULT_WARNING\x10\x02\x12\x18\n" +
-	"\x14CHECK_RESULT_FAILURE\x10\x032\xd0\t\n" +
+	"\x14CHECK_RESULT_FAILURE\x10\x032\xc8\r\n" +
 	"\fAdminService\x12Q\n" +
 	"\n" +
 	"ApplyEvent\x12 .stockshard.v1.ApplyEventRequest\x1a!.stockshard.v1.ApplyEventResponse\x12K\n" +
@@ -2561,6 +3698,13 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\rSetShardCount\x12#.stockshard.v1.SetShardCountRequest\x1a$.stockshard.v1.SetShardCountResponse\x12B\n" +
 	"\x05Audit\x12\x1b.stockshard.v1.AuditRequest\x1a\x1c.stockshard.v1.AuditResponse\x12N\n" +
 	"\tSetPaused\x12\x1f.stockshard.v1.SetPausedRequest\x1a .stockshard.v1.SetPausedResponse\x12T\n" +
+	"\vAdjustStock\x12!.stockshard.v1.AdjustStockRequest\x1a\".stockshard.v1.AdjustStockResponse\x12K\n" +
+	"\bAddCodes\x12\x1e.stockshard.v1.AddCodesRequest\x1a\x1f.stockshard.v1.AddCodesResponse\x12T\n" +
+	"\vRevokeCodes\x12!.stockshard.v1.RevokeCodesRequest\x1a\".stockshard.v1.RevokeCodesResponse\x12Q\n" +
+	"\n" +
+	"VoidOrders\x12 .stockshard.v1.VoidOrdersRequest\x1a!.stockshard.v1.VoidOrdersResponse\x12N\n" +
+	"\tGetTotals\x12\x1f.stockshard.v1.GetTotalsRequest\x1a .stockshard.v1.GetTotalsResponse\x12Z\n" +
+	"\rGetSettlement\x12#.stockshard.v1.GetSettlementRequest\x1a$.stockshard.v1.GetSettlementResponse\x12T\n" +
 	"\vListHistory\x12!.stockshard.v1.ListHistoryRequest\x1a\".stockshard.v1.ListHistoryResponse\x12k\n" +
 	"\x12ExportReservations\x12(.stockshard.v1.ExportReservationsRequest\x1a).stockshard.v1.ExportReservationsResponse0\x01\x12T\n" +
 	"\vDeleteEvent\x12!.stockshard.v1.DeleteEventRequest\x1a\".stockshard.v1.DeleteEventResponse\x12N\n" +
@@ -2584,7 +3728,7 @@ func file_stockshard_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(AdminAction)(0),                   // 0: stockshard.v1.AdminAction
 	(CheckResult)(0),                   // 1: stockshard.v1.CheckResult
@@ -2605,93 +3749,127 @@ var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(*AuditResponse)(nil),              // 16: stockshard.v1.AuditResponse
 	(*TicketAudit)(nil),                // 17: stockshard.v1.TicketAudit
 	(*PoolAudit)(nil),                  // 18: stockshard.v1.PoolAudit
-	(*SetPausedRequest)(nil),           // 19: stockshard.v1.SetPausedRequest
-	(*SetPausedResponse)(nil),          // 20: stockshard.v1.SetPausedResponse
-	(*ListHistoryRequest)(nil),         // 21: stockshard.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),        // 22: stockshard.v1.ListHistoryResponse
-	(*HistoryEntry)(nil),               // 23: stockshard.v1.HistoryEntry
-	(*ExportReservationsRequest)(nil),  // 24: stockshard.v1.ExportReservationsRequest
-	(*ExportReservationsResponse)(nil), // 25: stockshard.v1.ExportReservationsResponse
-	(*DeleteEventRequest)(nil),         // 26: stockshard.v1.DeleteEventRequest
-	(*DeleteEventResponse)(nil),        // 27: stockshard.v1.DeleteEventResponse
-	(*EraseUserRequest)(nil),           // 28: stockshard.v1.EraseUserRequest
-	(*EraseUserResponse)(nil),          // 29: stockshard.v1.EraseUserResponse
-	(*CheckDatabaseRequest)(nil),       // 30: stockshard.v1.CheckDatabaseRequest
-	(*CheckDatabaseResponse)(nil),      // 31: stockshard.v1.CheckDatabaseResponse
-	(*DatabaseCheck)(nil),              // 32: stockshard.v1.DatabaseCheck
-	(*RateLimit)(nil),                  // 33: stockshard.v1.RateLimit
-	(*ListRateLimitsRequest)(nil),      // 34: stockshard.v1.ListRateLimitsRequest
-	(*ListRateLimitsResponse)(nil),     // 35: stockshard.v1.ListRateLimitsResponse
-	(*SetRateLimitRequest)(nil),        // 36: stockshard.v1.SetRateLimitRequest
-	(*SetRateLimitResponse)(nil),       // 37: stockshard.v1.SetRateLimitResponse
-	(*RemoveRateLimitRequest)(nil),     // 38: stockshard.v1.RemoveRateLimitRequest
-	(*RemoveRateLimitResponse)(nil),    // 39: stockshard.v1.RemoveRateLimitResponse
-	(*Event)(nil),                      // 40: stockshard.v1.Event
-	(*timestamppb.Timestamp)(nil),      // 41: google.protobuf.Timestamp
-	(*Reservation)(nil),                // 42: stockshard.v1.Reservation
-	(*durationpb.Duration)(nil),        // 43: google.protobuf.Duration
+	(*AdjustStockRequest)(nil),         // 19: stockshard.v1.AdjustStockRequest
+	(*StockDelta)(nil),                 // 20: stockshard.v1.StockDelta
+	(*AdjustStockResponse)(nil),        // 21: stockshard.v1.AdjustStockResponse
+	(*AddCodesRequest)(nil),            // 22: stockshard.v1.AddCodesRequest
+	(*AddCodesResponse)(nil),           // 23: stockshard.v1.AddCodesResponse
+	(*RevokeCodesRequest)(nil),         // 24: stockshard.v1.RevokeCodesRequest
+	(*RevokeCodesResponse)(nil),        // 25: stockshard.v1.RevokeCodesResponse
+	(*VoidOrdersRequest)(nil),          // 26: stockshard.v1.VoidOrdersRequest
+	(*VoidOrdersResponse)(nil),         // 27: stockshard.v1.VoidOrdersResponse
+	(*VoidedOrder)(nil),                // 28: stockshard.v1.VoidedOrder
+	(*GetTotalsRequest)(nil),           // 29: stockshard.v1.GetTotalsRequest
+	(*GetTotalsResponse)(nil),          // 30: stockshard.v1.GetTotalsResponse
+	(*TicketTotals)(nil),               // 31: stockshard.v1.TicketTotals
+	(*GetSettlementRequest)(nil),       // 32: stockshard.v1.GetSettlementRequest
+	(*GetSettlementResponse)(nil),      // 33: stockshard.v1.GetSettlementResponse
+	(*SettlementLine)(nil),             // 34: stockshard.v1.SettlementLine
+	(*SetPausedRequest)(nil),           // 35: stockshard.v1.SetPausedRequest
+	(*SetPausedResponse)(nil),          // 36: stockshard.v1.SetPausedResponse
+	(*ListHistoryRequest)(nil),         // 37: stockshard.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),        // 38: stockshard.v1.ListHistoryResponse
+	(*HistoryEntry)(nil),               // 39: stockshard.v1.HistoryEntry
+	(*ExportReservationsRequest)(nil),  // 40: stockshard.v1.ExportReservationsRequest
+	(*ExportReservationsResponse)(nil), // 41: stockshard.v1.ExportReservationsResponse
+	(*DeleteEventRequest)(nil),         // 42: stockshard.v1.DeleteEventRequest
+	(*DeleteEventResponse)(nil),        // 43: stockshard.v1.DeleteEventResponse
+	(*EraseUserRequest)(nil),           // 44: stockshard.v1.EraseUserRequest
+	(*EraseUserResponse)(nil),          // 45: stockshard.v1.EraseUserResponse
+	(*CheckDatabaseRequest)(nil),       // 46: stockshard.v1.CheckDatabaseRequest
+	(*CheckDatabaseResponse)(nil),      // 47: stockshard.v1.CheckDatabaseResponse
+	(*DatabaseCheck)(nil),              // 48: stockshard.v1.DatabaseCheck
+	(*RateLimit)(nil),                  // 49: stockshard.v1.RateLimit
+	(*ListRateLimitsRequest)(nil),      // 50: stockshard.v1.ListRateLimitsRequest
+	(*ListRateLimitsResponse)(nil),     // 51: stockshard.v1.ListRateLimitsResponse
+	(*SetRateLimitRequest)(nil),        // 52: stockshard.v1.SetRateLimitRequest
+	(*SetRateLimitResponse)(nil),       // 53: stockshard.v1.SetRateLimitResponse
+	(*RemoveRateLimitRequest)(nil),     // 54: stockshard.v1.RemoveRateLimitRequest
+	(*RemoveRateLimitResponse)(nil),    // 55: stockshard.v1.RemoveRateLimitResponse
+	(*Event)(nil),                      // 56: stockshard.v1.Event
+	(ReservationState)(0),              // 57: stockshard.v1.ReservationState
+	(*timestamppb.Timestamp)(nil),      // 58: google.protobuf.Timestamp
+	(*Reservation)(nil),                // 59: stockshard.v1.Reservation
+	(*durationpb.Duration)(nil),        // 60: google.protobuf.Duration
 }
 var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
-	40, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
-	40, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
-	40, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
+	56, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
+	56, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
+	56, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
 	6,  // 3: stockshard.v1.GetEventResponse.stock:type_name -> stockshard.v1.Stock
 	9,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
 	7,  // 5: stockshard.v1.Stock.hot_share:type_name -> stockshard.v1.HotShare
 	8,  // 6: stockshard.v1.HotShare.redis:type_name -> stockshard.v1.RedisCount
-	40, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
+	56, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
 	12, // 8: stockshard.v1.ListEventsResponse.damaged_events:type_name -> stockshard.v1.DamagedEvent
-	40, // 9: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
+	56, // 9: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
 	17, // 10: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
 	18, // 11: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
 	8,  // 12: stockshard.v1.TicketAudit.redis:type_name -> stockshard.v1.RedisCount
-	40, // 13: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
-	23, // 14: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
-	41, // 15: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	0,  // 16: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
-	42, // 17: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
-	32, // 18: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
-	1,  // 19: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
-	43, // 20: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
-	43, // 21: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
-	41, // 22: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
-	33, // 23: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
-	33, // 24: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
-	33, // 25: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	33, // 26: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	2,  // 27: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
-	4,  // 28: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
-	10, // 29: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
-	13, // 30: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
-	15, // 31: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
-	19, // 32: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
-	21, // 33: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
-	24, // 34: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
-	26, // 35: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
-	28, // 36: stockshard.v1.AdminService.EraseUser:input_type -> stockshard.v1.EraseUserRequest
-	30, // 37: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
-	34, // 38: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
-	36, // 39: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
-	38, // 40: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
-	3,  // 41: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
-	5,  // 42: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
-	11, // 43: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
-	14, // 44: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
-	16, // 45: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
-	20, // 46: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
-	22, // 47: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
-	25, // 48: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
-	27, // 49: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
-	29, // 50: stockshard.v1.AdminService.EraseUser:output_type -> stockshard.v1.EraseUserResponse
-	31, // 51: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
-	35, // 52: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
-	37, // 53: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
-	39, // 54: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
-	41, // [41:55] is the sub-list for method output_type
-	27, // [27:41] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	20, // 13: stockshard.v1.AdjustStockRequest.deltas:type_name -> stockshard.v1.StockDelta
+	28, // 14: stockshard.v1.VoidOrdersResponse.orders:type_name -> stockshard.v1.VoidedOrder
+	57, // 15: stockshard.v1.VoidedOrder.state:type_name -> stockshard.v1.ReservationState
+	31, // 16: stockshard.v1.GetTotalsResponse.tickets:type_name -> stockshard.v1.TicketTotals
+	34, // 17: stockshard.v1.GetSettlementResponse.lines:type_name -> stockshard.v1.SettlementLine
+	56, // 18: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
+	39, // 19: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
+	58, // 20: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	0,  // 21: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
+	59, // 22: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	48, // 23: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
+	1,  // 24: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
+	60, // 25: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
+	60, // 26: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
+	58, // 27: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
+	49, // 28: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
+	49, // 29: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
+	49, // 30: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	49, // 31: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
+	2,  // 32: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
+	4,  // 33: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
+	10, // 34: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
+	13, // 35: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
+	15, // 36: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
+	35, // 37: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
+	19, // 38: stockshard.v1.AdminService.AdjustStock:input_type -> stockshard.v1.AdjustStockRequest
+	22, // 39: stockshard.v1.AdminService.AddCodes:input_type -> stockshard.v1.AddCodesRequest
+	24, // 40: stockshard.v1.AdminService.RevokeCodes:input_type -> stockshard.v1.RevokeCodesRequest
+	26, // 41: stockshard.v1.AdminService.VoidOrders:input_type -> stockshard.v1.VoidOrdersRequest
+	29, // 42: stockshard.v1.AdminService.GetTotals:input_type -> stockshard.v1.GetTotalsRequest
+	32, // 43: stockshard.v1.AdminService.GetSettlement:input_type -> stockshard.v1.GetSettlementRequest
+	37, // 44: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
+	40, // 45: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
+	42, // 46: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
+	44, // 47: stockshard.v1.AdminService.EraseUser:input_type -> stockshard.v1.EraseUserRequest
+	46, // 48: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
+	50, // 49: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
+	52, // 50: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
+	54, // 51: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
+	3,  // 52: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
+	5,  // 53: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
+	11, // 54: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
+	14, // 55: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
+	16, // 56: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
+	36, // 57: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
+	21, // 58: stockshard.v1.AdminService.AdjustStock:output_type -> stockshard.v1.AdjustStockResponse
+	23, // 59: stockshard.v1.AdminService.AddCodes:output_type -> stockshard.v1.AddCodesResponse
+	25, // 60: stockshard.v1.AdminService.RevokeCodes:output_type -> stockshard.v1.RevokeCodesResponse
+	27, // 61: stockshard.v1.AdminService.VoidOrders:output_type -> stockshard.v1.VoidOrdersResponse
+	30, // 62: stockshard.v1.AdminService.GetTotals:output_type -> stockshard.v1.GetTotalsResponse
+	33, // 63: stockshard.v1.AdminService.GetSettlement:output_type -> stockshard.v1.GetSettlementResponse
+	38, // 64: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
+	41, // 65: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
+	43, // 66: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
+	45, // 67: stockshard.v1.AdminService.EraseUser:output_type -> stockshard.v1.EraseUserResponse
+	47, // 68: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
+	51, // 69: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
+	53, // 70: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
+	55, // 71: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
+	52, // [52:72] is the sub-list for method output_type
+	32, // [32:52] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_admin_service_proto_init() }
@@ -2707,7 +3885,7 @@ func file_stockshard_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_admin_service_proto_rawDesc), len(file_stockshard_v1_admin_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   38,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,12 @@ const (
 	AdminService_SetShardCount_FullMethodName      = "/stockshard.v1.AdminService/SetShardCount"
 	AdminService_Audit_FullMethodName              = "/stockshard.v1.AdminService/Audit"
 	AdminService_SetPaused_FullMethodName          = "/stockshard.v1.AdminService/SetPaused"
+	AdminService_AdjustStock_FullMethodName        = "/stockshard.v1.AdminService/AdjustStock"
+	AdminService_AddCodes_FullMethodName           = "/stockshard.v1.AdminService/AddCodes"
+	AdminService_RevokeCodes_FullMethodName        = "/stockshard.v1.AdminService/RevokeCodes"
+	AdminService_VoidOrders_FullMethodName         = "/stockshard.v1.AdminService/VoidOrders"
+	AdminService_GetTotals_FullMethodName          = "/stockshard.v1.AdminService/GetTotals"
+	AdminService_GetSettlement_FullMethodName      = "/stockshard.v1.AdminService/GetSettlement"
 	AdminService_ListHistory_FullMethodName        = "/stockshard.v1.AdminService/ListHistory"
 	AdminService_ExportReservations_FullMethodName = "/stockshard.v1.AdminService/ExportReservations"
 	AdminService_DeleteEvent_FullMethodName        = "/stockshard.v1.AdminService/DeleteEvent"
@@ -56,6 +62,20 @@ type AdminServiceClient interface {
 	Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
 	// Stops or resumes new orders, and leaves the other settings alone.
 	SetPaused(ctx context.Context, in *SetPausedRequest, opts ...grpc.CallOption) (*SetPausedResponse, error)
+	// Adds or removes stock, all or nothing, once per adjustment_id. Adjustments stand
+	// beside the declared capacity, so a later ApplyEvent keeps them.
+	AdjustStock(ctx context.Context, in *AdjustStockRequest, opts ...grpc.CallOption) (*AdjustStockResponse, error)
+	// Gives an allocation more access codes. Repeating it is harmless.
+	AddCodes(ctx context.Context, in *AddCodesRequest, opts ...grpc.CallOption) (*AddCodesResponse, error)
+	// Stops access codes for good. Their holds and sales stay.
+	RevokeCodes(ctx context.Context, in *RevokeCodesRequest, opts ...grpc.CallOption) (*RevokeCodesResponse, error)
+	// Cancels or returns the orders of some users, or with some ids. Repeat it if it is
+	// interrupted.
+	VoidOrders(ctx context.Context, in *VoidOrdersRequest, opts ...grpc.CallOption) (*VoidOrdersResponse, error)
+	// Counts each ticket's holds, sales and queued orders. It reads all of the event's orders.
+	GetTotals(ctx context.Context, in *GetTotalsRequest, opts ...grpc.CallOption) (*GetTotalsResponse, error)
+	// Sums sales and returns by day and ticket, from one snapshot.
+	GetSettlement(ctx context.Context, in *GetSettlementRequest, opts ...grpc.CallOption) (*GetSettlementResponse, error)
 	// Lists an event's administrative changes, oldest first.
 	ListHistory(ctx context.Context, in *ListHistoryRequest, opts ...grpc.CallOption) (*ListHistoryResponse, error)
 	// Streams all of an event's reservations from one snapshot, by reservation_id.
@@ -139,6 +159,66 @@ func (c *adminServiceClient) SetPaused(ctx context.Context, in *SetPausedRequest
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SetPausedResponse)
 	err := c.cc.Invoke(ctx, AdminService_SetPaused_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) AdjustStock(ctx context.Context, in *AdjustStockRequest, opts ...grpc.CallOption) (*AdjustStockResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AdjustStockResponse)
+	err := c.cc.Invoke(ctx, AdminService_AdjustStock_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) AddCodes(ctx context.Context, in *AddCodesRequest, opts ...grpc.CallOption) (*AddCodesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AddCodesResponse)
+	err := c.cc.Invoke(ctx, AdminService_AddCodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) RevokeCodes(ctx context.Context, in *RevokeCodesRequest, opts ...grpc.CallOption) (*RevokeCodesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeCodesResponse)
+	err := c.cc.Invoke(ctx, AdminService_RevokeCodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) VoidOrders(ctx context.Context, in *VoidOrdersRequest, opts ...grpc.CallOption) (*VoidOrdersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(VoidOrdersResponse)
+	err := c.cc.Invoke(ctx, AdminService_VoidOrders_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) GetTotals(ctx context.Context, in *GetTotalsRequest, opts ...grpc.CallOption) (*GetTotalsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetTotalsResponse)
+	err := c.cc.Invoke(ctx, AdminService_GetTotals_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) GetSettlement(ctx context.Context, in *GetSettlementRequest, opts ...grpc.CallOption) (*GetSettlementResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetSettlementResponse)
+	err := c.cc.Invoke(ctx, AdminService_GetSettlement_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -255,6 +335,20 @@ type AdminServiceServer interface {
 	Audit(context.Context, *AuditRequest) (*AuditResponse, error)
 	// Stops or resumes new orders, and leaves the other settings alone.
 	SetPaused(context.Context, *SetPausedRequest) (*SetPausedResponse, error)
+	// Adds or removes stock, all or nothing, once per adjustment_id. Adjustments stand
+	// beside the declared capacity, so a later ApplyEvent keeps them.
+	AdjustStock(context.Context, *AdjustStockRequest) (*AdjustStockResponse, error)
+	// Gives an allocation more access codes. Repeating it is harmless.
+	AddCodes(context.Context, *AddCodesRequest) (*AddCodesResponse, error)
+	// Stops access codes for good. Their holds and sales stay.
+	RevokeCodes(context.Context, *RevokeCodesRequest) (*RevokeCodesResponse, error)
+	// Cancels or returns the orders of some users, or with some ids. Repeat it if it is
+	// interrupted.
+	VoidOrders(context.Context, *VoidOrdersRequest) (*VoidOrdersResponse, error)
+	// Counts each ticket's holds, sales and queued orders. It reads all of the event's orders.
+	GetTotals(context.Context, *GetTotalsRequest) (*GetTotalsResponse, error)
+	// Sums sales and returns by day and ticket, from one snapshot.
+	GetSettlement(context.Context, *GetSettlementRequest) (*GetSettlementResponse, error)
 	// Lists an event's administrative changes, oldest first.
 	ListHistory(context.Context, *ListHistoryRequest) (*ListHistoryResponse, error)
 	// Streams all of an event's reservations from one snapshot, by reservation_id.
@@ -301,6 +395,24 @@ func (UnimplementedAdminServiceServer) Audit(context.Context, *AuditRequest) (*A
 }
 func (UnimplementedAdminServiceServer) SetPaused(context.Context, *SetPausedRequest) (*SetPausedResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetPaused not implemented")
+}
+func (UnimplementedAdminServiceServer) AdjustStock(context.Context, *AdjustStockRequest) (*AdjustStockResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AdjustStock not implemented")
+}
+func (UnimplementedAdminServiceServer) AddCodes(context.Context, *AddCodesRequest) (*AddCodesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AddCodes not implemented")
+}
+func (UnimplementedAdminServiceServer) RevokeCodes(context.Context, *RevokeCodesRequest) (*RevokeCodesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeCodes not implemented")
+}
+func (UnimplementedAdminServiceServer) VoidOrders(context.Context, *VoidOrdersRequest) (*VoidOrdersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method VoidOrders not implemented")
+}
+func (UnimplementedAdminServiceServer) GetTotals(context.Context, *GetTotalsRequest) (*GetTotalsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTotals not implemented")
+}
+func (UnimplementedAdminServiceServer) GetSettlement(context.Context, *GetSettlementRequest) (*GetSettlementResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSettlement not implemented")
 }
 func (UnimplementedAdminServiceServer) ListHistory(context.Context, *ListHistoryRequest) (*ListHistoryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListHistory not implemented")
@@ -451,6 +563,114 @@ func _AdminService_SetPaused_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServiceServer).SetPaused(ctx, req.(*SetPausedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_AdjustStock_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AdjustStockRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).AdjustStock(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_AdjustStock_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).AdjustStock(ctx, req.(*AdjustStockRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_AddCodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AddCodesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).AddCodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_AddCodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).AddCodes(ctx, req.(*AddCodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_RevokeCodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeCodesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).RevokeCodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_RevokeCodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).RevokeCodes(ctx, req.(*RevokeCodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_VoidOrders_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(VoidOrdersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).VoidOrders(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_VoidOrders_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).VoidOrders(ctx, req.(*VoidOrdersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_GetTotals_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTotalsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).GetTotals(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_GetTotals_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).GetTotals(ctx, req.(*GetTotalsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_GetSettlement_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSettlementRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).GetSettlement(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_GetSettlement_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).GetSettlement(ctx, req.(*GetSettlementRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -622,6 +842,30 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SetPaused",
 			Handler:    _AdminService_SetPaused_Handler,
+		},
+		{
+			MethodName: "AdjustStock",
+			Handler:    _AdminService_AdjustStock_Handler,
+		},
+		{
+			MethodName: "AddCodes",
+			Handler:    _AdminService_AddCodes_Handler,
+		},
+		{
+			MethodName: "RevokeCodes",
+			Handler:    _AdminService_RevokeCodes_Handler,
+		},
+		{
+			MethodName: "VoidOrders",
+			Handler:    _AdminService_VoidOrders_Handler,
+		},
+		{
+			MethodName: "GetTotals",
+			Handler:    _AdminService_GetTotals_Handler,
+		},
+		{
+			MethodName: "GetSettlement",
+			Handler:    _AdminService_GetSettlement_Handler,
 		},
 		{
 			MethodName: "ListHistory",

@@ -73,6 +73,9 @@ const (
 	// FAILED_PRECONDITION: the ticket has been used. Metadata: ticket_id,
 	// check_in_time, and pool_id unless the whole ticket was used.
 	ErrorReason_ALREADY_CHECKED_IN ErrorReason = 35
+	// FAILED_PRECONDITION: the access code is unknown or revoked, its allocation has
+	// ended, or it may not buy a ticket, which is then in the metadata as ticket_id.
+	ErrorReason_CODE_INVALID ErrorReason = 38
 	// FAILED_PRECONDITION. Metadata: ticket_id, sale_start_time.
 	ErrorReason_SALE_NOT_STARTED ErrorReason = 17
 	// FAILED_PRECONDITION. Metadata: ticket_id, sale_end_time.
@@ -86,6 +89,9 @@ const (
 	ErrorReason_USER_LIMIT ErrorReason = 21
 	// FAILED_PRECONDITION. Metadata: holder_id, limit, used, and ticket_id or pool_id.
 	ErrorReason_HOLDER_LIMIT ErrorReason = 36
+	// FAILED_PRECONDITION: as many orders are held or sold as the access code allows.
+	// Metadata: limit, used.
+	ErrorReason_CODE_USED ErrorReason = 39
 	// FAILED_PRECONDITION: at some instant during the call, all rows together held
 	// too little. Metadata: ticket_id, available, and pool_id if a pool ran short.
 	ErrorReason_SOLD_OUT ErrorReason = 22
@@ -101,14 +107,15 @@ const (
 	ErrorReason_EVENT_ON_SALE ErrorReason = 26
 	// FAILED_PRECONDITION: a deletion of this event is unfinished.
 	ErrorReason_EVENT_BEING_DELETED ErrorReason = 27
+	// FAILED_PRECONDITION: the edit has warnings, and fail_on_warning was set.
+	ErrorReason_EDIT_HAS_WARNINGS ErrorReason = 40
 	// ABORTED: the event changed since it was read.
 	ErrorReason_STALE_ETAG ErrorReason = 28
 	// ABORTED: a command of a Batch did nothing, because an earlier one on its
 	// reservation got RESOURCE_EXHAUSTED or has an unknown outcome. Repeat both, in
 	// order.
 	ErrorReason_NOT_RUN ErrorReason = 31
-	// UNAVAILABLE: the result of a command did not fit in the reply of its Batch.
-	// Repeat the command by itself to learn it.
+	// UNAVAILABLE: one of several results did not fit in the reply. Ask for it by itself.
 	ErrorReason_RESULT_TOO_LARGE ErrorReason = 37
 	// UNAVAILABLE: the outcome is unknown. Repeat the call with the same id.
 	ErrorReason_DATABASE_UNAVAILABLE ErrorReason = 29
@@ -140,18 +147,21 @@ var (
 		16: "RETURN_EXCEEDS_SOLD",
 		34: "SERIAL_REVOKED",
 		35: "ALREADY_CHECKED_IN",
+		38: "CODE_INVALID",
 		17: "SALE_NOT_STARTED",
 		18: "SALE_ENDED",
 		19: "SALE_PAUSED",
 		20: "ORDER_LIMIT",
 		21: "USER_LIMIT",
 		36: "HOLDER_LIMIT",
+		39: "CODE_USED",
 		22: "SOLD_OUT",
 		23: "CAPACITY_BELOW_TAKEN",
 		24: "TICKET_HAS_SALES",
 		25: "CURSOR_EXPIRED",
 		26: "EVENT_ON_SALE",
 		27: "EVENT_BEING_DELETED",
+		40: "EDIT_HAS_WARNINGS",
 		28: "STALE_ETAG",
 		31: "NOT_RUN",
 		37: "RESULT_TOO_LARGE",
@@ -180,18 +190,21 @@ var (
 		"RETURN_EXCEEDS_SOLD":      16,
 		"SERIAL_REVOKED":           34,
 		"ALREADY_CHECKED_IN":       35,
+		"CODE_INVALID":             38,
 		"SALE_NOT_STARTED":         17,
 		"SALE_ENDED":               18,
 		"SALE_PAUSED":              19,
 		"ORDER_LIMIT":              20,
 		"USER_LIMIT":               21,
 		"HOLDER_LIMIT":             36,
+		"CODE_USED":                39,
 		"SOLD_OUT":                 22,
 		"CAPACITY_BELOW_TAKEN":     23,
 		"TICKET_HAS_SALES":         24,
 		"CURSOR_EXPIRED":           25,
 		"EVENT_ON_SALE":            26,
 		"EVENT_BEING_DELETED":      27,
+		"EDIT_HAS_WARNINGS":        40,
 		"STALE_ETAG":               28,
 		"NOT_RUN":                  31,
 		"RESULT_TOO_LARGE":         37,
@@ -231,7 +244,7 @@ var File_stockshard_v1_errors_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1astockshard/v1/errors.proto\x12\rstockshard.v1*\x85\x06\n" +
+	"\x1astockshard/v1/errors.proto\x12\rstockshard.v1*\xbd\x06\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fUNAUTHENTICATED\x10\x01\x12\x15\n" +
@@ -256,7 +269,8 @@ const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\x11ALREADY_CANCELLED\x10\x0f\x12\x17\n" +
 	"\x13RETURN_EXCEEDS_SOLD\x10\x10\x12\x12\n" +
 	"\x0eSERIAL_REVOKED\x10\"\x12\x16\n" +
-	"\x12ALREADY_CHECKED_IN\x10#\x12\x14\n" +
+	"\x12ALREADY_CHECKED_IN\x10#\x12\x10\n" +
+	"\fCODE_INVALID\x10&\x12\x14\n" +
 	"\x10SALE_NOT_STARTED\x10\x11\x12\x0e\n" +
 	"\n" +
 	"SALE_ENDED\x10\x12\x12\x0f\n" +
@@ -264,13 +278,15 @@ const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\vORDER_LIMIT\x10\x14\x12\x0e\n" +
 	"\n" +
 	"USER_LIMIT\x10\x15\x12\x10\n" +
-	"\fHOLDER_LIMIT\x10$\x12\f\n" +
+	"\fHOLDER_LIMIT\x10$\x12\r\n" +
+	"\tCODE_USED\x10'\x12\f\n" +
 	"\bSOLD_OUT\x10\x16\x12\x18\n" +
 	"\x14CAPACITY_BELOW_TAKEN\x10\x17\x12\x14\n" +
 	"\x10TICKET_HAS_SALES\x10\x18\x12\x12\n" +
 	"\x0eCURSOR_EXPIRED\x10\x19\x12\x11\n" +
 	"\rEVENT_ON_SALE\x10\x1a\x12\x17\n" +
-	"\x13EVENT_BEING_DELETED\x10\x1b\x12\x0e\n" +
+	"\x13EVENT_BEING_DELETED\x10\x1b\x12\x15\n" +
+	"\x11EDIT_HAS_WARNINGS\x10(\x12\x0e\n" +
 	"\n" +
 	"STALE_ETAG\x10\x1c\x12\v\n" +
 	"\aNOT_RUN\x10\x1f\x12\x14\n" +

@@ -26,7 +26,8 @@ const (
 // The settings of one sale. They declare capacity, never what remains.
 //
 // Event, ticket and pool ids are 1-64 letters, digits, ".", "_" or "-", starting
-// with a letter or digit. An event's tickets and pools share one namespace.
+// with a letter or digit. An event's tickets and pools share one namespace, and
+// come to at most 20,000.
 type Event struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
@@ -54,8 +55,10 @@ type Event struct {
 	// Gives orders that wait for the opening a random place in the queue, so that
 	// sending one early gains nothing.
 	ShuffleBeforeOpening bool `protobuf:"varint,13,opt,name=shuffle_before_opening,json=shuffleBeforeOpening,proto3" json:"shuffle_before_opening,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Up to 100.
+	Allocations   []*Allocation `protobuf:"bytes,14,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
@@ -179,6 +182,13 @@ func (x *Event) GetShuffleBeforeOpening() bool {
 	return false
 }
 
+func (x *Event) GetAllocations() []*Allocation {
+	if x != nil {
+		return x.Allocations
+	}
+	return nil
+}
+
 // Something that buyers order.
 type Ticket struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -186,14 +196,16 @@ type Ticket struct {
 	// Up to 2,000,000,000, and 0 means zero. May be absent only beside `draws`,
 	// and must be absent beside `daily_release`.
 	Capacity *int64 `protobuf:"varint,2,opt,name=capacity,proto3,oneof" json:"capacity,omitempty"`
-	// How many rows hold the stock, 1-1,024. Omitted keeps the live value.
+	// How many rows hold the stock, 1-1,024. Omitted keeps the live value, or follows
+	// the capacity if there is none.
 	ShardCount *int64 `protobuf:"varint,3,opt,name=shard_count,json=shardCount,proto3,oneof" json:"shard_count,omitempty"`
 	// The most that one user may hold and own. 0 means no limit.
 	PerUserLimit int64 `protobuf:"varint,4,opt,name=per_user_limit,json=perUserLimit,proto3" json:"per_user_limit,omitempty"`
 	// The most in one order. 0 means no limit.
 	MaxPerOrder  int64         `protobuf:"varint,5,opt,name=max_per_order,json=maxPerOrder,proto3" json:"max_per_order,omitempty"`
 	DailyRelease *DailyRelease `protobuf:"bytes,6,opt,name=daily_release,json=dailyRelease,proto3" json:"daily_release,omitempty"`
-	// What each ticket takes from pools. Fixed once the ticket has reservations.
+	// What each ticket takes from pools. Once the ticket has reservations, draws can
+	// only be added, and the pool then counts those reservations.
 	Draws []*Draw `protobuf:"bytes,7,rep,name=draws,proto3" json:"draws,omitempty"`
 	// Marks the ticket for pre-deduction in Redis, which a server without Redis
 	// ignores. Omitted keeps the live value.
@@ -212,8 +224,12 @@ type Ticket struct {
 	// The most that one holder may have, over all users. 0 means no limit. With a
 	// limit, orders must name their holders.
 	PerHolderLimit int64 `protobuf:"varint,14,opt,name=per_holder_limit,json=perHolderLimit,proto3" json:"per_holder_limit,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Further stock, in waves. It needs `capacity`, and adds to it.
+	Releases []*Release `protobuf:"bytes,15,rep,name=releases,proto3" json:"releases,omitempty"`
+	// Stops new orders of this ticket. Omitted keeps the live value.
+	Paused        *bool `protobuf:"varint,16,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ticket) Reset() {
@@ -344,6 +360,214 @@ func (x *Ticket) GetPerHolderLimit() int64 {
 	return 0
 }
 
+func (x *Ticket) GetReleases() []*Release {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
+func (x *Ticket) GetPaused() bool {
+	if x != nil && x.Paused != nil {
+		return *x.Paused
+	}
+	return false
+}
+
+// Stock that goes on sale at an instant. Waiters are served first. Once it has
+// happened, it can't be changed or removed.
+type Release struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Quantity      int64                  `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Release) Reset() {
+	*x = Release{}
+	mi := &file_stockshard_v1_event_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Release) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Release) ProtoMessage() {}
+
+func (x *Release) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_event_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Release.ProtoReflect.Descriptor instead.
+func (*Release) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Release) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Release) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+// A presale, or stock that is kept from the public. An order uses it by giving one of
+// its codes as access_code.
+type Allocation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Spelled as an event_id.
+	AllocationId string `protobuf:"bytes,1,opt,name=allocation_id,json=allocationId,proto3" json:"allocation_id,omitempty"`
+	// What its codes may buy. Empty means every ticket.
+	TicketIds []string `protobuf:"bytes,2,rep,name=ticket_ids,json=ticketIds,proto3" json:"ticket_ids,omitempty"`
+	// An order with a code takes these tickets and pools from what is set aside, and any
+	// others from the public stock.
+	SetAside []*SetAside `protobuf:"bytes,3,rep,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	// When its codes begin to work, which may be before the sale's start. Unset means
+	// with the sale.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// When they stop, and what is left goes to the public. Unset means never.
+	EndTime       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allocation) Reset() {
+	*x = Allocation{}
+	mi := &file_stockshard_v1_event_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allocation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allocation) ProtoMessage() {}
+
+func (x *Allocation) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_event_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
+func (*Allocation) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Allocation) GetAllocationId() string {
+	if x != nil {
+		return x.AllocationId
+	}
+	return ""
+}
+
+func (x *Allocation) GetTicketIds() []string {
+	if x != nil {
+		return x.TicketIds
+	}
+	return nil
+}
+
+func (x *Allocation) GetSetAside() []*SetAside {
+	if x != nil {
+		return x.SetAside
+	}
+	return nil
+}
+
+func (x *Allocation) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Allocation) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+// Part of the stock of a ticket or pool.
+type SetAside struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A ticket_id or a pool_id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The whole amount, including what has been sold from it.
+	Quantity      int64 `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAside) Reset() {
+	*x = SetAside{}
+	mi := &file_stockshard_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAside) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAside) ProtoMessage() {}
+
+func (x *SetAside) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
+func (*SetAside) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SetAside) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SetAside) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
 // Stock that arrives day by day. Edits apply to future releases only.
 type DailyRelease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -367,7 +591,7 @@ type DailyRelease struct {
 
 func (x *DailyRelease) Reset() {
 	*x = DailyRelease{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[2]
+	mi := &file_stockshard_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -379,7 +603,7 @@ func (x *DailyRelease) String() string {
 func (*DailyRelease) ProtoMessage() {}
 
 func (x *DailyRelease) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[2]
+	mi := &file_stockshard_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -392,7 +616,7 @@ func (x *DailyRelease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DailyRelease.ProtoReflect.Descriptor instead.
 func (*DailyRelease) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DailyRelease) GetFirstDay() string {
@@ -450,7 +674,8 @@ type Pool struct {
 	PoolId string                 `protobuf:"bytes,1,opt,name=pool_id,json=poolId,proto3" json:"pool_id,omitempty"`
 	// Required. Up to 2,000,000,000, and 0 means zero.
 	Capacity *int64 `protobuf:"varint,2,opt,name=capacity,proto3,oneof" json:"capacity,omitempty"`
-	// How many rows hold the stock, 1-1,024. Omitted keeps the live value.
+	// How many rows hold the stock, 1-1,024. Omitted keeps the live value, or follows
+	// the capacity if there is none.
 	ShardCount *int64 `protobuf:"varint,3,opt,name=shard_count,json=shardCount,proto3,oneof" json:"shard_count,omitempty"`
 	// The most tickets that one user may hold and own, over all tickets that draw on
 	// the pool. 0 means no limit.
@@ -458,13 +683,15 @@ type Pool struct {
 	// The same for one holder, over all users. With a limit, all those tickets are
 	// issued, and orders must name their holders.
 	PerHolderLimit int64 `protobuf:"varint,5,opt,name=per_holder_limit,json=perHolderLimit,proto3" json:"per_holder_limit,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// As in Ticket.
+	Releases      []*Release `protobuf:"bytes,6,rep,name=releases,proto3" json:"releases,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[3]
+	mi := &file_stockshard_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +703,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[3]
+	mi := &file_stockshard_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +716,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Pool) GetPoolId() string {
@@ -527,11 +754,18 @@ func (x *Pool) GetPerHolderLimit() int64 {
 	return 0
 }
 
+func (x *Pool) GetReleases() []*Release {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
 // What one ticket takes from one pool.
 type Draw struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	PoolId string                 `protobuf:"bytes,1,opt,name=pool_id,json=poolId,proto3" json:"pool_id,omitempty"`
-	// 1-10,000.
+	// 1-10,000. Omitted means 1.
 	Units         int64 `protobuf:"varint,2,opt,name=units,proto3" json:"units,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -539,7 +773,7 @@ type Draw struct {
 
 func (x *Draw) Reset() {
 	*x = Draw{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[4]
+	mi := &file_stockshard_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +785,7 @@ func (x *Draw) String() string {
 func (*Draw) ProtoMessage() {}
 
 func (x *Draw) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[4]
+	mi := &file_stockshard_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +798,7 @@ func (x *Draw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Draw.ProtoReflect.Descriptor instead.
 func (*Draw) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Draw) GetPoolId() string {
@@ -585,7 +819,7 @@ var File_stockshard_v1_event_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x19stockshard/v1/event.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x04\n" +
+	"\x19stockshard/v1/event.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x05\n" +
 	"\x05Event\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12/\n" +
 	"\atickets\x18\x02 \x03(\v2\x15.stockshard.v1.TicketR\atickets\x12B\n" +
@@ -602,8 +836,9 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"max_queued\x18\v \x01(\x03R\tmaxQueued\x12-\n" +
 	"\x13max_queued_per_user\x18\f \x01(\x03R\x10maxQueuedPerUser\x124\n" +
-	"\x16shuffle_before_opening\x18\r \x01(\bR\x14shuffleBeforeOpeningB\t\n" +
-	"\a_paused\"\x88\x05\n" +
+	"\x16shuffle_before_opening\x18\r \x01(\bR\x14shuffleBeforeOpening\x12;\n" +
+	"\vallocations\x18\x0e \x03(\v2\x19.stockshard.v1.AllocationR\vallocationsB\t\n" +
+	"\a_paused\"\xe4\x05\n" +
 	"\x06Ticket\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x03H\x00R\bcapacity\x88\x01\x01\x12$\n" +
@@ -620,10 +855,28 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\x17exempt_from_event_limit\x18\v \x01(\bR\x14exemptFromEventLimit\x12*\n" +
 	"\x11hot_share_percent\x18\f \x01(\x03R\x0fhotSharePercent\x12\x16\n" +
 	"\x06issued\x18\r \x01(\bR\x06issued\x12(\n" +
-	"\x10per_holder_limit\x18\x0e \x01(\x03R\x0eperHolderLimitB\v\n" +
+	"\x10per_holder_limit\x18\x0e \x01(\x03R\x0eperHolderLimit\x122\n" +
+	"\breleases\x18\x0f \x03(\v2\x16.stockshard.v1.ReleaseR\breleases\x12\x1b\n" +
+	"\x06paused\x18\x10 \x01(\bH\x03R\x06paused\x88\x01\x01B\v\n" +
 	"\t_capacityB\x0e\n" +
 	"\f_shard_countB\x06\n" +
-	"\x04_hot\"\xd1\x01\n" +
+	"\x04_hotB\t\n" +
+	"\a_paused\"U\n" +
+	"\aRelease\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
+	"\bquantity\x18\x02 \x01(\x03R\bquantity\"\xf8\x01\n" +
+	"\n" +
+	"Allocation\x12#\n" +
+	"\rallocation_id\x18\x01 \x01(\tR\fallocationId\x12\x1d\n" +
+	"\n" +
+	"ticket_ids\x18\x02 \x03(\tR\tticketIds\x124\n" +
+	"\tset_aside\x18\x03 \x03(\v2\x17.stockshard.v1.SetAsideR\bsetAside\x129\n" +
+	"\n" +
+	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"6\n" +
+	"\bSetAside\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bquantity\x18\x02 \x01(\x03R\bquantity\"\xd1\x01\n" +
 	"\fDailyRelease\x12\x1b\n" +
 	"\tfirst_day\x18\x01 \x01(\tR\bfirstDay\x12\x12\n" +
 	"\x04days\x18\x02 \x01(\x03R\x04days\x12\x12\n" +
@@ -632,14 +885,15 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\bquantity\x18\x05 \x01(\x03R\bquantity\x12\x1d\n" +
 	"\n" +
 	"carry_over\x18\x06 \x01(\bR\tcarryOver\x12$\n" +
-	"\x0eper_user_limit\x18\a \x01(\x03R\fperUserLimit\"\xd3\x01\n" +
+	"\x0eper_user_limit\x18\a \x01(\x03R\fperUserLimit\"\x87\x02\n" +
 	"\x04Pool\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x03H\x00R\bcapacity\x88\x01\x01\x12$\n" +
 	"\vshard_count\x18\x03 \x01(\x03H\x01R\n" +
 	"shardCount\x88\x01\x01\x12$\n" +
 	"\x0eper_user_limit\x18\x04 \x01(\x03R\fperUserLimit\x12(\n" +
-	"\x10per_holder_limit\x18\x05 \x01(\x03R\x0eperHolderLimitB\v\n" +
+	"\x10per_holder_limit\x18\x05 \x01(\x03R\x0eperHolderLimit\x122\n" +
+	"\breleases\x18\x06 \x03(\v2\x16.stockshard.v1.ReleaseR\breleasesB\v\n" +
 	"\t_capacityB\x0e\n" +
 	"\f_shard_count\"5\n" +
 	"\x04Draw\x12\x17\n" +
@@ -660,32 +914,42 @@ func file_stockshard_v1_event_proto_rawDescGZIP() []byte {
 	return file_stockshard_v1_event_proto_rawDescData
 }
 
-var file_stockshard_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_stockshard_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_stockshard_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: stockshard.v1.Event
 	(*Ticket)(nil),                // 1: stockshard.v1.Ticket
-	(*DailyRelease)(nil),          // 2: stockshard.v1.DailyRelease
-	(*Pool)(nil),                  // 3: stockshard.v1.Pool
-	(*Draw)(nil),                  // 4: stockshard.v1.Draw
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
+	(*Release)(nil),               // 2: stockshard.v1.Release
+	(*Allocation)(nil),            // 3: stockshard.v1.Allocation
+	(*SetAside)(nil),              // 4: stockshard.v1.SetAside
+	(*DailyRelease)(nil),          // 5: stockshard.v1.DailyRelease
+	(*Pool)(nil),                  // 6: stockshard.v1.Pool
+	(*Draw)(nil),                  // 7: stockshard.v1.Draw
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
 }
 var file_stockshard_v1_event_proto_depIdxs = []int32{
 	1,  // 0: stockshard.v1.Event.tickets:type_name -> stockshard.v1.Ticket
-	5,  // 1: stockshard.v1.Event.sale_start_time:type_name -> google.protobuf.Timestamp
-	5,  // 2: stockshard.v1.Event.sale_end_time:type_name -> google.protobuf.Timestamp
-	6,  // 3: stockshard.v1.Event.hold_ttl:type_name -> google.protobuf.Duration
-	6,  // 4: stockshard.v1.Event.max_hold_ttl:type_name -> google.protobuf.Duration
-	3,  // 5: stockshard.v1.Event.pools:type_name -> stockshard.v1.Pool
-	2,  // 6: stockshard.v1.Ticket.daily_release:type_name -> stockshard.v1.DailyRelease
-	4,  // 7: stockshard.v1.Ticket.draws:type_name -> stockshard.v1.Draw
-	5,  // 8: stockshard.v1.Ticket.sale_start_time:type_name -> google.protobuf.Timestamp
-	5,  // 9: stockshard.v1.Ticket.sale_end_time:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	8,  // 1: stockshard.v1.Event.sale_start_time:type_name -> google.protobuf.Timestamp
+	8,  // 2: stockshard.v1.Event.sale_end_time:type_name -> google.protobuf.Timestamp
+	9,  // 3: stockshard.v1.Event.hold_ttl:type_name -> google.protobuf.Duration
+	9,  // 4: stockshard.v1.Event.max_hold_ttl:type_name -> google.protobuf.Duration
+	6,  // 5: stockshard.v1.Event.pools:type_name -> stockshard.v1.Pool
+	3,  // 6: stockshard.v1.Event.allocations:type_name -> stockshard.v1.Allocation
+	5,  // 7: stockshard.v1.Ticket.daily_release:type_name -> stockshard.v1.DailyRelease
+	7,  // 8: stockshard.v1.Ticket.draws:type_name -> stockshard.v1.Draw
+	8,  // 9: stockshard.v1.Ticket.sale_start_time:type_name -> google.protobuf.Timestamp
+	8,  // 10: stockshard.v1.Ticket.sale_end_time:type_name -> google.protobuf.Timestamp
+	2,  // 11: stockshard.v1.Ticket.releases:type_name -> stockshard.v1.Release
+	8,  // 12: stockshard.v1.Release.time:type_name -> google.protobuf.Timestamp
+	4,  // 13: stockshard.v1.Allocation.set_aside:type_name -> stockshard.v1.SetAside
+	8,  // 14: stockshard.v1.Allocation.start_time:type_name -> google.protobuf.Timestamp
+	8,  // 15: stockshard.v1.Allocation.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 16: stockshard.v1.Pool.releases:type_name -> stockshard.v1.Release
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_event_proto_init() }
@@ -695,14 +959,14 @@ func file_stockshard_v1_event_proto_init() {
 	}
 	file_stockshard_v1_event_proto_msgTypes[0].OneofWrappers = []any{}
 	file_stockshard_v1_event_proto_msgTypes[1].OneofWrappers = []any{}
-	file_stockshard_v1_event_proto_msgTypes[3].OneofWrappers = []any{}
+	file_stockshard_v1_event_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_event_proto_rawDesc), len(file_stockshard_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -220,8 +220,10 @@ type Reservation struct {
 	Metadata map[string]string `protobuf:"bytes,14,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set if a transfer made this order: the order that its tickets came from.
 	FromReservationId string `protobuf:"bytes,15,opt,name=from_reservation_id,json=fromReservationId,proto3" json:"from_reservation_id,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Set if the order was placed under an allocation. Its code is never shown.
+	AllocationId  string `protobuf:"bytes,16,opt,name=allocation_id,json=allocationId,proto3" json:"allocation_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reservation) Reset() {
@@ -355,6 +357,13 @@ func (x *Reservation) GetMetadata() map[string]string {
 func (x *Reservation) GetFromReservationId() string {
 	if x != nil {
 		return x.FromReservationId
+	}
+	return ""
+}
+
+func (x *Reservation) GetAllocationId() string {
+	if x != nil {
+		return x.AllocationId
 	}
 	return ""
 }
@@ -653,7 +662,7 @@ var File_stockshard_v1_reservation_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_reservation_proto_rawDesc = "" +
 	"\n" +
-	"\x1fstockshard/v1/reservation.proto\x12\rstockshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1astockshard/v1/errors.proto\"\x9d\x06\n" +
+	"\x1fstockshard/v1/reservation.proto\x12\rstockshard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1astockshard/v1/errors.proto\"\xc2\x06\n" +
 	"\vReservation\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x17\n" +
@@ -673,7 +682,8 @@ const file_stockshard_v1_reservation_proto_rawDesc = "" +
 	"\x06issued\x18\f \x03(\v2\x1b.stockshard.v1.IssuedTicketR\x06issued\x12\x1a\n" +
 	"\boverride\x18\r \x01(\bR\boverride\x12D\n" +
 	"\bmetadata\x18\x0e \x03(\v2(.stockshard.v1.Reservation.MetadataEntryR\bmetadata\x12.\n" +
-	"\x13from_reservation_id\x18\x0f \x01(\tR\x11fromReservationId\x1a;\n" +
+	"\x13from_reservation_id\x18\x0f \x01(\tR\x11fromReservationId\x12#\n" +
+	"\rallocation_id\x18\x10 \x01(\tR\fallocationId\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"x\n" +

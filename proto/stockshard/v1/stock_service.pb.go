@@ -88,17 +88,21 @@ type ReserveRequest struct {
 	// Your order number.
 	ReservationId string `protobuf:"bytes,2,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
 	UserId        string `protobuf:"bytes,3,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
-	// 1-20 lines.
+	// 1-100 lines.
 	Items []*Item `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
 	// Sells in one step, with no hold.
 	Confirm bool `protobuf:"varint,5,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	// Defaults to the event's hold_ttl, and is clamped to its max_hold_ttl.
 	HoldTtl *durationpb.Duration `protobuf:"bytes,6,opt,name=hold_ttl,json=holdTtl,proto3" json:"hold_ttl,omitempty"`
-	// For the admin role: passes over the sale's hours, a pause and all limits, but
+	// For the admin role: passes over the sale's hours, a pause, limits and codes, but
 	// never over stock or the queue. The order still counts toward limits.
 	Override bool `protobuf:"varint,7,opt,name=override,proto3" json:"override,omitempty"`
 	// Up to 16 pairs and 2 KiB, for the caller's own use. A repeat doesn't change it.
-	Metadata      map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Metadata map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A code of one of the event's allocations. Letter case and outer spaces are ignored.
+	AccessCode string `protobuf:"bytes,9,opt,name=access_code,json=accessCode,proto3" json:"access_code,omitempty"`
+	// With `override`: orders under this allocation without a code.
+	AllocationId  string `protobuf:"bytes,10,opt,name=allocation_id,json=allocationId,proto3" json:"allocation_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -187,6 +191,20 @@ func (x *ReserveRequest) GetMetadata() map[string]string {
 		return x.Metadata
 	}
 	return nil
+}
+
+func (x *ReserveRequest) GetAccessCode() string {
+	if x != nil {
+		return x.AccessCode
+	}
+	return ""
+}
+
+func (x *ReserveRequest) GetAllocationId() string {
+	if x != nil {
+		return x.AllocationId
+	}
+	return ""
 }
 
 type ReserveResponse struct {
@@ -517,8 +535,10 @@ func (x *ExtendRequest) GetHoldTtl() *durationpb.Duration {
 }
 
 type ExtendResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reservation   *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The event's max_hold_ttl ends the hold sooner than was asked.
+	CutShort      bool `protobuf:"varint,2,opt,name=cut_short,json=cutShort,proto3" json:"cut_short,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -558,6 +578,13 @@ func (x *ExtendResponse) GetReservation() *Reservation {
 		return x.Reservation
 	}
 	return nil
+}
+
+func (x *ExtendResponse) GetCutShort() bool {
+	if x != nil {
+		return x.CutShort
+	}
+	return false
 }
 
 type ReturnTicketsRequest struct {
@@ -1250,8 +1277,15 @@ type ListReservationsRequest struct {
 	// Empty lists the whole event.
 	UserId string `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
 	// Default 100, and at most 1,000.
-	PageSize      int64  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int64  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Lists only reservations in one of these states. Empty means any.
+	States []ReservationState `protobuf:"varint,5,rep,packed,name=states,proto3,enum=stockshard.v1.ReservationState" json:"states,omitempty"`
+	// Lists only reservations with a line of this ticket.
+	TicketId string `protobuf:"bytes,6,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
+	// Lists the user's reservations in every event, by event_id. It needs user_id, and
+	// no event_id.
+	AllEvents     bool `protobuf:"varint,7,opt,name=all_events,json=allEvents,proto3" json:"all_events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1314,6 +1348,27 @@ func (x *ListReservationsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListReservationsRequest) GetStates() []ReservationState {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ListReservationsRequest) GetTicketId() string {
+	if x != nil {
+		return x.TicketId
+	}
+	return ""
+}
+
+func (x *ListReservationsRequest) GetAllEvents() bool {
+	if x != nil {
+		return x.AllEvents
+	}
+	return false
+}
+
 type ListReservationsResponse struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Reservations []*Reservation         `protobuf:"bytes,1,rep,name=reservations,proto3" json:"reservations,omitempty"`
@@ -1368,8 +1423,10 @@ func (x *ListReservationsResponse) GetNextPageToken() string {
 }
 
 type GetAvailabilityRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	EventId       string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// Up to 1,000 tickets. Empty means all.
+	TicketIds     []string `protobuf:"bytes,2,rep,name=ticket_ids,json=ticketIds,proto3" json:"ticket_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1409,6 +1466,13 @@ func (x *GetAvailabilityRequest) GetEventId() string {
 		return x.EventId
 	}
 	return ""
+}
+
+func (x *GetAvailabilityRequest) GetTicketIds() []string {
+	if x != nil {
+		return x.TicketIds
+	}
+	return nil
 }
 
 type GetAvailabilityResponse struct {
@@ -1464,21 +1528,192 @@ func (x *GetAvailabilityResponse) GetReadTime() *timestamppb.Timestamp {
 	return nil
 }
 
+type BatchGetAvailabilityRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1-200 events.
+	EventIds []string `protobuf:"bytes,1,rep,name=event_ids,json=eventIds,proto3" json:"event_ids,omitempty"`
+	// Up to 1,000 tickets, of which each event shows those that it has. Empty means all.
+	TicketIds     []string `protobuf:"bytes,2,rep,name=ticket_ids,json=ticketIds,proto3" json:"ticket_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchGetAvailabilityRequest) Reset() {
+	*x = BatchGetAvailabilityRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchGetAvailabilityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchGetAvailabilityRequest) ProtoMessage() {}
+
+func (x *BatchGetAvailabilityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchGetAvailabilityRequest.ProtoReflect.Descriptor instead.
+func (*BatchGetAvailabilityRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *BatchGetAvailabilityRequest) GetEventIds() []string {
+	if x != nil {
+		return x.EventIds
+	}
+	return nil
+}
+
+func (x *BatchGetAvailabilityRequest) GetTicketIds() []string {
+	if x != nil {
+		return x.TicketIds
+	}
+	return nil
+}
+
+type BatchGetAvailabilityResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each of event_ids, in the same order.
+	Events        []*EventAvailability `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchGetAvailabilityResponse) Reset() {
+	*x = BatchGetAvailabilityResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchGetAvailabilityResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchGetAvailabilityResponse) ProtoMessage() {}
+
+func (x *BatchGetAvailabilityResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchGetAvailabilityResponse.ProtoReflect.Descriptor instead.
+func (*BatchGetAvailabilityResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *BatchGetAvailabilityResponse) GetEvents() []*EventAvailability {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+type EventAvailability struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	Tickets []*TicketAvailability  `protobuf:"bytes,2,rep,name=tickets,proto3" json:"tickets,omitempty"`
+	// Set in place of the other fields, as GetAvailability would have failed.
+	Error         *status.Status         `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	ReadTime      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=read_time,json=readTime,proto3" json:"read_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventAvailability) Reset() {
+	*x = EventAvailability{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventAvailability) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventAvailability) ProtoMessage() {}
+
+func (x *EventAvailability) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventAvailability.ProtoReflect.Descriptor instead.
+func (*EventAvailability) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *EventAvailability) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *EventAvailability) GetTickets() []*TicketAvailability {
+	if x != nil {
+		return x.Tickets
+	}
+	return nil
+}
+
+func (x *EventAvailability) GetError() *status.Status {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *EventAvailability) GetReadTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReadTime
+	}
+	return nil
+}
+
 type TicketAvailability struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	TicketId string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
-	// The least that the ticket's stock and pools allow.
+	// The least that the ticket's stock and pools allow, without what is set aside.
 	Available int64     `protobuf:"varint,2,opt,name=available,proto3" json:"available,omitempty"`
 	SaleState SaleState `protobuf:"varint,3,opt,name=sale_state,json=saleState,proto3,enum=stockshard.v1.SaleState" json:"sale_state,omitempty"`
-	// Set while a daily release is still to come.
+	// Set while a release of the ticket, or of one of its pools, is still to come.
 	NextReleaseTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=next_release_time,json=nextReleaseTime,proto3" json:"next_release_time,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What `available` would be with nothing taken or set aside. It counts adjustments and
+	// past releases, except daily ones that have lapsed.
+	Capacity      int64 `protobuf:"varint,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TicketAvailability) Reset() {
 	*x = TicketAvailability{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1725,7 @@ func (x *TicketAvailability) String() string {
 func (*TicketAvailability) ProtoMessage() {}
 
 func (x *TicketAvailability) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[22]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1738,7 @@ func (x *TicketAvailability) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TicketAvailability.ProtoReflect.Descriptor instead.
 func (*TicketAvailability) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{22}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *TicketAvailability) GetTicketId() string {
@@ -1534,13 +1769,20 @@ func (x *TicketAvailability) GetNextReleaseTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *TicketAvailability) GetCapacity() int64 {
+	if x != nil {
+		return x.Capacity
+	}
+	return 0
+}
+
 type SubmitRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
 	// Your order number, and the token to poll or watch.
 	ReservationId string `protobuf:"bytes,2,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
 	UserId        string `protobuf:"bytes,3,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
-	// 1-20 lines.
+	// 1-100 lines.
 	Items []*Item `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
 	// Sells as soon as the order is served, with no hold.
 	Confirm bool `protobuf:"varint,5,opt,name=confirm,proto3" json:"confirm,omitempty"`
@@ -1550,14 +1792,16 @@ type SubmitRequest struct {
 	// not opened. At most 366 days, and not with `confirm`.
 	WaitTtl *durationpb.Duration `protobuf:"bytes,7,opt,name=wait_ttl,json=waitTtl,proto3" json:"wait_ttl,omitempty"`
 	// As in ReserveRequest.
-	Metadata      map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Metadata map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in ReserveRequest. A queued order doesn't use its code until it is served.
+	AccessCode    string `protobuf:"bytes,9,opt,name=access_code,json=accessCode,proto3" json:"access_code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1569,7 +1813,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[23]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1582,7 +1826,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{23}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SubmitRequest) GetEventId() string {
@@ -1641,6 +1885,13 @@ func (x *SubmitRequest) GetMetadata() map[string]string {
 	return nil
 }
 
+func (x *SubmitRequest) GetAccessCode() string {
+	if x != nil {
+		return x.AccessCode
+	}
+	return ""
+}
+
 type SubmitResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
@@ -1652,7 +1903,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1915,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[24]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1928,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{24}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SubmitResponse) GetReservation() *Reservation {
@@ -1704,7 +1955,7 @@ type WatchReservationRequest struct {
 
 func (x *WatchReservationRequest) Reset() {
 	*x = WatchReservationRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1716,7 +1967,7 @@ func (x *WatchReservationRequest) String() string {
 func (*WatchReservationRequest) ProtoMessage() {}
 
 func (x *WatchReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[25]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1729,7 +1980,7 @@ func (x *WatchReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchReservationRequest.ProtoReflect.Descriptor instead.
 func (*WatchReservationRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{25}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WatchReservationRequest) GetEventId() string {
@@ -1757,7 +2008,7 @@ type WatchReservationResponse struct {
 
 func (x *WatchReservationResponse) Reset() {
 	*x = WatchReservationResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1769,7 +2020,7 @@ func (x *WatchReservationResponse) String() string {
 func (*WatchReservationResponse) ProtoMessage() {}
 
 func (x *WatchReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[26]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1782,7 +2033,7 @@ func (x *WatchReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchReservationResponse.ProtoReflect.Descriptor instead.
 func (*WatchReservationResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{26}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WatchReservationResponse) GetReservation() *Reservation {
@@ -1810,7 +2061,7 @@ type WatchChangesRequest struct {
 
 func (x *WatchChangesRequest) Reset() {
 	*x = WatchChangesRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1822,7 +2073,7 @@ func (x *WatchChangesRequest) String() string {
 func (*WatchChangesRequest) ProtoMessage() {}
 
 func (x *WatchChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[27]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1835,7 +2086,7 @@ func (x *WatchChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchChangesRequest.ProtoReflect.Descriptor instead.
 func (*WatchChangesRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{27}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WatchChangesRequest) GetEventId() string {
@@ -1869,7 +2120,7 @@ type WatchChangesResponse struct {
 
 func (x *WatchChangesResponse) Reset() {
 	*x = WatchChangesResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2132,7 @@ func (x *WatchChangesResponse) String() string {
 func (*WatchChangesResponse) ProtoMessage() {}
 
 func (x *WatchChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[28]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2145,7 @@ func (x *WatchChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchChangesResponse.ProtoReflect.Descriptor instead.
 func (*WatchChangesResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{28}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WatchChangesResponse) GetReservation() *Reservation {
@@ -1944,7 +2195,7 @@ type BatchRequest struct {
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1956,7 +2207,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[29]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1969,7 +2220,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{29}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *BatchRequest) GetCommands() []*BatchCommand {
@@ -2001,7 +2252,7 @@ type BatchCommand struct {
 
 func (x *BatchCommand) Reset() {
 	*x = BatchCommand{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2013,7 +2264,7 @@ func (x *BatchCommand) String() string {
 func (*BatchCommand) ProtoMessage() {}
 
 func (x *BatchCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[30]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2026,7 +2277,7 @@ func (x *BatchCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchCommand.ProtoReflect.Descriptor instead.
 func (*BatchCommand) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{30}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *BatchCommand) GetCommand() isBatchCommand_Command {
@@ -2195,7 +2446,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2207,7 +2458,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[31]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2220,7 +2471,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{31}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *BatchResponse) GetResults() []*BatchResult {
@@ -2251,7 +2502,7 @@ type BatchResult struct {
 
 func (x *BatchResult) Reset() {
 	*x = BatchResult{}
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2263,7 +2514,7 @@ func (x *BatchResult) String() string {
 func (*BatchResult) ProtoMessage() {}
 
 func (x *BatchResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_stock_service_proto_msgTypes[32]
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2276,7 +2527,7 @@ func (x *BatchResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResult.ProtoReflect.Descriptor instead.
 func (*BatchResult) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{32}
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *BatchResult) GetResult() isBatchResult_Result {
@@ -2445,7 +2696,7 @@ var File_stockshard_v1_stock_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\n" +
-	"!stockshard/v1/stock_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x1fstockshard/v1/reservation.proto\"\x88\x03\n" +
+	"!stockshard/v1/stock_service.proto\x12\rstockshard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x1fstockshard/v1/reservation.proto\"\xce\x03\n" +
 	"\x0eReserveRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x17\n" +
@@ -2454,7 +2705,11 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\aconfirm\x18\x05 \x01(\bR\aconfirm\x124\n" +
 	"\bhold_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\x12\x1a\n" +
 	"\boverride\x18\a \x01(\bR\boverride\x12G\n" +
-	"\bmetadata\x18\b \x03(\v2+.stockshard.v1.ReserveRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\bmetadata\x18\b \x03(\v2+.stockshard.v1.ReserveRequest.MetadataEntryR\bmetadata\x12\x1f\n" +
+	"\vaccess_code\x18\t \x01(\tR\n" +
+	"accessCode\x12#\n" +
+	"\rallocation_id\x18\n" +
+	" \x01(\tR\fallocationId\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"k\n" +
@@ -2476,9 +2731,10 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\rExtendRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x124\n" +
-	"\bhold_ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\"N\n" +
+	"\bhold_ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\"k\n" +
 	"\x0eExtendResponse\x12<\n" +
-	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\"\xcf\x01\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\x1b\n" +
+	"\tcut_short\x18\x02 \x01(\bR\bcutShort\"\xcf\x01\n" +
 	"\x14ReturnTicketsRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x1b\n" +
@@ -2526,27 +2782,45 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\"z\n" +
 	"\x16GetReservationResponse\x12<\n" +
 	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12\"\n" +
-	"\rplace_in_line\x18\x02 \x01(\x03R\vplaceInLine\"\x89\x01\n" +
+	"\rplace_in_line\x18\x02 \x01(\x03R\vplaceInLine\"\xfe\x01\n" +
 	"\x17ListReservationsRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\x03R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"\x82\x01\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x127\n" +
+	"\x06states\x18\x05 \x03(\x0e2\x1f.stockshard.v1.ReservationStateR\x06states\x12\x1b\n" +
+	"\tticket_id\x18\x06 \x01(\tR\bticketId\x12\x1d\n" +
+	"\n" +
+	"all_events\x18\a \x01(\bR\tallEvents\"\x82\x01\n" +
 	"\x18ListReservationsResponse\x12>\n" +
 	"\freservations\x18\x01 \x03(\v2\x1a.stockshard.v1.ReservationR\freservations\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"3\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"R\n" +
 	"\x16GetAvailabilityRequest\x12\x19\n" +
-	"\bevent_id\x18\x01 \x01(\tR\aeventId\"\x8f\x01\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x1d\n" +
+	"\n" +
+	"ticket_ids\x18\x02 \x03(\tR\tticketIds\"\x8f\x01\n" +
 	"\x17GetAvailabilityResponse\x12;\n" +
 	"\atickets\x18\x01 \x03(\v2!.stockshard.v1.TicketAvailabilityR\atickets\x127\n" +
-	"\tread_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\breadTime\"\xd0\x01\n" +
+	"\tread_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\breadTime\"Y\n" +
+	"\x1bBatchGetAvailabilityRequest\x12\x1b\n" +
+	"\tevent_ids\x18\x01 \x03(\tR\beventIds\x12\x1d\n" +
+	"\n" +
+	"ticket_ids\x18\x02 \x03(\tR\tticketIds\"X\n" +
+	"\x1cBatchGetAvailabilityResponse\x128\n" +
+	"\x06events\x18\x01 \x03(\v2 .stockshard.v1.EventAvailabilityR\x06events\"\xce\x01\n" +
+	"\x11EventAvailability\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12;\n" +
+	"\atickets\x18\x02 \x03(\v2!.stockshard.v1.TicketAvailabilityR\atickets\x12(\n" +
+	"\x05error\x18\x03 \x01(\v2\x12.google.rpc.StatusR\x05error\x127\n" +
+	"\tread_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\breadTime\"\xec\x01\n" +
 	"\x12TicketAvailability\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1c\n" +
 	"\tavailable\x18\x02 \x01(\x03R\tavailable\x127\n" +
 	"\n" +
 	"sale_state\x18\x03 \x01(\x0e2\x18.stockshard.v1.SaleStateR\tsaleState\x12F\n" +
-	"\x11next_release_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextReleaseTime\"\xa0\x03\n" +
+	"\x11next_release_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextReleaseTime\x12\x1a\n" +
+	"\bcapacity\x18\x05 \x01(\x03R\bcapacity\"\xc1\x03\n" +
 	"\rSubmitRequest\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12%\n" +
 	"\x0ereservation_id\x18\x02 \x01(\tR\rreservationId\x12\x17\n" +
@@ -2555,7 +2829,9 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\aconfirm\x18\x05 \x01(\bR\aconfirm\x124\n" +
 	"\bhold_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\aholdTtl\x124\n" +
 	"\bwait_ttl\x18\a \x01(\v2\x19.google.protobuf.DurationR\awaitTtl\x12F\n" +
-	"\bmetadata\x18\b \x03(\v2*.stockshard.v1.SubmitRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\bmetadata\x18\b \x03(\v2*.stockshard.v1.SubmitRequest.MetadataEntryR\bmetadata\x12\x1f\n" +
+	"\vaccess_code\x18\t \x01(\tR\n" +
+	"accessCode\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
@@ -2611,7 +2887,8 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x12SALE_STATE_ON_SALE\x10\x02\x12\x17\n" +
 	"\x13SALE_STATE_SOLD_OUT\x10\x03\x12\x15\n" +
 	"\x11SALE_STATE_PAUSED\x10\x04\x12\x14\n" +
-	"\x10SALE_STATE_ENDED\x10\x052\xda\t\n" +
+	"\x10SALE_STATE_ENDED\x10\x052\xcb\n" +
+	"\n" +
 	"\fStockService\x12H\n" +
 	"\aReserve\x12\x1d.stockshard.v1.ReserveRequest\x1a\x1e.stockshard.v1.ReserveResponse\x12H\n" +
 	"\aConfirm\x12\x1d.stockshard.v1.ConfirmRequest\x1a\x1e.stockshard.v1.ConfirmResponse\x12E\n" +
@@ -2623,7 +2900,8 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\aCheckIn\x12\x1d.stockshard.v1.CheckInRequest\x1a\x1e.stockshard.v1.CheckInResponse\x12]\n" +
 	"\x0eGetReservation\x12$.stockshard.v1.GetReservationRequest\x1a%.stockshard.v1.GetReservationResponse\x12c\n" +
 	"\x10ListReservations\x12&.stockshard.v1.ListReservationsRequest\x1a'.stockshard.v1.ListReservationsResponse\x12`\n" +
-	"\x0fGetAvailability\x12%.stockshard.v1.GetAvailabilityRequest\x1a&.stockshard.v1.GetAvailabilityResponse\x12E\n" +
+	"\x0fGetAvailability\x12%.stockshard.v1.GetAvailabilityRequest\x1a&.stockshard.v1.GetAvailabilityResponse\x12o\n" +
+	"\x14BatchGetAvailability\x12*.stockshard.v1.BatchGetAvailabilityRequest\x1a+.stockshard.v1.BatchGetAvailabilityResponse\x12E\n" +
 	"\x06Submit\x12\x1c.stockshard.v1.SubmitRequest\x1a\x1d.stockshard.v1.SubmitResponse\x12e\n" +
 	"\x10WatchReservation\x12&.stockshard.v1.WatchReservationRequest\x1a'.stockshard.v1.WatchReservationResponse0\x01\x12Y\n" +
 	"\fWatchChanges\x12\".stockshard.v1.WatchChangesRequest\x1a#.stockshard.v1.WatchChangesResponse0\x01\x12B\n" +
@@ -2643,145 +2921,156 @@ func file_stockshard_v1_stock_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_stock_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_stockshard_v1_stock_service_proto_goTypes = []any{
-	(SaleState)(0),                   // 0: stockshard.v1.SaleState
-	(*ReserveRequest)(nil),           // 1: stockshard.v1.ReserveRequest
-	(*ReserveResponse)(nil),          // 2: stockshard.v1.ReserveResponse
-	(*ConfirmRequest)(nil),           // 3: stockshard.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 4: stockshard.v1.ConfirmResponse
-	(*CancelRequest)(nil),            // 5: stockshard.v1.CancelRequest
-	(*CancelResponse)(nil),           // 6: stockshard.v1.CancelResponse
-	(*ExtendRequest)(nil),            // 7: stockshard.v1.ExtendRequest
-	(*ExtendResponse)(nil),           // 8: stockshard.v1.ExtendResponse
-	(*ReturnTicketsRequest)(nil),     // 9: stockshard.v1.ReturnTicketsRequest
-	(*ReturnTicketsResponse)(nil),    // 10: stockshard.v1.ReturnTicketsResponse
-	(*AmendRequest)(nil),             // 11: stockshard.v1.AmendRequest
-	(*AmendResponse)(nil),            // 12: stockshard.v1.AmendResponse
-	(*TransferRequest)(nil),          // 13: stockshard.v1.TransferRequest
-	(*TransferResponse)(nil),         // 14: stockshard.v1.TransferResponse
-	(*CheckInRequest)(nil),           // 15: stockshard.v1.CheckInRequest
-	(*CheckInResponse)(nil),          // 16: stockshard.v1.CheckInResponse
-	(*GetReservationRequest)(nil),    // 17: stockshard.v1.GetReservationRequest
-	(*GetReservationResponse)(nil),   // 18: stockshard.v1.GetReservationResponse
-	(*ListReservationsRequest)(nil),  // 19: stockshard.v1.ListReservationsRequest
-	(*ListReservationsResponse)(nil), // 20: stockshard.v1.ListReservationsResponse
-	(*GetAvailabilityRequest)(nil),   // 21: stockshard.v1.GetAvailabilityRequest
-	(*GetAvailabilityResponse)(nil),  // 22: stockshard.v1.GetAvailabilityResponse
-	(*TicketAvailability)(nil),       // 23: stockshard.v1.TicketAvailability
-	(*SubmitRequest)(nil),            // 24: stockshard.v1.SubmitRequest
-	(*SubmitResponse)(nil),           // 25: stockshard.v1.SubmitResponse
-	(*WatchReservationRequest)(nil),  // 26: stockshard.v1.WatchReservationRequest
-	(*WatchReservationResponse)(nil), // 27: stockshard.v1.WatchReservationResponse
-	(*WatchChangesRequest)(nil),      // 28: stockshard.v1.WatchChangesRequest
-	(*WatchChangesResponse)(nil),     // 29: stockshard.v1.WatchChangesResponse
-	(*BatchRequest)(nil),             // 30: stockshard.v1.BatchRequest
-	(*BatchCommand)(nil),             // 31: stockshard.v1.BatchCommand
-	(*BatchResponse)(nil),            // 32: stockshard.v1.BatchResponse
-	(*BatchResult)(nil),              // 33: stockshard.v1.BatchResult
-	nil,                              // 34: stockshard.v1.ReserveRequest.MetadataEntry
-	nil,                              // 35: stockshard.v1.SubmitRequest.MetadataEntry
-	(*Item)(nil),                     // 36: stockshard.v1.Item
-	(*durationpb.Duration)(nil),      // 37: google.protobuf.Duration
-	(*Reservation)(nil),              // 38: stockshard.v1.Reservation
-	(*IssuedTicket)(nil),             // 39: stockshard.v1.IssuedTicket
-	(*timestamppb.Timestamp)(nil),    // 40: google.protobuf.Timestamp
-	(ChangeKind)(0),                  // 41: stockshard.v1.ChangeKind
-	(*status.Status)(nil),            // 42: google.rpc.Status
+	(SaleState)(0),                       // 0: stockshard.v1.SaleState
+	(*ReserveRequest)(nil),               // 1: stockshard.v1.ReserveRequest
+	(*ReserveResponse)(nil),              // 2: stockshard.v1.ReserveResponse
+	(*ConfirmRequest)(nil),               // 3: stockshard.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),              // 4: stockshard.v1.ConfirmResponse
+	(*CancelRequest)(nil),                // 5: stockshard.v1.CancelRequest
+	(*CancelResponse)(nil),               // 6: stockshard.v1.CancelResponse
+	(*ExtendRequest)(nil),                // 7: stockshard.v1.ExtendRequest
+	(*ExtendResponse)(nil),               // 8: stockshard.v1.ExtendResponse
+	(*ReturnTicketsRequest)(nil),         // 9: stockshard.v1.ReturnTicketsRequest
+	(*ReturnTicketsResponse)(nil),        // 10: stockshard.v1.ReturnTicketsResponse
+	(*AmendRequest)(nil),                 // 11: stockshard.v1.AmendRequest
+	(*AmendResponse)(nil),                // 12: stockshard.v1.AmendResponse
+	(*TransferRequest)(nil),              // 13: stockshard.v1.TransferRequest
+	(*TransferResponse)(nil),             // 14: stockshard.v1.TransferResponse
+	(*CheckInRequest)(nil),               // 15: stockshard.v1.CheckInRequest
+	(*CheckInResponse)(nil),              // 16: stockshard.v1.CheckInResponse
+	(*GetReservationRequest)(nil),        // 17: stockshard.v1.GetReservationRequest
+	(*GetReservationResponse)(nil),       // 18: stockshard.v1.GetReservationResponse
+	(*ListReservationsRequest)(nil),      // 19: stockshard.v1.ListReservationsRequest
+	(*ListReservationsResponse)(nil),     // 20: stockshard.v1.ListReservationsResponse
+	(*GetAvailabilityRequest)(nil),       // 21: stockshard.v1.GetAvailabilityRequest
+	(*GetAvailabilityResponse)(nil),      // 22: stockshard.v1.GetAvailabilityResponse
+	(*BatchGetAvailabilityRequest)(nil),  // 23: stockshard.v1.BatchGetAvailabilityRequest
+	(*BatchGetAvailabilityResponse)(nil), // 24: stockshard.v1.BatchGetAvailabilityResponse
+	(*EventAvailability)(nil),            // 25: stockshard.v1.EventAvailability
+	(*TicketAvailability)(nil),           // 26: stockshard.v1.TicketAvailability
+	(*SubmitRequest)(nil),                // 27: stockshard.v1.SubmitRequest
+	(*SubmitResponse)(nil),               // 28: stockshard.v1.SubmitResponse
+	(*WatchReservationRequest)(nil),      // 29: stockshard.v1.WatchReservationRequest
+	(*WatchReservationResponse)(nil),     // 30: stockshard.v1.WatchReservationResponse
+	(*WatchChangesRequest)(nil),          // 31: stockshard.v1.WatchChangesRequest
+	(*WatchChangesResponse)(nil),         // 32: stockshard.v1.WatchChangesResponse
+	(*BatchRequest)(nil),                 // 33: stockshard.v1.BatchRequest
+	(*BatchCommand)(nil),                 // 34: stockshard.v1.BatchCommand
+	(*BatchResponse)(nil),                // 35: stockshard.v1.BatchResponse
+	(*BatchResult)(nil),                  // 36: stockshard.v1.BatchResult
+	nil,                                  // 37: stockshard.v1.ReserveRequest.MetadataEntry
+	nil,                                  // 38: stockshard.v1.SubmitRequest.MetadataEntry
+	(*Item)(nil),                         // 39: stockshard.v1.Item
+	(*durationpb.Duration)(nil),          // 40: google.protobuf.Duration
+	(*Reservation)(nil),                  // 41: stockshard.v1.Reservation
+	(*IssuedTicket)(nil),                 // 42: stockshard.v1.IssuedTicket
+	(ReservationState)(0),                // 43: stockshard.v1.ReservationState
+	(*timestamppb.Timestamp)(nil),        // 44: google.protobuf.Timestamp
+	(*status.Status)(nil),                // 45: google.rpc.Status
+	(ChangeKind)(0),                      // 46: stockshard.v1.ChangeKind
 }
 var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
-	36, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
-	37, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
-	34, // 2: stockshard.v1.ReserveRequest.metadata:type_name -> stockshard.v1.ReserveRequest.MetadataEntry
-	38, // 3: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
-	38, // 4: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
-	38, // 5: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
-	37, // 6: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
-	38, // 7: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
-	36, // 8: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
-	38, // 9: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
-	36, // 10: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
-	36, // 11: stockshard.v1.AmendRequest.add:type_name -> stockshard.v1.Item
-	36, // 12: stockshard.v1.AmendRequest.remove:type_name -> stockshard.v1.Item
-	38, // 13: stockshard.v1.AmendResponse.reservation:type_name -> stockshard.v1.Reservation
-	36, // 14: stockshard.v1.TransferRequest.items:type_name -> stockshard.v1.Item
-	38, // 15: stockshard.v1.TransferResponse.reservation:type_name -> stockshard.v1.Reservation
-	38, // 16: stockshard.v1.TransferResponse.to_reservation:type_name -> stockshard.v1.Reservation
-	38, // 17: stockshard.v1.CheckInResponse.reservation:type_name -> stockshard.v1.Reservation
-	39, // 18: stockshard.v1.CheckInResponse.ticket:type_name -> stockshard.v1.IssuedTicket
-	38, // 19: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	38, // 20: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
-	23, // 21: stockshard.v1.GetAvailabilityResponse.tickets:type_name -> stockshard.v1.TicketAvailability
-	40, // 22: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
-	0,  // 23: stockshard.v1.TicketAvailability.sale_state:type_name -> stockshard.v1.SaleState
-	40, // 24: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
-	36, // 25: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
-	37, // 26: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
-	37, // 27: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
-	35, // 28: stockshard.v1.SubmitRequest.metadata:type_name -> stockshard.v1.SubmitRequest.MetadataEntry
-	38, // 29: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
-	38, // 30: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	38, // 31: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
-	41, // 32: stockshard.v1.WatchChangesResponse.kind:type_name -> stockshard.v1.ChangeKind
-	36, // 33: stockshard.v1.WatchChangesResponse.added:type_name -> stockshard.v1.Item
-	36, // 34: stockshard.v1.WatchChangesResponse.removed:type_name -> stockshard.v1.Item
-	31, // 35: stockshard.v1.BatchRequest.commands:type_name -> stockshard.v1.BatchCommand
-	1,  // 36: stockshard.v1.BatchCommand.reserve:type_name -> stockshard.v1.ReserveRequest
-	3,  // 37: stockshard.v1.BatchCommand.confirm:type_name -> stockshard.v1.ConfirmRequest
-	5,  // 38: stockshard.v1.BatchCommand.cancel:type_name -> stockshard.v1.CancelRequest
-	7,  // 39: stockshard.v1.BatchCommand.extend:type_name -> stockshard.v1.ExtendRequest
-	9,  // 40: stockshard.v1.BatchCommand.return_tickets:type_name -> stockshard.v1.ReturnTicketsRequest
-	24, // 41: stockshard.v1.BatchCommand.submit:type_name -> stockshard.v1.SubmitRequest
-	11, // 42: stockshard.v1.BatchCommand.amend:type_name -> stockshard.v1.AmendRequest
-	13, // 43: stockshard.v1.BatchCommand.transfer:type_name -> stockshard.v1.TransferRequest
-	15, // 44: stockshard.v1.BatchCommand.check_in:type_name -> stockshard.v1.CheckInRequest
-	37, // 45: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
-	33, // 46: stockshard.v1.BatchResponse.results:type_name -> stockshard.v1.BatchResult
-	2,  // 47: stockshard.v1.BatchResult.reserve:type_name -> stockshard.v1.ReserveResponse
-	4,  // 48: stockshard.v1.BatchResult.confirm:type_name -> stockshard.v1.ConfirmResponse
-	6,  // 49: stockshard.v1.BatchResult.cancel:type_name -> stockshard.v1.CancelResponse
-	8,  // 50: stockshard.v1.BatchResult.extend:type_name -> stockshard.v1.ExtendResponse
-	10, // 51: stockshard.v1.BatchResult.return_tickets:type_name -> stockshard.v1.ReturnTicketsResponse
-	25, // 52: stockshard.v1.BatchResult.submit:type_name -> stockshard.v1.SubmitResponse
-	12, // 53: stockshard.v1.BatchResult.amend:type_name -> stockshard.v1.AmendResponse
-	14, // 54: stockshard.v1.BatchResult.transfer:type_name -> stockshard.v1.TransferResponse
-	16, // 55: stockshard.v1.BatchResult.check_in:type_name -> stockshard.v1.CheckInResponse
-	42, // 56: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
-	1,  // 57: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
-	3,  // 58: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
-	5,  // 59: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
-	7,  // 60: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
-	9,  // 61: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
-	11, // 62: stockshard.v1.StockService.Amend:input_type -> stockshard.v1.AmendRequest
-	13, // 63: stockshard.v1.StockService.Transfer:input_type -> stockshard.v1.TransferRequest
-	15, // 64: stockshard.v1.StockService.CheckIn:input_type -> stockshard.v1.CheckInRequest
-	17, // 65: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
-	19, // 66: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
-	21, // 67: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
-	24, // 68: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
-	26, // 69: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
-	28, // 70: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
-	30, // 71: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
-	2,  // 72: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
-	4,  // 73: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
-	6,  // 74: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
-	8,  // 75: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
-	10, // 76: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
-	12, // 77: stockshard.v1.StockService.Amend:output_type -> stockshard.v1.AmendResponse
-	14, // 78: stockshard.v1.StockService.Transfer:output_type -> stockshard.v1.TransferResponse
-	16, // 79: stockshard.v1.StockService.CheckIn:output_type -> stockshard.v1.CheckInResponse
-	18, // 80: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
-	20, // 81: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
-	22, // 82: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
-	25, // 83: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
-	27, // 84: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
-	29, // 85: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
-	32, // 86: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
-	72, // [72:87] is the sub-list for method output_type
-	57, // [57:72] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	39, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
+	40, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
+	37, // 2: stockshard.v1.ReserveRequest.metadata:type_name -> stockshard.v1.ReserveRequest.MetadataEntry
+	41, // 3: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
+	41, // 4: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
+	41, // 5: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
+	40, // 6: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
+	41, // 7: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
+	39, // 8: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
+	41, // 9: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
+	39, // 10: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
+	39, // 11: stockshard.v1.AmendRequest.add:type_name -> stockshard.v1.Item
+	39, // 12: stockshard.v1.AmendRequest.remove:type_name -> stockshard.v1.Item
+	41, // 13: stockshard.v1.AmendResponse.reservation:type_name -> stockshard.v1.Reservation
+	39, // 14: stockshard.v1.TransferRequest.items:type_name -> stockshard.v1.Item
+	41, // 15: stockshard.v1.TransferResponse.reservation:type_name -> stockshard.v1.Reservation
+	41, // 16: stockshard.v1.TransferResponse.to_reservation:type_name -> stockshard.v1.Reservation
+	41, // 17: stockshard.v1.CheckInResponse.reservation:type_name -> stockshard.v1.Reservation
+	42, // 18: stockshard.v1.CheckInResponse.ticket:type_name -> stockshard.v1.IssuedTicket
+	41, // 19: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	43, // 20: stockshard.v1.ListReservationsRequest.states:type_name -> stockshard.v1.ReservationState
+	41, // 21: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	26, // 22: stockshard.v1.GetAvailabilityResponse.tickets:type_name -> stockshard.v1.TicketAvailability
+	44, // 23: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
+	25, // 24: stockshard.v1.BatchGetAvailabilityResponse.events:type_name -> stockshard.v1.EventAvailability
+	26, // 25: stockshard.v1.EventAvailability.tickets:type_name -> stockshard.v1.TicketAvailability
+	45, // 26: stockshard.v1.EventAvailability.error:type_name -> google.rpc.Status
+	44, // 27: stockshard.v1.EventAvailability.read_time:type_name -> google.protobuf.Timestamp
+	0,  // 28: stockshard.v1.TicketAvailability.sale_state:type_name -> stockshard.v1.SaleState
+	44, // 29: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
+	39, // 30: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
+	40, // 31: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
+	40, // 32: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
+	38, // 33: stockshard.v1.SubmitRequest.metadata:type_name -> stockshard.v1.SubmitRequest.MetadataEntry
+	41, // 34: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
+	41, // 35: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	41, // 36: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
+	46, // 37: stockshard.v1.WatchChangesResponse.kind:type_name -> stockshard.v1.ChangeKind
+	39, // 38: stockshard.v1.WatchChangesResponse.added:type_name -> stockshard.v1.Item
+	39, // 39: stockshard.v1.WatchChangesResponse.removed:type_name -> stockshard.v1.Item
+	34, // 40: stockshard.v1.BatchRequest.commands:type_name -> stockshard.v1.BatchCommand
+	1,  // 41: stockshard.v1.BatchCommand.reserve:type_name -> stockshard.v1.ReserveRequest
+	3,  // 42: stockshard.v1.BatchCommand.confirm:type_name -> stockshard.v1.ConfirmRequest
+	5,  // 43: stockshard.v1.BatchCommand.cancel:type_name -> stockshard.v1.CancelRequest
+	7,  // 44: stockshard.v1.BatchCommand.extend:type_name -> stockshard.v1.ExtendRequest
+	9,  // 45: stockshard.v1.BatchCommand.return_tickets:type_name -> stockshard.v1.ReturnTicketsRequest
+	27, // 46: stockshard.v1.BatchCommand.submit:type_name -> stockshard.v1.SubmitRequest
+	11, // 47: stockshard.v1.BatchCommand.amend:type_name -> stockshard.v1.AmendRequest
+	13, // 48: stockshard.v1.BatchCommand.transfer:type_name -> stockshard.v1.TransferRequest
+	15, // 49: stockshard.v1.BatchCommand.check_in:type_name -> stockshard.v1.CheckInRequest
+	40, // 50: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
+	36, // 51: stockshard.v1.BatchResponse.results:type_name -> stockshard.v1.BatchResult
+	2,  // 52: stockshard.v1.BatchResult.reserve:type_name -> stockshard.v1.ReserveResponse
+	4,  // 53: stockshard.v1.BatchResult.confirm:type_name -> stockshard.v1.ConfirmResponse
+	6,  // 54: stockshard.v1.BatchResult.cancel:type_name -> stockshard.v1.CancelResponse
+	8,  // 55: stockshard.v1.BatchResult.extend:type_name -> stockshard.v1.ExtendResponse
+	10, // 56: stockshard.v1.BatchResult.return_tickets:type_name -> stockshard.v1.ReturnTicketsResponse
+	28, // 57: stockshard.v1.BatchResult.submit:type_name -> stockshard.v1.SubmitResponse
+	12, // 58: stockshard.v1.BatchResult.amend:type_name -> stockshard.v1.AmendResponse
+	14, // 59: stockshard.v1.BatchResult.transfer:type_name -> stockshard.v1.TransferResponse
+	16, // 60: stockshard.v1.BatchResult.check_in:type_name -> stockshard.v1.CheckInResponse
+	45, // 61: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
+	1,  // 62: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
+	3,  // 63: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
+	5,  // 64: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
+	7,  // 65: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
+	9,  // 66: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
+	11, // 67: stockshard.v1.StockService.Amend:input_type -> stockshard.v1.AmendRequest
+	13, // 68: stockshard.v1.StockService.Transfer:input_type -> stockshard.v1.TransferRequest
+	15, // 69: stockshard.v1.StockService.CheckIn:input_type -> stockshard.v1.CheckInRequest
+	17, // 70: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
+	19, // 71: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
+	21, // 72: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
+	23, // 73: stockshard.v1.StockService.BatchGetAvailability:input_type -> stockshard.v1.BatchGetAvailabilityRequest
+	27, // 74: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
+	29, // 75: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
+	31, // 76: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
+	33, // 77: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
+	2,  // 78: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
+	4,  // 79: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
+	6,  // 80: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
+	8,  // 81: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
+	10, // 82: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
+	12, // 83: stockshard.v1.StockService.Amend:output_type -> stockshard.v1.AmendResponse
+	14, // 84: stockshard.v1.StockService.Transfer:output_type -> stockshard.v1.TransferResponse
+	16, // 85: stockshard.v1.StockService.CheckIn:output_type -> stockshard.v1.CheckInResponse
+	18, // 86: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
+	20, // 87: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
+	22, // 88: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
+	24, // 89: stockshard.v1.StockService.BatchGetAvailability:output_type -> stockshard.v1.BatchGetAvailabilityResponse
+	28, // 90: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
+	30, // 91: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
+	32, // 92: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
+	35, // 93: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
+	78, // [78:94] is the sub-list for method output_type
+	62, // [62:78] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_stock_service_proto_init() }
@@ -2790,7 +3079,7 @@ func file_stockshard_v1_stock_service_proto_init() {
 		return
 	}
 	file_stockshard_v1_reservation_proto_init()
-	file_stockshard_v1_stock_service_proto_msgTypes[30].OneofWrappers = []any{
+	file_stockshard_v1_stock_service_proto_msgTypes[33].OneofWrappers = []any{
 		(*BatchCommand_Reserve)(nil),
 		(*BatchCommand_Confirm)(nil),
 		(*BatchCommand_Cancel)(nil),
@@ -2801,7 +3090,7 @@ func file_stockshard_v1_stock_service_proto_init() {
 		(*BatchCommand_Transfer)(nil),
 		(*BatchCommand_CheckIn)(nil),
 	}
-	file_stockshard_v1_stock_service_proto_msgTypes[32].OneofWrappers = []any{
+	file_stockshard_v1_stock_service_proto_msgTypes[35].OneofWrappers = []any{
 		(*BatchResult_Reserve)(nil),
 		(*BatchResult_Confirm)(nil),
 		(*BatchResult_Cancel)(nil),
@@ -2819,7 +3108,7 @@ func file_stockshard_v1_stock_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_stock_service_proto_rawDesc), len(file_stockshard_v1_stock_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   35,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

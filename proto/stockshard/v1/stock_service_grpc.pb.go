@@ -19,21 +19,22 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	StockService_Reserve_FullMethodName          = "/stockshard.v1.StockService/Reserve"
-	StockService_Confirm_FullMethodName          = "/stockshard.v1.StockService/Confirm"
-	StockService_Cancel_FullMethodName           = "/stockshard.v1.StockService/Cancel"
-	StockService_Extend_FullMethodName           = "/stockshard.v1.StockService/Extend"
-	StockService_ReturnTickets_FullMethodName    = "/stockshard.v1.StockService/ReturnTickets"
-	StockService_Amend_FullMethodName            = "/stockshard.v1.StockService/Amend"
-	StockService_Transfer_FullMethodName         = "/stockshard.v1.StockService/Transfer"
-	StockService_CheckIn_FullMethodName          = "/stockshard.v1.StockService/CheckIn"
-	StockService_GetReservation_FullMethodName   = "/stockshard.v1.StockService/GetReservation"
-	StockService_ListReservations_FullMethodName = "/stockshard.v1.StockService/ListReservations"
-	StockService_GetAvailability_FullMethodName  = "/stockshard.v1.StockService/GetAvailability"
-	StockService_Submit_FullMethodName           = "/stockshard.v1.StockService/Submit"
-	StockService_WatchReservation_FullMethodName = "/stockshard.v1.StockService/WatchReservation"
-	StockService_WatchChanges_FullMethodName     = "/stockshard.v1.StockService/WatchChanges"
-	StockService_Batch_FullMethodName            = "/stockshard.v1.StockService/Batch"
+	StockService_Reserve_FullMethodName              = "/stockshard.v1.StockService/Reserve"
+	StockService_Confirm_FullMethodName              = "/stockshard.v1.StockService/Confirm"
+	StockService_Cancel_FullMethodName               = "/stockshard.v1.StockService/Cancel"
+	StockService_Extend_FullMethodName               = "/stockshard.v1.StockService/Extend"
+	StockService_ReturnTickets_FullMethodName        = "/stockshard.v1.StockService/ReturnTickets"
+	StockService_Amend_FullMethodName                = "/stockshard.v1.StockService/Amend"
+	StockService_Transfer_FullMethodName             = "/stockshard.v1.StockService/Transfer"
+	StockService_CheckIn_FullMethodName              = "/stockshard.v1.StockService/CheckIn"
+	StockService_GetReservation_FullMethodName       = "/stockshard.v1.StockService/GetReservation"
+	StockService_ListReservations_FullMethodName     = "/stockshard.v1.StockService/ListReservations"
+	StockService_GetAvailability_FullMethodName      = "/stockshard.v1.StockService/GetAvailability"
+	StockService_BatchGetAvailability_FullMethodName = "/stockshard.v1.StockService/BatchGetAvailability"
+	StockService_Submit_FullMethodName               = "/stockshard.v1.StockService/Submit"
+	StockService_WatchReservation_FullMethodName     = "/stockshard.v1.StockService/WatchReservation"
+	StockService_WatchChanges_FullMethodName         = "/stockshard.v1.StockService/WatchChanges"
+	StockService_Batch_FullMethodName                = "/stockshard.v1.StockService/Batch"
 )
 
 // StockServiceClient is the client API for StockService service.
@@ -76,6 +77,8 @@ type StockServiceClient interface {
 	ListReservations(ctx context.Context, in *ListReservationsRequest, opts ...grpc.CallOption) (*ListReservationsResponse, error)
 	// Says what is left. Cached, and normally under a second old.
 	GetAvailability(ctx context.Context, in *GetAvailabilityRequest, opts ...grpc.CallOption) (*GetAvailabilityResponse, error)
+	// Does the same for many events.
+	BatchGetAvailability(ctx context.Context, in *BatchGetAvailabilityRequest, opts ...grpc.CallOption) (*BatchGetAvailabilityResponse, error)
 	// Stores an order in the event's queue and answers at once. It becomes HELD,
 	// CONFIRMED or REJECTED when it is served: poll or watch its reservation_id.
 	//
@@ -212,6 +215,16 @@ func (c *stockServiceClient) GetAvailability(ctx context.Context, in *GetAvailab
 	return out, nil
 }
 
+func (c *stockServiceClient) BatchGetAvailability(ctx context.Context, in *BatchGetAvailabilityRequest, opts ...grpc.CallOption) (*BatchGetAvailabilityResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BatchGetAvailabilityResponse)
+	err := c.cc.Invoke(ctx, StockService_BatchGetAvailability_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *stockServiceClient) Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SubmitResponse)
@@ -310,6 +323,8 @@ type StockServiceServer interface {
 	ListReservations(context.Context, *ListReservationsRequest) (*ListReservationsResponse, error)
 	// Says what is left. Cached, and normally under a second old.
 	GetAvailability(context.Context, *GetAvailabilityRequest) (*GetAvailabilityResponse, error)
+	// Does the same for many events.
+	BatchGetAvailability(context.Context, *BatchGetAvailabilityRequest) (*BatchGetAvailabilityResponse, error)
 	// Stores an order in the event's queue and answers at once. It becomes HELD,
 	// CONFIRMED or REJECTED when it is served: poll or watch its reservation_id.
 	//
@@ -368,6 +383,9 @@ func (UnimplementedStockServiceServer) ListReservations(context.Context, *ListRe
 }
 func (UnimplementedStockServiceServer) GetAvailability(context.Context, *GetAvailabilityRequest) (*GetAvailabilityResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetAvailability not implemented")
+}
+func (UnimplementedStockServiceServer) BatchGetAvailability(context.Context, *BatchGetAvailabilityRequest) (*BatchGetAvailabilityResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BatchGetAvailability not implemented")
 }
 func (UnimplementedStockServiceServer) Submit(context.Context, *SubmitRequest) (*SubmitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Submit not implemented")
@@ -600,6 +618,24 @@ func _StockService_GetAvailability_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _StockService_BatchGetAvailability_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BatchGetAvailabilityRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StockServiceServer).BatchGetAvailability(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StockService_BatchGetAvailability_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StockServiceServer).BatchGetAvailability(ctx, req.(*BatchGetAvailabilityRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _StockService_Submit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SubmitRequest)
 	if err := dec(in); err != nil {
@@ -708,6 +744,10 @@ var StockService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetAvailability",
 			Handler:    _StockService_GetAvailability_Handler,
+		},
+		{
+			MethodName: "BatchGetAvailability",
+			Handler:    _StockService_BatchGetAvailability_Handler,
 		},
 		{
 			MethodName: "Submit",
