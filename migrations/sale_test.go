@@ -58,11 +58,20 @@ tickets:
   - {ticket_id: sunday, issued: true, draws: [{pool_id: sun, units: 1}]}
   - {ticket_id: weekend, per_holder_limit: 1, draws: [{pool_id: sat, units: 1}, {pool_id: sun, units: 1}]}
   - {ticket_id: shirt, capacity: 5, shard_count: 1}`
+	fair = `
+event_id: fair
+tickets:
+  - ticket_id: entry
+    capacity: 10
+    releases: [{time: 2026-03-02T00:00:00Z, quantity: 2}, {time: 2026-03-03T00:00:00Z, quantity: 3}]
+  - {ticket_id: tour, capacity: 5, paused: true}
+allocations:
+  - {allocation_id: club, ticket_ids: [entry], set_aside: [{id: entry, quantity: 4}], end_time: 2026-03-03T01:00:00Z}`
 	hot    = `{event_id: hot, tickets: [{ticket_id: general, capacity: 10, shard_count: 2, hot: true, hot_share_percent: 80}]}`
 	paused = `{event_id: paused, paused: true, tickets: [{ticket_id: general, capacity: 0, shard_count: 1}]}`
 )
 
-var events = []string{"con", "daily", "gig", "hot", "line", "paused"}
+var events = []string{"con", "daily", "fair", "gig", "hot", "line", "paused"}
 
 const (
 	ok = harness.OK
@@ -90,7 +99,7 @@ type bookmarks struct{ cursor, pageToken, usedSerial, revokedSerial string }
 
 // sell fills the database.
 func (r *recorder) sell() bookmarks {
-	for _, event := range []string{con, gig, daily, line, hot, strings.Replace(paused, "id: paused", "id: deleted", 1), paused} {
+	for _, event := range []string{con, fair, gig, daily, line, hot, strings.Replace(paused, "id: paused", "id: deleted", 1), paused} {
 		r.apply(event)
 	}
 	r.write(ok, "AdminService.DeleteEvent", `{"event_id": "deleted"}`)
@@ -138,6 +147,7 @@ func (r *recorder) sell() bookmarks {
 		`{"limit": {"limit_id": "each", "service": "shop", "per_user": true, "calls": 9, "burst": 20, "warm_up": "5s", "fleet": true}}`)
 	r.write(ok, "AdminService.SetRateLimit", `{"limit": {"limit_id": "removed", "per_service": true, "calls": 1000}}`)
 	r.write(ok, "AdminService.RemoveRateLimit", `{"limit_id": "removed"}`)
+	r.sellWithCodes()
 	used, revoked := r.sellNamed()
 	return bookmarks{change.GetCursor(), page.GetNextPageToken(), used, revoked}
 }
@@ -212,6 +222,7 @@ func (r *recorder) readAll(kept bookmarks) {
 // sellOn makes the calls whose answers depend on what was stored.
 func (r *recorder) sellOn() {
 	r.apply(daily) // no changes
+	r.sellWithCodesOn()
 	r.write(ok, reserve, order("gig", "sold", "ann", "floor=3 vip=1", atOnce))
 	r.write(ok, submit, order("line", "rejected", "bob", "seat=1", atOnce))
 	r.write(ok, refund, about("gig", "part-returned", `"return_id": "r1"`, items("floor=1 box=1")))
@@ -239,6 +250,7 @@ func (r *recorder) sellOn() {
 	r.await("line", "waits-after", held)
 	r.await("line", "waits-for-opening", held)
 	r.write(ok, reserve, order("daily", "day-3", "ann", "lapsing=2 carried=20", atOnce))
+	r.write(ok, reserve, order("fair", "after-the-club", "dee", "entry=14", atOnce))
 	r.audit()
 }
 

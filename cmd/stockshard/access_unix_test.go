@@ -48,7 +48,7 @@ func TestServeAndCallWithCredentials(t *testing.T) {
 		{reader.run("status --token " + token), "unknown flag --token"},
 		{reader.run("status --server-ca", own.KeyFile), "no PEM certificate"},
 		{trusting.run("status --client-cert", desk.CertFile), "give both"},
-		{admin.run("pause concert " + token), "unexpected argument"},
+		{admin.run("status concert " + token), "unexpected argument"},
 	} {
 		assert.NotZero(t, c.code, c.want)
 		assert.Contains(t, c.stderr, c.want)

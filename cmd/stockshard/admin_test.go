@@ -58,11 +58,12 @@ func TestChangesAndTheirHistory(t *testing.T) {
 	sh.ok("reserve concert o1 u1 general=2")
 
 	sh.ok("reshard concert general 010 --actor dba")
-	status := sh.ok("status concert")
+	status := sh.ok("status concert --rows")
 	assert.Contains(t, status, "general: 9998 left in 10 rows")
 	assert.Contains(t, status, "Advised shard count: 10 (")
 	sh.ok("reshard concert general 1024 --actor dba")
-	assert.Less(t, strings.Count(sh.ok("status concert"), "\n"), 100)
+	assert.Less(t, strings.Count(sh.ok("status concert"), "\n"), 24)
+	assert.Less(t, strings.Count(sh.ok("status concert --rows"), "\n"), 100)
 	assert.Greater(t, strings.Count(sh.ok("status concert --all-rows"), "\n"), 1024)
 
 	sh.with("STOCKSHARD_ACTOR=opérateur").ok("pause concert")

@@ -20,7 +20,7 @@ import (
 
 type applyCmd struct {
 	Files         []string `arg:"" name:"file" help:"Event files, folders of them, or - for standard input."`
-	DryRun        bool     `help:"Check the files and list the changes, but make none."`
+	DryRun        bool     `help:"Say what would change, but change nothing."`
 	FailOnWarning bool     `help:"Change nothing if there would be a warning, such as for dropped tickets."`
 	Yes           bool     `env:"STOCKSHARD_APPLY_YES" help:"At a terminal, don't ask about warnings."`
 }

@@ -35,7 +35,7 @@ func TestHotDev(t *testing.T) {
 		start("dev --redis --listen 127.0.0.1:0 --http-listen= --data-dir", dir)
 	sh := newShell(t).with("STOCKSHARD_SERVER=" + dev.await(`--server (\S+)\n`)[0])
 
-	hotAwaitOutput(sh, "status concert",
+	hotAwaitOutput(sh, "status concert --rows",
 		`general: 1000 left in 32 rows(.*\n){2}Hot share: 9000 more; Redis will accept 9000, has 0 to write, last drift \+0\n`)
 	hotAwaitOutput(sh, "audit concert", `HOT TICKET .*\ngeneral +9000 +9000 +0 +0\n`)
 	assert.Regexp(t, `stockshard +share +ticket general: moved 9000 of 10000`, sh.ok("history concert"))
@@ -56,7 +56,7 @@ func TestHotServe(t *testing.T) {
 	serve := sh.start("serve --log-level debug --redis", redis.URL())
 	sh = sh.with("STOCKSHARD_SERVER=" + serve.await(`grpc=(127\.0\.0\.1:\d+)`)[0])
 	sh.reading("{event_id: e, tickets: [{ticket_id: t, capacity: 10, hot: true}]}").ok("apply -")
-	hotAwaitOutput(sh, "status e", "Redis will accept 9")
+	hotAwaitOutput(sh, "status e --rows", "Redis will accept 9")
 
 	redis.Kill()
 	hotAwaitOutput(sh, "history e", `share +ticket t: moved 9 from its hot share to its rows, because a replica could not use Redis`)

@@ -19,7 +19,7 @@ const importsAtOnce = 256
 type importCmd struct {
 	eventArg
 	File   string `arg:"" help:"A CSV or xlsx file with reservation_id, user_id, ticket_id and quantity, or - for standard input."`
-	DryRun bool   `help:"Check the file against the event, but import nothing."`
+	DryRun bool   `help:"Say what would change, but change nothing."`
 	holdTTLFlag
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,4 +50,26 @@ func TestDeleteAsksForTheID(t *testing.T) {
 	sh.ok("status concert")
 
 	assert.Equal(t, "Deleted concert and 0 reservations.\n", answer("concert\n").stdout)
+}
+
+func TestApplyAsksBeforeItDropsTickets(t *testing.T) {
+	t.Parallel()
+	sh := newShop(t)
+	path := inFile(t, t.TempDir(), "shop.yaml", "event_id: shop\ntickets: [{ticket_id: mug, capacity: 10}]")
+	answer := func(text string) (question string, _ error) {
+		var stderr strings.Builder
+		cmd, terminal := sh.command("apply "+path), terminalWith(t, text)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, &stderr
+		err := cmd.Run()
+		return stderr.String(), err
+	}
+
+	question, err := answer("\n")
+	require.Error(t, err)
+	assert.Contains(t, question, "1 ticket (tour) will be dropped")
+	assert.Contains(t, sh.ok("status shop"), "tour")
+
+	_, err = answer("yes\n")
+	require.NoError(t, err)
+	assert.NotContains(t, sh.ok("status shop"), "tour")
 }

@@ -40,9 +40,10 @@ func deadAddr(t *testing.T) string {
 
 func TestVariables(t *testing.T) {
 	t.Parallel()
-	irreversible := []string{
+	// These can't be undone, or mean something else in each command.
+	ofOneCommand := []string{
 		"yes", "repair", "confirm", "reacquire", "allow-missing", "all",
-		"override", "write-off", "unlock", "add", "remove", "pool", "user", "holder",
+		"override", "write-off", "unlock", "add", "remove", "pool", "user", "holder", "allocation", "reason", "state", "ticket",
 	}
 	meanings := map[string]string{}
 	variable := func(name string) string { return "STOCKSHARD_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
@@ -54,7 +55,9 @@ func TestVariables(t *testing.T) {
 		flag, ok := node.(*kong.Flag)
 		switch {
 		case !ok || flag.Name == "help":
-		case slices.Contains(irreversible, flag.Name):
+		case flag.Name == "output", command == "void" && flag.Name != "reason" && flag.Name != "dry-run":
+			assert.Equal(t, []string{"-"}, flag.Envs, "what a command overwrites or voids is never taken from a variable")
+		case slices.Contains(ofOneCommand, flag.Name):
 			assert.Equal(t, []string{variable(command + "-" + flag.Name)}, flag.Envs)
 		case flag.Name == "redis" && flag.IsBool():
 			assert.Equal(t, []string{"STOCKSHARD_DEV_REDIS"}, flag.Envs)

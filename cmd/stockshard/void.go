@@ -24,7 +24,7 @@ type voidCmd struct {
 	UsersFile        string   `env:"-" placeholder:"FILE" help:"A list of users, or a CSV or xlsx file with the column user_id."`
 	ReservationsFile string   `env:"-" placeholder:"FILE" help:"A list of orders, or such a file with the column reservation_id."`
 	Reason           string   `env:"STOCKSHARD_VOID_REASON" required:"" placeholder:"TEXT" help:"Why, for the history."`
-	DryRun           bool     `help:"List the orders, but end none."`
+	DryRun           bool     `help:"Say what would change, but change nothing."`
 }
 
 // Validate is called by kong.

@@ -163,7 +163,7 @@ func TestRefreshFollowsAnotherReplica(t *testing.T) {
 	f.refresh()
 	assert.Equal(t, reason.EventNotFound, f.reason("e"), "being deleted")
 
-	_, err = f.other.Purge(t.Context(), &d.Record, func(context.Context) error { return nil })
+	_, err = f.other.PurgeEvent(t.Context(), &d.Record, func(context.Context) error { return nil })
 	require.NoError(t, err)
 	f.apply("e", 3, time.Time{})
 	f.refresh()
@@ -175,7 +175,7 @@ func TestFullListingDropsAnEventWhoseDeletionWasMissed(t *testing.T) {
 	f.Put(f.apply("e", 1, time.Time{}))
 	d, err := f.other.Edit(t.Context(), "e", "test", event.ActionDelete, (*event.Draft).BeginDelete)
 	require.NoError(t, err)
-	_, err = f.other.Purge(t.Context(), &d.Record, func(context.Context) error { return nil })
+	_, err = f.other.PurgeEvent(t.Context(), &d.Record, func(context.Context) error { return nil })
 	require.NoError(t, err)
 
 	f.proxy.Advance(fullInterval)

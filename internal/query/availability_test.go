@@ -97,7 +97,7 @@ func TestAvailabilityTooOldToUseIsNotServed(t *testing.T) {
 	aged := func(age time.Duration) error {
 		old := *a
 		old.loadedAt = time.Now().Add(-age)
-		c.entries.Set("e", &old)
+		c.entries.Set(pageKey{"e", 0}, &old)
 		ctx, cancel := context.WithTimeout(t.Context(), 2*Patience)
 		defer cancel()
 		_, err := c.Get(ctx, "e")

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
 )
@@ -58,10 +57,10 @@ func (tr trial) apply(t *rapid.T) {
 
 func (tr trial) wait(t *rapid.T) {
 	now := tr.world.now.Add(pick(t, "wait", 10*time.Minute, time.Minute, time.Hour, 24*time.Hour))
-	forecast := event.NewEvent(tr.world.record).Availability(tr.world.stock, now)
+	forecast := tr.world.availability(now)
 	tr.world.moveTo(now)
 	tr.model.moveTo(now)
-	require.Equal(t, event.NewEvent(tr.world.record).Availability(tr.world.stock, now), forecast, "a read counts the releases that are due")
+	require.Equal(t, tr.world.availability(now), forecast, "a read counts the releases that are due")
 }
 
 // A call is a command as it was made, and what it has since become.
@@ -153,7 +152,7 @@ func (tr trial) compare(t *rapid.T) {
 	for _, got := range append(report.Tickets, report.Pools...) {
 		require.Equal(t, tr.model.balance(got.ID), got)
 	}
-	for _, got := range event.NewEvent(tr.world.record).Availability(tr.world.stock, tr.world.now) {
+	for _, got := range tr.world.availability(tr.world.now) {
 		want := min(tr.model.balance(got.Ticket).Available, tr.model.inPools(find(tr.model.Settings, got.Ticket)))
 		require.Equal(t, want, got.Available, got.Ticket)
 	}

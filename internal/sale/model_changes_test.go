@@ -25,11 +25,10 @@ func (o *order) takeOut(wanted []unit, usedToo bool) (gone []unit, _ reason.Reas
 	}
 	for _, w := range wanted {
 		matches := func(u unit) bool {
+			if anonymous(w) && !anonymous(u) && countOf(wanted, w.ticket) < countOf(had, w.ticket) {
+				return false // A request that leaves some tickets must name any that can be told from the others.
+			}
 			return u.ticket == w.ticket && (w.serial == "" || u.serial == w.serial) && (w.holder == "" || u.holder == w.holder)
-		}
-		if anonymous(w) && countOf(wanted, w.ticket) < countOf(had, w.ticket) &&
-			slices.ContainsFunc(had, func(u unit) bool { return matches(u) && !anonymous(u) }) {
-			return nil, reason.InvalidField
 		}
 		best := -1 // An unused ticket goes before a used one, and a later day's before an earlier one's.
 		for i, u := range o.has {

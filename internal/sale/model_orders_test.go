@@ -32,7 +32,7 @@ func (m *model) do(command sale.Command) reason.Reason {
 		return m.checkIn(c)
 	case sale.Erase:
 		m.erase(c)
-	case sale.Purge:
+	case sale.PurgeOrder:
 		if state := m.orders[c.ID].state; state == sale.Expired || state == sale.Cancelled {
 			delete(m.orders, c.ID)
 		}
@@ -178,7 +178,7 @@ func (m *model) confirm(c sale.Confirm) reason.Reason {
 	}
 	o.state = sale.Confirmed
 	next.orders[c.ID] = o
-	return m.become(next, o.override)
+	return m.become(next, o.override && len(o.amends) == 0)
 }
 
 func (m *model) cancel(c sale.Cancel) reason.Reason {

@@ -110,7 +110,7 @@ func (w *queueWorld) front(trim func([]SubqueueRead) []SubqueueRead) *QueueFront
 		left[entry.Subqueue]--
 		if left[entry.Subqueue] >= 0 {
 			r := w.orders[entry.Reservation]
-			found = append(found, QueuedOrder{entry, r.User, r.Items})
+			found = append(found, QueuedOrder{entry, r.User, "", r.Items})
 		}
 	}
 	return NewQueueFront(plan, found, nil)

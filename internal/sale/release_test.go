@@ -58,7 +58,7 @@ func TestAnEditReleasesNothingForDaysGoneBy(t *testing.T) {
 	changes := edit(20270220, 10*time.Hour, 19)
 	assert.EqualValues(t, 20, w.stock[dailyID])
 	assert.Contains(t, changes, "ticket daily: no release from 2027-03-03 to 2027-03-06, which is in the past")
-	assert.Equal(t, march(7, 10), event.NewEvent(w.record).Availability(w.stock, w.now)[0].NextRelease)
+	assert.Equal(t, march(7, 10), w.availability(w.now)[0].NextRelease)
 	assert.Empty(t, edit(20270220, 10*time.Hour, 19))
 
 	edit(20270220, 13*time.Hour, 19)

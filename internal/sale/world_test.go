@@ -23,6 +23,8 @@ type world struct {
 
 	record       event.Record
 	stock        map[string]int64
+	adjusted     map[string]int64
+	codes        map[sale.Code]sale.CodeRecord
 	ledger       []event.Entry
 	allowances   map[sale.AllowanceKey]int64
 	reservations map[string]*sale.Reservation
@@ -36,6 +38,8 @@ type world struct {
 func newWorld(t require.TestingT, now time.Time) *world {
 	return &world{
 		t: t, now: now, record: event.Record{ID: "e"},
+		adjusted:     make(map[string]int64),
+		codes:        make(map[sale.Code]sale.CodeRecord),
 		allowances:   make(map[sale.AllowanceKey]int64),
 		reservations: make(map[string]*sale.Reservation),
 		returns:      make(map[sale.RequestKey]*sale.Return),
@@ -45,14 +49,28 @@ func newWorld(t require.TestingT, now time.Time) *world {
 	}
 }
 
+func (w *world) counts() event.Counts { return event.Counts{Left: w.stock, Adjusted: w.adjusted} }
+
+func (w *world) availability(now time.Time) []event.Availability {
+	return event.NewEvent(w.record).Availability(w.counts(), now)
+}
+
 func (w *world) edit(change func(*event.Draft) error) (*event.Draft, error) {
-	d := event.NewDraft(w.record, w.stock, w.now)
+	d := event.NewDraft(w.record, w.counts(), w.now)
 	d.Unlocked = event.NewestFormat
 	if err := change(d); err != nil || !d.Changed() {
 		return d, err
 	}
 	d.Revision++
 	w.record, w.stock, w.ledger = d.Record, d.Stock, append(w.ledger, d.Ledger...)
+	for _, id := range d.Unadjusted {
+		delete(w.adjusted, id)
+	}
+	for _, entry := range d.Ledger {
+		if entry.Kind == event.AdjustEntry {
+			w.adjusted[entry.Resource] += entry.Units
+		}
+	}
 	return d, nil
 }
 
@@ -108,7 +126,7 @@ func (w *world) requireDeclared(commands []sale.Command, writes sale.Writes) {
 	}
 	for _, c := range writes.Allowances {
 		if c.Units > 0 {
-			kind := map[sale.SubjectKind]sale.KeyKind{sale.UserSubject: sale.UserKey, sale.HolderSubject: sale.HolderKey}[c.Subject.Kind]
+			kind := []sale.KeyKind{sale.UserSubject: sale.UserKey, sale.HolderSubject: sale.HolderKey, sale.CodeSubject: sale.CodeKey}[c.Subject.Kind]
 			require.Contains(w.t, keys, sale.Key{Kind: kind, ID: c.Subject.ID})
 		}
 	}
@@ -128,10 +146,13 @@ func (w *world) read(q sale.Query) *sale.Snapshot {
 		s.Stock[id] = shard.Split(w.stock[id], 3)
 	}
 	for key, used := range w.allowances {
-		if ids := [][]string{sale.UserSubject: q.Users, sale.HolderSubject: q.Holders}[key.Subject.Kind]; slices.Contains(ids, key.Subject.ID) {
+		ids := [][]string{sale.UserSubject: q.Users, sale.HolderSubject: q.Holders, sale.CodeSubject: q.Codes}[key.Subject.Kind]
+		if slices.Contains(ids, key.Subject.ID) {
 			s.Allowances[key.Subject] = append(s.Allowances[key.Subject], sale.Allowance{AllowanceKey: key, Used: used})
 		}
 	}
+	s.Codes = maps.Clone(w.codes)
+	maps.DeleteFunc(s.Codes, func(code sale.Code, _ sale.CodeRecord) bool { return !slices.Contains(q.Codes, string(code)) })
 	for serial, owner := range w.serials {
 		if slices.Contains(q.Serials, string(serial)) {
 			s.Serials[serial] = owner
@@ -212,15 +233,15 @@ func (w *world) audit() audit.Report {
 		}
 	}
 	for key, used := range w.allowances {
-		if key.Subject.Kind == sale.HolderSubject {
-			auditor.HolderAllowance(sale.Allowance{AllowanceKey: key, Used: used})
+		if key.Subject.Kind != sale.UserSubject {
+			auditor.OtherAllowance(sale.Allowance{AllowanceKey: key, Used: used})
 		}
 	}
 	for serial, owner := range w.serials {
 		auditor.Serial(sale.SerialOwner{Serial: serial, Reservation: owner})
 	}
 	books := audit.Books{
-		Stock: make(map[string]audit.StockSummary), Ledger: w.ledger,
+		Stock: make(map[string]audit.StockSummary), Ledger: w.ledger, Adjusted: w.adjusted,
 		Returns: int64(len(w.returns)), Amendments: int64(len(w.amendments)), CheckIns: int64(len(w.checkIns)),
 	}
 	books.Feed.Heads = 1

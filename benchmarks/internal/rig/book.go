@@ -111,8 +111,10 @@ func (b *book) audit(ctx context.Context, server *Server, events []string) (orde
 		if !audit.GetOk() {
 			return 0, fmt.Errorf("the audit failed: %s", strings.Join(audit.GetProblems(), "; "))
 		}
-		totals.Held += audit.GetTickets()[0].GetHeld()
-		totals.Sold += audit.GetTickets()[0].GetSold()
+		for _, ticket := range audit.GetTickets() {
+			totals.Held += ticket.GetHeld()
+			totals.Sold += ticket.GetSold()
+		}
 		reservations, err := server.Reservations(ctx, event)
 		if err != nil {
 			return 0, err

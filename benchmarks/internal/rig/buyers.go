@@ -39,8 +39,8 @@ func newBuyers(servers []*Server, events []string) *Buyers {
 
 // An Order is 1 to 3 tickets, for a user who places no other.
 type Order struct {
-	Event, ID, User string
-	Units           int64
+	Event, Ticket, ID, User string
+	Units                   int64
 	// Named gives each ticket a holder who has no other.
 	Named bool
 }
@@ -51,10 +51,11 @@ func (b *Buyers) NewOrder() Order {
 	// real ids. Sequential ids would make inserts unrealistically cheap.
 	n := b.orders.Add(1)
 	return Order{
-		Event: b.events[n%uint64(len(b.events))],
-		ID:    "order-" + strconv.FormatUint(n*0x9e3779b97f4a7c15, 16),
-		User:  "user-" + strconv.FormatUint(n*0xc2b2ae3d27d4eb4f, 16),
-		Units: int64(1 + n%3),
+		Event:  b.events[n%uint64(len(b.events))],
+		Ticket: Ticket,
+		ID:     "order-" + strconv.FormatUint(n*0x9e3779b97f4a7c15, 16),
+		User:   "user-" + strconv.FormatUint(n*0xc2b2ae3d27d4eb4f, 16),
+		Units:  int64(1 + n%3),
 	}
 }
 
@@ -105,7 +106,7 @@ func (b *Buyers) reserve(ctx context.Context, o Order, req *pb.ReserveRequest, o
 }
 
 func (b *Buyers) place(ctx context.Context, o Order, req *pb.ReserveRequest, onSuccess fates) (*pb.Reservation, error) {
-	item := &pb.Item{TicketId: Ticket, Quantity: o.Units}
+	item := &pb.Item{TicketId: o.Ticket, Quantity: o.Units}
 	for i := int64(0); o.Named && i < o.Units; i++ {
 		digest := sha256.Sum256(strconv.AppendInt([]byte(o.ID), i, 10)) // A holder's id is usually a hash.
 		item.HolderIds = append(item.HolderIds, hex.EncodeToString(digest[:16]))
@@ -133,9 +134,9 @@ func (b *Buyers) LookUp(ctx context.Context, o Order) (err error) {
 	return err
 }
 
-// Available returns how many tickets of an event are left.
-func (b *Buyers) Available(ctx context.Context, event string) (n int64, err error) {
-	resp, err := send(ctx, b, pb.StockServiceClient.GetAvailability, &pb.GetAvailabilityRequest{EventId: event})
+// Available returns how much is left of some tickets of an event, or of all.
+func (b *Buyers) Available(ctx context.Context, event string, tickets ...string) (n int64, err error) {
+	resp, err := send(ctx, b, pb.StockServiceClient.GetAvailability, &pb.GetAvailabilityRequest{EventId: event, TicketIds: tickets})
 	for _, ticket := range resp.GetTickets() {
 		n += ticket.GetAvailable()
 	}

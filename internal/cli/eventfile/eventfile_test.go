@@ -229,10 +229,10 @@ func TestWorkIsBounded(t *testing.T) {
 		fmt.Fprintf(&bomb, "x-%d: &m%[1]d {<<: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*m%d, ", i), 10))
 	}
 	_, err := read(bomb.String() + "<<: *m12\n")
-	require.ErrorContains(t, err, "the file expands to more than 200000 values")
+	require.ErrorContains(t, err, "the file expands to more than 2000000 values")
 
-	_, err = read(strings.Repeat("#", 9<<20))
-	require.ErrorContains(t, err, "larger than 8 MiB")
+	_, err = read(strings.Repeat("#", 17<<20))
+	require.ErrorContains(t, err, "larger than 16 MiB")
 }
 
 func TestLine(t *testing.T) {

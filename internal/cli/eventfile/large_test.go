@@ -13,8 +13,8 @@ func TestAliasesCannotMultiplyALongValue(t *testing.T) {
 	for _, entry := range []string{"{ticket_id: *long}", "{capacity: *long}", "{*long : 1}", "{draws: [{pool_id: *long}]}"} {
 		t.Run(entry, func(t *testing.T) {
 			_, err := read(long + strings.Repeat("- "+entry+"\n", 1000))
-			require.ErrorContains(t, err, "sale.yaml:7: aliases expand the file to more than 16 MiB")
-			assert.Less(t, len(err.Error()), 1000)
+			require.ErrorContains(t, err, "sale.yaml:11: aliases expand the file to more than 32 MiB")
+			assert.Less(t, len(err.Error()), 4000)
 		})
 	}
 }

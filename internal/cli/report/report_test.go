@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stockshard/stockshard/internal/cli/report"
+	"github.com/stockshard/stockshard/internal/cli/sheet"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -35,7 +36,7 @@ func stream(end error, reservations ...*stockshardv1.Reservation) iter.Seq2[*sto
 
 func TestCSVHasALinePerItem(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, report.CSV(&out, stream(nil,
+	require.NoError(t, writeCSV(&out, stream(nil,
 		&stockshardv1.Reservation{
 			EventId: "e", ReservationId: "a", UserId: `x, "y"`, State: stockshardv1.ReservationState_RESERVATION_STATE_CONFIRMED,
 			ConfirmTime: noon,
@@ -78,7 +79,7 @@ func TestCSVHoldsNoFormula(t *testing.T) {
 		"a@example.com": "a@example.com",
 	} {
 		var out strings.Builder
-		require.NoError(t, report.CSV(&out, stream(nil, &stockshardv1.Reservation{ReservationId: id, UserId: id})))
+		require.NoError(t, writeCSV(&out, stream(nil, &stockshardv1.Reservation{ReservationId: id, UserId: id})))
 		lines, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
 		require.NoError(t, err)
 		assert.Equal(t, []string{want, want}, lines[1][1:3])
@@ -88,11 +89,11 @@ func TestCSVHoldsNoFormula(t *testing.T) {
 
 func TestCSVReportsFailures(t *testing.T) {
 	broken := errors.New("broken")
-	require.ErrorIs(t, report.CSV(io.Discard, stream(broken, &stockshardv1.Reservation{})), broken)
+	require.ErrorIs(t, writeCSV(io.Discard, stream(broken, &stockshardv1.Reservation{})), broken)
 
 	reader, writer := io.Pipe()
 	reader.CloseWithError(broken)
-	require.ErrorIs(t, report.CSV(writer, stream(nil)), broken)
+	require.ErrorIs(t, writeCSV(writer, stream(nil)), broken)
 }
 
 func TestStatusOfManyRows(t *testing.T) {
@@ -101,15 +102,14 @@ func TestStatusOfManyRows(t *testing.T) {
 		stock.Rows = append(stock.Rows, &stockshardv1.StockRow{Row: i, Remaining: i, Takes: 2})
 	}
 	stock.Rows[7].Conflicts, stock.Rows[900].Fallbacks = 1, 2
-	event := &stockshardv1.GetEventResponse{Stock: []*stockshardv1.Stock{stock}}
 
-	text := report.Status(event, nil, false)
+	text := report.StockRows([]*stockshardv1.Stock{stock}, false)
 
 	assert.Less(t, strings.Count(text, "\n"), 80)
 	assert.Contains(t, text, "general: 523776 left in 1024 rows; 2048 takes, 1 conflict, 2 fallbacks\nAdvised shard count: 256 (why)\n")
 	assert.Contains(t, text, "1008-1023  1008 1009 1010 1011 1012 1013 1014 1015 1016 1017 1018 1019 1020 1021 1022 1023\n")
 	assert.Regexp(t, `FALLBACKS\n900 +900 +2 +0 +2\n7 +7 +2 +1 +0\n$`, text)
-	assert.Regexp(t, `\n1023 +1023 +2 +0 +0\n$`, report.Status(event, nil, true))
+	assert.Regexp(t, `\n1023 +1023 +2 +0 +0\n$`, report.StockRows([]*stockshardv1.Stock{stock}, true))
 }
 
 func TestOthersTextCannotDriveTheTerminal(t *testing.T) {
@@ -119,4 +119,8 @@ func TestOthersTextCannotDriveTheTerminal(t *testing.T) {
 `, report.History([]*stockshardv1.HistoryEntry{{
 		Time: noon, Actor: "ops\x1b[2J\n", Action: stockshardv1.AdminAction_ADMIN_ACTION_APPLY, Changes: []string{"one", "two"},
 	}}))
+}
+
+func writeCSV(w io.Writer, reservations iter.Seq2[*stockshardv1.Reservation, error]) error {
+	return sheet.WriteCSV(w, report.Items(reservations))
 }

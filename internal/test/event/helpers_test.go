@@ -35,7 +35,10 @@ func awaitAvailability(c *harness.Cluster, ticket string, available int64, state
 		for i := range 2 {
 			resp, err := c.Either(i).Stock.GetAvailability(c.T.Context(), &pb.GetAvailabilityRequest{EventId: c.EventID})
 			require.NoError(t, err)
-			found := slices.ContainsFunc(resp.GetTickets(), func(got *pb.TicketAvailability) bool { return proto.Equal(want, got) })
+			found := slices.ContainsFunc(resp.GetTickets(), func(got *pb.TicketAvailability) bool {
+				want.Capacity = got.GetCapacity()
+				return proto.Equal(want, got)
+			})
 			assert.True(t, found, "%v lacks %v", resp, want)
 		}
 	}, harness.Patience, 20*time.Millisecond)

@@ -168,3 +168,12 @@ func TestMetadataComesBackAsGiven(t *testing.T) {
 	assert.Equal(t, given, c.B.Get("ann").GetMetadata())
 	assert.Equal(t, given, c.A.Await("bob", harness.Held).GetMetadata())
 }
+
+func TestTicketsWithNoHolderCanLeaveAHoldThatHasNamedOnes(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, issued(10))
+	c.A.MustHold("ann", "t@ann")
+	ok(t, c.A.Amend("ann", "more", "t=2", ""))
+	ok(t, c.A.Amend("ann", "fewer", "", "t=2"))
+	assert.Equal(t, "ann", c.A.Get("ann").GetIssued()[0].GetHolderId())
+}

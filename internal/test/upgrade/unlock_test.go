@@ -10,7 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const namedFile = `{event_id: %s, tickets: [{ticket_id: seat, capacity: 5, per_holder_limit: 1}]}`
+const (
+	namedFile    = `{event_id: %s, tickets: [{ticket_id: seat, capacity: 5, per_holder_limit: 1}]}`
+	setAsideFile = `{event_id: %s, tickets: [{ticket_id: seat, capacity: 5}],
+		allocations: [{allocation_id: a, set_aside: [{id: seat, quantity: 1}]}]}`
+)
 
 // testLocked makes sure that nothing which the old release can't read is stored while it may be running.
 func (f fleet) testLocked(t *testing.T) {
@@ -21,6 +25,7 @@ func (f fleet) testLocked(t *testing.T) {
 	for _, line := range []string{
 		"apply -", "amend locked sold a --add seat", "transfer locked sold gift bob seat", "return locked sold r seat --write-off",
 		"reserve locked new bob seat --override", "reserve locked new bob seat --metadata a=b", "submit locked new bob seat --metadata a=b",
+		"adjust locked a seat=+1", "pause locked seat",
 	} {
 		c.expect(line, "UNLOCK_REQUIRED")
 	}
@@ -42,6 +47,8 @@ func (f fleet) testStraggler(t *testing.T) {
 		"amended":     func(event string) { onNew.expect("amend "+event+" held a --add seat", "HELD v2") },
 		"transferred": func(event string) { onNew.expect("transfer "+event+" sold gift bob seat", "CONFIRMED v2") },
 		"written-off": func(event string) { onNew.expect("return "+event+" sold r seat --write-off", "CONFIRMED v2") },
+		"adjusted":    func(event string) { onNew.ok("adjust " + event + " a seat=+1") },
+		"set-aside":   func(event string) { onNew.apply(setAsideFile, event) },
 		"noted":       func(event string) { onNew.expect("reserve "+event+" noted cy seat --metadata a=b", "HELD v1") },
 	} {
 		onOld.apply(plainFile, event, 5)

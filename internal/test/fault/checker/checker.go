@@ -67,6 +67,7 @@ const (
 	Swap          Feat = "tickets swapped"
 	Gift          Feat = "transfers matched with their new orders"
 	Admission     Feat = "serials admitted once"
+	SetAside      Feat = "takes from stock that was set aside"
 	HiddenCommit  Feat = "unknown outcomes that had committed"
 	SellOut       Feat = "events sold to the last unit"
 	Linearization Feat = "histories linearized"
@@ -75,7 +76,7 @@ const (
 // Feats lists them all.
 var Feats = []Feat{
 	Expiry, Reacquisition, Turn, Precedence, Landing, Forgotten, CarryOver, Lapse, FeedFailover,
-	Replay, Swap, Gift, Admission, HiddenCommit, SellOut, Linearization,
+	Replay, Swap, Gift, Admission, SetAside, HiddenCommit, SellOut, Linearization,
 }
 
 // A Result is the verdict on one event.

@@ -121,7 +121,7 @@ func isNewSale(old, next history.Version) bool {
 
 // wants returns each load that a refused request may have needed.
 func (c *check) wants(r refusal) (loads []load) {
-	for _, l := range c.loadsDuring(r.window, r.items) {
+	for _, l := range c.loadsDuring(r.window, r.party, r.items) {
 		loads = append(loads, l.beyond(r.offset))
 	}
 	return loads

@@ -54,18 +54,21 @@ func (c *check) rejection(o *order, n int, from time.Duration) refusal {
 func (c *check) refusalOf(o *order, call *history.Call, first, last int) refusal {
 	r := refusal{
 		window: window{call.Start, call.End}, reason: call.Outcome, order: o, first: first, last: last,
-		party: c.partyOf(o.id, o.last().User), items: call.Items, offset: c.loadOf(call.Remove, false),
+		party: c.partyOf(o.id, o.last().User), items: call.Items,
 	}
 	switch {
 	case call.Reacquire:
 		r.items, r.ignoresPause = o.changes[first].Items, true
 	case call.RPC == history.Transfer:
 		r.party, r.ignoresPause = c.partyOf(call.ChangeID, call.User), true
-		r.offset = c.loadOf(call.Items, false)
+		r.offset = c.loadOf(r.party, call.Items, false)
 		r.offset[userSeats], r.offset[userTickets] = 0, 0
 		if r.party.holder != c.event.Holders.Of(o.id) {
 			r.offset[holderBoxes] = 0
 		}
+	case call.RPC == history.Amend:
+		r.offset = c.loadOf(r.party, call.Remove, false)
+		r.offset[codeOrders] = 1 // The order counts already.
 	case call.Places():
 		r.party.user = call.User
 	}

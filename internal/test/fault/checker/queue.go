@@ -49,7 +49,7 @@ func (c *check) checkTurn(o *order, later []take, flows map[counter]flow) {
 		if rival.asked > left.to {
 			break
 		}
-		want := c.loadOf(left.Items, rival.Updated >= c.event.Release.Due)
+		want := c.loadOf(left.party, left.Items, rival.Updated >= c.event.Release.Due)
 		if rival.Order == o.id || !competes(want, rival.got) {
 			continue
 		}

@@ -23,7 +23,11 @@ func (c *check) weighOrders() {
 			if change.Kept()[history.Pass] > o.changes[n-1].Kept()[history.Pass] {
 				released = change.Updated >= c.event.Release.Due
 			}
-			change.load, change.party = c.loadAt(change.Version, released), c.partyOf(o.id, change.User)
+			change.party = c.partyOf(o.id, change.User)
+			change.load = c.loadAt(change.party, change.Version, released)
+			if change.load[asideShirts] > o.changes[n-1].load[asideShirts] {
+				c.Feats[SetAside]++
+			}
 			if change.Kept()[history.Pass] > 0 {
 				early, late = early || !released, late || released
 			}
@@ -39,13 +43,13 @@ func (c *check) weighOrders() {
 }
 
 // loadsDuring returns each load that a basket may have had in w.
-func (c *check) loadsDuring(w window, b history.Basket) (loads []load) {
+func (c *check) loadsDuring(w window, p party, b history.Basket) (loads []load) {
 	due := c.event.RunTime(c.event.Release.Due)
 	if w.from < due+clockSlack {
-		loads = append(loads, c.loadOf(b, false))
+		loads = append(loads, c.loadOf(p, b, false))
 	}
 	if w.to > due-clockSlack {
-		loads = append(loads, c.loadOf(b, true))
+		loads = append(loads, c.loadOf(p, b, true))
 	}
 	return loads
 }

@@ -12,12 +12,14 @@ type setting struct {
 	window
 }
 
+var edits = []history.RPC{history.ApplyEvent, history.AdjustStock, history.SetPaused}
+
 // readSettings relies on an event's having one operator, who repeats a change until it
 // is answered. Any of the attempts may be the one that took effect.
 func (c *check) readSettings(calls []history.Call) {
 	from := never
 	for _, call := range calls {
-		if call.RPC != history.ApplyEvent && call.RPC != history.SetPaused || call.Outcome == history.NotDone {
+		if !slices.Contains(edits, call.RPC) || call.Outcome == history.NotDone {
 			continue
 		}
 		from = min(from, call.Start)

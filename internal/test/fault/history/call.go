@@ -24,6 +24,8 @@ const (
 	ListReservations RPC = "ListReservations"
 	GetEvent         RPC = "GetEvent"
 	ApplyEvent       RPC = "ApplyEvent"
+	AdjustStock      RPC = "AdjustStock"
+	AddCodes         RPC = "AddCodes"
 	SetPaused        RPC = "SetPaused"
 	SetShardCount    RPC = "SetShardCount"
 	Audit            RPC = "Audit"
@@ -38,7 +40,8 @@ const (
 // RPCs lists them all.
 var RPCs = []RPC{
 	Reserve, Submit, Confirm, Cancel, Extend, ReturnTickets, Amend, Transfer, CheckIn, GetReservation, ListReservations,
-	GetEvent, ApplyEvent, SetPaused, SetShardCount, Audit, DeleteEvent, EraseUser, ListEvents, SetRateLimit, RemoveRateLimit, ListRateLimits,
+	GetEvent, ApplyEvent, AdjustStock, AddCodes, SetPaused, SetShardCount, Audit, DeleteEvent, EraseUser, ListEvents,
+	SetRateLimit, RemoveRateLimit, ListRateLimits,
 }
 
 // An Outcome is how a call ended: one of the first three below, or the reason of a refusal.
@@ -55,6 +58,7 @@ const (
 	SoldOut             Outcome = "SOLD_OUT"
 	UserLimit           Outcome = "USER_LIMIT"
 	HolderLimit         Outcome = "HOLDER_LIMIT"
+	CodeUsed            Outcome = "CODE_USED"
 	InvalidField        Outcome = "INVALID_FIELD"
 	SerialRevoked       Outcome = "SERIAL_REVOKED"
 	AlreadyCheckedIn    Outcome = "ALREADY_CHECKED_IN"
@@ -76,7 +80,7 @@ func (o Outcome) Answered() bool { return o != Unknown && o != NotDone }
 // Passing reports whether a refusal depends on the state of the sale, which may change, and not on that of
 // the order. Such a refusal doesn't settle an earlier attempt, which may still arrive and succeed.
 func (o Outcome) Passing() bool {
-	return o == SoldOut || o == UserLimit || o == HolderLimit || o == SalePaused
+	return o == SoldOut || o == UserLimit || o == HolderLimit || o == CodeUsed || o == SalePaused
 }
 
 // A Request is what a call asked. Equal requests are repeats.
@@ -99,7 +103,7 @@ type Request struct {
 	HoldTTL      time.Duration `json:",omitzero"`
 	WaitTTL      time.Duration `json:",omitzero"`
 
-	// Settings are those that an ApplyEvent or a SetPaused is to leave in force.
+	// Settings are those that an ApplyEvent, an AdjustStock or a SetPaused is to leave in force.
 	Settings Settings `json:",omitzero"`
 }
 

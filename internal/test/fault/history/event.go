@@ -15,9 +15,10 @@ type Event struct {
 	// Short is set if the history is small enough to search for a linearization.
 	Short bool
 	// Hot is set if Redis may accept its orders.
-	Hot     bool
-	Holders Holders
-	Release Release
+	Hot        bool
+	Holders    Holders
+	Allocation Allocation
+	Release    Release
 	// Epoch is what the database's clock read when the run began, in microseconds.
 	Epoch int64
 	// Promotions are the times of the failovers, up to the end of the sale.
@@ -102,6 +103,7 @@ func (b Basket) String() string {
 
 // Settings are what an operator can change during a sale. A limit of 0 means none.
 type Settings struct {
+	// Shirts counts adjustments, but not what is set aside.
 	Seats, Venue, Shirts         int64
 	SeatsPerUser, TicketsPerUser int64
 	// HoldersUnlimited lifts [BoxesPerHolder].

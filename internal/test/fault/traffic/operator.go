@@ -21,12 +21,14 @@ type operator struct {
 	// marked says whether the hot marks are to be on. An apply turns them on again if the breaker has
 	// turned them off.
 	marked bool
+	// adjusted is the sum of the adjustments of shirts, of which there have been so many.
+	adjusted, adjustments int64
 }
 
 // meddle keeps changing the event until done is closed.
 func (o *operator) meddle(ctx context.Context, done <-chan struct{}) {
 	actions := []func(context.Context){
-		o.reshard, o.reshard, o.reshard, o.reshard, o.resize, o.resize, o.pauseBriefly, o.audit, o.limitRate,
+		o.reshard, o.reshard, o.reshard, o.reshard, o.resize, o.resize, o.adjust, o.pauseBriefly, o.audit, o.limitRate,
 	}
 	for sleep(ctx, o.within(o.meddleEvery)) && !isClosed(done) {
 		actions[o.rand.IntN(len(actions))](ctx)
@@ -51,8 +53,42 @@ func (o *operator) resize(ctx context.Context) {
 		step := 1 + o.stock/20
 		*capacity = max(1, *capacity-step+o.rand.Int64N(2*step+2))
 	}
+	s.Shirts = max(s.Shirts, o.adjusted) // The declared capacity can't be negative.
 	s.SeatsPerUser, s.TicketsPerUser = o.limits()
 	o.apply(ctx, s)
+}
+
+// adjust adds or removes shirts.
+func (o *operator) adjust(ctx context.Context) {
+	s, delta := o.settings, o.upTo(1+o.stock/20)
+	if o.oneIn(2) {
+		delta = -delta
+	}
+	s.Shirts += delta
+	o.adjustments++
+	request := &pb.AdjustStockRequest{
+		EventId: o.id, AdjustmentId: fmt.Sprint(o.adjustments), Deltas: []*pb.StockDelta{{Id: history.Shirt.String(), Quantity: delta}},
+	}
+	send := func(ctx context.Context, via *client.Client, _ *history.Call) error {
+		_, err := via.Admin().AdjustStock(ctx, request)
+		return err
+	}
+	if call, _ := o.repeat(ctx, history.Request{RPC: history.AdjustStock, Settings: s}, send, false); call.Outcome == history.OK {
+		o.settings, o.adjusted = s, o.adjusted+delta
+	}
+}
+
+func (o *operator) addCodes(ctx context.Context) {
+	request := &pb.AddCodesRequest{EventId: o.id, AllocationId: sponsors, MaxUses: history.OrdersPerCode}
+	for n := range o.allocation.Codes {
+		request.Codes = append(request.Codes, history.Code(n))
+	}
+	if o.allocation.Codes > 0 {
+		o.must(ctx, history.AddCodes, func(ctx context.Context, via *client.Client) error {
+			_, err := via.Admin().AddCodes(ctx, request)
+			return err
+		})
+	}
 }
 
 func (o *operator) limits() (seats, tickets int64) {

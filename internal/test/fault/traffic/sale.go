@@ -33,8 +33,9 @@ type shape struct {
 	// noEventLimit leaves out the event's limit per user, because no batch writes first under that limit.
 	noEventLimit bool
 	// changes has buyers amend, transfer, check in and write off their tickets.
-	changes bool
-	holders history.Holders
+	changes    bool
+	holders    history.Holders
+	allocation history.Allocation
 	// erases ends the sale with an erasure. That reads the feed of every event, so only the first few events do it.
 	erases bool
 	// The passes' release comes within releaseWithin of the start, at a whole second.
@@ -84,6 +85,7 @@ func (o *operator) run(ctx context.Context, serve func()) *history.Event {
 	s := history.Settings{Seats: o.stock, Venue: o.stock + o.upTo(2*o.stock), Shirts: o.stock/2 + o.upTo(o.stock)}
 	s.SeatsPerUser, s.TicketsPerUser = o.limits()
 	o.apply(ctx, s)
+	o.addCodes(ctx)
 
 	var watcher sync.WaitGroup
 	watching, stopWatching := context.WithCancel(ctx)
@@ -104,8 +106,8 @@ func (o *operator) run(ctx context.Context, serve func()) *history.Event {
 	stopWatching()
 	watcher.Wait()
 	return &history.Event{
-		ID: o.id, Short: o.short, Hot: o.hot, Holders: o.holders, Release: o.release, Epoch: epoch, Promotions: o.Meter.Promotions(),
-		Calls: o.calls, Feed: o.feed, ExpiredCursors: o.expired, Listed: listed,
+		ID: o.id, Short: o.short, Hot: o.hot, Holders: o.holders, Allocation: o.allocation, Release: o.release, Epoch: epoch,
+		Promotions: o.Meter.Promotions(), Calls: o.calls, Feed: o.feed, ExpiredCursors: o.expired, Listed: listed,
 	}
 }
 

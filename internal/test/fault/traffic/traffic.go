@@ -29,6 +29,9 @@ func crowd(n int) shape {
 	if n%3 == 2 {
 		s.changes, s.holders = true, 20_000
 	}
+	if n%3 != 1 {
+		s.allocation = history.Allocation{Shirts: s.stock / 10, Codes: 2000}
+	}
 	return s
 }
 
@@ -40,6 +43,9 @@ func small(n int64) shape {
 	}
 	if n%3 != 0 {
 		s.changes, s.holders = true, 3
+	}
+	if n%5 < 3 {
+		s.allocation = history.Allocation{Shirts: 2, Codes: 1}
 	}
 	return s
 }

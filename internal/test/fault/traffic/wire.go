@@ -13,7 +13,7 @@ import (
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-const venue = "venue"
+const venue, sponsors = "venue", "sponsors"
 
 // sendOrder is the sendFunc of every request about an order.
 func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.Call) (err error) {
@@ -22,12 +22,12 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 	case history.Reserve:
 		reply, err = via.Reserve(ctx, &pb.ReserveRequest{
 			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id), Confirm: call.Confirm,
-			HoldTtl: ttlOf(call.HoldTTL),
+			HoldTtl: ttlOf(call.HoldTTL), AccessCode: s.allocation.CodeOf(id),
 		})
 	case history.Submit:
 		reply, err = via.Submit(ctx, &pb.SubmitRequest{
 			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id), Confirm: call.Confirm,
-			HoldTtl: ttlOf(call.HoldTTL), WaitTtl: ttlOf(call.WaitTTL),
+			HoldTtl: ttlOf(call.HoldTTL), WaitTtl: ttlOf(call.WaitTTL), AccessCode: s.allocation.CodeOf(id),
 		})
 	case history.Confirm:
 		reply, err = via.Confirm(ctx, &pb.ConfirmRequest{EventId: event, ReservationId: id, Reacquire: call.Reacquire})
@@ -74,7 +74,8 @@ func (o *operator) eventOf(s history.Settings) *pb.Event {
 		FirstDay: due.AddDate(0, 0, -1).Format(time.DateOnly), Days: 2, Time: due.Format(time.TimeOnly), TimeZone: "UTC",
 		Quantity: o.release.Quantity, CarryOver: o.release.CarryOver,
 	}
-	return &pb.Event{
+	shirts := s.Shirts + o.allocation.Shirts - o.adjusted
+	event := &pb.Event{
 		EventId: o.id, PerUserLimit: s.TicketsPerUser, MaxQueuedPerUser: 1000,
 		Pools: []*pb.Pool{{PoolId: venue, Capacity: &s.Venue}},
 		Tickets: []*pb.Ticket{
@@ -86,10 +87,15 @@ func (o *operator) eventOf(s history.Settings) *pb.Event {
 				TicketId: history.Box.String(), Issued: o.holders > 0, PerHolderLimit: o.holders.Limit(s),
 				Draws: []*pb.Draw{{PoolId: venue, Units: history.BoxPlaces}},
 			},
-			{TicketId: history.Shirt.String(), Capacity: &s.Shirts, ExemptFromEventLimit: true, Hot: &o.marked},
+			{TicketId: history.Shirt.String(), Capacity: &shirts, ExemptFromEventLimit: true, Hot: &o.marked},
 			{TicketId: history.Pass.String(), DailyRelease: daily, ExemptFromEventLimit: true, Hot: &o.marked},
 		},
 	}
+	if o.allocation.Codes > 0 {
+		aside := []*pb.SetAside{{Id: history.Shirt.String(), Quantity: o.allocation.Shirts}}
+		event.Allocations = []*pb.Allocation{{AllocationId: sponsors, SetAside: aside}}
+	}
+	return event
 }
 
 func ttlOf(d time.Duration) *durationpb.Duration {
