@@ -76,7 +76,7 @@ func TestImportPassesLimitsButNeverStockAndIsSafeToRepeat(t *testing.T) {
 		sh.reading(orders).ok("import shop -"))
 	assert.Contains(t, sh.reading(orders).ok("import shop -"), "Imported 0 orders. The event had 2")
 	assert.Contains(t, sh.reading(sh.ok("export shop")).ok("import shop -"), "Imported 0 orders. The event had 2")
-	assert.Regexp(t, `(?m)^mug +paused +10 +4 +1 +3 +0\b`, sh.ok("status shop"))
+	assert.Regexp(t, `(?m)^mug +PAUSED +10 +4 +1 +3 +0\b`, sh.ok("status shop"))
 }
 
 func TestAdjustVoidAndSettle(t *testing.T) {
@@ -121,7 +121,7 @@ func TestApplyChecksEveryFileOfAFolderBeforeItAppliesAny(t *testing.T) {
 
 	inFile(t, dir, "b.yml", "event_id: b\ntickets: [{ticket_id: t, capacity: 7}]")
 	sh.ok("apply " + dir)
-	assert.Regexp(t, `(?s)a +u .*b +t +on sale +7`, sh.ok("availability a b"))
+	assert.Regexp(t, `(?s)a +u .*b +t +ON_SALE +7`, sh.ok("availability a b"))
 
 	fewer := sh.reading("event_id: a\ntickets: [{ticket_id: t, capacity: 1}]")
 	assert.Contains(t, fewer.fails(exitFailure, "apply - --fail-on-warning"), "1 ticket (u) will be dropped")

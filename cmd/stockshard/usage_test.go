@@ -56,7 +56,7 @@ func TestVariables(t *testing.T) {
 		switch {
 		case !ok || flag.Name == "help":
 		case flag.Name == "output", command == "void" && flag.Name != "reason" && flag.Name != "dry-run":
-			assert.Equal(t, []string{"-"}, flag.Envs, "what a command overwrites or voids is never taken from a variable")
+			assert.Empty(t, flag.Envs, "what a command overwrites or voids is never taken from a variable")
 		case slices.Contains(ofOneCommand, flag.Name):
 			assert.Equal(t, []string{variable(command + "-" + flag.Name)}, flag.Envs)
 		case flag.Name == "redis" && flag.IsBool():

@@ -10,7 +10,7 @@ import (
 // mend reads a damaged event's ledger and allowances, and rebuilds its draft from them. Replicas that have
 // the event in their cache may still be selling, but not while an edit has the stock rows locked.
 func mend(tx *gorm.DB, d *event.Draft, want *event.Declaration) error {
-	// A ticket that lapses as it comes back needs no stock row, and so can still change the ledger
+	// A ticket that lapses as it comes back needs no stock row, so the first release can still change the ledger
 	// and the allowances. One statement reads both, or such a ticket could be counted twice.
 	const query = "SELECT resource_id AS resource, kind, period, SUM(units) AS units FROM ledger WHERE event_id = ? " +
 		"GROUP BY resource_id, kind, period UNION ALL " +

@@ -92,8 +92,10 @@ func TestMendingCountsATicketThatLapsesMeanwhileOnce(t *testing.T) {
 		return harness.Reason(err)
 	})
 	// A still has the event in its cache, and this return needs none of the stock rows that the edit has locked.
-	require.Equal(t, "OK", c.A.Return("day 1", "r", "lapsing=1"))
+	returned := c.Decided(func() string { return c.A.Return("day 1", "r", "lapsing=1") })
+	written := harness.Go(returned)
 	require.Equal(t, "OK", mended())
+	require.Equal(t, "OK", harness.Receive(t, written))
 	assert.Empty(t, c.A.Audit().GetProblems())
 }
 

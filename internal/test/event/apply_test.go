@@ -82,7 +82,7 @@ func TestACreationThatLosesTheRaceBecomesAnUpdate(t *testing.T) {
 		resp, err := c.B.TryApply(late)
 		return fmt.Sprint(resp.GetChanges(), err)
 	})
-	c.B.Apply(harness.OneTicket(100))
+	c.B.Apply(harness.TicketOnRows(100, 16))
 	c.A.MustBuy("o", "t=5")
 	assert.Equal(t, "[ticket t: capacity: 100 -> 7 ticket t: shard_count: 16 -> 2] <nil>", inFlight())
 	c.B.AssertBalance("t", harness.Balance{Released: 7, Available: 2, Sold: 5})
@@ -128,7 +128,7 @@ func TestADryRunChangesNothing(t *testing.T) {
 		return resp.GetChanges(), harness.Reason(err)
 	}
 	changes, _ := dryRun(10)
-	assert.Equal(t, []string{"create event e: hold_ttl 10m, max_hold_ttl 1h", "add ticket t: capacity 10, shard_count 16"}, changes)
+	assert.Equal(t, []string{"create event e: hold_ttl 10m, max_hold_ttl 1h", "add ticket t: capacity 10, shard_count 1"}, changes)
 	assert.Equal(t, "EVENT_NOT_FOUND", c.A.Buy(c.NewID(), "u", "t=1"))
 	assert.Equal(t, changes, c.B.Apply(harness.OneTicket(10)).GetChanges())
 
@@ -291,7 +291,7 @@ func TestHistorySaysWhoChangedWhatAndWhen(t *testing.T) {
 	assert.Equal(t, []string{
 		"0h 127.0.0.1 ADMIN_ACTION_APPLY create event e: hold_ttl 10m, max_hold_ttl 1h",
 		"5h opérateur? (127.0.0.1) ADMIN_ACTION_PAUSE paused: false -> true",
-		"3h 127.0.0.1 ADMIN_ACTION_RESHARD ticket t: shard_count: 16 -> 2",
+		"3h 127.0.0.1 ADMIN_ACTION_RESHARD ticket t: shard_count: 1 -> 2",
 		"3h 127.0.0.1 ADMIN_ACTION_RESUME paused: true -> false",
 	}, lines)
 }

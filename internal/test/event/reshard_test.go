@@ -102,7 +102,7 @@ func TestReshardRefusals(t *testing.T) {
 	c := harness.StartAt(t, harness.March(1, 0), "")
 	assert.Equal(t, "EVENT_NOT_FOUND", harness.Reason(c.B.Reshard("t", 2)))
 	event := c.B.Event("pools: [{pool_id: p, capacity: 9, shard_count: 1}]\ntickets: [{ticket_id: t, draws: [{pool_id: p, units: 1}]}]")
-	for i := range 8 {
+	for i := range 65 {
 		event.Tickets = append(event.Tickets, &pb.Ticket{TicketId: strconv.Itoa(i), Capacity: new(int64(9)), ShardCount: new(int64(1000))})
 	}
 	_, err := c.B.TryApply(event)
@@ -110,9 +110,9 @@ func TestReshardRefusals(t *testing.T) {
 
 	assert.Equal(t, "TICKET_NOT_FOUND", harness.Reason(c.B.Reshard("unknown", 2)))
 	require.ErrorContains(t, c.B.Reshard("t", 2), `reshard its pool "p"`)
-	for _, n := range []int64{-1, 0, 193, 1025} {
+	for _, n := range []int64{-1, 0, 537, 1025} {
 		assert.Equal(t, "shard_count", harness.Field(c.B.Reshard("p", n)), n)
 	}
-	require.NoError(t, c.B.Reshard("p", 192))
-	assert.Equal(t, 8192, c.Count("stock"))
+	require.NoError(t, c.B.Reshard("p", 536))
+	assert.Equal(t, 65_536, c.Count("stock"))
 }

@@ -53,8 +53,8 @@ tickets:
 		{"hold_ttl", func() { e.HoldTtl = durationpb.New(-time.Second) }},
 		{"max_hold_ttl", func() { e.MaxHoldTtl = &durationpb.Duration{Seconds: 1, Nanos: -1} }},
 		{"tickets", func() { e.Tickets = nil }},
-		{"tickets", func() { addTickets(997, 1) }},
-		{"tickets", func() { addTickets(8, 1024) }},
+		{"tickets", func() { addTickets(19_997, 1) }},
+		{"tickets", func() { addTickets(64, 1024) }},
 		{"pools[0].pool_id", func() { e.Pools[0].PoolId = "-p" }},
 		{"pools[0].capacity", func() { e.Pools[0].Capacity = nil }},
 		{"pools[0].capacity", func() { e.Pools[0].Capacity = new(int64(-1)) }},
@@ -72,7 +72,7 @@ tickets:
 		{"tickets[0].sale_end_time", func() { own.SaleStartTime, own.SaleEndTime = e.GetSaleStartTime(), e.GetSaleStartTime() }},
 		{"tickets[1].shard_count", func() { drawing.ShardCount = new(int64(4)) }},
 		{"tickets[1].draws[0].pool_id", func() { drawing.Draws[0].PoolId = "own" }},
-		{"tickets[1].draws[0].units", func() { drawing.Draws[0].Units = 0 }},
+		{"tickets[1].draws[0].units", func() { drawing.Draws[0].Units = -1 }},
 		{"tickets[1].draws[1].pool_id", func() { drawing.Draws = append(drawing.Draws, drawing.GetDraws()[0]) }},
 		{"tickets[2].daily_release.first_day", func() { daily.FirstDay = "2027-02-29" }},
 		{"tickets[2].daily_release.first_day", func() { daily.FirstDay = "0027-03-01" }},
@@ -111,15 +111,15 @@ tickets:
   - {ticket_id: far, daily_release: {first_day: 9000-12-31, days: 3660, time: "23:59:59", time_zone: Etc/GMT+12, quantity: 1}}
   - {ticket_id: none, capacity: 0}`)
 	var basket []string
-	for i := range 998 {
+	for i := range 4998 {
 		id := fmt.Sprintf("%064d", i)
 		event.Tickets = append(event.Tickets, &pb.Ticket{TicketId: id, Capacity: new(int64(2_000_000_000))})
 		basket = append(basket, id+"=10000")
 	}
 	_, err := c.B.TryApply(event)
 	require.NoError(t, err)
-	assert.Equal(t, 8000, c.Count("stock"), "the default shard count shrinks to fit")
-	assert.Equal(t, "OK", c.A.Hold("o", "u", strings.Join(basket[:20], " ")))
+	assert.Equal(t, 4998*10+2, c.Count("stock"), "the default shard count shrinks, to leave a row for 15,000 more tickets")
+	assert.Equal(t, "OK", c.A.Hold("o", "u", strings.Join(basket[:100], " ")))
 	assert.Equal(t, "SOLD_OUT", c.A.Buy(c.NewID(), "u", "none=1"))
 	assert.Equal(t, "SALE_NOT_STARTED", c.A.Buy(c.NewID(), "u", "far=1"))
 }

@@ -65,7 +65,7 @@ func TestABadOrderNamesItsFieldAndChangesNothing(t *testing.T) {
 	}
 	refuse("items[1].quantity", func(r *pb.ReserveRequest) { r.Items = append(r.Items, harness.Item("t", 10_000)) })
 	refuse("items", func(r *pb.ReserveRequest) { r.Items = nil })
-	refuse("items", func(r *pb.ReserveRequest) { r.Items = slices.Repeat(r.Items, 21) })
+	refuse("items", func(r *pb.ReserveRequest) { r.Items = slices.Repeat(r.Items, 101) })
 	for _, ttl := range []*durationpb.Duration{durationpb.New(-time.Second), {Seconds: 1, Nanos: -1}, {Seconds: math.MaxInt64}} {
 		refuse("hold_ttl", func(r *pb.ReserveRequest) { r.HoldTtl = ttl })
 	}

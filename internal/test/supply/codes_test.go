@@ -43,7 +43,7 @@ func TestAWaiterUsesItsCodeWhenItIsServed(t *testing.T) {
 
 	ok(t, c.B.ReturnAll("first", "r"))
 	c.A.Await("ann", harness.Held)
-	assert.Equal(t, "REJECTED CODE_USED", c.AwaitOutcome("bob"))
+	assert.Equal(t, "CODE_USED", c.AwaitOutcome("bob"))
 }
 
 func TestCodesAreAddedOnceAndRevokedForGood(t *testing.T) {
