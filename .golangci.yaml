@@ -81,6 +81,7 @@ linters:
             - "${base-path}/shard/**"
             - "${base-path}/internal/reason/**"
             - "${base-path}/internal/flight/**"
+            - "${base-path}/internal/seat/**"
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
@@ -114,6 +115,7 @@ linters:
               desc: imports run one way; see "The code" in docs/design.md
           allow:
             - github.com/stockshard/stockshard/internal/reason
+            - github.com/stockshard/stockshard/internal/seat
             - github.com/stockshard/stockshard/shard
 
         # The rules are pure.
@@ -130,6 +132,7 @@ linters:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/event
             - github.com/stockshard/stockshard/internal/sale
+            - github.com/stockshard/stockshard/internal/seat
             - github.com/stockshard/stockshard/shard
 
         # The store knows the rules, and nothing that uses it.
@@ -149,6 +152,7 @@ linters:
             - github.com/stockshard/stockshard/internal/sale
             - github.com/stockshard/stockshard/internal/audit
             - github.com/stockshard/stockshard/internal/store
+            - github.com/stockshard/stockshard/internal/seat
             - github.com/stockshard/stockshard/shard
             - github.com/stockshard/stockshard/migrations
 
@@ -199,6 +203,7 @@ linters:
             - github.com/stockshard/stockshard/internal/catalog
             - github.com/stockshard/stockshard/internal/feed
             - github.com/stockshard/stockshard/internal/metrics
+            - github.com/stockshard/stockshard/internal/seat
             - github.com/stockshard/stockshard/shard
 
         # What stands in front of the services knows no transport.

@@ -23,7 +23,7 @@ var reasonSentinels = []error{
 	ErrSoldOut, ErrCapacityBelowTaken, ErrTicketHasSales, ErrCursorExpired, ErrEventOnSale,
 	ErrEventBeingDeleted, ErrStaleEtag, ErrNotRun, ErrDatabaseUnavailable, ErrInternal,
 	ErrUnlockRequired, ErrSerialNotFound, ErrSerialRevoked, ErrAlreadyCheckedIn, ErrHolderLimit, ErrResultTooLarge,
-	ErrCodeInvalid, ErrCodeUsed, ErrEditHasWarnings,
+	ErrCodeInvalid, ErrCodeUsed, ErrEditHasWarnings, ErrSeatTaken, ErrNoAdjacentSeats,
 }
 
 // matches lists the exported sentinels that err matches.

@@ -150,3 +150,8 @@ func checkAlive(r *stockshardv1.Reservation) error {
 		return refuse(stockshardv1.ErrorReason_NOT_HELD, fmt.Sprintf("holds nothing: its state is %s", r.GetState()))
 	}
 }
+
+// GetSeats says which seats of a ticket or pool are free.
+func (c *Client) GetSeats(ctx context.Context, request *stockshardv1.GetSeatsRequest) (*stockshardv1.GetSeatsResponse, error) {
+	return call(ctx, c, read, c.stock.GetSeats, request)
+}

@@ -90,6 +90,17 @@ CREATE TABLE IF NOT EXISTS adjustments (
   KEY by_resource (event_id, resource_id, standing)
 ) ENGINE=InnoDB;
 
+-- A bit for each seat of a ticket or pool, in the order of its plan. The check is what gives a seat one owner.
+CREATE TABLE IF NOT EXISTS seats (
+  event_id    VARBINARY(64) NOT NULL,
+  resource_id VARBINARY(64) NOT NULL,
+  word_no     INT NOT NULL,
+  free        BIGINT NOT NULL COMMENT '63 seats, lowest bit first; a write that takes a seat twice sets it to -1',
+  writes      BIGINT NOT NULL COMMENT 'how many batches have changed the row',
+  PRIMARY KEY (event_id, resource_id, word_no),
+  CONSTRAINT seat_taken_once CHECK (free >= 0)
+) ENGINE=InnoDB;
+
 ALTER TABLE ledger
   MODIFY COLUMN kind ENUM('CAPACITY', 'RELEASE', 'LAPSE', 'ADJUST') NOT NULL;
 

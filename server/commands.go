@@ -44,7 +44,7 @@ func (s *stockService) Submit(ctx context.Context, req *pb.SubmitRequest) (*pb.S
 	order, orderErr := orderFromProto(req)
 	wait, waitErr := ttlFromProto("wait_ttl", req.GetWaitTtl())
 	command := &sale.Submit{Reserve: *order, WaitTTL: wait}
-	r, result, err := s.do(ctx, req, command, orderErr, waitErr, sale.CheckWaitTTL(wait, order.SellAtOnce))
+	r, result, err := s.do(ctx, req, command, orderErr, waitErr, sale.CheckWaitTTL(wait, order.SellAtOnce, order.Items))
 	return &pb.SubmitResponse{Reservation: r, Replayed: result.Replayed}, err
 }
 
@@ -73,7 +73,7 @@ func (s *stockService) ReturnTickets(ctx context.Context, req *pb.ReturnTicketsR
 	case named && req.GetAll():
 		itemsErr = reason.Invalid("items", "must be empty when all is set")
 	case named:
-		command.Items, itemsErr = basketFromProto("items", req.GetItems(), sale.BySerial)
+		command.Items, itemsErr = basketFromProto("items", req.GetItems(), sale.BySerial|sale.BySeat)
 	case !req.GetAll():
 		itemsErr = reason.Invalid("items", "is empty; name what to return, or set all")
 	}
@@ -89,10 +89,10 @@ func (s *stockService) Amend(ctx context.Context, req *pb.AmendRequest) (*pb.Ame
 	command := sale.Amend{RequestKey: sale.RequestKey{Reservation: req.GetReservationId(), ID: req.GetAmendId()}, Override: req.GetOverride()}
 	var addErr, removeErr error
 	if len(req.GetAdd()) > 0 {
-		command.Add, addErr = basketFromProto("add", req.GetAdd(), sale.ByHolder)
+		command.Add, addErr = basketFromProto("add", req.GetAdd(), sale.ByHolder|sale.BySeat)
 	}
 	if len(req.GetRemove()) > 0 {
-		command.Remove, removeErr = basketFromProto("remove", req.GetRemove(), sale.ByHolder|sale.BySerial)
+		command.Remove, removeErr = basketFromProto("remove", req.GetRemove(), sale.ByAny)
 	} else if len(req.GetAdd()) == 0 {
 		addErr = reason.Invalid("add", "and remove are both empty; name what to add, to remove, or both")
 	}
@@ -104,7 +104,7 @@ func (s *stockService) Transfer(ctx context.Context, req *pb.TransferRequest) (*
 	if err := checkOverride(ctx, req); err != nil {
 		return nil, err
 	}
-	items, itemsErr := basketFromProto("items", req.GetItems(), sale.ByHolder|sale.BySerial)
+	items, itemsErr := basketFromProto("items", req.GetItems(), sale.ByAny)
 	command := sale.Transfer{
 		From: req.GetReservationId(), To: req.GetToReservationId(), ToUser: req.GetToUserId(), Items: items, Override: req.GetOverride(),
 	}
@@ -152,7 +152,7 @@ type orderRequest interface {
 
 // orderFromProto returns a non-nil order even if it also returns an error.
 func orderFromProto(req orderRequest) (*sale.Reserve, error) {
-	items, itemsErr := basketFromProto("items", req.GetItems(), sale.ByHolder)
+	items, itemsErr := basketFromProto("items", req.GetItems(), sale.ByHolder|sale.BySeat)
 	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())
 	order := &sale.Reserve{
 		ID: req.GetReservationId(), User: req.GetUserId(), Items: items, SellAtOnce: req.GetConfirm(), HoldTTL: ttl, Metadata: req.GetMetadata(),
@@ -166,6 +166,9 @@ func orderFromProto(req orderRequest) (*sale.Reserve, error) {
 
 func basketFromProto(field string, items []*pb.Item, naming sale.Naming) (sale.Basket, error) {
 	return sale.NewBasket(field, convertAll(items, func(i *pb.Item) sale.Line {
-		return sale.Line{Ticket: i.GetTicketId(), Quantity: i.GetQuantity(), Holders: i.GetHolderIds(), Serials: i.GetSerials()}
+		return sale.Line{
+			Ticket: i.GetTicketId(), Quantity: i.GetQuantity(), Holders: i.GetHolderIds(), Serials: i.GetSerials(),
+			Seats: i.GetSeats(), AllowSplit: i.GetAllowSplit(),
+		}
 	}), naming)
 }

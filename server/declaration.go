@@ -58,12 +58,13 @@ func declarationFromProto(p *pb.Event) (*event.Declaration, error) {
 }
 
 func poolFromProto(path string, p *pb.Pool) (event.Pool, error) {
-	if p.Capacity == nil {
-		return event.Pool{}, reason.Invalid(path+".capacity", "is required")
+	seating, capacity, err := seatingFromProto(path, p, p.Capacity)
+	if capacity == nil {
+		return event.Pool{}, cmp.Or[error](err, reason.Invalid(path+".capacity", "is required unless the pool has seat_rows"))
 	}
 	waves, wavesErr := wavesFromProto(path, p.GetReleases())
 	return event.Pool{
-		ID: p.GetPoolId(), Capacity: p.GetCapacity(), ShardCount: p.GetShardCount(), Waves: waves,
+		ID: p.GetPoolId(), Capacity: *capacity, Seating: seating, ShardCount: p.GetShardCount(), Waves: waves,
 		PerUserLimit: p.GetPerUserLimit(), PerHolderLimit: p.GetPerHolderLimit(),
 	}, cmp.Or(wavesErr, checkShardCount(path, p.ShardCount))
 }
@@ -72,15 +73,17 @@ func ticketFromProto(path string, p *pb.Ticket) (event.Ticket, error) {
 	window, windowErr := windowFromProto(path, p)
 	daily, dailyErr := dailyFromProto(path+".daily_release", p.GetDailyRelease())
 	waves, wavesErr := wavesFromProto(path, p.GetReleases())
+	seating, capacity, seatingErr := seatingFromProto(path, p, p.Capacity)
 	t := event.Ticket{
-		ID: p.GetTicketId(), Capacity: p.Capacity, Daily: daily, Waves: waves, Paused: p.GetPaused(), ShardCount: p.GetShardCount(),
+		ID: p.GetTicketId(), Capacity: capacity, Seating: seating, Daily: daily, Waves: waves,
+		Paused: p.GetPaused(), ShardCount: p.GetShardCount(),
 		PerUserLimit: p.GetPerUserLimit(), MaxPerOrder: p.GetMaxPerOrder(), Issued: p.GetIssued(), PerHolderLimit: p.GetPerHolderLimit(),
 		Hot: p.GetHot(), SharePercent: p.GetHotSharePercent(), Exempt: p.GetExemptFromEventLimit(), Window: window,
 		Draws: convertAll(p.GetDraws(), func(d *pb.Draw) event.Draw {
 			return event.Draw{Pool: d.GetPoolId(), Units: cmp.Or(d.GetUnits(), 1)}
 		}),
 	}
-	return t, cmp.Or(windowErr, dailyErr, wavesErr, checkShardCount(path, p.ShardCount))
+	return t, cmp.Or(windowErr, dailyErr, wavesErr, seatingErr, checkShardCount(path, p.ShardCount))
 }
 
 // checkShardCount refuses an explicit 0, which a declaration would treat as an omitted count.

@@ -16,8 +16,9 @@ func eventToProto(r *event.Record) *pb.Event {
 		MaxQueued: r.MaxQueued, MaxQueuedPerUser: r.MaxQueuedPerUser, ShuffleBeforeOpening: r.Shuffle,
 		Pools: convertAll(r.Pools, func(p event.Pool) *pb.Pool {
 			return &pb.Pool{
-				PoolId: p.ID, Capacity: &p.Capacity, ShardCount: &p.ShardCount, PerUserLimit: p.PerUserLimit, PerHolderLimit: p.PerHolderLimit,
-				Releases: convertAll(p.Waves, waveToProto),
+				PoolId: p.ID, Capacity: declaredCapacity(&p.Capacity, p.Seating), ShardCount: &p.ShardCount,
+				PerUserLimit: p.PerUserLimit, PerHolderLimit: p.PerHolderLimit, Releases: convertAll(p.Waves, waveToProto),
+				SeatRows: convertAll(p.SeatRows, seatRowToProto), BlockedSeats: p.Blocked,
 			}
 		}),
 		Allocations: convertAll(r.Allocations, allocationToProto),
@@ -26,10 +27,10 @@ func eventToProto(r *event.Record) *pb.Event {
 
 func ticketToProto(t event.Ticket) *pb.Ticket {
 	p := &pb.Ticket{
-		TicketId: t.ID, Capacity: t.Capacity, PerUserLimit: t.PerUserLimit, MaxPerOrder: t.MaxPerOrder, Hot: &t.Hot,
+		TicketId: t.ID, Capacity: declaredCapacity(t.Capacity, t.Seating), PerUserLimit: t.PerUserLimit, MaxPerOrder: t.MaxPerOrder, Hot: &t.Hot,
 		SaleStartTime: timeToProto(t.SaleStart), SaleEndTime: timeToProto(t.SaleEnd), ExemptFromEventLimit: t.Exempt,
 		HotSharePercent: t.SharePercent, Issued: t.Issued, PerHolderLimit: t.PerHolderLimit,
-		Paused: &t.Paused, Releases: convertAll(t.Waves, waveToProto),
+		Paused: &t.Paused, Releases: convertAll(t.Waves, waveToProto), SeatRows: convertAll(t.SeatRows, seatRowToProto), BlockedSeats: t.Blocked,
 		Draws: convertAll(t.Draws, func(d event.Draw) *pb.Draw { return &pb.Draw{PoolId: d.Pool, Units: d.Units} }),
 	}
 	if t.HasStock() {

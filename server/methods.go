@@ -46,6 +46,7 @@ var methods = map[string]method{
 
 	pb.StockService_GetAvailability_FullMethodName:      {role: access.Reader, class: admission.Cached, rateLimited: true},
 	pb.StockService_BatchGetAvailability_FullMethodName: {role: access.Reader, class: admission.Cached, rateLimited: true},
+	pb.StockService_GetSeats_FullMethodName:             {role: access.Reader, class: admission.Cached, rateLimited: true},
 	pb.StockService_GetReservation_FullMethodName:       {role: access.Reader, class: admission.Lookup, rateLimited: true},
 	pb.StockService_ListReservations_FullMethodName:     {role: access.Reader, class: admission.Lookup, rateLimited: true},
 	pb.StockService_WatchReservation_FullMethodName:     {role: access.Reader, rateLimited: true},

@@ -54,7 +54,7 @@ func (c converter) reservation(r *sale.Reservation) *pb.Reservation {
 }
 
 func (c converter) issued(ticket string, t *sale.IssuedTicket) *pb.IssuedTicket {
-	p := &pb.IssuedTicket{TicketId: ticket, HolderId: t.Holder, Revoked: t.Revoked}
+	p := &pb.IssuedTicket{TicketId: ticket, HolderId: t.Holder, Seat: t.Seat, Revoked: t.Revoked}
 	if c.seesSerials {
 		p.Serial = string(t.Serial)
 	}
@@ -64,13 +64,16 @@ func (c converter) issued(ticket string, t *sale.IssuedTicket) *pb.IssuedTicket 
 	return p
 }
 
-// items lists holders and serials so that the same index is the same ticket. A ticket with no holder among
+// items lists holders, serials and seats so that the same index is the same ticket. A ticket with no holder among
 // others that have one gets an empty id.
 func (c converter) items(b sale.Basket) []*pb.Item {
 	return convertAll(b.Merged(), func(item sale.Item) *pb.Item {
 		p := &pb.Item{TicketId: item.Ticket, Quantity: item.Quantity}
 		if slices.ContainsFunc(item.Issued, func(t sale.IssuedTicket) bool { return t.Holder != "" }) {
 			p.HolderIds = convertAll(item.Issued, func(t sale.IssuedTicket) string { return t.Holder })
+		}
+		if len(item.Issued) > 0 && item.Issued[0].Seat != "" {
+			p.Seats = convertAll(item.Issued, func(t sale.IssuedTicket) string { return t.Seat })
 		}
 		if c.seesSerials && len(item.Issued) > 0 && item.Issued[0].Serial != "" {
 			p.Serials = convertAll(item.Issued, func(t sale.IssuedTicket) string { return string(t.Serial) })

@@ -21,6 +21,7 @@ type stockService struct {
 	reader       reservationReader
 	stored       *query.Reservations // for the calls that the hot layer doesn't wrap
 	availability *query.AvailabilityCache
+	seats        *query.SeatCache
 }
 
 // A reservationRequest is about one reservation.

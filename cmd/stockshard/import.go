@@ -67,7 +67,30 @@ func (c *importCmd) newOrders(ctx context.Context, api *client.Client, file *imp
 	if err != nil {
 		return nil, err
 	}
-	return file.New(event, users)
+	seats := make(map[string][]*stockshardv1.SeatRowState)
+	for _, id := range seated(event.GetEvent()) {
+		response, err := api.GetSeats(ctx, &stockshardv1.GetSeatsRequest{EventId: c.Event, Id: id})
+		if err != nil {
+			return nil, err
+		}
+		seats[id] = response.GetRows()
+	}
+	return file.New(event, users, seats)
+}
+
+// seated returns the tickets and pools that have seat_rows.
+func seated(event *stockshardv1.Event) (ids []string) {
+	for _, t := range event.GetTickets() {
+		if len(t.GetSeatRows()) > 0 {
+			ids = append(ids, t.GetTicketId())
+		}
+	}
+	for _, p := range event.GetPools() {
+		if len(p.GetSeatRows()) > 0 {
+			ids = append(ids, p.GetPoolId())
+		}
+	}
+	return ids
 }
 
 // place stops at the first order that fails, as one can if the sale takes the stock meanwhile.

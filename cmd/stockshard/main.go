@@ -57,6 +57,7 @@ type cli struct {
 	Orders   ordersCmd   `cmd:"" group:"A caller's steps:" help:"List a user's reservations in all events."`
 
 	Availability availabilityCmd `cmd:"" group:"A caller's steps:" help:"Show what is left in some events."`
+	Seats        seatsCmd        `cmd:"" group:"A caller's steps:" help:"Show which seats are free, held and sold."`
 
 	Submit  submitCmd  `cmd:"" group:"The queue and the feed:" help:"Put an order in the queue."`
 	Watch   watchCmd   `cmd:"" group:"The queue and the feed:" help:"Follow a reservation, and its place in the queue."`

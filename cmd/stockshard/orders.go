@@ -32,9 +32,10 @@ func (f holdTTLFlag) holdTTL() *durationpb.Duration {
 type newOrderArgs struct {
 	orderArgs
 	User       string            `arg:"" help:"The buyer's id."`
-	Items      []item            `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2, or day@ann for one ticket with its holder."`
+	Items      []item            `arg:"" name:"ticket[=qty]" help:"What to take, such as general=2, day@HOLDER or stalls:A-12."`
 	AccessCode string            `placeholder:"CODE" help:"A code of one of the event's allocations."`
 	Metadata   map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"Text to keep with the order. Repeat it for each pair."`
+	splitFlag
 	holdTTLFlag
 }
 
@@ -49,7 +50,7 @@ type reserveCmd struct {
 func (c *reserveCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	response, err := api.Reserve(ctx, &stockshardv1.ReserveRequest{
 		EventId: c.Event, ReservationId: c.Reservation, UserId: c.User,
-		Items: basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(), Override: c.Override, Metadata: c.Metadata,
+		Items: c.basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(), Override: c.Override, Metadata: c.Metadata,
 		AccessCode: c.AccessCode, AllocationId: c.Allocation,
 	})
 	if err != nil {
@@ -101,7 +102,7 @@ func (c *extendCmd) Run(ctx context.Context, api *client.Client, out output) err
 type returnCmd struct {
 	orderArgs
 	Return string `arg:"" help:"The return's id, such as a refund number. Repeating it returns nothing more."`
-	Items  []item `arg:"" optional:"" name:"ticket[=qty]" help:"What to put back, such as general=2, or day/SERIAL for one issued ticket."`
+	Items  []item `arg:"" optional:"" name:"ticket[=qty]" help:"What to put back, such as general=2, day/SERIAL or stalls:A-12."`
 	All    bool   `env:"STOCKSHARD_RETURN_ALL" help:"Put back whatever the buyer still has."`
 
 	WriteOff bool `env:"STOCKSHARD_RETURN_WRITE_OFF" help:"Let the tickets lapse, instead of going back on sale."`

@@ -26,7 +26,7 @@ type submitCmd struct {
 func (c *submitCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	request := &stockshardv1.SubmitRequest{
 		EventId: c.Event, ReservationId: c.Reservation, UserId: c.User,
-		Items: basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(), Metadata: c.Metadata, AccessCode: c.AccessCode,
+		Items: c.basket(c.Items), Confirm: c.Confirm, HoldTtl: c.holdTTL(), Metadata: c.Metadata, AccessCode: c.AccessCode,
 	}
 	if c.WaitTTL != nil {
 		request.WaitTtl = durationpb.New(*c.WaitTTL)

@@ -12,9 +12,10 @@ import (
 type amendCmd struct {
 	orderArgs
 	Amendment string `arg:"" help:"The amendment's id. Repeating it changes nothing more."`
-	Add       []item `env:"STOCKSHARD_AMEND_ADD" sep:"none" placeholder:"ITEM" help:"What to add, such as sun=2 or sun@HOLDER."`
-	Remove    []item `env:"STOCKSHARD_AMEND_REMOVE" sep:"none" placeholder:"ITEM" help:"What to remove, such as sat=2, sat@HOLDER or sat/SERIAL."`
+	Add       []item `env:"STOCKSHARD_AMEND_ADD" sep:"none" placeholder:"ITEM" help:"What to add, such as sun=2, sun@HOLDER or stalls:A-12."`
+	Remove    []item `env:"STOCKSHARD_AMEND_REMOVE" sep:"none" placeholder:"ITEM" help:"What to remove, such as sat=2, sat/SERIAL or stalls:A-12."`
 	Override  bool   `env:"STOCKSHARD_AMEND_OVERRIDE" help:"As an admin, ignore hours, a pause and limits."`
+	splitFlag
 }
 
 // Validate is called by kong.
@@ -27,7 +28,8 @@ func (c *amendCmd) Validate() error {
 
 func (c *amendCmd) Run(ctx context.Context, api *client.Client, out output) error {
 	response, err := api.Amend(ctx, &stockshardv1.AmendRequest{
-		EventId: c.Event, ReservationId: c.Reservation, AmendId: c.Amendment, Add: basket(c.Add), Remove: basket(c.Remove), Override: c.Override,
+		EventId: c.Event, ReservationId: c.Reservation, AmendId: c.Amendment, Add: c.basket(c.Add), Remove: basket(c.Remove),
+		Override: c.Override,
 	})
 	if err != nil {
 		return err

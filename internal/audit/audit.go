@@ -4,9 +4,11 @@ package audit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/seat"
 )
 
 const (
@@ -35,6 +37,7 @@ type Books struct {
 	Stock    map[string]StockSummary
 	Ledger   []event.Entry // may be summed by resource and kind
 	Adjusted map[string]int64
+	Seats    map[string][]seat.Word // in order
 	Feed     FeedSummary
 	// These count the stored rows.
 	Returns, Amendments, CheckIns int64
@@ -64,6 +67,7 @@ type Auditor struct {
 	closed                 map[string]int64 // held or sold from a closed day
 	heldBack               map[string]int64 // by holdback: what has been taken from it, and has not gone back
 	transferred, received  map[string]int64
+	freeSeats              map[string]seat.Set
 
 	returns, amendments, checkIns int64
 	queue                         map[sale.QueueEntry]bool // the entries whose reservations have not been seen yet
@@ -75,9 +79,14 @@ type Auditor struct {
 
 // NewAuditor starts an audit.
 func NewAuditor(e *event.Event) *Auditor {
+	freeSeats := make(map[string]seat.Set)
+	for id, plan := range e.SeatPlans() {
+		freeSeats[id] = slices.Clone(plan.Open)
+	}
 	return &Auditor{
+		freeSeats:   freeSeats,
 		event:       e,
-		report:      Report{Drift: Drift{Revision: e.Revision, Stock: make(map[string]int64)}},
+		report:      Report{Drift: Drift{Revision: e.Revision, Stock: make(map[string]int64), Seats: make(map[string]SeatDrift)}},
 		held:        make(map[string]int64),
 		sold:        make(map[string]int64),
 		writtenOff:  make(map[string]int64),
@@ -113,6 +122,7 @@ func (a *Auditor) Reservation(r *sale.Reservation, records Records) {
 	a.countAllowances(r)
 	a.countTransfers(r)
 	a.countIssued(r)
+	a.countSeats(r)
 	if r.State == sale.Queued {
 		a.countQueued(r)
 	}
@@ -153,6 +163,7 @@ func (a *Auditor) Finish(books Books) Report {
 	a.checkAllowances(a.others)
 	a.checkQueue()
 	a.checkSerials()
+	a.checkSeats(books.Seats)
 	a.checkTransfers()
 	a.checkFeed(books.Feed)
 	a.checkCount("returns", books.Returns, a.returns)

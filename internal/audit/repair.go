@@ -13,6 +13,7 @@ import (
 type Drift struct {
 	Revision           int64            // of the event that was audited
 	Stock              map[string]int64 // has an entry, maybe 0, for each resource whose rows are wrong
+	Seats              map[string]SeatDrift
 	Ledger             []event.Entry
 	Allowances         []sale.AllowanceChange // sorted
 	Enqueued, Dequeued []sale.QueueEntry
@@ -31,10 +32,10 @@ func addFix[T any](fixes *[]T, fix T) {
 // Empty reports whether a repair has nothing to do.
 func (drift *Drift) Empty() bool {
 	rows := len(drift.Allowances) + len(drift.Enqueued) + len(drift.Dequeued) + len(drift.MissingSerials) + len(drift.StraySerials)
-	return len(drift.Stock)+len(drift.Ledger)+rows == 0 && !drift.Feed.Wrong
+	return len(drift.Stock)+len(drift.Seats)+len(drift.Ledger)+rows == 0 && !drift.Feed.Wrong
 }
 
-// Repair corrects a draft's stock and ledger, and adds notes about the other rows, which the store
+// Repair corrects a draft's stock, seats and ledger, and adds notes about the other rows, which the store
 // corrects. The draft must be at the drift's revision.
 func (drift *Drift) Repair(d *event.Draft) {
 	resources := maps.Collect(d.Resources())
@@ -47,6 +48,7 @@ func (drift *Drift) Repair(d *event.Draft) {
 			d.Note("stock of %s: rewrote its rows, %d -> %d", id, before, d.Stock[id])
 		}
 	}
+	drift.repairSeats(d)
 	for _, e := range drift.Ledger {
 		d.AppendLedger(e)
 		d.Note("ledger of %s: appended %s %+d", e.Resource, e.Kind, e.Units)

@@ -72,6 +72,8 @@ type Batch struct {
 	// TimedOut is how an attempt tells the scheduler that it timed out waiting for a lock. It also sets Blocked
 	// if the batch was alone in its group, so that the lock must be one of this event's.
 	TimedOut, Blocked bool
+	// OneAtATime asks that the lane start no batch beside one that is running, unless that has hung.
+	OneAtATime bool
 
 	// An attempt leaves these for the next one, and the scheduler ignores them.
 	LockAllRows bool          // lock all stock rows before choosing among them

@@ -17,6 +17,8 @@ type lane struct {
 	hung    int  // running batches that have taken longer than hungAfter
 	listed  bool // in the scheduler's ready list
 
+	// oneAtATime is set by [Batch.OneAtATime].
+	oneAtATime bool
 	// lastSize is the size of the newest batch.
 	lastSize int
 	// owners has the open batch that holds each key. Without it, the two requests of a double click
@@ -36,6 +38,8 @@ func (l *lane) wantsWriter() bool {
 	case l.open == 0:
 		return true
 	case l.Lane == sale.ServeLane: // A second batch would serve the same queued orders.
+		return false
+	case l.oneAtATime && l.hung < l.open:
 		return false
 	}
 	// Another batch starts once as many calls are waiting as the last batch held. Under load

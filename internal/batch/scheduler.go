@@ -43,6 +43,7 @@ type Scheduler struct {
 	ready       []*lane              // waiting for a writer, longest first
 	blocked     map[LaneID]time.Time // lanes whose last attempt was Blocked
 	apart       map[LaneID]time.Time // lanes that stay out of other events' groups, and since when
+	oneAtATime  map[LaneID]time.Time // lanes whose last batch asked for that, which outlasts their going idle
 	smallGroups map[sale.Lane]int    // writers in use by groups of small lanes, except hung ones
 	busy        int                  // writers in use
 	busyBlocked int                  // writers in use by blocked lanes
@@ -55,7 +56,7 @@ func NewScheduler(writers int, mayShare func(LaneID) bool, attempt func(group []
 	return &Scheduler{
 		writers: writers, mayShare: mayShare, attempt: attempt,
 		lanes: make(map[LaneID]*lane), smallGroups: make(map[sale.Lane]int),
-		blocked: make(map[LaneID]time.Time), apart: make(map[LaneID]time.Time),
+		blocked: make(map[LaneID]time.Time), apart: make(map[LaneID]time.Time), oneAtATime: make(map[LaneID]time.Time),
 	}
 }
 
@@ -120,6 +121,7 @@ func (s *Scheduler) lane(id LaneID) *lane {
 	l := s.lanes[id]
 	if l == nil {
 		l = &lane{LaneID: id, owners: make(map[sale.Key]*Batch)}
+		_, l.oneAtATime = s.oneAtATime[id]
 		s.lanes[id] = l
 	}
 	return l
@@ -133,6 +135,9 @@ func (s *Scheduler) finish(l *lane, b *Batch) {
 		l.lastSize = 0 // Later calls may not need the lock, so they start however few they are.
 	} else {
 		delete(s.blocked, l.LaneID)
+	}
+	if l.oneAtATime = b.OneAtATime; l.oneAtATime {
+		remember(s.oneAtATime, l.LaneID, now)
 	}
 	waiting := b.unsettled()
 	if b.attempts == maxAttempts {

@@ -26,18 +26,26 @@ func (u UnitsTaken) String() string {
 	return fmt.Sprintf("%d held, sold and written off", u.total())
 }
 
-// Redefined returns the existing tickets that want removes, gives another source of stock, or begins or ceases
+// Redefined returns the existing tickets that want removes, gives another source of stock or seats, or begins or ceases
 // to issue. Whether that is allowed depends on their [Usage].
 func (d *Draft) Redefined(want *Declaration) []string {
 	var ids []string
 	issuedChanges, next := issuedDiffers(&d.Settings, &want.Settings), newIndex(&want.Settings)
 	for _, old := range d.Tickets {
 		t := next.Ticket(old.ID)
-		if t == nil || t.source() != old.source() || len(t.Draws) != len(old.Draws) || !t.keepsDraws(&old) || issuedChanges[old.ID] {
+		if t == nil || t.source() != old.source() || len(t.Draws) != len(old.Draws) || !t.keepsDraws(&old) ||
+			issuedChanges[old.ID] || !d.keepsSeats(next, old.ID) {
 			ids = append(ids, old.ID)
 		}
 	}
 	return ids
+}
+
+func (d *Draft) keepsSeats(next index, ticket string) bool {
+	before, after := d.SeatsOf(ticket), next.SeatsOf(ticket)
+	slices.Sort(before)
+	slices.Sort(after)
+	return slices.Equal(before, after)
 }
 
 func (t *Ticket) keepsDraws(old *Ticket) bool {
@@ -52,7 +60,8 @@ func (d *Draft) Apply(want *Declaration, usage Usage) error {
 	d.ReleaseDue() // This uses the old settings, because an edit applies only to future releases.
 	next := NewEvent(Record{Settings: d.resolve(want), Releases: d.Releases, Through: latest(d.Through, d.Now)})
 	if err := cmp.Or(
-		next.checkRows("event.tickets"), d.checkPastWaves(next), d.Upgrade(next.format()), d.restock(next, usage), d.checkSales(next, usage),
+		next.checkRows("event.tickets"), d.checkPastWaves(next), d.Upgrade(next.format()),
+		d.reseat(next), d.restock(next, usage), d.checkSales(next, usage),
 	); err != nil {
 		return err
 	}
@@ -110,6 +119,8 @@ func (d *Draft) checkSales(next *Event, usage Usage) error {
 		case t == nil && use.total() > 0:
 			err = reason.Errorf(reason.TicketHasSales, "ticket %q has %s, so it can't be left out; end its sale instead", old.ID, use)
 		case t == nil || !reserved:
+		case use.total() > 0 && !d.keepsSeats(next.index, old.ID):
+			err = seatsAreFixed(old.ID)
 		case issuedChanges[old.ID] && use.Taken > 0:
 			err = reason.Errorf(reason.TicketHasSales, "ticket %q has %d held and sold, so whether it is issued can't change, "+
 				"by its flag or by a holder limit; add a new ticket instead", old.ID, use.Taken)

@@ -3,6 +3,7 @@ package event
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,10 +41,39 @@ func (d *Draft) describe(next *Event) {
 			d.Note("remove pool %s", p.ID)
 		}
 	}
+	d.describeSeats(next)
 	d.describeAllocations(next)
 	if len(d.Changes) == 0 && d.Etag() != next.Etag() {
 		d.Note("reorder tickets or pools")
 	}
+}
+
+// describeSeats notes the changes of plans that their summaries don't show.
+func (d *Draft) describeSeats(next *Event) {
+	for _, id := range slices.Sorted(maps.Keys(next.seatPlans)) {
+		old, now := d.Supply(id), next.Supply(id)
+		if !old.equal(now.Seating) && old.showRows() == now.showRows() && old.showBlocked() == now.showBlocked() {
+			d.Note("%s %s: changed its seat_rows or blocked_seats", now.Source.Kind(), id)
+		}
+	}
+}
+
+func (s Seating) showRows() string {
+	if !s.Seated() {
+		return none
+	}
+	rows := make([]string, len(s.SeatRows))
+	for i, row := range s.SeatRows {
+		rows[i] = fmt.Sprintf("%s-%d to %d", row.Name, row.First, row.Last)
+	}
+	return CountAndName("row", rows)
+}
+
+func (s Seating) showBlocked() string {
+	if len(s.Blocked) == 0 {
+		return none
+	}
+	return CountAndName("seat", s.Blocked)
 }
 
 func (d *Draft) describeAllocations(next *Event) {
@@ -133,6 +163,8 @@ func showTime(t time.Time) string {
 func (p *Pool) fields() []field {
 	return []field{
 		{"capacity", strconv.FormatInt(p.Capacity, 10)},
+		{"seat_rows", p.showRows()},
+		{"blocked_seats", p.showBlocked()},
 		{"releases", showList(p.Waves)},
 		{"shard_count", showLimit(p.ShardCount)},
 		{"per_user_limit", showLimit(p.PerUserLimit)},
@@ -158,6 +190,8 @@ func (t *Ticket) fields() []field {
 	}
 	return append([]field{
 		{"capacity", capacity},
+		{"seat_rows", t.showRows()},
+		{"blocked_seats", t.showBlocked()},
 		{"releases", showList(t.Waves)},
 		{"daily_release", daily},
 		{"draws", draws},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/reason"
+	"github.com/stockshard/stockshard/internal/seat"
 )
 
 // maxNotes keeps the reply to an edit of a large event, and its entry in the history, to a size that clients take.
@@ -19,9 +20,10 @@ type Draft struct {
 	Now time.Time
 	// Unlocked is the newest format that the database allows.
 	Unlocked Format
-	Stock    map[string]int64 // what is left of each resource
-	Shares   map[string]int64 // the part of that on each hot ticket's share
-	Adjusted map[string]int64 // the sum of each resource's adjustments
+	Stock    map[string]int64       // what is left of each resource
+	Shares   map[string]int64       // the part of that on each hot ticket's share
+	Adjusted map[string]int64       // the sum of each resource's adjustments
+	Seats    map[string][]seat.Word // the free seats of each ticket and pool that has a plan
 
 	Ledger []Entry // to append
 	// Unadjusted lists the resources whose adjustments no longer stand, because their stock has been removed.
@@ -36,6 +38,7 @@ type Draft struct {
 // NewDraft starts a change to r. It copies all that it may alter.
 func NewDraft(r Record, counts Counts, now time.Time) *Draft {
 	d := &Draft{Record: r, Now: now, Stock: make(map[string]int64, len(counts.Left)), Shares: make(map[string]int64)}
+	d.Seats = make(map[string][]seat.Word)
 	d.Format = max(r.Format, Format1) // An event that doesn't exist yet has none.
 	r.Tickets, r.Pools = slices.Clone(r.Tickets), slices.Clone(r.Pools)
 	d.adopt(r.Settings)

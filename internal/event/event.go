@@ -67,6 +67,8 @@ type Event struct {
 	takers      map[string][]string // by resource: the tickets that take from it
 	holdbacks   map[pair]Holdback
 	holdbacksOf map[string][]Holdback // by ticket or pool
+	cutFrom     map[string]string     // by holdback: its ticket or pool
+	seatPlans   map[string]*SeatPlan
 	covered     map[pair]bool
 	openings    map[string]time.Time // by ticket: when its sale starts
 	nextDue     time.Time
@@ -83,6 +85,8 @@ func NewEvent(r Record) *Event {
 		takers:      make(map[string][]string, len(r.Tickets)),
 		holdbacks:   make(map[pair]Holdback),
 		holdbacksOf: make(map[string][]Holdback),
+		cutFrom:     make(map[string]string),
+		seatPlans:   r.seatPlans(),
 		covered:     make(map[pair]bool),
 		openings:    make(map[string]time.Time, len(r.Tickets)),
 	}
@@ -102,7 +106,7 @@ func NewEvent(r Record) *Event {
 	}
 	for h := range e.Holdbacks {
 		e.holdbacks[pair{h.Allocation.ID, h.Resource}], e.takers[h.ID] = h, e.takers[h.Resource]
-		e.holdbacksOf[h.Resource] = append(e.holdbacksOf[h.Resource], h)
+		e.holdbacksOf[h.Resource], e.cutFrom[h.ID] = append(e.holdbacksOf[h.Resource], h), h.Resource
 		e.nextDue = earliest(e.nextDue, h.Allocation.End)
 	}
 	for _, a := range e.Allocations {

@@ -17,7 +17,7 @@ type Format uint8
 const (
 	// Format1 is that of the first release.
 	Format1 Format = iota + 1
-	// Format2 adds all else, such as issued tickets, amendments, allocations, waves, adjustments and large catalogues.
+	// Format2 adds all else, such as issued tickets, amendments, allocations, waves, adjustments, seats and large catalogues.
 	Format2
 
 	NewestFormat = Format2
@@ -30,7 +30,7 @@ const format1Resources, format1StockRows = 1000, 8192
 func (r *Record) format() Format {
 	if len(r.issueModes()) > 0 || len(r.Allocations) > 0 ||
 		slices.ContainsFunc(r.Tickets, func(t Ticket) bool { return t.Paused || len(t.Waves) > 0 }) ||
-		slices.ContainsFunc(r.Pools, func(p Pool) bool { return p.Limited() || len(p.Waves) > 0 }) ||
+		slices.ContainsFunc(r.Pools, func(p Pool) bool { return p.Limited() || p.Seated() || len(p.Waves) > 0 }) ||
 		len(r.Tickets)+len(r.Pools) > format1Resources || r.rows() > format1StockRows {
 		return Format2
 	}

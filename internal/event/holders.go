@@ -16,18 +16,16 @@ const (
 
 // issueModes returns the mode of each ticket that is not anonymous.
 func (s *Settings) issueModes() map[string]issueMode {
-	limited := make(map[string]bool)
+	limited, seated := make(map[string]bool), make(map[string]bool)
 	for _, p := range s.Pools {
-		if p.PerHolderLimit > 0 {
-			limited[p.ID] = true
-		}
+		limited[p.ID], seated[p.ID] = p.PerHolderLimit > 0, p.Seated()
 	}
 	issueModes := make(map[string]issueMode)
 	for _, t := range s.Tickets {
 		switch {
 		case t.PerHolderLimit > 0, slices.ContainsFunc(t.Draws, func(d Draw) bool { return limited[d.Pool] }):
 			issueModes[t.ID] = realName
-		case t.Issued:
+		case t.Issued, t.Seated(), slices.ContainsFunc(t.Draws, func(d Draw) bool { return seated[d.Pool] }):
 			issueModes[t.ID] = issued
 		}
 	}

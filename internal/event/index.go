@@ -66,15 +66,16 @@ type Supply struct {
 	Source   Source
 	Capacity int64
 	Waves    []Wave
+	Seating
 }
 
 // Supply returns the zero value for an id that has no stock.
 func (x index) Supply(id string) Supply {
 	if t := x.tickets[id]; t != nil {
-		return Supply{t.source(), *cmp.Or(t.Capacity, new(int64)), t.Waves}
+		return Supply{t.source(), *cmp.Or(t.Capacity, new(int64)), t.Waves, t.Seating}
 	}
 	if p := x.pools[id]; p != nil {
-		return Supply{FixedPool, p.Capacity, p.Waves}
+		return Supply{FixedPool, p.Capacity, p.Waves, p.Seating}
 	}
 	return Supply{}
 }

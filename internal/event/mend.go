@@ -27,6 +27,8 @@ type Books struct {
 	Taken, WrittenOff TicketCounts
 	// HeldBack counts, by allocation, the tickets that were taken from holdbacks and have not gone back.
 	HeldBack map[string]TicketCounts
+	// Seats lists, by ticket, the seats that orders have.
+	Seats map[string][]string
 }
 
 // TicketCounts counts tickets by id and daily release. Day 0 has a ticket's total.
@@ -66,7 +68,7 @@ func (d *Draft) Mend(want *Declaration, books Books) error {
 			}
 		}
 		d.Format = max(d.Format, d.Unlocked) // The format was stored with the settings, and its orders may need the newest.
-		if err := d.checkSalesKept(books); err != nil {
+		if err := cmp.Or(d.checkSalesKept(books), d.reseatFromBooks(books)); err != nil {
 			return err
 		}
 		d.Note("mend event %s: replaced its damaged settings", d.ID)

@@ -8,7 +8,8 @@ const pageSize = 256
 // A Page is an event cut down to some of its tickets, with the pools and holdbacks that they use.
 type Page struct {
 	*Event
-	No int
+	No     int
+	OfMany bool
 }
 
 type paging struct {
@@ -57,7 +58,7 @@ func (e *Event) paginate() *paging {
 			}
 			r.Allocations = append(r.Allocations, a)
 		}
-		p.pages = append(p.pages, Page{NewEvent(r), len(p.pages)})
+		p.pages = append(p.pages, Page{NewEvent(r), len(p.pages), true})
 	}
 	return p
 }

@@ -30,6 +30,10 @@ func (d *Draft) restock(next *Event, usage Usage) error {
 			}
 			d.post(Entry{Resource: id, Kind: ReleaseEntry, Units: supply.By(next.Through) - supply.Capacity})
 		}
+		if supply.Seated() && d.Adjusted[id] != 0 { // Its seats are all that it has.
+			d.post(Entry{Resource: id, Kind: CapacityEntry, Units: -d.Adjusted[id]})
+			d.unadjust(id)
+		}
 		d.Stock[id] -= use.Taken
 		d.post(Entry{Resource: id, Kind: LapseEntry, Units: use.WrittenOff})
 		d.post(Entry{Resource: id, Kind: CapacityEntry, Units: supply.Capacity - old.Capacity})
@@ -51,12 +55,16 @@ func (d *Draft) removeStock(id string, use UnitsTaken) {
 
 // forget drops all that the draft knows of a resource's stock.
 func (d *Draft) forget(id string) {
+	d.unadjust(id)
+	delete(d.Stock, id)
+	delete(d.Releases, id)
+}
+
+func (d *Draft) unadjust(id string) {
 	if d.Adjusted[id] != 0 {
 		d.Unadjusted = append(d.Unadjusted, id)
 	}
 	delete(d.Adjusted, id)
-	delete(d.Stock, id)
-	delete(d.Releases, id)
 }
 
 // newlyDrawn returns, by pool, what has been taken of the tickets that begin to draw on it.

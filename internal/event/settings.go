@@ -49,6 +49,7 @@ type Ticket struct {
 	PerHolderLimit int64  `json:"per_holder_limit,omitempty"`
 	Waves          []Wave `json:"releases,omitempty"`
 	Paused         bool   `json:"paused,omitempty"`
+	Seating
 	Window
 }
 
@@ -62,6 +63,7 @@ type Pool struct {
 	PerHolderLimit int64 `json:"per_holder_limit,omitempty"`
 
 	Waves []Wave `json:"releases,omitempty"`
+	Seating
 }
 
 // Limited reports whether the pool has a limit per user or per holder.

@@ -55,6 +55,10 @@ func (d *Declaration) Validate() error {
 		return reason.Invalid("event.tickets", "and pools come to %d; the most is %d", n, maxResources)
 	}
 
+	x := newIndex(&d.Settings)
+	if err := d.validateSeats(x); err != nil {
+		return err
+	}
 	ids, pools := make(names), make(map[string]bool)
 	for i, p := range d.Pools {
 		path := fmt.Sprintf("event.pools[%d]", i)
@@ -79,12 +83,11 @@ func (d *Declaration) Validate() error {
 			return reason.Invalid(path+".draws", "has %d pools; the most for an issued ticket is %d", len(t.Draws), maxIssuedDraws)
 		}
 	}
-	return d.validateSupply()
+	return d.validateSupply(x)
 }
 
 // validateSupply checks the waves and the allocations, which refer to valid tickets and pools.
-func (d *Declaration) validateSupply() error {
-	x := newIndex(&d.Settings)
+func (d *Declaration) validateSupply(x index) error {
 	for path, id := range d.paths() {
 		if supply := x.Supply(id); len(supply.Waves) > 0 {
 			if err := supply.validateWaves(path()); err != nil {
@@ -132,6 +135,8 @@ func (n names) add(field, id string) error {
 func (t *Ticket) validate(path string) error {
 	var stock error
 	switch {
+	case t.Seated() && t.Daily != nil:
+		stock = reason.Invalid(path+".seat_rows", "must be absent beside daily_release; put them on a pool that the ticket draws on")
 	case t.Capacity != nil && t.Daily != nil:
 		stock = reason.Invalid(path+".capacity", "must be absent beside daily_release")
 	case t.Capacity != nil:
@@ -139,7 +144,7 @@ func (t *Ticket) validate(path string) error {
 	case t.Daily != nil:
 		stock = t.Daily.validate(path + ".daily_release")
 	case len(t.Draws) == 0:
-		stock = reason.Invalid(path+".capacity", "is required unless the ticket has draws or a daily_release")
+		stock = reason.Invalid(path+".capacity", "is required unless the ticket has draws, seat_rows or a daily_release")
 	case t.ShardCount != 0:
 		stock = reason.Invalid(path+".shard_count", "has no effect on a ticket without stock of its own; set it on the pool")
 	case t.Hot:

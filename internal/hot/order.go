@@ -64,6 +64,6 @@ func (o *order) check() error {
 	_, itemsErr := sale.NewBasket("items", []sale.Line{{Ticket: o.Ticket, Quantity: o.Quantity}}, 0)
 	return cmp.Or(
 		reason.CheckKey("reservation_id", o.ID), reason.CheckKey("user_id", o.User), itemsErr,
-		event.CheckTTL("hold_ttl", o.HoldTTL), event.CheckTTL("wait_ttl", o.WaitTTL), sale.CheckWaitTTL(o.WaitTTL, o.SellAtOnce),
+		event.CheckTTL("hold_ttl", o.HoldTTL), event.CheckTTL("wait_ttl", o.WaitTTL), sale.CheckWaitTTL(o.WaitTTL, o.SellAtOnce, nil),
 	)
 }

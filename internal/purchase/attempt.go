@@ -65,7 +65,7 @@ func (a *attempt) plan(ctx context.Context, p *part) (err error) {
 		return err
 	}
 	p.Query = sale.QueryFor(p.Event, p.commands)
-	p.Query.AddFront(p.front)
+	p.Query.AddFront(p.Event, p.front)
 	return a.avoidLockedRows(ctx, p)
 }
 
@@ -82,6 +82,7 @@ func (a *attempt) read(ctx context.Context) error {
 	for i, p := range a.parts {
 		p.Snapshot = snapshots[i]
 		p.Snapshot.Front, p.Snapshot.Locked = p.front, p.locked
+		a.avoidSeatRivals(p)
 	}
 	a.forEach(func(p *part) error { return a.checkSettings(ctx, p, p.Snapshot) })
 	return nil

@@ -114,6 +114,8 @@ func (a *attempt) conclude(p *part, err error) {
 	switch cause {
 	case stockConflict:
 		b.LockAllRows = !shared // The chosen row ran short, and another unlocked choice might too.
+	case writeConflict:
+		a.noteSeatConflict(p)
 	case lockConflict:
 		b.TimedOut, b.Blocked = true, !shared
 		b.LockAllRows = false // Another row may be free, so don't wait for all of them.

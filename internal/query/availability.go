@@ -23,6 +23,7 @@ import (
 const (
 	// Figures older than this are still served, but start a load in the background.
 	refreshAfter              = 250 * time.Millisecond
+	refreshAfterInLargeEvent  = 750 * time.Millisecond // A crowd may keep every one of its pages in use.
 	refreshAfterUnderPressure = 2 * time.Second
 	// Figures older than this are served only while writes are under pressure, or if a load is
 	// slow.
@@ -76,8 +77,7 @@ func NewAvailabilityCache(c *catalog.Catalog, budget *admission.Budget, jobs *ba
 
 // Get returns what is left of those of some tickets that an event has, in the order given, or of all its tickets.
 func (c *AvailabilityCache) Get(ctx context.Context, eventID string, tickets ...string) (a *Availability, err error) {
-	const attempts = 10
-	for range attempts {
+	for range attemptsWhileChanging {
 		var e *event.Event
 		if e, err = c.catalog.Get(ctx, eventID); err != nil {
 			return nil, err
@@ -130,7 +130,7 @@ func (a *Availability) only(tickets []string) *Availability {
 func (c *AvailabilityCache) getPage(ctx context.Context, page event.Page) (*Availability, error) {
 	cached, age := c.cached(page)
 	switch {
-	case age < refreshAfter:
+	case age < refreshAfter, page.OfMany && age < refreshAfterInLargeEvent:
 		return cached, nil
 	case age >= usableFor:
 		return c.load(page).Wait(ctx)

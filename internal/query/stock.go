@@ -21,6 +21,9 @@ type Stock struct {
 // A StockReader reads the stock of a page of an event.
 type StockReader func(context.Context, event.Page) (Stock, error)
 
+// attemptsWhileChanging is how often a read begins again because it has found its event changed.
+const attemptsWhileChanging = 10
+
 var errChanged = reason.Errorf(reason.Overloaded, "the event's settings keep changing; try again")
 
 // StockFromDatabase returns a reader that asks the database. If the event turns out to have changed, the reader

@@ -53,7 +53,7 @@ func (c amendWithOrder) reads(e *event.Event, q *Query) {
 
 func (c amendWithOrder) decide(d *decider) Outcome {
 	r, earlier := d.Reservations[c.Reservation], d.Amendments[c.RequestKey]
-	if r != nil && earlier != nil && earlier.Add.same(c.Add, ByHolder) && earlier.Remove.same(c.Remove, ByHolder|BySerial) {
+	if r != nil && earlier != nil && earlier.Add.same(c.Add, ByAny) && earlier.Remove.same(c.Remove, ByAny) {
 		return replay(r)
 	}
 	if err := checkTickets(d.event, slices.Concat(c.Add, c.Remove)); err != nil {
@@ -74,11 +74,24 @@ func (c amendWithOrder) decide(d *decider) Outcome {
 	case len(c.Add) > 0 && (c.user != r.User || c.code != r.Code):
 		return Outcome{Next: amendWithOrder{c.Amend, r.User, r.Code}}
 	}
-	next, err := c.applyTo(d, r)
+	next, err := c.prepare(d, r)
 	if err != nil {
 		return refuse(err)
 	}
+	seats := d.seating.seatParty(next.Change.Added, next.Change.Removed)
+	for _, item := range next.Change.Added {
+		next.Items = next.Items.with(item)
+	}
+	if err := checkAmended(next.Items); err != nil {
+		return refuse(err)
+	}
 	claim := d.claimOf(c.Override, positionOf(d.current), next)
+	claim.seats = seats
+	return c.finish(d, next, claim)
+}
+
+// finish saves the amended order, if the sale allows what it gains.
+func (c Amend) finish(d *decider, next *Reservation, claim claim) Outcome {
 	if err := c.checkGain(d, next, claim.effect); err != nil {
 		return refuse(err)
 	}
@@ -86,13 +99,13 @@ func (c amendWithOrder) decide(d *decider) Outcome {
 		return outcome
 	}
 	d.writes.LocksFence = true // A swap within one pool may write no stock.
-	d.writes.Amendments = append(d.writes.Amendments, &Amendment{c.RequestKey, d.Now, c.Add, c.Remove, r.State == Confirmed})
+	d.writes.Amendments = append(d.writes.Amendments, &Amendment{c.RequestKey, d.Now, c.Add, c.Remove, next.State == Confirmed})
 	return d.save(next)
 }
 
-// applyTo returns the order as it would be after the amendment.
-func (c Amend) applyTo(d *decider, r *Reservation) (*Reservation, *reason.Error) {
-	if err := checkHolders(d.event, "add", c.Add); err != nil {
+// prepare returns the order without what the amendment removes. What it adds is only in the Change, and may lack seats.
+func (c Amend) prepare(d *decider, r *Reservation) (*Reservation, *reason.Error) {
+	if err := cmp.Or(checkHolders(d.event, "add", c.Add), checkSeatNames(d.event, "add", c.Add)); err != nil {
 		return nil, err
 	}
 	next, kind := r.next(AmendedChange), returned
@@ -111,10 +124,7 @@ func (c Amend) applyTo(d *decider, r *Reservation) (*Reservation, *reason.Error)
 	if r.State == Confirmed {
 		d.issue(next.Change.Added)
 	}
-	for _, item := range next.Change.Added {
-		next.Items = next.Items.with(item)
-	}
-	return next, checkAmended(next.Items)
+	return next, nil
 }
 
 // checkAmended applies the limits on a basket to the result of an amendment.

@@ -15,8 +15,11 @@ type Item struct {
 	Transferred int64     `json:"transferred,omitempty"`
 	WrittenOff  int64     `json:"written_off,omitempty"`
 	Period      event.Day `json:"period,omitempty"` // the daily release that it was taken in
-	// Issued is empty, or has an entry for each of Quantity. In a request, it has the holders and serials that were named.
+	// Issued is empty, or has an entry for each of Quantity. In a request, it has the holders, serials and seats that were named.
 	Issued []IssuedTicket `json:"issued,omitempty"`
+	// AllowSplit lets seats be picked that are not next to each other. Picked says that the request named none.
+	AllowSplit bool `json:"allow_split,omitempty"`
+	Picked     bool `json:"picked,omitempty"`
 	// Origin is the stock that the tickets came from. Until they are taken, it has only the allocation to take them under.
 	event.Origin
 
@@ -107,7 +110,9 @@ func (b Basket) QuantityOf(ticket string) (n int64) {
 // Plain reports whether the basket has only what the first release can store.
 func (b Basket) Plain() bool {
 	return len(b) <= MaxPlainLines &&
-		!slices.ContainsFunc(b, func(i Item) bool { return len(i.Issued) > 0 || i.Transferred+i.WrittenOff > 0 || i.Allocation != "" })
+		!slices.ContainsFunc(b, func(i Item) bool {
+			return len(i.Issued) > 0 || i.Transferred+i.WrittenOff > 0 || i.Allocation != "" || i.AllowSplit
+		})
 }
 
 // under returns a request's basket, to be taken under an allocation, or under none.
@@ -133,7 +138,7 @@ func (b Basket) clone() Basket {
 }
 
 // same reports whether two baskets with one line per ticket ask for the same, in any order. It compares
-// holders and serials only as far as naming says.
+// holders, serials and seats only as far as naming says.
 func (b Basket) same(other Basket, naming Naming) bool {
 	return len(b) == len(other) && !slices.ContainsFunc(b, func(item Item) bool {
 		twin := other.Find(item.Ticket)

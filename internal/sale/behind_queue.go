@@ -36,11 +36,16 @@ func (d *decider) moveBehindQueue() behindQueue {
 	return behindQueue{d.current, behindEveryone}
 }
 
-// An unserved stands for queued orders that the batch leaves undecided. They have the same demand,
+// An unserved stands for queued orders that the batch leaves undecided. They have the same basket,
 // and the first of them is at position from.
 type unserved struct {
+	items  Basket
 	demand demand
 	from   int64
+}
+
+func newUnserved(e *event.Event, items Basket, from int64) unserved {
+	return unserved{items, demandOf(e, items), from}
 }
 
 // unservedOrders returns the part of each subqueue that is not in the batch's front.
@@ -56,7 +61,7 @@ func unservedOrders(e *event.Event, s *Snapshot) []unserved {
 			from = max(from, s.Front.firstUnread[subqueue])
 		}
 		if items := subqueue.basket(); subqueue == NoWait || onSale(e, items, s.Now) {
-			list = append(list, unserved{demandOf(e, items), from})
+			list = append(list, newUnserved(e, items, from))
 		}
 	}
 	return list
@@ -70,7 +75,7 @@ func possibleOrders(e *event.Event, s *Snapshot) (list []unserved) {
 	}
 	assume := func(one Basket) {
 		if onSale(e, one, s.Now) {
-			list = append(list, unserved{demand: demandOf(e, one)})
+			list = append(list, newUnserved(e, one, 0))
 		}
 	}
 	for _, ticket := range s.WaitedFor {
@@ -90,6 +95,6 @@ func (d *decider) wouldJumpQueue(c claim) bool {
 	}
 	needs := c.demand(d.event)
 	return len(needs) > 0 && slices.ContainsFunc(d.unserved, func(u unserved) bool {
-		return u.from < c.position && u.demand.competes(needs) && u.demand.times(d.tally.leftOrUnknown) > 0
+		return u.from < c.position && u.demand.competes(needs) && u.demand.times(d.tally.leftOrUnknown) > 0 && d.seating.couldSeat(u.items)
 	})
 }

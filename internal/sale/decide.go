@@ -24,6 +24,7 @@ func Decide(e *event.Event, s *Snapshot, commands []Command) Decision {
 		Snapshot: s,
 		changed:  make(map[Key]bool, len(commands)),
 		tally:    newTally(e, s, len(commands)),
+		seating:  newSeating(e, s, len(commands)),
 		unserved: unservedOrders(e, s),
 		writes:   Writes{Stamp: s.Now},
 	}
@@ -36,6 +37,7 @@ func Decide(e *event.Event, s *Snapshot, commands []Command) Decision {
 	}
 	d.writes.sort()
 	d.tally.addTo(&d.writes)
+	d.writes.Seats = d.seating.changes()
 	return Decision{Outcomes: outcomes, Writes: d.writes, Shortage: d.shortage()}
 }
 
@@ -45,6 +47,7 @@ type decider struct {
 	*Snapshot
 	changed  map[Key]bool // reservations and check-ins
 	tally    *tally
+	seating  *seating
 	unserved []unserved
 	current  Command // as it was given, with any wrapper around it
 	writes   Writes
@@ -77,11 +80,13 @@ func (d *decider) decide(c Command) Outcome {
 // later puts off the current command until this batch has committed.
 func (d *decider) later() Outcome { return Outcome{Next: d.current, AfterCommit: true} }
 
-// save writes the next versions of reservations, and all that follows from them for the stock, the allowances and the
-// serials. The command answers with the first.
+// save writes the next versions of reservations, and all that follows from them for the stock, the seats, the allowances
+// and the serials. The command answers with the first.
 func (d *decider) save(next ...*Reservation) Outcome {
 	d.tally.apply(d.effectOf(next...))
 	for _, r := range next {
+		d.seating.count(r, 1)
+		d.seating.count(d.Reservations[r.ID], -1)
 		if r.Version == 0 {
 			r.CreateTime = d.Now
 			r.Deadline = latest(r.Deadline, d.Now)

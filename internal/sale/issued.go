@@ -18,11 +18,13 @@ type Serial string
 type IssuedTicket struct {
 	Serial   Serial      `json:"serial,omitempty"` // empty until it is sold
 	Holder   string      `json:"holder,omitempty"`
+	Seat     string      `json:"seat,omitempty"`
 	Revoked  bool        `json:"revoked,omitempty"`
+	Lapsed   bool        `json:"lapsed,omitempty"` // its seat was written off, and so stays taken
 	CheckIns []Admission `json:"check_ins,omitempty"`
 }
 
-func (t *IssuedTicket) identified() bool { return t.Serial != "" || t.Holder != "" }
+func (t *IssuedTicket) identified() bool { return t.Serial != "" || t.Holder != "" || t.Seat != "" }
 
 // A SerialOwner says which reservation a serial was issued to.
 type SerialOwner struct {

@@ -15,6 +15,7 @@ func (d *decider) takeOrder(order *Reservation, position int64) Outcome {
 	}
 	taken := d.holding(order)
 	claim := d.claimOf(order.Override, position, taken)
+	claim.seats = d.seating.seatParty(taken.Items, nil)
 	if order.Override {
 		if err := d.checkStalledWaiters(claim.effect); err != nil {
 			return refuse(err)
@@ -67,7 +68,7 @@ func checkBasket(e *event.Event, items Basket) *reason.Error {
 	if err := checkTickets(e, items); err != nil {
 		return err
 	}
-	return cmp.Or(checkHolders(e, "items", items), checkIssuedCount(e, nil, items))
+	return cmp.Or(checkHolders(e, "items", items), checkSeatNames(e, "items", items), checkIssuedCount(e, nil, items))
 }
 
 func checkTickets(e *event.Event, items Basket) *reason.Error {

@@ -15,6 +15,7 @@ type Query struct {
 	Users, Holders []string // whose allowances to read
 	Codes          []string // to read, with their allowances
 	Resources      []string // the resources whose stock rows to read
+	Seats          []string // the tickets and pools whose free seats to read
 	// Tickets lists every ticket that takes from the same stock as the batch's orders. If it is not empty,
 	// the snapshot says which of them are waited for.
 	Tickets []string
@@ -61,6 +62,7 @@ func QueryFor(e *event.Event, commands []Command) Query {
 		q.Subqueues = true
 		q.Resources = distinct(append(q.Resources, QueueQuery(e).Resources...))
 	}
+	q.Seats = e.SeatedAmong(q.Resources)
 	q.Reservations, q.Users, q.Holders = distinct(q.Reservations), distinct(q.Users), distinct(q.Holders)
 	q.Codes, q.Serials, q.CheckIns = distinct(q.Codes), distinct(q.Serials), distinct(q.CheckIns)
 	q.Returns, q.Amendments = distinctBy(q.Returns, RequestKey.compare), distinctBy(q.Amendments, RequestKey.compare)
@@ -82,6 +84,7 @@ func QueueQuery(e *event.Event) Query {
 	q := Query{Event: e.ID, Subqueues: true}
 	if e.CountResources() <= manyIDs {
 		q.Resources = e.ResourceIDs()
+		q.Seats = e.SeatedAmong(q.Resources)
 	}
 	return q
 }
@@ -93,13 +96,15 @@ func WantedStockQuery(e *event.Event, s *Snapshot) Query {
 		q.Resources = slices.AppendSeq(q.Resources, maps.Keys(demandOf(e, subqueue.basket())))
 	}
 	q.Resources = distinct(q.Resources)
+	q.Seats = e.SeatedAmong(q.Resources)
 	return q
 }
 
 // AddFront asks for the stock that a front was planned by. front may be nil.
-func (q *Query) AddFront(front *QueueFront) {
+func (q *Query) AddFront(e *event.Event, front *QueueFront) {
 	if front != nil {
 		q.Resources = distinct(append(q.Resources, front.Resources...))
+		q.Seats = e.SeatedAmong(q.Resources)
 	}
 }
 

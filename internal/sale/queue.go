@@ -22,12 +22,19 @@ type Subqueue string
 // time that they are served.
 const NoWait Subqueue = ""
 
-const maxSubqueueBytes = 1500
+const (
+	maxSubqueueBytes = 1500
+	// splitMark follows the quantity of a line with allow_split.
+	splitMark = "~"
+)
 
 func subqueueOf(items Basket) Subqueue {
 	lines := make([]string, len(items))
 	for i, item := range items {
 		lines[i] = item.Ticket + "=" + strconv.FormatInt(item.Quantity, 10)
+		if item.AllowSplit {
+			lines[i] += splitMark
+		}
 	}
 	slices.Sort(lines)
 	if len(items) > 0 && items[0].Allocation != "" {
@@ -39,8 +46,9 @@ func subqueueOf(items Basket) Subqueue {
 func (s Subqueue) basket() (items Basket) {
 	for line := range strings.SplitSeq(string(s), ",") {
 		if ticket, quantity, ok := strings.Cut(line, "="); ok {
+			quantity, split := strings.CutSuffix(quantity, splitMark)
 			n, _ := strconv.ParseInt(quantity, 10, 64) // An audit reports a damaged name.
-			items = append(items, Item{Ticket: ticket, Quantity: max(1, n)})
+			items = append(items, Item{Ticket: ticket, Quantity: max(1, n), AllowSplit: split})
 		}
 	}
 	_, allocation, _ := strings.Cut(string(s), "@")

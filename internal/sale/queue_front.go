@@ -24,15 +24,15 @@ type SubqueueRead struct {
 }
 
 // PlanFront says how far to read each subqueue whose orders can be served or must be rejected. The
-// snapshot must have the queue, and the stock that it waits for.
+// snapshot must have the queue, and the stock and seats that it waits for.
 func PlanFront(e *event.Event, s *Snapshot) []SubqueueRead {
-	stock := s.Totals()
+	stock, seats := s.Totals(), newSeating(e, s, 0)
 	var plan []SubqueueRead
 	for subqueue := range s.Subqueues {
 		n, items := int64(maxFrontOrders), subqueue.basket()
 		if subqueue != NoWait && !saleOver(e, items, s.Now) {
 			n = min(n, demandOf(e, items).times(func(id string) int64 { return stock[id] }))
-			if n == 0 || !onSale(e, items, s.Now) {
+			if n == 0 || !onSale(e, items, s.Now) || !seats.couldSeat(items) {
 				continue
 			}
 		}

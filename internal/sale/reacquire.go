@@ -28,7 +28,9 @@ func (c reacquire) decide(d *decider) Outcome {
 	sold := r.next(ConfirmedChange)
 	sold.State, sold.Items = Confirmed, asTaken(d.event, items)
 	override := r.Override && r.Asked == nil // An amendment may have added what no admin has allowed.
-	if outcome, ok := d.grant(d.claimOf(override, positionOf(d.current), sold)); !ok {
+	claim := d.claimOf(override, positionOf(d.current), sold)
+	claim.seats = d.seating.seatParty(sold.Items, nil)
+	if outcome, ok := d.grant(claim); !ok {
 		return outcome
 	}
 	sold.Change.Added = sold.Items

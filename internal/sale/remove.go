@@ -53,7 +53,7 @@ func exceeds(r *Reservation, line Item, has int64) *reason.Error {
 
 // namesTickets reports whether a line says which tickets to remove. The holders of a transfer are the new ones.
 func (rm *removal) namesTickets(line Item) bool {
-	return line.naming()&BySerial != 0 || line.naming() == ByHolder && rm.kind != transferred
+	return line.naming()&(BySerial|BySeat) != 0 || line.naming() == ByHolder && rm.kind != transferred
 }
 
 // removeLine removes the tickets of one line. has is how many of them the order had.
@@ -61,7 +61,9 @@ func (rm *removal) removeLine(field string, line Item, has int64) *reason.Error 
 	rm.anonymousOnly = !rm.namesTickets(line) && line.Quantity < has
 	if rm.anonymousOnly && line.Quantity > has-rm.countIdentified(line.Ticket) {
 		list := "serials"
-		if rm.kind == dropped { // A hold has no serials yet.
+		if rm.order.Items.Find(line.Ticket).naming()&BySeat != 0 {
+			list = "seats"
+		} else if rm.kind == dropped { // A hold has no serials yet.
 			list = "holder_ids"
 		}
 		return reason.Invalid(field+"."+list, "is required, to say which %d of the order's %d tickets %q are meant",
@@ -133,6 +135,9 @@ func (rm *removal) removeNamed(field string, n int, ticket string, named IssuedT
 		}
 	}
 	switch {
+	case item == nil && named.Serial == "" && named.Seat != "":
+		return reason.Invalid(fmt.Sprintf("%s.seats[%d]", field, n), "%q is not one of the seats of ticket %q that reservation %q has",
+			named.Seat, ticket, rm.order.ID).With("ticket_id", ticket)
 	case item == nil && named.Serial == "":
 		return reason.Invalid(fmt.Sprintf("%s.holder_ids[%d]", field, n), "has no further ticket %q in reservation %q", ticket, rm.order.ID)
 	case item == nil:
@@ -144,11 +149,11 @@ func (rm *removal) removeNamed(field string, n int, ticket string, named IssuedT
 }
 
 func (rm *removal) matches(t, named IssuedTicket) bool {
-	sameHolder := named.Holder == "" || rm.kind == transferred || t.Holder == named.Holder
+	same := (named.Holder == "" || rm.kind == transferred || t.Holder == named.Holder) && (named.Seat == "" || t.Seat == named.Seat)
 	if named.Serial == "" {
-		return sameHolder && !t.Revoked
+		return same && !t.Revoked
 	}
-	return sameHolder && t.Serial == named.Serial
+	return same && t.Serial == named.Serial
 }
 
 // removeIssued removes one issued ticket of an item.
@@ -157,11 +162,11 @@ func (rm *removal) removeIssued(item *Item, index int, newHolder string) *reason
 	if len(t.CheckIns) > 0 && rm.kind != writtenOff {
 		return alreadyUsed(item.Ticket, t.CheckIns[0], "; a used ticket can only be written off")
 	}
-	item.Issued[index].Revoked = true
+	item.Issued[index].Revoked, item.Issued[index].Lapsed = true, rm.kind == writtenOff && t.Seat != ""
 	if rm.kind == dropped {
 		item.Issued = slices.Delete(item.Issued, index, index+1)
 	}
-	gone := IssuedTicket{Serial: t.Serial, Holder: t.Holder}
+	gone := IssuedTicket{Serial: t.Serial, Holder: t.Holder, Seat: t.Seat}
 	if rm.kind == transferred {
 		gone.Holder = newHolder
 	}

@@ -10,18 +10,22 @@ import (
 
 // A Line is a line of a basket as a caller sent it.
 type Line struct {
-	Ticket           string
-	Quantity         int64
-	Holders, Serials []string
+	Ticket                  string
+	Quantity                int64
+	Holders, Serials, Seats []string
+	AllowSplit              bool
 }
 
-// Naming says which of holders and serials the lines of a request may name.
+// Naming says which of holders, serials and seats the lines of a request may name.
 type Naming uint8
 
 // The namings, which may be combined.
 const (
 	ByHolder Naming = 1 << iota
 	BySerial
+	BySeat
+
+	ByAny = ByHolder | BySerial | BySeat
 )
 
 // NewBasket checks a caller's lines, and sums those for the same ticket. field is their path in the request.
@@ -40,7 +44,8 @@ func NewBasket(field string, lines []Line, naming Naming) (Basket, error) {
 }
 
 func (b *Basket) addLine(n int, line Line, naming Naming) error {
-	item := Item{Ticket: line.Ticket, Quantity: cmp.Or(line.Quantity, int64(max(len(line.Holders), len(line.Serials))))}
+	named := max(len(line.Holders), len(line.Serials), len(line.Seats))
+	item := Item{Ticket: line.Ticket, Quantity: cmp.Or(line.Quantity, int64(named)), AllowSplit: line.AllowSplit}
 	if err := reason.CheckName("ticket_id", item.Ticket); err != nil {
 		return err
 	}
@@ -59,8 +64,10 @@ func (b *Basket) addLine(n int, line Line, naming Naming) error {
 	case earlier.Quantity+item.Quantity > maxQuantity:
 		return reason.Invalid("quantity", "brings ticket %q to %d; the most is %d", item.Ticket, earlier.Quantity+item.Quantity, maxQuantity)
 	case earlier.naming() != item.naming():
-		return reason.Invalid("ticket_id", "%q has another line that names holders or serials differently; name them in all or in none",
+		return reason.Invalid("ticket_id", "%q has another line that names holders, serials or seats differently; name them in all or in none",
 			item.Ticket)
+	case earlier.AllowSplit != item.AllowSplit:
+		return reason.Invalid("allow_split", "differs from that of another line of ticket %q", item.Ticket)
 	default:
 		earlier.absorb(item)
 	}
@@ -69,12 +76,13 @@ func (b *Basket) addLine(n int, line Line, naming Naming) error {
 
 // namedTickets returns the tickets that a caller's line names, or nil if it names none.
 func namedTickets(line Line, quantity int64, naming Naming) ([]IssuedTicket, error) {
-	if len(line.Holders)+len(line.Serials) == 0 {
+	if len(line.Holders)+len(line.Serials)+len(line.Seats) == 0 {
 		return nil, nil
 	}
 	if err := cmp.Or(
 		checkIDs("holder_ids", line.Holders, quantity, naming&ByHolder != 0),
 		checkIDs("serials", line.Serials, quantity, naming&BySerial != 0),
+		checkIDs("seats", line.Seats, quantity, naming&BySeat != 0),
 	); err != nil {
 		return nil, err
 	}
@@ -84,6 +92,9 @@ func namedTickets(line Line, quantity int64, naming Naming) ([]IssuedTicket, err
 	}
 	for i, serial := range line.Serials {
 		named[i].Serial = Serial(serial)
+	}
+	for i, seat := range line.Seats {
+		named[i].Seat = seat
 	}
 	return named, nil
 }
@@ -108,7 +119,7 @@ func checkIDs(field string, ids []string, quantity int64, allowed bool) error {
 // checkNames checks the holders and serials of a caller's basket as a whole.
 func (b Basket) checkNames(field string) error {
 	if n := b.countIssued(); n > maxIssued {
-		return reason.Invalid(field, "names %d tickets by holder or serial; an order has at most %d", n, maxIssued)
+		return reason.Invalid(field, "names %d tickets by holder, serial or seat; an order has at most %d", n, maxIssued)
 	}
 	for i, item := range b {
 		for j, t := range item.Issued {
@@ -133,10 +144,13 @@ func (i Item) naming() (naming Naming) {
 	if len(i.Issued) > 0 && i.Issued[0].Serial != "" {
 		naming |= BySerial
 	}
+	if len(i.Issued) > 0 && i.Issued[0].Seat != "" {
+		naming |= BySeat
+	}
 	return naming
 }
 
-// names returns the item's holders, serials or pairs of both, sorted, for comparing two requests.
+// names returns what the item says of each of its tickets, sorted, for comparing two requests.
 func (i Item) names(naming Naming) (names []string) {
 	for _, t := range i.Issued {
 		var name string
@@ -144,7 +158,10 @@ func (i Item) names(naming Naming) (names []string) {
 			name = t.Holder
 		}
 		if naming&BySerial != 0 && t.Serial != "" {
-			name += "\n" + string(t.Serial) // No id has a line break.
+			name += "\n" + string(t.Serial) // No id has a line break or a tab.
+		}
+		if naming&BySeat != 0 && t.Seat != "" {
+			name += "\t" + t.Seat
 		}
 		if name != "" {
 			names = append(names, name)

@@ -87,8 +87,12 @@ func (r *Reservation) asked() Basket {
 	for i, item := range r.Items {
 		asked[i] = Item{Ticket: item.Ticket, Quantity: item.Quantity}
 		for _, t := range item.Issued {
-			if t.Holder != "" {
-				asked[i].Issued = append(asked[i].Issued, IssuedTicket{Holder: t.Holder})
+			named := IssuedTicket{Holder: t.Holder}
+			if !item.Picked {
+				named.Seat = t.Seat
+			}
+			if named.identified() {
+				asked[i].Issued = append(asked[i].Issued, named)
 			}
 		}
 	}

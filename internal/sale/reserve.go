@@ -71,7 +71,7 @@ func (c *Reserve) reservation() *Reservation {
 
 // Repeats reports whether c asks for the same as r.
 func (c *Reserve) Repeats(r *Reservation) bool {
-	return r.User == c.User && r.SellAtOnce == c.SellAtOnce && r.From == "" && r.asked().same(c.Items, ByHolder) &&
+	return r.User == c.User && r.SellAtOnce == c.SellAtOnce && r.From == "" && r.asked().same(c.Items, ByAny) &&
 		r.Code == c.Code && (c.Code != "" || r.Allocation == c.Allocation)
 }
 
@@ -87,6 +87,6 @@ func (c *Reserve) repeat(e *event.Event, r *Reservation) Outcome {
 		return refuse(r.refusal())
 	}
 	return refuse(reason.Errorf(reason.IDReused,
-		"reservation %q exists with another user, basket, holder, code or confirm; a new order needs a new id", c.ID).
+		"reservation %q exists with another user, basket, holder, seat, code or confirm; a new order needs a new id", c.ID).
 		With("reservation_id", c.ID))
 }

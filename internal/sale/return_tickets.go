@@ -49,14 +49,14 @@ func (c ReturnTickets) decide(d *decider) Outcome {
 	return c.putBack(d, r)
 }
 
-// repeats reports whether c asks for what a return did. A line that names no serials stands for any.
+// repeats reports whether c asks for what a return did. A line that names no serials or seats stands for any.
 func (c ReturnTickets) repeats(earlier *Return) bool {
 	if earlier.All != (c.Items == nil) || earlier.WriteOff != c.WriteOff {
 		return false
 	}
 	done := earlier.Items.Merged()
 	return earlier.All || done.same(c.Items, 0) && !slices.ContainsFunc(c.Items, func(line Item) bool {
-		return line.naming() != 0 && !slices.Equal(line.names(BySerial), done.Find(line.Ticket).names(BySerial))
+		return line.naming() != 0 && !slices.Equal(line.names(line.naming()), done.Find(line.Ticket).names(line.naming()))
 	})
 }
 

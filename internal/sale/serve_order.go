@@ -20,7 +20,7 @@ func (c serveOrder) decide(d *decider) Outcome {
 	}
 	if r.User != c.User || r.Code != c.Code || !r.Items.same(c.Items, ByHolder) {
 		// The order was erased since the front was read, so the wrong allowances were read. It keeps its place.
-		d.unserved = append(d.unserved, unserved{demandOf(d.event, r.Items), r.Position})
+		d.unserved = append(d.unserved, newUnserved(d.event, r.Items, r.Position))
 		return unchanged(r)
 	}
 	order := *r
@@ -31,7 +31,7 @@ func (c serveOrder) decide(d *decider) Outcome {
 		if d.tally.check(d.claimOf(false, r.Position, d.holding(r)), withBatch) == nil {
 			// There is stock for this order, but an earlier one must be served first. Later orders
 			// must not pass it meanwhile.
-			d.unserved = append(d.unserved, unserved{demandOf(d.event, r.Items), r.Position})
+			d.unserved = append(d.unserved, newUnserved(d.event, r.Items, r.Position))
 		}
 		return unchanged(r)
 	case refusal == nil:
@@ -46,5 +46,5 @@ func (c serveOrder) decide(d *decider) Outcome {
 
 // worthWaitingOut reports whether a refusal may end by itself, so that a waiter stays queued.
 func worthWaitingOut(r reason.Reason) bool {
-	return r == reason.SoldOut || r == reason.SaleNotStarted || r == reason.SalePaused
+	return r == reason.SoldOut || r == reason.NoAdjacentSeats || r == reason.SaleNotStarted || r == reason.SalePaused
 }

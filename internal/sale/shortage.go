@@ -32,6 +32,9 @@ func (d *decider) noteShortage(c claim) {
 		d.shortSubjects = append(d.shortSubjects, broken.subject)
 		return
 	}
+	if err := c.seats.snapshotOnly; err != nil {
+		d.shortResources = append(d.shortResources, d.event.SeatsOf(err.Metadata["ticket_id"])...)
+	}
 	for id, units := range c.demand(d.event) {
 		if d.tally.stock[id] < units {
 			d.shortResources = append(d.shortResources, id)

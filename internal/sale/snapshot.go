@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/seat"
 	"github.com/stockshard/stockshard/shard"
 )
 
@@ -15,6 +16,7 @@ type Snapshot struct {
 	Fence        int64                  // the event's, or 0 if it is gone
 	Stock        map[string][]shard.Row // by resource, in row order
 	Adjusted     map[string]int64       // by resource: the sum of its adjustments, if the query asked for that
+	Seats        map[string][]seat.Word // by ticket or pool: its free seats
 	Codes        map[Code]CodeRecord
 	Allowances   map[Subject][]Allowance
 	Reservations map[string]*Reservation
@@ -36,6 +38,8 @@ type Snapshot struct {
 
 	// Front is the part of the queue that the batch serves, if any.
 	Front *QueueFront
+	// SeatRivals is how many batches of other replicas to leave the best seats to.
+	SeatRivals int
 	// Locked has the stock rows that another transaction is keeping locked.
 	Locked map[StockRow]bool
 	// These are the rules' only sources of randomness. Nobody must be able to guess a serial.
@@ -81,7 +85,8 @@ func GuardsSuffice(e *event.Event, commands []Command, until time.Time) bool {
 	}
 	return !slices.ContainsFunc(commands, func(c Command) bool {
 		order, ok := c.(*Reserve)
-		return !ok || order.Override || order.Code != "" || saleOver(e, order.Items, until) || underPoolLimit(e, order.Items)
+		return !ok || order.Override || order.Code != "" || saleOver(e, order.Items, until) ||
+			underPoolLimit(e, order.Items) || seated(e, order.Items)
 	})
 }
 

@@ -2,6 +2,7 @@ package sale
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
@@ -17,10 +18,12 @@ const (
 )
 
 // CheckWaitTTL checks how long an order asks to wait.
-func CheckWaitTTL(ttl time.Duration, sellAtOnce bool) error {
+func CheckWaitTTL(ttl time.Duration, sellAtOnce bool, items Basket) error {
 	switch {
 	case ttl > maxWaitTTL:
 		return reason.Invalid("wait_ttl", "is %s; the most is 366 days", event.FormatDuration(ttl))
+	case ttl > 0 && slices.ContainsFunc(items, func(item Item) bool { return item.naming()&BySeat != 0 }):
+		return reason.Invalid("wait_ttl", "can't be used with chosen seats: a waiter gets the best that are together")
 	case ttl > 0 && sellAtOnce:
 		return reason.Invalid("wait_ttl",
 			"can't be used with confirm: a waiter is offered a hold, to confirm once the buyer has paid")

@@ -9,6 +9,7 @@ import (
 // A claim is an effect that needs stock, or room under limits.
 type claim struct {
 	effect
+	seats    seatVerdict
 	limits   []limit
 	override bool  // it may pass its limits
 	position int64 // in the queue
@@ -17,10 +18,10 @@ type claim struct {
 // claimOf returns the claim that saving reservations would make.
 func (d *decider) claimOf(override bool, position int64, next ...*Reservation) claim {
 	ef := d.effectOf(next...)
-	return claim{ef, limitsOn(d.event, d.Codes, ef), override, position}
+	return claim{effect: ef, limits: limitsOn(d.event, d.Codes, ef), override: override, position: position}
 }
 
-// grant reports whether the limits, the stock and the queue allow a claim. If they do, the command must go on to
+// grant reports whether the limits, the stock, the seats and the queue allow a claim. If they do, the command must go on to
 // save its reservations. If not, grant returns the command's outcome.
 func (d *decider) grant(c claim) (Outcome, bool) {
 	if d.tally.check(c, withBatch) != nil {
@@ -94,6 +95,9 @@ func asTaken(e *event.Event, items Basket) Basket {
 		if e.Issues(item.Ticket) {
 			taken[i].Issued = make([]IssuedTicket, item.Quantity)
 			copy(taken[i].Issued, item.Issued)
+		}
+		if seated(e, items[i:i+1]) {
+			taken[i].AllowSplit, taken[i].Picked = item.AllowSplit, item.Picked
 		}
 	}
 	return taken

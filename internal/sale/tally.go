@@ -1,6 +1,7 @@
 package sale
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -54,12 +55,15 @@ func newTally(e *event.Event, s *Snapshot, commands int) *tally {
 	}
 }
 
-// check says why the limits or the stock rule out a claim.
+// check says why the limits, the stock or the seats rule out a claim.
 func (t *tally) check(c claim, v view) *reason.Error {
 	if _, err := t.checkLimits(c, v); err != nil {
 		return err
 	}
-	return t.checkStock(c.effect, v)
+	if err := c.seats.in(v); err != nil && err.Reason == reason.SeatTaken {
+		return err
+	}
+	return cmp.Or(t.checkStock(c.effect, v), c.seats.in(v))
 }
 
 // checkLimits returns the first of the limits that a claim would break, and the refusal.

@@ -26,7 +26,7 @@ func (Transfer) reads(_ *event.Event, q *Query) { q.Overdue = true }
 
 func (c Transfer) decide(d *decider) Outcome {
 	from, to := d.Reservations[c.From], d.Reservations[c.To]
-	if from != nil && to != nil && to.From == c.From && to.User == c.ToUser && to.Asked.same(c.Items, ByHolder|BySerial) {
+	if from != nil && to != nil && to.From == c.From && to.User == c.ToUser && to.Asked.same(c.Items, ByAny) {
 		return Outcome{Result: Result{Reservation: from, To: to, Replayed: true}}
 	}
 	if err := checkTickets(d.event, c.Items); err != nil {

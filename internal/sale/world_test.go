@@ -12,6 +12,7 @@ import (
 	"github.com/stockshard/stockshard/internal/audit"
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/seat"
 	"github.com/stockshard/stockshard/shard"
 )
 
@@ -25,6 +26,7 @@ type world struct {
 	stock        map[string]int64
 	adjusted     map[string]int64
 	codes        map[sale.Code]sale.CodeRecord
+	seats        map[string][]seat.Word
 	ledger       []event.Entry
 	allowances   map[sale.AllowanceKey]int64
 	reservations map[string]*sale.Reservation
@@ -58,11 +60,13 @@ func (w *world) availability(now time.Time) []event.Availability {
 func (w *world) edit(change func(*event.Draft) error) (*event.Draft, error) {
 	d := event.NewDraft(w.record, w.counts(), w.now)
 	d.Unlocked = event.NewestFormat
+	maps.Copy(d.Seats, w.seats)
 	if err := change(d); err != nil || !d.Changed() {
 		return d, err
 	}
 	d.Revision++
 	w.record, w.stock, w.ledger = d.Record, d.Stock, append(w.ledger, d.Ledger...)
+	w.seats = d.Seats
 	for _, id := range d.Unadjusted {
 		delete(w.adjusted, id)
 	}
@@ -151,6 +155,7 @@ func (w *world) read(q sale.Query) *sale.Snapshot {
 			s.Allowances[key.Subject] = append(s.Allowances[key.Subject], sale.Allowance{AllowanceKey: key, Used: used})
 		}
 	}
+	s.Seats = only(w.seats, q.Seats)
 	s.Codes = maps.Clone(w.codes)
 	maps.DeleteFunc(s.Codes, func(code sale.Code, _ sale.CodeRecord) bool { return !slices.Contains(q.Codes, string(code)) })
 	for serial, owner := range w.serials {
@@ -182,6 +187,11 @@ func (w *world) commit(writes sale.Writes) {
 		w.reservations[r.ID] = r
 	}
 	w.commitRecords(writes)
+	for _, c := range writes.Seats {
+		free := event.NewEvent(w.record).SeatPlans()[c.Resource].SetOf(w.seats[c.Resource])
+		require.Zero(w.t, c.Taken.Without(free).Len()+c.Given.And(free).Len())
+		w.seats[c.Resource] = free.Without(c.Taken).Or(c.Given).Words()
+	}
 	for _, c := range writes.Allowances {
 		w.allowances[c.AllowanceKey] += c.Units
 		if c.Units > 0 && c.Cap != 0 {
@@ -241,7 +251,7 @@ func (w *world) audit() audit.Report {
 		auditor.Serial(sale.SerialOwner{Serial: serial, Reservation: owner})
 	}
 	books := audit.Books{
-		Stock: make(map[string]audit.StockSummary), Ledger: w.ledger, Adjusted: w.adjusted,
+		Stock: make(map[string]audit.StockSummary), Ledger: w.ledger, Adjusted: w.adjusted, Seats: w.seats,
 		Returns: int64(len(w.returns)), Amendments: int64(len(w.amendments)), CheckIns: int64(len(w.checkIns)),
 	}
 	books.Feed.Heads = 1

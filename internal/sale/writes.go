@@ -12,6 +12,8 @@ import (
 // Writes are what a batch commits, all or nothing. Each list is sorted by key,
 // and the lists are in lock order.
 type Writes struct {
+	// Seats come first, so that a batch which has lost a race for them fails before it has written much.
+	Seats []SeatChange
 	// Reservations at version 1 are new. Any other replaces the version before it.
 	Reservations []*Reservation
 	Returns      []*Return
@@ -49,7 +51,7 @@ func (w *Writes) add(r *Reservation) {
 			w.Weight += 256 * len(items)
 		}
 		for _, t := range items.Issued() {
-			w.Weight += 64 + 6*len(t.Holder) + 128*len(t.CheckIns)
+			w.Weight += 64 + 6*len(t.Holder+t.Seat) + 128*len(t.CheckIns)
 		}
 	}
 	sold := r.Added()

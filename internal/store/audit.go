@@ -68,6 +68,9 @@ func readBooks(tx *gorm.DB, e *event.Event) (books audit.Books, err error) {
 	if books.Adjusted, err = readAdjusted(tx, e.ID); err != nil {
 		return books, err
 	}
+	if books.Seats, err = readSeats(tx, e.ID); err != nil {
+		return books, err
+	}
 	if books.Feed, err = summarizeFeed(tx, e.ID); err != nil {
 		return books, err
 	}

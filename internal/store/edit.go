@@ -2,12 +2,14 @@ package store
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
 	"time"
 
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/seat"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
@@ -16,7 +18,7 @@ type edit struct {
 	eventID string
 	actor   string
 	action  event.Action
-	// first, if set, runs once the event's row is locked, and before its stock is.
+	// first, if set, runs once the event's row and seats are locked, and before its stock is.
 	first  func(tx *gorm.DB, r *event.Record) error
 	change func(tx *gorm.DB, d *event.Draft) error
 }
@@ -29,47 +31,61 @@ func (s *Store) runEdit(ctx context.Context, ed edit) (d *event.Draft, err error
 	return d, err
 }
 
+// storedRows are an event's stock and seats before an edit, by resource.
+type storedRows struct {
+	stock map[string][]stockRow
+	seats map[string][]seat.Word
+}
+
 func (ed *edit) run(tx *gorm.DB) (*event.Draft, error) {
-	d, stock, err := ed.draft(tx, forUpdate)
+	d, rows, err := ed.draft(tx, forUpdate)
 	if err != nil || !d.Changed() {
 		return d, err
 	}
-	return d, ed.store(tx, d, stock)
+	return d, ed.store(tx, d, rows)
 }
 
-// draft reads the event and its stock, and edits them. lock is forUpdate or withoutLock.
-func (ed *edit) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (*event.Draft, map[string][]stockRow, error) {
-	r, err := readRecord(lock(tx, tag.EditLockEvent), ed.eventID)
+// draft reads the event, its seats and its stock, and edits them. lock is forUpdate or withoutLock.
+func (ed *edit) draft(tx *gorm.DB, lock func(*gorm.DB, tag.Tag) *gorm.DB) (d *event.Draft, rows storedRows, _ error) {
+	r, err := ed.record(lock(tx, tag.EditLockEvent))
+	newFormat := r.Format > event.Format1 || r.Damage != nil // Only then can it have seats or adjustments.
+	if err == nil && newFormat {
+		rows.seats, err = readSeats(lock(tx, tag.EditLockSeats), ed.eventID)
+	}
+	if err == nil && ed.first != nil {
+		err = ed.first(tx, &r)
+	}
+	if err == nil && r.Revision != 0 { // If the event didn't exist, any stock rows belong to a concurrent creation, which wins.
+		rows.stock, err = readStock(lock(tx, tag.EditLockStock), ed.eventID)
+	}
+	var adjusted map[string]int64
+	if err == nil && newFormat {
+		adjusted, err = readAdjusted(tx, ed.eventID)
+	}
+	if err != nil {
+		return nil, rows, err
+	}
+	now, err := eventClock(tx, ed.eventID)
+	if err != nil {
+		return nil, rows, err
+	}
+	d, err = changeDraft(r, rows.stock, adjusted, now, func(d *event.Draft) error {
+		maps.Copy(d.Seats, rows.seats)
+		return ed.change(tx, d)
+	})
+	return d, rows, err
+}
+
+// record reads the event's row, and refuses one that the edit can't work on.
+func (ed *edit) record(tx *gorm.DB) (event.Record, error) {
+	r, err := readRecord(tx, ed.eventID)
 	if err == nil {
 		err = checkKnownFormat(&r)
 	}
 	if err == nil && ed.action != event.ActionApply && ed.action != event.ActionDelete { // Those two are the cures.
 		err = checkIntact(&r)
 	}
-	if err == nil && ed.first != nil {
-		err = ed.first(tx, &r)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	var stock map[string][]stockRow
-	if r.Revision != 0 { // If the event didn't exist, any stock rows belong to a concurrent creation, which wins.
-		if stock, err = readStock(lock(tx, tag.EditLockStock), ed.eventID); err != nil {
-			return nil, nil, err
-		}
-	}
-	now, err := eventClock(tx, ed.eventID)
-	if err != nil {
-		return nil, nil, err
-	}
-	var adjusted map[string]int64
-	if r.Format > event.Format1 || r.Damage != nil {
-		if adjusted, err = readAdjusted(tx, ed.eventID); err != nil {
-			return nil, nil, err
-		}
-	}
-	d, err := changeDraft(r, stock, adjusted, now, func(d *event.Draft) error { return ed.change(tx, d) })
-	return d, stock, err
+	return r, err
 }
 
 // changeDraft makes a draft of an event and its stock rows, and changes it.
@@ -91,11 +107,14 @@ func changeDraft(
 	return d, err
 }
 
-func (ed *edit) store(tx *gorm.DB, d *event.Draft, stock map[string][]stockRow) error {
+func (ed *edit) store(tx *gorm.DB, d *event.Draft, rows storedRows) error {
 	if err := storeRecord(as(tx, tag.EditWriteEvent), d); err != nil {
 		return err
 	}
-	if err := storeStock(as(tx, tag.EditWriteStock), d, stock); err != nil {
+	if err := storeSeats(tx, d, rows.seats); err != nil {
+		return err
+	}
+	if err := storeStock(as(tx, tag.EditWriteStock), d, rows.stock); err != nil {
 		return err
 	}
 	sc := &script{tag: tag.EditLedger}

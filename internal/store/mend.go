@@ -30,5 +30,9 @@ func mend(tx *gorm.DB, d *event.Draft, want *event.Declaration) error {
 	if err := correctBooks(tx, d.ID, books); err != nil {
 		return err
 	}
+	var err error
+	if books.Seats, err = readTakenSeats(tx, d.ID); err != nil {
+		return err
+	}
 	return d.Mend(want, books)
 }

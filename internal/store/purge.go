@@ -15,7 +15,7 @@ import (
 func (s *Store) PurgeEvent(ctx context.Context, r *event.Record, pace Pacer) (reservations int64, err error) {
 	tables := []string{
 		"reservations", "allowances", "holder_allowances", "ticket_returns", "amendments", "serials", "check_ins",
-		"access_codes", "code_allowances", "adjustments", "queue", "waited_for", "changes", "feeds", "ledger", "stock", "events",
+		"access_codes", "code_allowances", "adjustments", "seats", "queue", "waited_for", "changes", "feeds", "ledger", "stock", "events",
 	}
 	for _, table := range tables {
 		for deleted := int64(scanPage); deleted == scanPage; {

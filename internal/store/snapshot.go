@@ -7,6 +7,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/sale"
+	"github.com/stockshard/stockshard/internal/seat"
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/shard"
 )
@@ -28,7 +29,7 @@ func (s *Store) ReadQueue(ctx context.Context, e *event.Event) (*sale.Snapshot, 
 	}
 	stock, err := s.snapshot(ctx, s.write, sale.WantedStockQuery(e, queue))
 	if err == nil {
-		queue.Stock = stock.Stock
+		queue.Stock, queue.Seats = stock.Stock, stock.Seats
 	}
 	return queue, err
 }
@@ -130,6 +131,12 @@ func newSnapshot(q sale.Query) *sale.Snapshot {
 	if len(q.Codes) > 0 {
 		snapshot.Codes = make(map[sale.Code]sale.CodeRecord, len(q.Codes))
 	}
+	if len(q.Seats) > 0 {
+		snapshot.Seats = make(map[string][]seat.Word, len(q.Seats))
+	}
+	for _, id := range q.Seats {
+		snapshot.Seats[id] = nil // A plan with no free seat has no row in the result.
+	}
 	if q.Adjusted {
 		snapshot.Adjusted = make(map[string]int64)
 	}
@@ -146,6 +153,8 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 		s.Fence, s.Unlisted, s.Now = r.count, r.extra != 0, r.time.Time
 	case fromStock:
 		s.Stock[id] = append(s.Stock[id], shard.Row{No: int(r.extra), Units: r.count})
+	case fromSeats:
+		s.Seats[id] = append(s.Seats[id], seat.Word{No: int(r.extra), Bits: uint64(r.count)})
 	case fromAllowances:
 		r.addAllowance(s, sale.User(id))
 	case fromHolderAllowances:

@@ -14,6 +14,7 @@ type source int64
 const (
 	fromEvents source = iota
 	fromStock
+	fromSeats
 	fromAllowances
 	fromHolderAllowances
 	fromCodeAllowances
@@ -58,6 +59,10 @@ func (s *Store) snapshotSQL(queries []sale.Query) string {
 	u.from(fromEvents, "events FORCE INDEX (PRIMARY)", "fence", unlisted, "NULL", "NULL", "UTC_TIMESTAMP(6)").ofEvents(queries)
 	u.byKeys(fromStock, "stock", queries, "resource_id", func(q sale.Query) []string { return q.Resources },
 		"CAST(remaining AS SIGNED)", "row_no", "resource_id")
+	if slices.ContainsFunc(queries, func(q sale.Query) bool { return len(q.Seats) > 0 }) {
+		u.from(fromSeats, "seats FORCE INDEX (PRIMARY)", "free", "word_no", "resource_id").
+			sql("free > 0 AND (").ofKeys(queries, "resource_id", func(q sale.Query) []string { return q.Seats }).sql(")")
+	}
 	u.byKeys(fromAllowances, "allowances", queries, "user_id", func(q sale.Query) []string { return q.Users },
 		"used", "period", "user_id", "scope")
 	u.byKeys(fromHolderAllowances, "holder_allowances", queries, "holder_id", func(q sale.Query) []string { return q.Holders },

@@ -49,16 +49,21 @@ func readUsage(tx *gorm.DB, r *event.Record, tickets []string) (event.Usage, err
 // correctBooks subtracts the transferred tickets from the books' sums of allowances, and counts those that were
 // written off or came from holdbacks. None of these can change while an edit has the event's row and stock locked.
 func correctBooks(tx *gorm.DB, eventID string, books event.Books) error {
-	const query = "SELECT reservation_id, state, items, details FROM reservations FORCE INDEX (PRIMARY) WHERE event_id = ? " +
-		`AND reservation_id > ? AND (LOCATE('"transferred"', details) OR LOCATE('"written_off"', details) ` +
-		`OR LOCATE('"since"', details)) ORDER BY reservation_id LIMIT ?`
+	const marked = `LOCATE('"transferred"', details) OR LOCATE('"written_off"', details) OR LOCATE('"since"', details)`
+	return eachWithDetails(tx, eventID, marked, func(r *sale.Reservation) { addToBooks(books, r) })
+}
+
+// eachWithDetails visits the reservations that match a condition on their details.
+func eachWithDetails(tx *gorm.DB, eventID string, condition fragment, visit func(*sale.Reservation)) error {
+	query := "SELECT reservation_id, state, items, details FROM reservations FORCE INDEX (PRIMARY) WHERE event_id = ? " +
+		"AND reservation_id > ? AND (" + string(condition) + ") ORDER BY reservation_id LIMIT ?"
 	for after := ""; ; {
 		var rows []reservationRow
 		if err := tx.Raw(query, eventID, after, scanPage).Scan(&rows).Error; err != nil {
 			return err
 		}
 		for _, r := range reservations(rows) {
-			addToBooks(books, r)
+			visit(r)
 			after = r.ID
 		}
 		if len(rows) < scanPage {

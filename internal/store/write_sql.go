@@ -31,6 +31,7 @@ func (sc *script) addOrders(parts []*Part) {
 			sc.lockFence(p.Event)
 		}
 	}
+	sc.addSeats(parts)
 	sc.addReservations(parts)
 	sc.addRecords(parts)
 	for _, p := range parts {

@@ -56,7 +56,11 @@ func (n shop) entries(b *bench) []*entry {
 			})
 			return err
 		}),
-		measure("reads of one ticket", crowd, func(ctx context.Context, s *rig.Sale) error {
+		measure("reads of one of the first 200", crowd, func(ctx context.Context, s *rig.Sale) error {
+			_, err := s.Available(ctx, rig.Event, item(rand.IntN(smallCatalogue)))
+			return err
+		}),
+		measure("reads of any one", crowd, func(ctx context.Context, s *rig.Sale) error {
 			_, err := s.Available(ctx, rig.Event, item(rand.IntN(int(n))))
 			return err
 		}),

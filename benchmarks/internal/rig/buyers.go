@@ -94,6 +94,20 @@ func (b *Buyers) BuyNamed(ctx context.Context) (serials []string, _ error) {
 	return serials, err
 }
 
+// HoldSeats holds the best seats for a party, and returns them.
+func (b *Buyers) HoldSeats(ctx context.Context, event string, party int64) (seats []string, _ error) {
+	o := b.NewOrder()
+	o.Event, o.Units = event, party
+	r, err := b.place(ctx, o, &pb.ReserveRequest{}, held)
+	for _, ticket := range r.GetIssued() {
+		seats = append(seats, ticket.GetSeat())
+	}
+	return seats, err
+}
+
+// Events returns the ids of the sale's events.
+func (b *Buyers) Events() []string { return b.events }
+
 // CheckIn admits a ticket.
 func (b *Buyers) CheckIn(ctx context.Context, serial string) error {
 	_, err := send(ctx, b, pb.StockServiceClient.CheckIn, &pb.CheckInRequest{EventId: Event, Serial: serial, CheckInId: "scan-" + serial})

@@ -3,6 +3,7 @@ package rival
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -57,10 +58,14 @@ func (s *script) query(ctx context.Context, conn *sql.Conn) (numbers []int64, er
 // change feed. A repeated id breaks the primary key, and a user's limit breaks a check.
 func (s *script) record(o *Order) *script {
 	items := `[{"ticket":"` + o.Ticket + `","quantity":` + strconv.FormatInt(o.Units, 10) + `}]`
+	var details []byte
+	if !o.Items.Plain() {
+		details, _ = json.Marshal(map[string]sale.Basket{"items": o.Items}) // A basket always has an encoding.
+	}
 	return s.add("INSERT INTO reservations (event_id, reservation_id, user_id, state, version, sell_at_once, items, "+
-		"create_time, update_time, deadline, confirm_time) VALUES (?,?,?,?,1,?,?,?,?,?,?)",
+		"create_time, update_time, deadline, confirm_time, details) VALUES (?,?,?,?,1,?,?,?,?,?,?,?)",
 		o.Event, o.ID, o.User, string(o.State), o.SellAtOnce, items,
-		o.CreateTime, o.UpdateTime, o.Deadline, sql.NullTime{Time: o.ConfirmTime, Valid: o.SellAtOnce},
+		o.CreateTime, o.UpdateTime, o.Deadline, sql.NullTime{Time: o.ConfirmTime, Valid: o.SellAtOnce}, details,
 	).add("INSERT INTO allowances (event_id, user_id, scope, period, used, cap) VALUES (?,?,?,0,?,?) "+
 		"ON DUPLICATE KEY UPDATE used = used + ?",
 		o.Event, o.User, o.Ticket, o.Units, sql.NullInt64{Int64: o.Limit, Valid: o.Limit > 0}, o.Units)

@@ -13,6 +13,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/stockshard/stockshard/internal/event"
 )
 
 // A Design is one way to sell.
@@ -35,6 +37,8 @@ type Design struct {
 type Config struct {
 	DSN, Redis  string
 	Connections int // to MySQL, and to Redis
+
+	events []event.Record
 }
 
 // A seller is a running instance of a design.
@@ -58,12 +62,12 @@ func register(d Design) *Design {
 	return &d
 }
 
-// Designs returns every rival that really sells.
+// Designs returns every rival that really sells tickets with no seats.
 func Designs() []*Design { return slices.Clone(designs) }
 
 // Find returns the design with a name.
 func Find(name string) (*Design, error) {
-	for _, d := range append(Designs(), Ceiling) {
+	for _, d := range append(Designs(), Ceiling, SeatRows) {
 		if d.Name == name {
 			return d, nil
 		}

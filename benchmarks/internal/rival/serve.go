@@ -68,6 +68,7 @@ func (d *Design) Serve(ctx context.Context, listener net.Listener, cfg Config, l
 	if s.events, err = books.Events(ctx, "", maxEvents); err != nil {
 		return err
 	}
+	cfg.events = s.events
 	if s.seller, err = d.open(ctx, db, cfg); err != nil {
 		return err
 	}
@@ -171,6 +172,9 @@ func toProto(event string, r *sale.Reservation) *pb.Reservation {
 		EventId: event, ReservationId: r.ID, UserId: r.User, Version: r.Version,
 		Items:      []*pb.ReservationItem{{TicketId: r.Items[0].Ticket, Quantity: r.Items[0].Quantity}},
 		CreateTime: timestamppb.New(r.CreateTime), UpdateTime: timestamppb.New(r.UpdateTime),
+	}
+	for ticket, t := range r.Items.Issued() {
+		p.Issued = append(p.Issued, &pb.IssuedTicket{TicketId: ticket, Seat: t.Seat})
 	}
 	if r.State == sale.Confirmed {
 		p.State, p.ConfirmTime = pb.ReservationState_RESERVATION_STATE_CONFIRMED, timestamppb.New(r.ConfirmTime)

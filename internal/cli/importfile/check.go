@@ -1,6 +1,7 @@
 package importfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,9 +10,12 @@ import (
 )
 
 // New returns the orders that an event doesn't have yet, if they are valid and its stock has room for all of them.
-// users has the user of each reservation that the event has.
-func (f *File) New(event *stockshardv1.GetEventResponse, users map[string]string) (orders []*Order, _ error) {
+// users has the user of each reservation that the event has, and seats the rows of each ticket and pool that has any.
+func (f *File) New(
+	event *stockshardv1.GetEventResponse, users map[string]string, seats map[string][]*stockshardv1.SeatRowState,
+) (orders []*Order, _ error) {
 	c := newChecker(event)
+	c.freeSeats = freeSeats(seats)
 	for _, o := range f.Orders {
 		switch user, exists := users[o.ID]; {
 		case exists && user != o.User:
@@ -30,10 +34,14 @@ type checker struct {
 	tickets        map[string]*stockshardv1.Ticket
 	limitedPools   map[string]bool // by holder
 	public, wanted map[string]int64
+	freeSeats      map[string]map[string]bool // by ticket or pool
 }
 
 func newChecker(event *stockshardv1.GetEventResponse) *checker {
-	c := &checker{make(map[string]*stockshardv1.Ticket), make(map[string]bool), make(map[string]int64), make(map[string]int64)}
+	c := &checker{
+		tickets: make(map[string]*stockshardv1.Ticket), limitedPools: make(map[string]bool),
+		public: make(map[string]int64), wanted: make(map[string]int64),
+	}
 	for _, t := range event.GetEvent().GetTickets() {
 		c.tickets[t.GetTicketId()] = t
 	}
@@ -52,9 +60,9 @@ func newChecker(event *stockshardv1.GetEventResponse) *checker {
 func (c *checker) take(o *Order) error {
 	lines := make([]sale.Line, len(o.Items))
 	for i, item := range o.Items {
-		lines[i] = sale.Line{Ticket: item.GetTicketId(), Quantity: item.GetQuantity(), Holders: item.GetHolderIds()}
+		lines[i] = sale.Line{Ticket: item.GetTicketId(), Quantity: item.GetQuantity(), Holders: item.GetHolderIds(), Seats: item.GetSeats()}
 	}
-	if _, err := sale.NewBasket("items", lines, sale.ByHolder); err != nil {
+	if _, err := sale.NewBasket("items", lines, sale.ByHolder|sale.BySeat); err != nil {
 		return err
 	}
 	for _, item := range o.Items {
@@ -62,7 +70,7 @@ func (c *checker) take(o *Order) error {
 		if t == nil {
 			return fmt.Errorf("the event has no ticket %q", item.GetTicketId())
 		}
-		if err := c.checkHolders(t, item); err != nil {
+		if err := cmp.Or(c.takeSeats(t, item), c.checkHolders(t, item)); err != nil {
 			return err
 		}
 		for _, draw := range slices.Concat(t.GetDraws(), []*stockshardv1.Draw{{PoolId: t.GetTicketId(), Units: 1}}) {
@@ -83,7 +91,7 @@ func (c *checker) checkHolders(t *stockshardv1.Ticket, item *stockshardv1.Item) 
 	switch named := len(item.GetHolderIds()) > 0; {
 	case needed && !named:
 		return fmt.Errorf("ticket %q is limited per holder, so it needs a holder_id", t.GetTicketId())
-	case named && !needed && !t.GetIssued():
+	case named && !needed && !t.GetIssued() && len(item.GetSeats()) == 0:
 		return fmt.Errorf("ticket %q is not issued, so it can't have a holder_id", t.GetTicketId())
 	}
 	return nil

@@ -24,6 +24,7 @@ const (
 	stateCell
 	returnedCell
 	holderCell
+	seatCell
 	updateTimeCell // Only an export of this service has it.
 )
 
@@ -35,6 +36,7 @@ var columns = []sheet.Column{
 	{Names: []string{"state", "status"}, Optional: true},
 	{Names: []string{"returned"}, Optional: true},
 	{Names: []string{"holder_id", "holder"}, Optional: true},
+	{Names: []string{"seat"}, Optional: true},
 	{Names: []string{"update_time"}, Optional: true},
 }
 
@@ -109,10 +111,14 @@ func itemOf(cells []string) (*stockshardv1.Item, error) {
 		return nil, fmt.Errorf("the quantity %.40q is not a whole number from 1, written with digits only", cells[quantityCell])
 	case returnedErr != nil || returned < 0 || returned > quantity:
 		return nil, fmt.Errorf("returned is %.40q, which is not a whole number up to the quantity", cells[returnedCell])
-	case cells[holderCell] != "" && item.GetQuantity() > 1:
-		return nil, fmt.Errorf("the line has one holder for %d tickets: give each ticket a line", item.GetQuantity())
-	case cells[holderCell] != "":
+	case cells[holderCell]+cells[seatCell] != "" && item.GetQuantity() > 1:
+		return nil, fmt.Errorf("the line has one holder or seat for %d tickets: give each ticket a line", item.GetQuantity())
+	}
+	if cells[holderCell] != "" {
 		item.HolderIds = []string{cells[holderCell]}
+	}
+	if cells[seatCell] != "" {
+		item.Seats = []string{cells[seatCell]}
 	}
 	return item, nil
 }
@@ -125,11 +131,12 @@ func (o *Order) join(line *Order, item *stockshardv1.Item) error {
 	for _, earlier := range o.Items {
 		switch {
 		case earlier.GetTicketId() != item.GetTicketId():
-		case len(item.GetHolderIds()) == 0 || len(earlier.GetHolderIds()) == 0:
+		case len(item.GetHolderIds())+len(item.GetSeats()) == 0 || len(earlier.GetHolderIds())+len(earlier.GetSeats()) == 0:
 			return fmt.Errorf("order %q, from line %d, has ticket %q twice, so this may be a duplicate: remove it, or add up the quantities",
 				o.ID, o.Line, item.GetTicketId())
 		default:
 			earlier.Quantity, earlier.HolderIds = earlier.GetQuantity()+1, append(earlier.HolderIds, item.GetHolderIds()...)
+			earlier.Seats = append(earlier.Seats, item.GetSeats()...)
 			return nil
 		}
 	}

@@ -19,7 +19,9 @@ var (
 		"create_time", "confirm_time", "expire_time", "update_time", "reason",
 	}
 	detailHeader = []string{"transferred", "written_off", "from_reservation_id", "override", "metadata", "allocation_id"}
-	issuedHeader = []string{"event_id", "reservation_id", "user_id", "state", "ticket_id", "serial", "holder_id", "revoked", "check_ins"}
+	issuedHeader = []string{
+		"event_id", "reservation_id", "user_id", "state", "ticket_id", "serial", "holder_id", "revoked", "check_ins", "seat",
+	}
 
 	numberColumns = []string{"quantity", "returned", "sold", "transferred", "written_off"}
 )
@@ -68,7 +70,7 @@ func itemsOf(r *stockshardv1.Reservation) []*stockshardv1.ReservationItem {
 func issuedLine(r *stockshardv1.Reservation, t *stockshardv1.IssuedTicket) []string {
 	return []string{
 		r.GetEventId(), r.GetReservationId(), r.GetUserId(), stateOf(r), t.GetTicketId(),
-		t.GetSerial(), t.GetHolderId(), strconv.FormatBool(t.GetRevoked()), showCheckIns(t, csvTime),
+		t.GetSerial(), t.GetHolderId(), strconv.FormatBool(t.GetRevoked()), showCheckIns(t, csvTime), t.GetSeat(),
 	}
 }
 

@@ -15,10 +15,10 @@ func CheckedIn(response *stockshardv1.CheckInResponse) string {
 }
 
 func issuedTable(tickets ...*stockshardv1.IssuedTicket) string {
-	t := newTable("TICKET", "SERIAL", "HOLDER", "REVOKED", "CHECKED IN")
+	t := newTable("TICKET", "SEAT", "SERIAL", "HOLDER", "REVOKED", "CHECKED IN")
 	for _, ticket := range tickets {
-		t.add(ticket.GetTicketId(), cmp.Or(ticket.GetSerial(), none), cmp.Or(ticket.GetHolderId(), none), yesOrNo(ticket.GetRevoked()),
-			cmp.Or(showCheckIns(ticket, showTime), none))
+		t.add(ticket.GetTicketId(), cmp.Or(ticket.GetSeat(), none), cmp.Or(ticket.GetSerial(), none), cmp.Or(ticket.GetHolderId(), none),
+			yesOrNo(ticket.GetRevoked()), cmp.Or(showCheckIns(ticket, showTime), none))
 	}
 	return t.String()
 }

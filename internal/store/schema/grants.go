@@ -17,6 +17,7 @@ var neededGrants = []struct {
 }{
 	{"events", "revision", true},
 	{"stock", "remaining", true},
+	{"seats", "free", true},
 	{"reservations", "version", true},
 	{"allowances", "used", true},
 	{"holder_allowances", "used", true},

@@ -42,6 +42,8 @@ const (
 // The statements that answer callers' reads.
 const (
 	AvailabilityRead Tag = "availability.read"
+	SeatsRead        Tag = "seats.read"
+	SeatsHolds       Tag = "seats.holds"
 	ReservationGet   Tag = "reservation.get"
 	ReservationList  Tag = "reservation.list"
 	QueuePlaces      Tag = "queue.places"
@@ -56,6 +58,8 @@ const (
 	EditPreview    Tag = "edit.preview" // works out a change, and locks nothing
 	EditFormat     Tag = "edit.format"  // which formats the database has been unlocked for
 	EditLockEvent  Tag = "edit.lock_event"
+	EditLockSeats  Tag = "edit.lock_seats"
+	EditWriteSeats Tag = "edit.write_seats"
 	EditLockStock  Tag = "edit.lock_stock"
 	EditWriteEvent Tag = "edit.write_event"
 	EditWriteStock Tag = "edit.write_stock"

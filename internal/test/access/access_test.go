@@ -110,7 +110,7 @@ func TestRolesOfEveryCall(t *testing.T) {
 	r := harness.New(t).Replica(withTokensFile(certtest.File(t, threeTokens)))
 	reads := []string{
 		"GetAvailability", "GetReservation", "ListReservations", "WatchReservation", "WatchChanges", "GetEvent", "ListEvents",
-		"BatchGetAvailability", "GetTotals",
+		"BatchGetAvailability", "GetTotals", "GetSeats",
 		"Batch", // Each of its commands is checked by itself.
 	}
 

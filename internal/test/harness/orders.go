@@ -19,21 +19,26 @@ func Item(ticket string, quantity int64) *pb.Item {
 	return &pb.Item{TicketId: ticket, Quantity: quantity}
 }
 
-// Items reads a basket such as "day=2 coupon=1". One issued ticket is "day@HOLDER", "day/SERIAL" or "day/SERIAL@HOLDER".
+// Items reads a basket such as "day=2 coupon=1". One issued ticket is "day/SERIAL" or "day:SEAT", or either or just
+// "day" followed by "@HOLDER". A quantity that ends in "~" allows a split.
 func Items(basket string) (items []*pb.Item) {
 	for item := range strings.FieldsSeq(basket) {
 		ticket, digits, counted := strings.Cut(item, "=")
 		if !counted {
 			rest, holder, _ := strings.Cut(item, "@")
+			rest, seat, _ := strings.Cut(rest, ":")
 			ticket, serial, _ := strings.Cut(rest, "/")
-			items = append(items, &pb.Item{TicketId: ticket, HolderIds: strings.Fields(holder), Serials: strings.Fields(serial)})
+			items = append(items, &pb.Item{
+				TicketId: ticket, HolderIds: strings.Fields(holder), Serials: strings.Fields(serial), Seats: strings.Fields(seat),
+			})
 			continue
 		}
+		digits, split := strings.CutSuffix(digits, "~")
 		quantity, err := strconv.ParseInt(digits, 10, 64)
 		if err != nil {
 			panic(fmt.Sprintf("the basket %q is malformed: %v", basket, err))
 		}
-		items = append(items, Item(ticket, quantity))
+		items = append(items, &pb.Item{TicketId: ticket, Quantity: quantity, AllowSplit: split})
 	}
 	return items
 }

@@ -92,9 +92,16 @@ const (
 	// FAILED_PRECONDITION: as many orders are held or sold as the access code allows.
 	// Metadata: limit, used.
 	ErrorReason_CODE_USED ErrorReason = 39
+	// FAILED_PRECONDITION: at some instant during the call, chosen seats were taken or
+	// blocked. Or an edit would drop or block seats that orders have. Metadata: seats,
+	// with commas between them, and ticket_id or pool_id.
+	ErrorReason_SEAT_TAKEN ErrorReason = 41
 	// FAILED_PRECONDITION: at some instant during the call, all rows together held
 	// too little. Metadata: ticket_id, available, and pool_id if a pool ran short.
 	ErrorReason_SOLD_OUT ErrorReason = 22
+	// FAILED_PRECONDITION: at some instant during the call, enough seats were free, but
+	// not next to each other, or not the same ones in each pool. Metadata: ticket_id.
+	ErrorReason_NO_ADJACENT_SEATS ErrorReason = 42
 	// FAILED_PRECONDITION. Metadata: ticket_id or pool_id, taken.
 	ErrorReason_CAPACITY_BELOW_TAKEN ErrorReason = 23
 	// FAILED_PRECONDITION: the change would drop or redefine something that has
@@ -155,7 +162,9 @@ var (
 		21: "USER_LIMIT",
 		36: "HOLDER_LIMIT",
 		39: "CODE_USED",
+		41: "SEAT_TAKEN",
 		22: "SOLD_OUT",
+		42: "NO_ADJACENT_SEATS",
 		23: "CAPACITY_BELOW_TAKEN",
 		24: "TICKET_HAS_SALES",
 		25: "CURSOR_EXPIRED",
@@ -198,7 +207,9 @@ var (
 		"USER_LIMIT":               21,
 		"HOLDER_LIMIT":             36,
 		"CODE_USED":                39,
+		"SEAT_TAKEN":               41,
 		"SOLD_OUT":                 22,
+		"NO_ADJACENT_SEATS":        42,
 		"CAPACITY_BELOW_TAKEN":     23,
 		"TICKET_HAS_SALES":         24,
 		"CURSOR_EXPIRED":           25,
@@ -244,7 +255,7 @@ var File_stockshard_v1_errors_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x1astockshard/v1/errors.proto\x12\rstockshard.v1*\xbd\x06\n" +
+	"\x1astockshard/v1/errors.proto\x12\rstockshard.v1*\xe4\x06\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fUNAUTHENTICATED\x10\x01\x12\x15\n" +
@@ -279,8 +290,11 @@ const file_stockshard_v1_errors_proto_rawDesc = "" +
 	"\n" +
 	"USER_LIMIT\x10\x15\x12\x10\n" +
 	"\fHOLDER_LIMIT\x10$\x12\r\n" +
-	"\tCODE_USED\x10'\x12\f\n" +
-	"\bSOLD_OUT\x10\x16\x12\x18\n" +
+	"\tCODE_USED\x10'\x12\x0e\n" +
+	"\n" +
+	"SEAT_TAKEN\x10)\x12\f\n" +
+	"\bSOLD_OUT\x10\x16\x12\x15\n" +
+	"\x11NO_ADJACENT_SEATS\x10*\x12\x18\n" +
 	"\x14CAPACITY_BELOW_TAKEN\x10\x17\x12\x14\n" +
 	"\x10TICKET_HAS_SALES\x10\x18\x12\x12\n" +
 	"\x0eCURSOR_EXPIRED\x10\x19\x12\x11\n" +

@@ -227,7 +227,12 @@ type Ticket struct {
 	// Further stock, in waves. It needs `capacity`, and adds to it.
 	Releases []*Release `protobuf:"bytes,15,rep,name=releases,proto3" json:"releases,omitempty"`
 	// Stops new orders of this ticket. Omitted keeps the live value.
-	Paused        *bool `protobuf:"varint,16,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	Paused *bool `protobuf:"varint,16,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	// Seats, best row first, in place of `capacity`. An event has up to 100,000. A
+	// ticket that has seats, or draws on a pool that has, is issued.
+	SeatRows []*SeatRow `protobuf:"bytes,17,rep,name=seat_rows,json=seatRows,proto3" json:"seat_rows,omitempty"`
+	// Seats that are not for sale, such as "A-12".
+	BlockedSeats  []string `protobuf:"bytes,18,rep,name=blocked_seats,json=blockedSeats,proto3" json:"blocked_seats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -374,6 +379,83 @@ func (x *Ticket) GetPaused() bool {
 	return false
 }
 
+func (x *Ticket) GetSeatRows() []*SeatRow {
+	if x != nil {
+		return x.SeatRows
+	}
+	return nil
+}
+
+func (x *Ticket) GetBlockedSeats() []string {
+	if x != nil {
+		return x.BlockedSeats
+	}
+	return nil
+}
+
+// Seats that are next to each other. An aisle is two rows with one name.
+type SeatRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Up to 32 bytes, with no "," or "@". A seat is this name, "-" and its number.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The numbers of the first and the last seat, from 0 to 1,000,000.
+	First         *int64 `protobuf:"varint,2,opt,name=first,proto3,oneof" json:"first,omitempty"`
+	Last          *int64 `protobuf:"varint,3,opt,name=last,proto3,oneof" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SeatRow) Reset() {
+	*x = SeatRow{}
+	mi := &file_stockshard_v1_event_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SeatRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SeatRow) ProtoMessage() {}
+
+func (x *SeatRow) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_event_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SeatRow.ProtoReflect.Descriptor instead.
+func (*SeatRow) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SeatRow) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SeatRow) GetFirst() int64 {
+	if x != nil && x.First != nil {
+		return *x.First
+	}
+	return 0
+}
+
+func (x *SeatRow) GetLast() int64 {
+	if x != nil && x.Last != nil {
+		return *x.Last
+	}
+	return 0
+}
+
 // Stock that goes on sale at an instant. Waiters are served first. Once it has
 // happened, it can't be changed or removed.
 type Release struct {
@@ -386,7 +468,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[2]
+	mi := &file_stockshard_v1_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +480,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[2]
+	mi := &file_stockshard_v1_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +493,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Release) GetTime() *timestamppb.Timestamp {
@@ -450,7 +532,7 @@ type Allocation struct {
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[3]
+	mi := &file_stockshard_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +544,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[3]
+	mi := &file_stockshard_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +557,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Allocation) GetAllocationId() string {
@@ -526,7 +608,7 @@ type SetAside struct {
 
 func (x *SetAside) Reset() {
 	*x = SetAside{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[4]
+	mi := &file_stockshard_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +620,7 @@ func (x *SetAside) String() string {
 func (*SetAside) ProtoMessage() {}
 
 func (x *SetAside) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[4]
+	mi := &file_stockshard_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +633,7 @@ func (x *SetAside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
 func (*SetAside) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SetAside) GetId() string {
@@ -591,7 +673,7 @@ type DailyRelease struct {
 
 func (x *DailyRelease) Reset() {
 	*x = DailyRelease{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[5]
+	mi := &file_stockshard_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +685,7 @@ func (x *DailyRelease) String() string {
 func (*DailyRelease) ProtoMessage() {}
 
 func (x *DailyRelease) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[5]
+	mi := &file_stockshard_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +698,7 @@ func (x *DailyRelease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DailyRelease.ProtoReflect.Descriptor instead.
 func (*DailyRelease) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DailyRelease) GetFirstDay() string {
@@ -672,7 +754,7 @@ func (x *DailyRelease) GetPerUserLimit() int64 {
 type Pool struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	PoolId string                 `protobuf:"bytes,1,opt,name=pool_id,json=poolId,proto3" json:"pool_id,omitempty"`
-	// Required. Up to 2,000,000,000, and 0 means zero.
+	// Required, unless there are seat_rows. Up to 2,000,000,000, and 0 means zero.
 	Capacity *int64 `protobuf:"varint,2,opt,name=capacity,proto3,oneof" json:"capacity,omitempty"`
 	// How many rows hold the stock, 1-1,024. Omitted keeps the live value, or follows
 	// the capacity if there is none.
@@ -684,14 +766,18 @@ type Pool struct {
 	// issued, and orders must name their holders.
 	PerHolderLimit int64 `protobuf:"varint,5,opt,name=per_holder_limit,json=perHolderLimit,proto3" json:"per_holder_limit,omitempty"`
 	// As in Ticket.
-	Releases      []*Release `protobuf:"bytes,6,rep,name=releases,proto3" json:"releases,omitempty"`
+	Releases []*Release `protobuf:"bytes,6,rep,name=releases,proto3" json:"releases,omitempty"`
+	// As in Ticket. The tickets that draw on the pool share its seats, and one that draws
+	// on several such pools gets the same seat in each.
+	SeatRows      []*SeatRow `protobuf:"bytes,7,rep,name=seat_rows,json=seatRows,proto3" json:"seat_rows,omitempty"`
+	BlockedSeats  []string   `protobuf:"bytes,8,rep,name=blocked_seats,json=blockedSeats,proto3" json:"blocked_seats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[6]
+	mi := &file_stockshard_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +789,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[6]
+	mi := &file_stockshard_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +802,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Pool) GetPoolId() string {
@@ -761,6 +847,20 @@ func (x *Pool) GetReleases() []*Release {
 	return nil
 }
 
+func (x *Pool) GetSeatRows() []*SeatRow {
+	if x != nil {
+		return x.SeatRows
+	}
+	return nil
+}
+
+func (x *Pool) GetBlockedSeats() []string {
+	if x != nil {
+		return x.BlockedSeats
+	}
+	return nil
+}
+
 // What one ticket takes from one pool.
 type Draw struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -773,7 +873,7 @@ type Draw struct {
 
 func (x *Draw) Reset() {
 	*x = Draw{}
-	mi := &file_stockshard_v1_event_proto_msgTypes[7]
+	mi := &file_stockshard_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -785,7 +885,7 @@ func (x *Draw) String() string {
 func (*Draw) ProtoMessage() {}
 
 func (x *Draw) ProtoReflect() protoreflect.Message {
-	mi := &file_stockshard_v1_event_proto_msgTypes[7]
+	mi := &file_stockshard_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -798,7 +898,7 @@ func (x *Draw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Draw.ProtoReflect.Descriptor instead.
 func (*Draw) Descriptor() ([]byte, []int) {
-	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_stockshard_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Draw) GetPoolId() string {
@@ -838,7 +938,7 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\x13max_queued_per_user\x18\f \x01(\x03R\x10maxQueuedPerUser\x124\n" +
 	"\x16shuffle_before_opening\x18\r \x01(\bR\x14shuffleBeforeOpening\x12;\n" +
 	"\vallocations\x18\x0e \x03(\v2\x19.stockshard.v1.AllocationR\vallocationsB\t\n" +
-	"\a_paused\"\xe4\x05\n" +
+	"\a_paused\"\xbe\x06\n" +
 	"\x06Ticket\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x03H\x00R\bcapacity\x88\x01\x01\x12$\n" +
@@ -857,11 +957,19 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\x06issued\x18\r \x01(\bR\x06issued\x12(\n" +
 	"\x10per_holder_limit\x18\x0e \x01(\x03R\x0eperHolderLimit\x122\n" +
 	"\breleases\x18\x0f \x03(\v2\x16.stockshard.v1.ReleaseR\breleases\x12\x1b\n" +
-	"\x06paused\x18\x10 \x01(\bH\x03R\x06paused\x88\x01\x01B\v\n" +
+	"\x06paused\x18\x10 \x01(\bH\x03R\x06paused\x88\x01\x01\x123\n" +
+	"\tseat_rows\x18\x11 \x03(\v2\x16.stockshard.v1.SeatRowR\bseatRows\x12#\n" +
+	"\rblocked_seats\x18\x12 \x03(\tR\fblockedSeatsB\v\n" +
 	"\t_capacityB\x0e\n" +
 	"\f_shard_countB\x06\n" +
 	"\x04_hotB\t\n" +
-	"\a_paused\"U\n" +
+	"\a_paused\"d\n" +
+	"\aSeatRow\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\x05first\x18\x02 \x01(\x03H\x00R\x05first\x88\x01\x01\x12\x17\n" +
+	"\x04last\x18\x03 \x01(\x03H\x01R\x04last\x88\x01\x01B\b\n" +
+	"\x06_firstB\a\n" +
+	"\x05_last\"U\n" +
 	"\aRelease\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\"\xf8\x01\n" +
@@ -885,7 +993,7 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"\bquantity\x18\x05 \x01(\x03R\bquantity\x12\x1d\n" +
 	"\n" +
 	"carry_over\x18\x06 \x01(\bR\tcarryOver\x12$\n" +
-	"\x0eper_user_limit\x18\a \x01(\x03R\fperUserLimit\"\x87\x02\n" +
+	"\x0eper_user_limit\x18\a \x01(\x03R\fperUserLimit\"\xe1\x02\n" +
 	"\x04Pool\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x03H\x00R\bcapacity\x88\x01\x01\x12$\n" +
@@ -893,7 +1001,9 @@ const file_stockshard_v1_event_proto_rawDesc = "" +
 	"shardCount\x88\x01\x01\x12$\n" +
 	"\x0eper_user_limit\x18\x04 \x01(\x03R\fperUserLimit\x12(\n" +
 	"\x10per_holder_limit\x18\x05 \x01(\x03R\x0eperHolderLimit\x122\n" +
-	"\breleases\x18\x06 \x03(\v2\x16.stockshard.v1.ReleaseR\breleasesB\v\n" +
+	"\breleases\x18\x06 \x03(\v2\x16.stockshard.v1.ReleaseR\breleases\x123\n" +
+	"\tseat_rows\x18\a \x03(\v2\x16.stockshard.v1.SeatRowR\bseatRows\x12#\n" +
+	"\rblocked_seats\x18\b \x03(\tR\fblockedSeatsB\v\n" +
 	"\t_capacityB\x0e\n" +
 	"\f_shard_count\"5\n" +
 	"\x04Draw\x12\x17\n" +
@@ -914,42 +1024,45 @@ func file_stockshard_v1_event_proto_rawDescGZIP() []byte {
 	return file_stockshard_v1_event_proto_rawDescData
 }
 
-var file_stockshard_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_stockshard_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_stockshard_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: stockshard.v1.Event
 	(*Ticket)(nil),                // 1: stockshard.v1.Ticket
-	(*Release)(nil),               // 2: stockshard.v1.Release
-	(*Allocation)(nil),            // 3: stockshard.v1.Allocation
-	(*SetAside)(nil),              // 4: stockshard.v1.SetAside
-	(*DailyRelease)(nil),          // 5: stockshard.v1.DailyRelease
-	(*Pool)(nil),                  // 6: stockshard.v1.Pool
-	(*Draw)(nil),                  // 7: stockshard.v1.Draw
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
+	(*SeatRow)(nil),               // 2: stockshard.v1.SeatRow
+	(*Release)(nil),               // 3: stockshard.v1.Release
+	(*Allocation)(nil),            // 4: stockshard.v1.Allocation
+	(*SetAside)(nil),              // 5: stockshard.v1.SetAside
+	(*DailyRelease)(nil),          // 6: stockshard.v1.DailyRelease
+	(*Pool)(nil),                  // 7: stockshard.v1.Pool
+	(*Draw)(nil),                  // 8: stockshard.v1.Draw
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
 }
 var file_stockshard_v1_event_proto_depIdxs = []int32{
 	1,  // 0: stockshard.v1.Event.tickets:type_name -> stockshard.v1.Ticket
-	8,  // 1: stockshard.v1.Event.sale_start_time:type_name -> google.protobuf.Timestamp
-	8,  // 2: stockshard.v1.Event.sale_end_time:type_name -> google.protobuf.Timestamp
-	9,  // 3: stockshard.v1.Event.hold_ttl:type_name -> google.protobuf.Duration
-	9,  // 4: stockshard.v1.Event.max_hold_ttl:type_name -> google.protobuf.Duration
-	6,  // 5: stockshard.v1.Event.pools:type_name -> stockshard.v1.Pool
-	3,  // 6: stockshard.v1.Event.allocations:type_name -> stockshard.v1.Allocation
-	5,  // 7: stockshard.v1.Ticket.daily_release:type_name -> stockshard.v1.DailyRelease
-	7,  // 8: stockshard.v1.Ticket.draws:type_name -> stockshard.v1.Draw
-	8,  // 9: stockshard.v1.Ticket.sale_start_time:type_name -> google.protobuf.Timestamp
-	8,  // 10: stockshard.v1.Ticket.sale_end_time:type_name -> google.protobuf.Timestamp
-	2,  // 11: stockshard.v1.Ticket.releases:type_name -> stockshard.v1.Release
-	8,  // 12: stockshard.v1.Release.time:type_name -> google.protobuf.Timestamp
-	4,  // 13: stockshard.v1.Allocation.set_aside:type_name -> stockshard.v1.SetAside
-	8,  // 14: stockshard.v1.Allocation.start_time:type_name -> google.protobuf.Timestamp
-	8,  // 15: stockshard.v1.Allocation.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 16: stockshard.v1.Pool.releases:type_name -> stockshard.v1.Release
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	9,  // 1: stockshard.v1.Event.sale_start_time:type_name -> google.protobuf.Timestamp
+	9,  // 2: stockshard.v1.Event.sale_end_time:type_name -> google.protobuf.Timestamp
+	10, // 3: stockshard.v1.Event.hold_ttl:type_name -> google.protobuf.Duration
+	10, // 4: stockshard.v1.Event.max_hold_ttl:type_name -> google.protobuf.Duration
+	7,  // 5: stockshard.v1.Event.pools:type_name -> stockshard.v1.Pool
+	4,  // 6: stockshard.v1.Event.allocations:type_name -> stockshard.v1.Allocation
+	6,  // 7: stockshard.v1.Ticket.daily_release:type_name -> stockshard.v1.DailyRelease
+	8,  // 8: stockshard.v1.Ticket.draws:type_name -> stockshard.v1.Draw
+	9,  // 9: stockshard.v1.Ticket.sale_start_time:type_name -> google.protobuf.Timestamp
+	9,  // 10: stockshard.v1.Ticket.sale_end_time:type_name -> google.protobuf.Timestamp
+	3,  // 11: stockshard.v1.Ticket.releases:type_name -> stockshard.v1.Release
+	2,  // 12: stockshard.v1.Ticket.seat_rows:type_name -> stockshard.v1.SeatRow
+	9,  // 13: stockshard.v1.Release.time:type_name -> google.protobuf.Timestamp
+	5,  // 14: stockshard.v1.Allocation.set_aside:type_name -> stockshard.v1.SetAside
+	9,  // 15: stockshard.v1.Allocation.start_time:type_name -> google.protobuf.Timestamp
+	9,  // 16: stockshard.v1.Allocation.end_time:type_name -> google.protobuf.Timestamp
+	3,  // 17: stockshard.v1.Pool.releases:type_name -> stockshard.v1.Release
+	2,  // 18: stockshard.v1.Pool.seat_rows:type_name -> stockshard.v1.SeatRow
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_event_proto_init() }
@@ -959,14 +1072,15 @@ func file_stockshard_v1_event_proto_init() {
 	}
 	file_stockshard_v1_event_proto_msgTypes[0].OneofWrappers = []any{}
 	file_stockshard_v1_event_proto_msgTypes[1].OneofWrappers = []any{}
-	file_stockshard_v1_event_proto_msgTypes[6].OneofWrappers = []any{}
+	file_stockshard_v1_event_proto_msgTypes[2].OneofWrappers = []any{}
+	file_stockshard_v1_event_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_event_proto_rawDesc), len(file_stockshard_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -373,14 +373,20 @@ type Item struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	TicketId string                 `protobuf:"bytes,1,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
 	// 1-10,000. Lines for one ticket are summed before any check. It may be omitted
-	// beside holder_ids or serials, and is then their number.
+	// beside holder_ids, serials or seats, and is then their number.
 	Quantity int64 `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
 	// Who will attend, one for each ticket. Each is an opaque id, such as a hash of an
 	// ID document, and is spelled as a user_id. Only an issued ticket takes holders.
 	// In AmendRequest.remove they say which tickets to remove.
 	HolderIds []string `protobuf:"bytes,3,rep,name=holder_ids,json=holderIds,proto3" json:"holder_ids,omitempty"`
 	// Which issued tickets to return, remove or transfer, one for each ticket.
-	Serials       []string `protobuf:"bytes,4,rep,name=serials,proto3" json:"serials,omitempty"`
+	Serials []string `protobuf:"bytes,4,rep,name=serials,proto3" json:"serials,omitempty"`
+	// The seats to take, all or none, such as "A-12". Without them the service picks the
+	// best that are next to each other. In a return, a removal or a transfer they say
+	// which tickets are meant.
+	Seats []string `protobuf:"bytes,5,rep,name=seats,proto3" json:"seats,omitempty"`
+	// Lets the service pick seats that are apart, if there are none together.
+	AllowSplit    bool `protobuf:"varint,6,opt,name=allow_split,json=allowSplit,proto3" json:"allow_split,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +447,20 @@ func (x *Item) GetSerials() []string {
 		return x.Serials
 	}
 	return nil
+}
+
+func (x *Item) GetSeats() []string {
+	if x != nil {
+		return x.Seats
+	}
+	return nil
+}
+
+func (x *Item) GetAllowSplit() bool {
+	if x != nil {
+		return x.AllowSplit
+	}
+	return false
 }
 
 // A line of a reservation.
@@ -535,6 +555,7 @@ type IssuedTicket struct {
 	// It was returned, removed or transferred, and admits nobody.
 	Revoked       bool             `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	CheckIns      []*TicketCheckIn `protobuf:"bytes,5,rep,name=check_ins,json=checkIns,proto3" json:"check_ins,omitempty"`
+	Seat          string           `protobuf:"bytes,6,opt,name=seat,proto3" json:"seat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -602,6 +623,13 @@ func (x *IssuedTicket) GetCheckIns() []*TicketCheckIn {
 		return x.CheckIns
 	}
 	return nil
+}
+
+func (x *IssuedTicket) GetSeat() string {
+	if x != nil {
+		return x.Seat
+	}
+	return ""
 }
 
 // One use of an issued ticket.
@@ -686,26 +714,30 @@ const file_stockshard_v1_reservation_proto_rawDesc = "" +
 	"\rallocation_id\x18\x10 \x01(\tR\fallocationId\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"x\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaf\x01\n" +
 	"\x04Item\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x1d\n" +
 	"\n" +
 	"holder_ids\x18\x03 \x03(\tR\tholderIds\x12\x18\n" +
-	"\aserials\x18\x04 \x03(\tR\aserials\"\xa9\x01\n" +
+	"\aserials\x18\x04 \x03(\tR\aserials\x12\x14\n" +
+	"\x05seats\x18\x05 \x03(\tR\x05seats\x12\x1f\n" +
+	"\vallow_split\x18\x06 \x01(\bR\n" +
+	"allowSplit\"\xa9\x01\n" +
 	"\x0fReservationItem\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x1a\n" +
 	"\breturned\x18\x03 \x01(\x03R\breturned\x12 \n" +
 	"\vtransferred\x18\x04 \x01(\x03R\vtransferred\x12\x1f\n" +
 	"\vwritten_off\x18\x05 \x01(\x03R\n" +
-	"writtenOff\"\xb5\x01\n" +
+	"writtenOff\"\xc9\x01\n" +
 	"\fIssuedTicket\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\tR\x06serial\x12\x1b\n" +
 	"\tticket_id\x18\x02 \x01(\tR\bticketId\x12\x1b\n" +
 	"\tholder_id\x18\x03 \x01(\tR\bholderId\x12\x18\n" +
 	"\arevoked\x18\x04 \x01(\bR\arevoked\x129\n" +
-	"\tcheck_ins\x18\x05 \x03(\v2\x1c.stockshard.v1.TicketCheckInR\bcheckIns\"X\n" +
+	"\tcheck_ins\x18\x05 \x03(\v2\x1c.stockshard.v1.TicketCheckInR\bcheckIns\x12\x12\n" +
+	"\x04seat\x18\x06 \x01(\tR\x04seat\"X\n" +
 	"\rTicketCheckIn\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time*\xb0\x02\n" +

@@ -2692,6 +2692,208 @@ func (*BatchResult_CheckIn) isBatchResult_Result() {}
 
 func (*BatchResult_Error) isBatchResult_Result() {}
 
+type GetSeatsRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// A pool_id or a ticket_id. A season ticket's seat is free if it is on every night.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Also tells held seats from sold ones, and may then be some seconds older.
+	ShowHeld      bool `protobuf:"varint,3,opt,name=show_held,json=showHeld,proto3" json:"show_held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSeatsRequest) Reset() {
+	*x = GetSeatsRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSeatsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSeatsRequest) ProtoMessage() {}
+
+func (x *GetSeatsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSeatsRequest.ProtoReflect.Descriptor instead.
+func (*GetSeatsRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *GetSeatsRequest) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *GetSeatsRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GetSeatsRequest) GetShowHeld() bool {
+	if x != nil {
+		return x.ShowHeld
+	}
+	return false
+}
+
+type GetSeatsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Best first.
+	Rows          []*SeatRowState        `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	ReadTime      *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=read_time,json=readTime,proto3" json:"read_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSeatsResponse) Reset() {
+	*x = GetSeatsResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSeatsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSeatsResponse) ProtoMessage() {}
+
+func (x *GetSeatsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSeatsResponse.ProtoReflect.Descriptor instead.
+func (*GetSeatsResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *GetSeatsResponse) GetRows() []*SeatRowState {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *GetSeatsResponse) GetReadTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReadTime
+	}
+	return nil
+}
+
+// Each bitmap has a bit for each seat: seat `first` + i is bit i % 8 of byte i / 8,
+// counting from the lowest. A bitmap with no bit set is empty. A seat that is in none
+// of them is sold, or without show_held perhaps held.
+type SeatRowState struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	First         int64                  `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
+	Last          int64                  `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	Free          []byte                 `protobuf:"bytes,4,opt,name=free,proto3" json:"free,omitempty"`
+	Blocked       []byte                 `protobuf:"bytes,5,opt,name=blocked,proto3" json:"blocked,omitempty"`
+	Held          []byte                 `protobuf:"bytes,6,opt,name=held,proto3" json:"held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SeatRowState) Reset() {
+	*x = SeatRowState{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SeatRowState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SeatRowState) ProtoMessage() {}
+
+func (x *SeatRowState) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SeatRowState.ProtoReflect.Descriptor instead.
+func (*SeatRowState) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *SeatRowState) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SeatRowState) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *SeatRowState) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *SeatRowState) GetFree() []byte {
+	if x != nil {
+		return x.Free
+	}
+	return nil
+}
+
+func (x *SeatRowState) GetBlocked() []byte {
+	if x != nil {
+		return x.Blocked
+	}
+	return nil
+}
+
+func (x *SeatRowState) GetHeld() []byte {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
 var File_stockshard_v1_stock_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_stock_service_proto_rawDesc = "" +
@@ -2880,15 +3082,28 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\btransfer\x18\b \x01(\v2\x1f.stockshard.v1.TransferResponseH\x00R\btransfer\x12;\n" +
 	"\bcheck_in\x18\t \x01(\v2\x1e.stockshard.v1.CheckInResponseH\x00R\acheckIn\x12*\n" +
 	"\x05error\x18\x0f \x01(\v2\x12.google.rpc.StatusH\x00R\x05errorB\b\n" +
-	"\x06result*\xa1\x01\n" +
+	"\x06result\"Y\n" +
+	"\x0fGetSeatsRequest\x12\x19\n" +
+	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1b\n" +
+	"\tshow_held\x18\x03 \x01(\bR\bshowHeld\"|\n" +
+	"\x10GetSeatsResponse\x12/\n" +
+	"\x04rows\x18\x01 \x03(\v2\x1b.stockshard.v1.SeatRowStateR\x04rows\x127\n" +
+	"\tread_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\breadTime\"\x8e\x01\n" +
+	"\fSeatRowState\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05first\x18\x02 \x01(\x03R\x05first\x12\x12\n" +
+	"\x04last\x18\x03 \x01(\x03R\x04last\x12\x12\n" +
+	"\x04free\x18\x04 \x01(\fR\x04free\x12\x18\n" +
+	"\ablocked\x18\x05 \x01(\fR\ablocked\x12\x12\n" +
+	"\x04held\x18\x06 \x01(\fR\x04held*\xa1\x01\n" +
 	"\tSaleState\x12\x1a\n" +
 	"\x16SALE_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SALE_STATE_NOT_STARTED\x10\x01\x12\x16\n" +
 	"\x12SALE_STATE_ON_SALE\x10\x02\x12\x17\n" +
 	"\x13SALE_STATE_SOLD_OUT\x10\x03\x12\x15\n" +
 	"\x11SALE_STATE_PAUSED\x10\x04\x12\x14\n" +
-	"\x10SALE_STATE_ENDED\x10\x052\xcb\n" +
-	"\n" +
+	"\x10SALE_STATE_ENDED\x10\x052\x98\v\n" +
 	"\fStockService\x12H\n" +
 	"\aReserve\x12\x1d.stockshard.v1.ReserveRequest\x1a\x1e.stockshard.v1.ReserveResponse\x12H\n" +
 	"\aConfirm\x12\x1d.stockshard.v1.ConfirmRequest\x1a\x1e.stockshard.v1.ConfirmResponse\x12E\n" +
@@ -2901,7 +3116,8 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x0eGetReservation\x12$.stockshard.v1.GetReservationRequest\x1a%.stockshard.v1.GetReservationResponse\x12c\n" +
 	"\x10ListReservations\x12&.stockshard.v1.ListReservationsRequest\x1a'.stockshard.v1.ListReservationsResponse\x12`\n" +
 	"\x0fGetAvailability\x12%.stockshard.v1.GetAvailabilityRequest\x1a&.stockshard.v1.GetAvailabilityResponse\x12o\n" +
-	"\x14BatchGetAvailability\x12*.stockshard.v1.BatchGetAvailabilityRequest\x1a+.stockshard.v1.BatchGetAvailabilityResponse\x12E\n" +
+	"\x14BatchGetAvailability\x12*.stockshard.v1.BatchGetAvailabilityRequest\x1a+.stockshard.v1.BatchGetAvailabilityResponse\x12K\n" +
+	"\bGetSeats\x12\x1e.stockshard.v1.GetSeatsRequest\x1a\x1f.stockshard.v1.GetSeatsResponse\x12E\n" +
 	"\x06Submit\x12\x1c.stockshard.v1.SubmitRequest\x1a\x1d.stockshard.v1.SubmitResponse\x12e\n" +
 	"\x10WatchReservation\x12&.stockshard.v1.WatchReservationRequest\x1a'.stockshard.v1.WatchReservationResponse0\x01\x12Y\n" +
 	"\fWatchChanges\x12\".stockshard.v1.WatchChangesRequest\x1a#.stockshard.v1.WatchChangesResponse0\x01\x12B\n" +
@@ -2921,7 +3137,7 @@ func file_stockshard_v1_stock_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_stock_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(SaleState)(0),                       // 0: stockshard.v1.SaleState
 	(*ReserveRequest)(nil),               // 1: stockshard.v1.ReserveRequest
@@ -2960,58 +3176,61 @@ var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(*BatchCommand)(nil),                 // 34: stockshard.v1.BatchCommand
 	(*BatchResponse)(nil),                // 35: stockshard.v1.BatchResponse
 	(*BatchResult)(nil),                  // 36: stockshard.v1.BatchResult
-	nil,                                  // 37: stockshard.v1.ReserveRequest.MetadataEntry
-	nil,                                  // 38: stockshard.v1.SubmitRequest.MetadataEntry
-	(*Item)(nil),                         // 39: stockshard.v1.Item
-	(*durationpb.Duration)(nil),          // 40: google.protobuf.Duration
-	(*Reservation)(nil),                  // 41: stockshard.v1.Reservation
-	(*IssuedTicket)(nil),                 // 42: stockshard.v1.IssuedTicket
-	(ReservationState)(0),                // 43: stockshard.v1.ReservationState
-	(*timestamppb.Timestamp)(nil),        // 44: google.protobuf.Timestamp
-	(*status.Status)(nil),                // 45: google.rpc.Status
-	(ChangeKind)(0),                      // 46: stockshard.v1.ChangeKind
+	(*GetSeatsRequest)(nil),              // 37: stockshard.v1.GetSeatsRequest
+	(*GetSeatsResponse)(nil),             // 38: stockshard.v1.GetSeatsResponse
+	(*SeatRowState)(nil),                 // 39: stockshard.v1.SeatRowState
+	nil,                                  // 40: stockshard.v1.ReserveRequest.MetadataEntry
+	nil,                                  // 41: stockshard.v1.SubmitRequest.MetadataEntry
+	(*Item)(nil),                         // 42: stockshard.v1.Item
+	(*durationpb.Duration)(nil),          // 43: google.protobuf.Duration
+	(*Reservation)(nil),                  // 44: stockshard.v1.Reservation
+	(*IssuedTicket)(nil),                 // 45: stockshard.v1.IssuedTicket
+	(ReservationState)(0),                // 46: stockshard.v1.ReservationState
+	(*timestamppb.Timestamp)(nil),        // 47: google.protobuf.Timestamp
+	(*status.Status)(nil),                // 48: google.rpc.Status
+	(ChangeKind)(0),                      // 49: stockshard.v1.ChangeKind
 }
 var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
-	39, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
-	40, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
-	37, // 2: stockshard.v1.ReserveRequest.metadata:type_name -> stockshard.v1.ReserveRequest.MetadataEntry
-	41, // 3: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
-	41, // 4: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
-	41, // 5: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
-	40, // 6: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
-	41, // 7: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
-	39, // 8: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
-	41, // 9: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
-	39, // 10: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
-	39, // 11: stockshard.v1.AmendRequest.add:type_name -> stockshard.v1.Item
-	39, // 12: stockshard.v1.AmendRequest.remove:type_name -> stockshard.v1.Item
-	41, // 13: stockshard.v1.AmendResponse.reservation:type_name -> stockshard.v1.Reservation
-	39, // 14: stockshard.v1.TransferRequest.items:type_name -> stockshard.v1.Item
-	41, // 15: stockshard.v1.TransferResponse.reservation:type_name -> stockshard.v1.Reservation
-	41, // 16: stockshard.v1.TransferResponse.to_reservation:type_name -> stockshard.v1.Reservation
-	41, // 17: stockshard.v1.CheckInResponse.reservation:type_name -> stockshard.v1.Reservation
-	42, // 18: stockshard.v1.CheckInResponse.ticket:type_name -> stockshard.v1.IssuedTicket
-	41, // 19: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	43, // 20: stockshard.v1.ListReservationsRequest.states:type_name -> stockshard.v1.ReservationState
-	41, // 21: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	42, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
+	43, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
+	40, // 2: stockshard.v1.ReserveRequest.metadata:type_name -> stockshard.v1.ReserveRequest.MetadataEntry
+	44, // 3: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
+	44, // 4: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
+	44, // 5: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
+	43, // 6: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
+	44, // 7: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
+	42, // 8: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
+	44, // 9: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
+	42, // 10: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
+	42, // 11: stockshard.v1.AmendRequest.add:type_name -> stockshard.v1.Item
+	42, // 12: stockshard.v1.AmendRequest.remove:type_name -> stockshard.v1.Item
+	44, // 13: stockshard.v1.AmendResponse.reservation:type_name -> stockshard.v1.Reservation
+	42, // 14: stockshard.v1.TransferRequest.items:type_name -> stockshard.v1.Item
+	44, // 15: stockshard.v1.TransferResponse.reservation:type_name -> stockshard.v1.Reservation
+	44, // 16: stockshard.v1.TransferResponse.to_reservation:type_name -> stockshard.v1.Reservation
+	44, // 17: stockshard.v1.CheckInResponse.reservation:type_name -> stockshard.v1.Reservation
+	45, // 18: stockshard.v1.CheckInResponse.ticket:type_name -> stockshard.v1.IssuedTicket
+	44, // 19: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	46, // 20: stockshard.v1.ListReservationsRequest.states:type_name -> stockshard.v1.ReservationState
+	44, // 21: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
 	26, // 22: stockshard.v1.GetAvailabilityResponse.tickets:type_name -> stockshard.v1.TicketAvailability
-	44, // 23: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
+	47, // 23: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
 	25, // 24: stockshard.v1.BatchGetAvailabilityResponse.events:type_name -> stockshard.v1.EventAvailability
 	26, // 25: stockshard.v1.EventAvailability.tickets:type_name -> stockshard.v1.TicketAvailability
-	45, // 26: stockshard.v1.EventAvailability.error:type_name -> google.rpc.Status
-	44, // 27: stockshard.v1.EventAvailability.read_time:type_name -> google.protobuf.Timestamp
+	48, // 26: stockshard.v1.EventAvailability.error:type_name -> google.rpc.Status
+	47, // 27: stockshard.v1.EventAvailability.read_time:type_name -> google.protobuf.Timestamp
 	0,  // 28: stockshard.v1.TicketAvailability.sale_state:type_name -> stockshard.v1.SaleState
-	44, // 29: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
-	39, // 30: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
-	40, // 31: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
-	40, // 32: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
-	38, // 33: stockshard.v1.SubmitRequest.metadata:type_name -> stockshard.v1.SubmitRequest.MetadataEntry
-	41, // 34: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
-	41, // 35: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	41, // 36: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
-	46, // 37: stockshard.v1.WatchChangesResponse.kind:type_name -> stockshard.v1.ChangeKind
-	39, // 38: stockshard.v1.WatchChangesResponse.added:type_name -> stockshard.v1.Item
-	39, // 39: stockshard.v1.WatchChangesResponse.removed:type_name -> stockshard.v1.Item
+	47, // 29: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
+	42, // 30: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
+	43, // 31: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
+	43, // 32: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
+	41, // 33: stockshard.v1.SubmitRequest.metadata:type_name -> stockshard.v1.SubmitRequest.MetadataEntry
+	44, // 34: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
+	44, // 35: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	44, // 36: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
+	49, // 37: stockshard.v1.WatchChangesResponse.kind:type_name -> stockshard.v1.ChangeKind
+	42, // 38: stockshard.v1.WatchChangesResponse.added:type_name -> stockshard.v1.Item
+	42, // 39: stockshard.v1.WatchChangesResponse.removed:type_name -> stockshard.v1.Item
 	34, // 40: stockshard.v1.BatchRequest.commands:type_name -> stockshard.v1.BatchCommand
 	1,  // 41: stockshard.v1.BatchCommand.reserve:type_name -> stockshard.v1.ReserveRequest
 	3,  // 42: stockshard.v1.BatchCommand.confirm:type_name -> stockshard.v1.ConfirmRequest
@@ -3022,7 +3241,7 @@ var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
 	11, // 47: stockshard.v1.BatchCommand.amend:type_name -> stockshard.v1.AmendRequest
 	13, // 48: stockshard.v1.BatchCommand.transfer:type_name -> stockshard.v1.TransferRequest
 	15, // 49: stockshard.v1.BatchCommand.check_in:type_name -> stockshard.v1.CheckInRequest
-	40, // 50: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
+	43, // 50: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
 	36, // 51: stockshard.v1.BatchResponse.results:type_name -> stockshard.v1.BatchResult
 	2,  // 52: stockshard.v1.BatchResult.reserve:type_name -> stockshard.v1.ReserveResponse
 	4,  // 53: stockshard.v1.BatchResult.confirm:type_name -> stockshard.v1.ConfirmResponse
@@ -3033,44 +3252,48 @@ var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
 	12, // 58: stockshard.v1.BatchResult.amend:type_name -> stockshard.v1.AmendResponse
 	14, // 59: stockshard.v1.BatchResult.transfer:type_name -> stockshard.v1.TransferResponse
 	16, // 60: stockshard.v1.BatchResult.check_in:type_name -> stockshard.v1.CheckInResponse
-	45, // 61: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
-	1,  // 62: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
-	3,  // 63: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
-	5,  // 64: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
-	7,  // 65: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
-	9,  // 66: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
-	11, // 67: stockshard.v1.StockService.Amend:input_type -> stockshard.v1.AmendRequest
-	13, // 68: stockshard.v1.StockService.Transfer:input_type -> stockshard.v1.TransferRequest
-	15, // 69: stockshard.v1.StockService.CheckIn:input_type -> stockshard.v1.CheckInRequest
-	17, // 70: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
-	19, // 71: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
-	21, // 72: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
-	23, // 73: stockshard.v1.StockService.BatchGetAvailability:input_type -> stockshard.v1.BatchGetAvailabilityRequest
-	27, // 74: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
-	29, // 75: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
-	31, // 76: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
-	33, // 77: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
-	2,  // 78: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
-	4,  // 79: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
-	6,  // 80: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
-	8,  // 81: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
-	10, // 82: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
-	12, // 83: stockshard.v1.StockService.Amend:output_type -> stockshard.v1.AmendResponse
-	14, // 84: stockshard.v1.StockService.Transfer:output_type -> stockshard.v1.TransferResponse
-	16, // 85: stockshard.v1.StockService.CheckIn:output_type -> stockshard.v1.CheckInResponse
-	18, // 86: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
-	20, // 87: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
-	22, // 88: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
-	24, // 89: stockshard.v1.StockService.BatchGetAvailability:output_type -> stockshard.v1.BatchGetAvailabilityResponse
-	28, // 90: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
-	30, // 91: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
-	32, // 92: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
-	35, // 93: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
-	78, // [78:94] is the sub-list for method output_type
-	62, // [62:78] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	48, // 61: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
+	39, // 62: stockshard.v1.GetSeatsResponse.rows:type_name -> stockshard.v1.SeatRowState
+	47, // 63: stockshard.v1.GetSeatsResponse.read_time:type_name -> google.protobuf.Timestamp
+	1,  // 64: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
+	3,  // 65: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
+	5,  // 66: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
+	7,  // 67: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
+	9,  // 68: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
+	11, // 69: stockshard.v1.StockService.Amend:input_type -> stockshard.v1.AmendRequest
+	13, // 70: stockshard.v1.StockService.Transfer:input_type -> stockshard.v1.TransferRequest
+	15, // 71: stockshard.v1.StockService.CheckIn:input_type -> stockshard.v1.CheckInRequest
+	17, // 72: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
+	19, // 73: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
+	21, // 74: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
+	23, // 75: stockshard.v1.StockService.BatchGetAvailability:input_type -> stockshard.v1.BatchGetAvailabilityRequest
+	37, // 76: stockshard.v1.StockService.GetSeats:input_type -> stockshard.v1.GetSeatsRequest
+	27, // 77: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
+	29, // 78: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
+	31, // 79: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
+	33, // 80: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
+	2,  // 81: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
+	4,  // 82: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
+	6,  // 83: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
+	8,  // 84: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
+	10, // 85: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
+	12, // 86: stockshard.v1.StockService.Amend:output_type -> stockshard.v1.AmendResponse
+	14, // 87: stockshard.v1.StockService.Transfer:output_type -> stockshard.v1.TransferResponse
+	16, // 88: stockshard.v1.StockService.CheckIn:output_type -> stockshard.v1.CheckInResponse
+	18, // 89: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
+	20, // 90: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
+	22, // 91: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
+	24, // 92: stockshard.v1.StockService.BatchGetAvailability:output_type -> stockshard.v1.BatchGetAvailabilityResponse
+	38, // 93: stockshard.v1.StockService.GetSeats:output_type -> stockshard.v1.GetSeatsResponse
+	28, // 94: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
+	30, // 95: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
+	32, // 96: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
+	35, // 97: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
+	81, // [81:98] is the sub-list for method output_type
+	64, // [64:81] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_stock_service_proto_init() }
@@ -3108,7 +3331,7 @@ func file_stockshard_v1_stock_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_stock_service_proto_rawDesc), len(file_stockshard_v1_stock_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   38,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -31,6 +31,7 @@ const (
 	StockService_ListReservations_FullMethodName     = "/stockshard.v1.StockService/ListReservations"
 	StockService_GetAvailability_FullMethodName      = "/stockshard.v1.StockService/GetAvailability"
 	StockService_BatchGetAvailability_FullMethodName = "/stockshard.v1.StockService/BatchGetAvailability"
+	StockService_GetSeats_FullMethodName             = "/stockshard.v1.StockService/GetSeats"
 	StockService_Submit_FullMethodName               = "/stockshard.v1.StockService/Submit"
 	StockService_WatchReservation_FullMethodName     = "/stockshard.v1.StockService/WatchReservation"
 	StockService_WatchChanges_FullMethodName         = "/stockshard.v1.StockService/WatchChanges"
@@ -79,6 +80,8 @@ type StockServiceClient interface {
 	GetAvailability(ctx context.Context, in *GetAvailabilityRequest, opts ...grpc.CallOption) (*GetAvailabilityResponse, error)
 	// Does the same for many events.
 	BatchGetAvailability(ctx context.Context, in *BatchGetAvailabilityRequest, opts ...grpc.CallOption) (*BatchGetAvailabilityResponse, error)
+	// Says which seats are free. Like availability, it comes from a cache.
+	GetSeats(ctx context.Context, in *GetSeatsRequest, opts ...grpc.CallOption) (*GetSeatsResponse, error)
 	// Stores an order in the event's queue and answers at once. It becomes HELD,
 	// CONFIRMED or REJECTED when it is served: poll or watch its reservation_id.
 	//
@@ -225,6 +228,16 @@ func (c *stockServiceClient) BatchGetAvailability(ctx context.Context, in *Batch
 	return out, nil
 }
 
+func (c *stockServiceClient) GetSeats(ctx context.Context, in *GetSeatsRequest, opts ...grpc.CallOption) (*GetSeatsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetSeatsResponse)
+	err := c.cc.Invoke(ctx, StockService_GetSeats_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *stockServiceClient) Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SubmitResponse)
@@ -325,6 +338,8 @@ type StockServiceServer interface {
 	GetAvailability(context.Context, *GetAvailabilityRequest) (*GetAvailabilityResponse, error)
 	// Does the same for many events.
 	BatchGetAvailability(context.Context, *BatchGetAvailabilityRequest) (*BatchGetAvailabilityResponse, error)
+	// Says which seats are free. Like availability, it comes from a cache.
+	GetSeats(context.Context, *GetSeatsRequest) (*GetSeatsResponse, error)
 	// Stores an order in the event's queue and answers at once. It becomes HELD,
 	// CONFIRMED or REJECTED when it is served: poll or watch its reservation_id.
 	//
@@ -386,6 +401,9 @@ func (UnimplementedStockServiceServer) GetAvailability(context.Context, *GetAvai
 }
 func (UnimplementedStockServiceServer) BatchGetAvailability(context.Context, *BatchGetAvailabilityRequest) (*BatchGetAvailabilityResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method BatchGetAvailability not implemented")
+}
+func (UnimplementedStockServiceServer) GetSeats(context.Context, *GetSeatsRequest) (*GetSeatsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSeats not implemented")
 }
 func (UnimplementedStockServiceServer) Submit(context.Context, *SubmitRequest) (*SubmitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Submit not implemented")
@@ -636,6 +654,24 @@ func _StockService_BatchGetAvailability_Handler(srv interface{}, ctx context.Con
 	return interceptor(ctx, in, info, handler)
 }
 
+func _StockService_GetSeats_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSeatsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StockServiceServer).GetSeats(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StockService_GetSeats_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StockServiceServer).GetSeats(ctx, req.(*GetSeatsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _StockService_Submit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SubmitRequest)
 	if err := dec(in); err != nil {
@@ -748,6 +784,10 @@ var StockService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "BatchGetAvailability",
 			Handler:    _StockService_BatchGetAvailability_Handler,
+		},
+		{
+			MethodName: "GetSeats",
+			Handler:    _StockService_GetSeats_Handler,
 		},
 		{
 			MethodName: "Submit",

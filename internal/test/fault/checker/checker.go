@@ -28,7 +28,7 @@ const (
 	PassedOver   Rule = "passed over"
 	TakenTwice   Rule = "done twice"
 	Torn         Rule = "change not whole"
-	TwoOwners    Rule = "serial with two owners"
+	TwoOwners    Rule = "serial or seat with two owners"
 	Lost         Rule = "lost"
 	Uncaused     Rule = "change without a cause"
 	WrongReply   Rule = "wrong reply"
@@ -68,6 +68,7 @@ const (
 	Gift          Feat = "transfers matched with their new orders"
 	Admission     Feat = "serials admitted once"
 	SetAside      Feat = "takes from stock that was set aside"
+	SeatResale    Feat = "seats that passed from one order to another"
 	HiddenCommit  Feat = "unknown outcomes that had committed"
 	SellOut       Feat = "events sold to the last unit"
 	Linearization Feat = "histories linearized"
@@ -76,7 +77,7 @@ const (
 // Feats lists them all.
 var Feats = []Feat{
 	Expiry, Reacquisition, Turn, Precedence, Landing, Forgotten, CarryOver, Lapse, FeedFailover,
-	Replay, Swap, Gift, Admission, SetAside, HiddenCommit, SellOut, Linearization,
+	Replay, Swap, Gift, Admission, SetAside, SeatResale, HiddenCommit, SellOut, Linearization,
 }
 
 // A Result is the verdict on one event.
@@ -105,6 +106,7 @@ func Check(e *history.Event) Result {
 	flows := c.flows()
 	c.checkCounts(flows)
 	c.checkQueue(flows)
+	c.checkSeats()
 	if e.Short {
 		c.linearize()
 	}
@@ -113,11 +115,12 @@ func Check(e *history.Event) Result {
 
 type check struct {
 	Result
-	event    *history.Event
-	orders   []*order
-	byID     map[string]*order
-	settings []setting // in the order that they took effect
-	refusals []refusal
+	event        *history.Event
+	orders       []*order
+	byID         map[string]*order
+	settings     []setting // in the order that they took effect
+	refusals     []refusal
+	seatRefusals []seatRefusal
 	// tooLow are the changes of capacity that were refused.
 	tooLow []setting
 }

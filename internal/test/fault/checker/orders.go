@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -243,7 +244,9 @@ func (c *check) observe(o *order, call *history.Call) {
 	if last+1 < len(o.changes) {
 		o.changes[last+1].from = max(o.changes[last+1].from, call.Start)
 	}
-	if call.Outcome.Passing() {
+	if call.Outcome == history.SeatTaken {
+		c.seatRefusals = append(c.seatRefusals, seatRefusal{call, cmp.Or(call.Seats, o.changes[first].Seats)})
+	} else if call.Outcome.Passing() {
 		c.refusals = append(c.refusals, c.refusalOf(o, call, first, last))
 	}
 }

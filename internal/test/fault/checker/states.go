@@ -36,6 +36,7 @@ func changeRefusalAt(r history.Request, v history.Version) history.Outcome {
 	if r.Serial != "" {
 		unnamed[history.Box] = 0
 	}
+	unnamed[history.Seat] -= int64(len(r.Seats.All()))
 	switch {
 	case r.RPC == history.CheckIn:
 		return boxRefusalAt(r, v)
@@ -49,6 +50,8 @@ func changeRefusalAt(r history.Request, v history.Version) history.Outcome {
 		return history.InvalidField
 	case !v.Kept().Covers(unnamed):
 		return history.ReturnExceedsSold
+	case r.Seats.Without(v.Seats) != "":
+		return history.InvalidField
 	case gone[history.Box] > 0 && boxRefusalAt(r, v) != history.OK:
 		return boxRefusalAt(r, v)
 	case r.RPC == history.Amend && v.Kept().Plus(r.Items) == gone:
@@ -150,12 +153,14 @@ func makes(r history.Request, old, next history.Version) bool {
 		return false
 	}
 	if r.Places() {
-		return old.State == history.Missing && next.State == firstState(r) && next.User == r.User && next.Items == r.Items
+		return old.State == history.Missing && next.State == firstState(r) && next.User == r.User && next.Items == r.Items &&
+			(r.Seats == "" || next.Seats == r.Seats)
 	}
 	if r.ChangeID != "" {
 		want, box := changed(r, old), next.Boxes.Find(r.Serial)
-		want.Number, want.Updated, want.Boxes = next.Number, next.Updated, next.Boxes
-		return want == next && (r.Serial == "" || r.RPC == history.CheckIn && box.Uses > 0 || r.RPC != history.CheckIn && box.Revoked)
+		want.Number, want.Updated, want.Boxes, want.Seats = next.Number, next.Updated, next.Boxes, next.Seats
+		return want == next && (r.Seats == "" || old.Seats.Without(next.Seats) == r.Seats) &&
+			(r.Serial == "" || r.RPC == history.CheckIn && box.Uses > 0 || r.RPC != history.CheckIn && box.Revoked)
 	}
 	if !sameOrder(old, next) || next.Returned != old.Returned {
 		return false

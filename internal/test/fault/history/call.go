@@ -59,6 +59,7 @@ const (
 	UserLimit           Outcome = "USER_LIMIT"
 	HolderLimit         Outcome = "HOLDER_LIMIT"
 	CodeUsed            Outcome = "CODE_USED"
+	SeatTaken           Outcome = "SEAT_TAKEN"
 	InvalidField        Outcome = "INVALID_FIELD"
 	SerialRevoked       Outcome = "SERIAL_REVOKED"
 	AlreadyCheckedIn    Outcome = "ALREADY_CHECKED_IN"
@@ -80,7 +81,7 @@ func (o Outcome) Answered() bool { return o != Unknown && o != NotDone }
 // Passing reports whether a refusal depends on the state of the sale, which may change, and not on that of
 // the order. Such a refusal doesn't settle an earlier attempt, which may still arrive and succeed.
 func (o Outcome) Passing() bool {
-	return o == SoldOut || o == UserLimit || o == HolderLimit || o == CodeUsed || o == SalePaused
+	return o == SoldOut || o == UserLimit || o == HolderLimit || o == CodeUsed || o == SeatTaken || o == SalePaused
 }
 
 // A Request is what a call asked. Equal requests are repeats.
@@ -95,6 +96,8 @@ type Request struct {
 	ChangeID string `json:",omitzero"`
 	// Serial is the box that is checked in, or the one box that is removed.
 	Serial string `json:",omitzero"`
+	// Seats are those that an order chooses, or that are removed.
+	Seats SeatList `json:",omitzero"`
 
 	WriteOff     bool          `json:",omitzero"`
 	Confirm      bool          `json:",omitzero"`

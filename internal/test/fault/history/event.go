@@ -15,8 +15,10 @@ type Event struct {
 	// Short is set if the history is small enough to search for a linearization.
 	Short bool
 	// Hot is set if Redis may accept its orders.
-	Hot        bool
-	Holders    Holders
+	Hot     bool
+	Holders Holders
+	// Seated is set if each [Seat] ticket is for a place in a plan.
+	Seated     bool
 	Allocation Allocation
 	Release    Release
 	// Epoch is what the database's clock read when the run began, in microseconds.
@@ -136,10 +138,11 @@ type Version struct {
 	Items    Basket
 	Returned Basket `json:",omitzero"`
 	// Transferred and WrittenOff are parts of Returned.
-	Transferred, WrittenOff Basket  `json:",omitzero"`
-	Boxes                   Boxes   `json:",omitzero"`
-	From                    string  `json:",omitzero"` // the order whose transfer made this one
-	Reason                  Outcome `json:",omitzero"`
+	Transferred, WrittenOff Basket   `json:",omitzero"`
+	Boxes                   Boxes    `json:",omitzero"`
+	Seats                   SeatList `json:",omitzero"` // those that have not left it
+	From                    string   `json:",omitzero"` // the order whose transfer made this one
+	Reason                  Outcome  `json:",omitzero"`
 	// Updated and Expires are microseconds on the database's clock.
 	Updated int64
 	Expires int64 `json:",omitzero"`
@@ -158,5 +161,5 @@ func (v Version) String() string {
 	if v.Returned != (Basket{}) {
 		text += " returned " + v.Returned.String()
 	}
-	return strings.Join(strings.Fields(text+" "+string(v.Boxes)), " ")
+	return strings.Join(strings.Fields(text+" "+string(v.Boxes)+" "+string(v.Seats)), " ")
 }

@@ -34,6 +34,9 @@ func (c *caller) buy(ctx context.Context, id string) {
 		}
 	}
 
+	if c.seated && order.RPC == history.Reserve && c.oneIn(3) {
+		order.Seats = c.chooseSeats(order.Items[history.Seat])
+	}
 	v := c.place(ctx, order)
 	// A replica that MySQL keeps waiting may answer ACCEPTED even for an order that is stored.
 	for (v.State == history.Queued || v.State == history.Accepted) && sleep(ctx, c.within(shortHold)) {
@@ -134,6 +137,10 @@ func (c *caller) giveBack(ctx context.Context, v history.Version) {
 	first := history.Request{RPC: history.ReturnTickets, Order: v.Order, ChangeID: "first"}
 	for t, n := range v.Items {
 		first.Items[t] = c.rand.Int64N(n + 1)
+	}
+	if c.seated {
+		first.Seats = someSeats(v, first.Items[history.Seat])
+		first.Items[history.Seat] = int64(len(first.Seats.All()))
 	}
 	first.WriteOff = c.changes && c.oneIn(4)
 	second := first

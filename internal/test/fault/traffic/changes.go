@@ -30,6 +30,7 @@ func (c *caller) amendment(v history.Version, id string) history.Request {
 	added := c.rand.IntN(int(history.Pass))
 	if !c.oneIn(3) {
 		r.Remove, r.Serial = c.part(v)
+		r.Seats = someSeats(v, r.Remove[history.Seat])
 	}
 	if r.Remove[added] == 0 {
 		r.Items[added] = 1
@@ -64,7 +65,10 @@ func (c *caller) changeSale(ctx context.Context, v history.Version) history.Vers
 		case kind >= 2 && serial != "":
 			return history.Request{RPC: history.CheckIn, Order: v.Order, ChangeID: id, Serial: serial}
 		case kind%2 == 0:
-			return history.Request{RPC: history.Transfer, Order: v.Order, ChangeID: id, User: c.user(id), Items: part, Serial: serial}
+			return history.Request{
+				RPC: history.Transfer, Order: v.Order, ChangeID: id, User: c.user(id), Items: part, Serial: serial,
+				Seats: someSeats(v, part[history.Seat]),
+			}
 		}
 		return c.amendment(v, id)
 	}

@@ -53,6 +53,9 @@ func (o *operator) resize(ctx context.Context) {
 		step := 1 + o.stock/20
 		*capacity = max(1, *capacity-step+o.rand.Int64N(2*step+2))
 	}
+	if o.seated {
+		s.Seats = max(s.Seats, o.settings.Seats)
+	}
 	s.Shirts = max(s.Shirts, o.adjusted) // The declared capacity can't be negative.
 	s.SeatsPerUser, s.TicketsPerUser = o.limits()
 	o.apply(ctx, s)
@@ -195,7 +198,7 @@ func (o *operator) sellOut(ctx context.Context) {
 	n := 0
 	for _, t := range o.rand.Perm(history.Tickets) {
 		most := int64(mostPerOrder)
-		if o.holders > 0 && history.Ticket(t) == history.Box {
+		if o.holders > 0 && history.Ticket(t) == history.Box || o.seated && history.Ticket(t) == history.Seat {
 			most = mostIssued
 		}
 		for quantity := min(max(1, o.stock/2), most); quantity > 0 && ctx.Err() == nil; {

@@ -36,6 +36,8 @@ type shape struct {
 	changes    bool
 	holders    history.Holders
 	allocation history.Allocation
+	// seated gives the seats a plan, which only grows.
+	seated bool
 	// erases ends the sale with an erasure. That reads the feed of every event, so only the first few events do it.
 	erases bool
 	// The passes' release comes within releaseWithin of the start, at a whole second.
@@ -106,8 +108,9 @@ func (o *operator) run(ctx context.Context, serve func()) *history.Event {
 	stopWatching()
 	watcher.Wait()
 	return &history.Event{
-		ID: o.id, Short: o.short, Hot: o.hot, Holders: o.holders, Allocation: o.allocation, Release: o.release, Epoch: epoch,
-		Promotions: o.Meter.Promotions(), Calls: o.calls, Feed: o.feed, ExpiredCursors: o.expired, Listed: listed,
+		ID: o.id, Short: o.short, Hot: o.hot, Holders: o.holders, Allocation: o.allocation, Seated: o.seated,
+		Release: o.release, Epoch: epoch, Promotions: o.Meter.Promotions(),
+		Calls: o.calls, Feed: o.feed, ExpiredCursors: o.expired, Listed: listed,
 	}
 }
 

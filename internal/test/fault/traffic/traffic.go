@@ -17,7 +17,7 @@ import (
 func crowd(n int) shape {
 	s := shape{
 		buyers: 1500, orders: 15_000, stock: 4000, mostRows: 64, calm: 100, meddleEvery: 2 * time.Second,
-		releaseWithin: 4 * time.Second, carryOver: n/4%2 == 0,
+		releaseWithin: 4 * time.Second, carryOver: n/4%2 == 0, seated: n%5 == 2 || n%5 == 4,
 	}
 	// Crowds that submit are smaller, since a queue makes all orders take turns.
 	switch n % 4 {
@@ -39,7 +39,7 @@ func crowd(n int) shape {
 func small(n int64) shape {
 	s := shape{
 		short: true, buyers: 5, orders: 25, stock: 5, mostRows: 6, calm: 1, percentQueued: 20, meddleEvery: 100 * time.Millisecond,
-		releaseWithin: 3 * time.Second, carryOver: n/2%2 == 0, hot: n%2 == 1, erases: n == 1,
+		releaseWithin: 3 * time.Second, carryOver: n/2%2 == 0, hot: n%2 == 1, erases: n == 1, seated: n%7 >= 4,
 	}
 	if n%3 != 0 {
 		s.changes, s.holders = true, 3

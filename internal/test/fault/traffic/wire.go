@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/test/fault/history"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -21,12 +22,12 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 	switch event, id := s.id, call.Order; call.RPC {
 	case history.Reserve:
 		reply, err = via.Reserve(ctx, &pb.ReserveRequest{
-			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id), Confirm: call.Confirm,
+			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id, call.Seats), Confirm: call.Confirm,
 			HoldTtl: ttlOf(call.HoldTTL), AccessCode: s.allocation.CodeOf(id),
 		})
 	case history.Submit:
 		reply, err = via.Submit(ctx, &pb.SubmitRequest{
-			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id), Confirm: call.Confirm,
+			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id, call.Seats), Confirm: call.Confirm,
 			HoldTtl: ttlOf(call.HoldTTL), WaitTtl: ttlOf(call.WaitTTL), AccessCode: s.allocation.CodeOf(id),
 		})
 	case history.Confirm:
@@ -38,16 +39,17 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 	case history.ReturnTickets:
 		var response *pb.ReturnTicketsResponse
 		response, err = via.ReturnTickets(ctx, &pb.ReturnTicketsRequest{
-			EventId: event, ReservationId: id, ReturnId: call.ChangeID, Items: giving(call.Items, call.Serial),
+			EventId: event, ReservationId: id, ReturnId: call.ChangeID, Items: s.withSeats(giving(call.Items, call.Serial), call.Seats),
 			All: call.Items == history.Basket{}, WriteOff: call.WriteOff,
 		})
 		reply, call.PutBack = response, basketOf(response.GetReturnedItems(), (*pb.Item).GetQuantity)
 	case history.Amend:
 		reply, err = via.Amend(ctx, &pb.AmendRequest{
-			EventId: event, ReservationId: id, AmendId: call.ChangeID, Add: s.taking(call.Items, id), Remove: giving(call.Remove, call.Serial),
+			EventId: event, ReservationId: id, AmendId: call.ChangeID,
+			Add: s.taking(call.Items, id, ""), Remove: s.withSeats(giving(call.Remove, call.Serial), call.Seats),
 		})
 	case history.Transfer:
-		items := giving(call.Items, call.Serial)
+		items := s.withSeats(giving(call.Items, call.Serial), call.Seats)
 		s.nameHolders(items, call.ChangeID)
 		reply, err = via.Transfer(ctx, &pb.TransferRequest{
 			EventId: event, ReservationId: id, ToReservationId: call.ChangeID, ToUserId: call.User, Items: items,
@@ -91,6 +93,9 @@ func (o *operator) eventOf(s history.Settings) *pb.Event {
 			{TicketId: history.Pass.String(), DailyRelease: daily, ExemptFromEventLimit: true, Hot: &o.marked},
 		},
 	}
+	if o.seated {
+		event.Tickets[history.Seat].Capacity, event.Tickets[history.Seat].SeatRows = nil, seatRows(s.Seats)
+	}
 	if o.allocation.Codes > 0 {
 		aside := []*pb.SetAside{{Id: history.Shirt.String(), Quantity: o.allocation.Shirts}}
 		event.Allocations = []*pb.Allocation{{AllocationId: sponsors, SetAside: aside}}
@@ -106,8 +111,8 @@ func ttlOf(d time.Duration) *durationpb.Duration {
 }
 
 // taking returns the items that an order asks for.
-func (s *sale) taking(b history.Basket, order string) []*pb.Item {
-	items := giving(b, "")
+func (s *sale) taking(b history.Basket, order string, chosen history.SeatList) []*pb.Item {
+	items := s.withSeats(giving(b, ""), chosen)
 	s.nameHolders(items, order)
 	return items
 }
@@ -157,10 +162,15 @@ func versionOf(r *pb.Reservation) history.Version {
 		Expires:     r.GetExpireTime().AsTime().UnixMicro(),
 	}
 	var boxes []history.IssuedBox
+	var seats []string
 	for _, t := range r.GetIssued() {
-		boxes = append(boxes, history.IssuedBox{Serial: t.GetSerial(), Holder: t.GetHolderId(), Revoked: t.GetRevoked(), Uses: len(t.GetCheckIns())})
+		if t.GetTicketId() == history.Box.String() {
+			boxes = append(boxes, history.IssuedBox{Serial: t.GetSerial(), Holder: t.GetHolderId(), Revoked: t.GetRevoked(), Uses: len(t.GetCheckIns())})
+		} else if !t.GetRevoked() {
+			seats = append(seats, t.GetSeat())
+		}
 	}
-	v.Boxes = history.NewBoxes(boxes...)
+	v.Boxes, v.Seats = history.NewBoxes(boxes...), history.NewSeatList(seats...)
 	if v.State == history.Rejected {
 		v.Reason = history.Outcome(r.GetReason().String())
 	}
