@@ -67,11 +67,15 @@ tickets:
   - {ticket_id: tour, capacity: 5, paused: true}
 allocations:
   - {allocation_id: club, ticket_ids: [entry], set_aside: [{id: entry, quantity: 4}], end_time: 2026-03-03T01:00:00Z}`
+	play = `
+event_id: play
+pools: [{pool_id: night, blocked_seats: [A-1], seat_rows: [{name: A, first: 1, last: 4}, {name: B, first: 1, last: 64}]}]
+tickets: [{ticket_id: adult, draws: [{pool_id: night}]}]`
 	hot    = `{event_id: hot, tickets: [{ticket_id: general, capacity: 10, shard_count: 2, hot: true, hot_share_percent: 80}]}`
 	paused = `{event_id: paused, paused: true, tickets: [{ticket_id: general, capacity: 0, shard_count: 1}]}`
 )
 
-var events = []string{"con", "daily", "fair", "gig", "hot", "line", "paused"}
+var events = []string{"con", "daily", "fair", "gig", "hot", "line", "paused", "play"}
 
 const (
 	ok = harness.OK
@@ -99,7 +103,7 @@ type bookmarks struct{ cursor, pageToken, usedSerial, revokedSerial string }
 
 // sell fills the database.
 func (r *recorder) sell() bookmarks {
-	for _, event := range []string{con, fair, gig, daily, line, hot, strings.Replace(paused, "id: paused", "id: deleted", 1), paused} {
+	for _, event := range []string{con, fair, play, gig, daily, line, hot, strings.Replace(paused, "id: paused", "id: deleted", 1), paused} {
 		r.apply(event)
 	}
 	r.write(ok, "AdminService.DeleteEvent", `{"event_id": "deleted"}`)
@@ -148,6 +152,7 @@ func (r *recorder) sell() bookmarks {
 	r.write(ok, "AdminService.SetRateLimit", `{"limit": {"limit_id": "removed", "per_service": true, "calls": 1000}}`)
 	r.write(ok, "AdminService.RemoveRateLimit", `{"limit_id": "removed"}`)
 	r.sellWithCodes()
+	r.sellSeats()
 	used, revoked := r.sellNamed()
 	return bookmarks{change.GetCursor(), page.GetNextPageToken(), used, revoked}
 }
@@ -223,6 +228,7 @@ func (r *recorder) readAll(kept bookmarks) {
 func (r *recorder) sellOn() {
 	r.apply(daily) // no changes
 	r.sellWithCodesOn()
+	r.sellSeatsOn()
 	r.write(ok, reserve, order("gig", "sold", "ann", "floor=3 vip=1", atOnce))
 	r.write(ok, submit, order("line", "rejected", "bob", "seat=1", atOnce))
 	r.write(ok, refund, about("gig", "part-returned", `"return_id": "r1"`, items("floor=1 box=1")))

@@ -9,23 +9,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 )
-
-// hotAwaitOutput repeats a command, since a slow Redis is left out of its answer.
-func hotAwaitOutput(sh shell, line, pattern string) {
-	sh.t.Helper()
-	require.EventuallyWithT(sh.t, func(t *assert.CollectT) {
-		out, err := sh.command(line).Output()
-		require.NoError(t, err)
-		assert.Regexp(t, pattern, string(out))
-	}, time.Minute, 100*time.Millisecond)
-}
 
 func TestHotDev(t *testing.T) {
 	t.Parallel()
@@ -35,9 +24,9 @@ func TestHotDev(t *testing.T) {
 		start("dev --redis --listen 127.0.0.1:0 --http-listen= --data-dir", dir)
 	sh := newShell(t).with("STOCKSHARD_SERVER=" + dev.await(`--server (\S+)\n`)[0])
 
-	hotAwaitOutput(sh, "status concert --rows",
+	sh.await("status concert --rows",
 		`general: 1000 left in 32 rows(.*\n){2}Hot share: 9000 more; Redis will accept 9000, has 0 to write, last drift \+0\n`)
-	hotAwaitOutput(sh, "audit concert", `HOT TICKET .*\ngeneral +9000 +9000 +0 +0\n`)
+	sh.await("audit concert", `HOT TICKET .*\ngeneral +9000 +9000 +0 +0\n`)
 	assert.Regexp(t, `stockshard +share +ticket general: moved 9000 of 10000`, sh.ok("history concert"))
 
 	text, err := os.ReadFile(filepath.Join(dir, "redis.pid"))
@@ -56,10 +45,10 @@ func TestHotServe(t *testing.T) {
 	serve := sh.start("serve --log-level debug --redis", redis.URL())
 	sh = sh.with("STOCKSHARD_SERVER=" + serve.await(`grpc=(127\.0\.0\.1:\d+)`)[0])
 	sh.reading("{event_id: e, tickets: [{ticket_id: t, capacity: 10, hot: true}]}").ok("apply -")
-	hotAwaitOutput(sh, "status e --rows", "Redis will accept 9")
+	sh.await("status e --rows", "Redis will accept 9")
 
 	redis.Kill()
-	hotAwaitOutput(sh, "history e", `share +ticket t: moved 9 from its hot share to its rows, because a replica could not use Redis`)
+	sh.await("history e", `share +ticket t: moved 9 from its hot share to its rows, because a replica could not use Redis`)
 	password, _, _ := strings.Cut(strings.TrimPrefix(redis.URL(), "redis://:"), "@")
 	assert.NotContains(t, serve.output(), password)
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -132,4 +133,14 @@ func (sh shell) fails(code int, line string) string {
 func (sh shell) decode(into proto.Message, line string) {
 	sh.t.Helper()
 	require.NoError(sh.t, protojson.Unmarshal([]byte(sh.ok(line+" --json")), into))
+}
+
+// await repeats a command whose output may be behind, until that matches a pattern.
+func (sh shell) await(line, pattern string) {
+	sh.t.Helper()
+	require.EventuallyWithT(sh.t, func(t *assert.CollectT) {
+		out, err := sh.command(line).Output()
+		require.NoError(t, err)
+		assert.Regexp(t, pattern, string(out))
+	}, time.Minute, 100*time.Millisecond)
 }

@@ -47,7 +47,7 @@ type Path struct {
 	forecasts    *otter.Cache[string, *forecast]
 	lockedRows   *otter.Cache[string, map[sale.StockRow]bool] // nil before the first search
 	queueLengths *otter.Cache[string, queueLength]
-	seatRivals   *otter.Cache[string, int] // the most that a batch allows for
+	rivalries    *otter.Cache[string, rivalry]
 	upgrades     flight.Group[struct{}]
 }
 
@@ -60,7 +60,7 @@ func New(cfg Config) *Path {
 		store: cfg.Store, catalog: cfg.Catalog, budget: cfg.Budget, metrics: cfg.Metrics, jobs: cfg.Jobs, trace: cfg.Trace,
 		forecasts:    otter.Must(&otter.Options[string, *forecast]{MaximumSize: maxEvents}),
 		lockedRows:   otter.Must(&otter.Options[string, map[sale.StockRow]bool]{MaximumSize: maxEvents}),
-		seatRivals:   newSeatRivals(),
+		rivalries:    otter.Must(&otter.Options[string, rivalry]{MaximumSize: maxEvents}),
 		queueLengths: otter.Must(&otter.Options[string, queueLength]{MaximumSize: maxEvents}),
 	}
 	p.scheduler = batch.NewScheduler(cfg.Store.Writers(), p.mayShare, p.try)

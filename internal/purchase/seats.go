@@ -3,8 +3,6 @@ package purchase
 import (
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
@@ -18,22 +16,30 @@ const (
 	seatRivalry = time.Second
 )
 
-func newSeatRivals() *otter.Cache[string, int] {
-	return otter.Must(&otter.Options[string, int]{MaximumSize: maxEvents, ExpiryCalculator: otter.ExpiryWriting[string, int](seatRivalry)})
+// A rivalry is what an event's latest conflict over seats has led to.
+type rivalry struct {
+	most  int
+	until time.Time
+}
+
+// mostRivals returns how many rivals an event's batch may allow for.
+func (p *Path) mostRivals(eventID string) int {
+	if r, _ := p.rivalries.GetIfPresent(eventID); time.Now().Before(r.until) {
+		return r.most
+	}
+	return 0
 }
 
 // avoidSeatRivals prepares a part that may take seats for its decision.
 func (a *attempt) avoidSeatRivals(p *part) {
 	if len(p.Query.Seats) > 0 && p.batch.Lane == sale.TakeLane {
-		most, _ := a.seatRivals.GetIfPresent(p.Event.ID)
-		p.batch.OneAtATime, p.Snapshot.SeatRivals = true, store.Rand.IntN(most+1)
+		p.batch.OneAtATime, p.Snapshot.SeatRivals = true, store.Rand.IntN(a.mostRivals(p.Event.ID)+1)
 	}
 }
 
 // noteSeatConflict doubles the choice of where the event's batches begin to pick, if the part took seats.
 func (a *attempt) noteSeatConflict(p *part) {
 	if p.batch.OneAtATime && p.Writes != nil && len(p.Writes.Seats) > 0 {
-		most, _ := a.seatRivals.GetIfPresent(p.Event.ID)
-		a.seatRivals.Set(p.Event.ID, min(2*most+1, maxSeatRivals))
+		a.rivalries.Set(p.Event.ID, rivalry{min(2*a.mostRivals(p.Event.ID)+1, maxSeatRivals), time.Now().Add(seatRivalry)})
 	}
 }

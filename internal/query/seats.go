@@ -40,9 +40,8 @@ type cachedSeats struct {
 // NewSeatCache returns an empty cache.
 func NewSeatCache(s *store.Store, c *catalog.Catalog, jobs *background.Group) *SeatCache {
 	const maxEvents = 1000
-	return &SeatCache{store: s, catalog: c, jobs: jobs, entries: otter.Must(&otter.Options[seatsKey, cachedSeats]{
-		MaximumSize: maxEvents, ExpiryCalculator: otter.ExpiryWriting[seatsKey, cachedSeats](usableFor),
-	})}
+	entries := otter.Must(&otter.Options[seatsKey, cachedSeats]{MaximumSize: maxEvents})
+	return &SeatCache{store: s, catalog: c, jobs: jobs, entries: entries}
 }
 
 // Get returns the seats of a ticket or pool, and when they were read.
@@ -71,7 +70,7 @@ func (c *SeatCache) Get(ctx context.Context, eventID, id string, withHolds bool)
 // recent returns a fresh reading, or the one before if a new one is slow.
 func (c *SeatCache) recent(ctx context.Context, e *event.Event, withHolds bool) (cachedSeats, error) {
 	key := seatsKey{e.ID, e.Fence, withHolds}
-	cached, found := c.entries.GetIfPresent(key)
+	cached, _ := c.entries.GetIfPresent(key)
 	if time.Now().Before(cached.freshUntil) {
 		return cached, nil
 	}
@@ -88,7 +87,7 @@ func (c *SeatCache) recent(ctx context.Context, e *event.Event, withHolds bool) 
 		}
 		return loaded, err
 	})
-	if !found {
+	if time.Since(cached.freshUntil) > usableFor {
 		return load.Wait(ctx)
 	}
 	if loaded, err := load.WaitFor(ctx, Patience); err == nil || errors.Is(err, store.ErrChanged) {
