@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stockshard/stockshard/client"
-	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/test/fault/history"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
