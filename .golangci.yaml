@@ -5,6 +5,7 @@ run:
   build-tags:
     - backup
     - browser
+    - deploy
     - python
     - shipping
     - upgrade
@@ -85,7 +86,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
 
         # The basics know nothing of a sale.
         basics:
@@ -98,7 +99,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/ratelimit
@@ -112,7 +113,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/seat
@@ -127,7 +128,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/event
@@ -143,7 +144,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/ratelimit
@@ -168,7 +169,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/ratelimit
@@ -189,7 +190,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/background
@@ -217,7 +218,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/redisclient
@@ -229,6 +230,7 @@ linters:
             - github.com/stockshard/stockshard/internal/catalog
             - github.com/stockshard/stockshard/internal/feed
             - github.com/stockshard/stockshard/internal/metrics
+            - github.com/stockshard/stockshard/internal/seat
             - github.com/stockshard/stockshard/internal/purchase
             - github.com/stockshard/stockshard/internal/query
             - github.com/stockshard/stockshard/internal/admin
@@ -241,9 +243,17 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/stockshard/stockshard
-              desc: imports run one way; see "The code" in docs/design.md
+              desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
             - github.com/stockshard/stockshard/proto
+
+        # The examples and their tests could be copied into another module.
+        examples:
+          files:
+            - "${base-path}/examples/**"
+          deny:
+            - pkg: github.com/stockshard/stockshard/internal
+              desc: an example uses only public packages
 
         server:
           files:
@@ -267,6 +277,7 @@ linters:
           files:
             - $all
             - "!${base-path}/internal/store/**"
+            - "!${base-path}/stockshardtest/**"
             - "!${base-path}/internal/cli/localdb/**"
             - "!${base-path}/internal/test/**"
             - "!${base-path}/benchmarks/**"

@@ -13,7 +13,7 @@ COPY --from=build /src/LICENSE /src/dist/stockshard /
 USER 65532:65532
 
 # These are not loopback, so serve refuses to start until it is given TLS and
-# credentials, or --insecure. See docs/access.md.
+# credentials, or --insecure. See docs/operating/access.md.
 ENV STOCKSHARD_LISTEN=:50051 STOCKSHARD_HTTP_LISTEN=:9464
 EXPOSE 50051 9464
 ENTRYPOINT ["/stockshard"]

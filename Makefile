@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := help
 .PHONY: help build dist run test test-browser test-faults test-shipping test-matrix test-vitess soak fuzz \
-	test-upgrade test-backup test-python lint generate check-generated check-breaking bench
+	test-deploy test-upgrade test-backup test-python lint generate check-generated check-breaking bench
 
 # RACE=-race adds the race detector, as CI does. It is slow, and needs a C compiler.
 RACE ?=
@@ -36,10 +36,13 @@ soak: build ## The same until 5,000,000 operations and 500 faults, 50 of them fa
 test-shipping: ## Test go install, make dist and the Node.js example; needs git and npm
 	go test -tags shipping -count=1 -timeout=20m ./internal/test/shipping
 
+test-deploy: build bin/helm bin/prometheus ## Test the Helm chart, the dashboard and the alert rules
+	go test -tags deploy -count=1 ./internal/test/deploy
+
 test-upgrade: ## Sell through each earlier release and this one, side by side; needs git's history
 	go test -tags upgrade -count=1 -timeout=20m ./internal/test/upgrade
 
-test-backup: ## Run the commands of docs/backup.md; downloads MySQL's client programs
+test-backup: ## Run the commands of docs/operating/backup.md; downloads MySQL's client programs
 	go test -tags backup -count=1 ./internal/test/backup
 
 test-python: ## Test the published service config from Python; needs grpcio in python3 or STOCKSHARD_PYTHON
@@ -59,10 +62,12 @@ lint: bin/golangci-lint bin/buf ## Lint the Go and proto files
 	bin/buf lint
 	bin/buf format --diff --exit-code
 
-generate: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Regenerate Go code from the proto files
+PROTOC := bin/protoc-gen-go bin/protoc-gen-go-grpc bin/protoc-gen-openapiv2
+
+generate: bin/buf $(PROTOC) ## Regenerate Go code and the OpenAPI file from the proto files
 	@tools/generated.sh write
 
-check-generated: bin/buf bin/protoc-gen-go bin/protoc-gen-go-grpc ## Fail unless generated code is current
+check-generated: bin/buf $(PROTOC) ## Fail unless generated code is current
 	@tools/generated.sh check
 
 check-breaking: bin/buf ## Fail if the proto files break the last release
@@ -71,14 +76,14 @@ check-breaking: bin/buf ## Fail if the proto files break the last release
 bench: build bin/ghz ## Benchmark the real binary; ARGS="run --help" lists cases and flags
 	go run ./benchmarks/cmd/bench $(ARGS)
 
-bin/buf bin/golangci-lint: tools/install.sh
+bin/buf bin/golangci-lint bin/helm bin/prometheus: tools/install.sh
 	tools/install.sh $(@F)
 
 # Each of these is pinned in a module of its own, which keeps it out of go.mod.
 # Go leaves an unchanged program alone, hence the touch.
 bin/ghz: tools/ghz/go.mod tools/ghz/go.sum
-bin/protoc-gen-go bin/protoc-gen-go-grpc: tools/protoc/go.mod tools/protoc/go.sum
+$(PROTOC): tools/protoc/go.mod tools/protoc/go.sum
 bin/vtcombo: tools/vitess/go.mod tools/vitess/go.sum
-bin/ghz bin/protoc-gen-go bin/protoc-gen-go-grpc bin/vtcombo:
+bin/ghz $(PROTOC) bin/vtcombo:
 	go -C $(dir $(filter %/go.mod,$^)) build -o ../../bin/ tool
 	@touch $@

@@ -183,3 +183,17 @@ func (a *Admin) sign(ctx context.Context) context.Context {
 	}
 	return metadata.AppendToOutgoingContext(ctx, actorHeader, a.actor)
 }
+
+// ListConsumers lists the consumers of PullChanges, and how far behind each is.
+func (a *Admin) ListConsumers(
+	ctx context.Context, request *stockshardv1.ListConsumersRequest,
+) (*stockshardv1.ListConsumersResponse, error) {
+	return call(ctx, a.client, read, a.rpc.ListConsumers, request)
+}
+
+// DeleteConsumer forgets a consumer's place.
+func (a *Admin) DeleteConsumer(
+	ctx context.Context, request *stockshardv1.DeleteConsumerRequest,
+) (*stockshardv1.DeleteConsumerResponse, error) {
+	return call(a.sign(ctx), a.client, change, a.rpc.DeleteConsumer, request)
+}

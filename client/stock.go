@@ -155,3 +155,8 @@ func checkAlive(r *stockshardv1.Reservation) error {
 func (c *Client) GetSeats(ctx context.Context, request *stockshardv1.GetSeatsRequest) (*stockshardv1.GetSeatsResponse, error) {
 	return call(ctx, c, read, c.stock.GetSeats, request)
 }
+
+// PullChanges returns a page of the changes of all events. Pass its Ack to the next call once they are dealt with.
+func (c *Client) PullChanges(ctx context.Context, request *stockshardv1.PullChangesRequest) (*stockshardv1.PullChangesResponse, error) {
+	return call(ctx, c, read, c.stock.PullChanges, request) // An ack that arrives twice or late moves nothing.
+}

@@ -72,6 +72,13 @@ groups:
         annotations:
           summary: "On average {{ $value | humanize }} reads wait for a connection on {{ $labels.instance }}. Consider a higher --max-connections."
 
+      - alert: StockshardConsumerBehind
+        expr: max by (consumer) (stockshard_consumer_lag_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.consumer }} is {{ $value | humanizeDuration }} behind. It loses the changes that outlast --feed-retention."
+
       - alert: StockshardStockRanOut
         expr: |
           max by (event_id, resource_id) (stockshard_stock_remaining) == 0

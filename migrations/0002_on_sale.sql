@@ -101,6 +101,18 @@ CREATE TABLE IF NOT EXISTS seats (
   CONSTRAINT seat_taken_once CHECK (free >= 0)
 ) ENGINE=InnoDB;
 
+-- How far each consumer of PullChanges has acknowledged each feed. A row with an empty event_id only names the consumer.
+CREATE TABLE IF NOT EXISTS consumers (
+  event_id   VARBINARY(64) NOT NULL,
+  consumer   VARBINARY(64) NOT NULL,
+  epoch      BIGINT NOT NULL,
+  next_seq   BIGINT NOT NULL COMMENT 'the row of changes that has its next change',
+  next_index BIGINT NOT NULL COMMENT 'within that row',
+  mark       BIGINT NOT NULL COMMENT 'of the row that had its last change',
+  PRIMARY KEY (event_id, consumer),
+  KEY by_consumer (consumer)
+) ENGINE=InnoDB;
+
 ALTER TABLE ledger
   MODIFY COLUMN kind ENUM('CAPACITY', 'RELEASE', 'LAPSE', 'ADJUST') NOT NULL;
 

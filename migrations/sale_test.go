@@ -108,6 +108,9 @@ func (r *recorder) sell() bookmarks {
 	}
 	r.write(ok, "AdminService.DeleteEvent", `{"event_id": "deleted"}`)
 	r.write(ok, reserve, order("daily", "day-1", "ann", "lapsing=2 carried=3", atOnce))
+	var pulled pb.PullChangesResponse // Only one event has changes yet, so their order is not random.
+	r.read(&pulled, 1, "StockService.PullChanges", `{"consumer": "crm"}`)
+	r.read(&pulled, 1, "StockService.PullChanges", fmt.Sprintf(`{"consumer": "crm", "ack": %q}`, pulled.GetAck()))
 	r.write(ok, reserve, order("gig", "expired", "eve", "floor=1 box=1"))
 	r.advance(24 * time.Hour)
 	r.await("gig", "expired", expired)
@@ -213,6 +216,7 @@ func (r *recorder) readAll(kept bookmarks) {
 			r.read(new(pb.WatchChangesResponse), changes, "StockService.WatchChanges", request)
 		}
 	}
+	r.read(new(pb.ListConsumersResponse), 1, "AdminService.ListConsumers", `{}`)
 	r.read(new(pb.ListReservationsResponse), 1, "StockService.ListReservations", `{"event_id": "gig", "user_id": "eve"}`)
 	r.read(new(pb.ListReservationsResponse), 1, "StockService.ListReservations",
 		fmt.Sprintf(`{"event_id": "gig", "page_token": %q}`, kept.pageToken))

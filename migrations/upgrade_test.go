@@ -43,7 +43,7 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 		dir := fixture(i + 1)
 		require.DirExists(t, dir, "%s has no fixture: run tools/breaking.sh record", name)
 		require.Equal(t, read(t, dir, sumFile), checksum(t, name),
-			"%s was edited: put the change in a new migration, as docs/releases.md says", name)
+			"%s was edited: put the change in a new migration, as docs/operating/releases.md says", name)
 
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,7 +1,10 @@
 package server
 
 import (
+	"errors"
+	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 )
 
@@ -25,8 +28,12 @@ type Config struct {
 
 	// Listen is the gRPC address. The default is 127.0.0.1:50051.
 	Listen string
-	// HTTPListen is the address of the metrics and the live page. Empty means none.
+	// HTTPListen is the address of the metrics, the probes and the live page. Empty means none.
 	HTTPListen string
+	// HTTPAPI lets the HTTP port answer every unary method in JSON.
+	HTTPAPI bool
+	// Profiler, if set, is served to admins under /debug/pprof/ on the HTTP port.
+	Profiler http.Handler
 	// MaxConnectionAge is how long a caller's gRPC connection takes new calls. The caller then connects
 	// again, and so finds new replicas. The default is 5 minutes, and a negative age means no limit.
 	MaxConnectionAge time.Duration
@@ -62,4 +69,16 @@ type Config struct {
 	Insecure bool
 
 	patience time.Duration // Tests set it, in place of defaultPatience.
+}
+
+func (cfg Config) check() error {
+	switch {
+	case cfg.FeedRetention != 0 && cfg.FeedRetention < time.Second:
+		return fmt.Errorf("a feed retention of %s is too short; give at least 1s", cfg.FeedRetention)
+	case cfg.AbandonedRetention != 0 && cfg.AbandonedRetention < time.Second:
+		return fmt.Errorf("a retention of %s for abandoned orders is too short; give at least 1s", cfg.AbandonedRetention)
+	case cfg.HTTPListen == "" && (cfg.HTTPAPI || cfg.Profiler != nil):
+		return errors.New("the HTTP API and the profiler need the HTTP port; give --http-listen an address")
+	}
+	return nil
 }

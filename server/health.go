@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/stockshard/stockshard/internal/metrics"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -65,6 +66,7 @@ func (s *Server) checkDatabase(failures int) int {
 func (s *Server) probe() error {
 	ctx, cancel := context.WithTimeout(s.draining, probeTimeout)
 	defer cancel()
+	defer s.metrics.TimeDatabase(metrics.ProbeStep)()
 	return s.store.Ping(ctx)
 }
 

@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -11,17 +12,50 @@ import (
 	"strings"
 	"time"
 
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/stockshard/stockshard/internal/access"
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// serveHTTP serves on a listener that was opened for the configured address.
-func (s *Server) serveHTTP(listener *net.TCPListener, configured string, handler http.Handler) {
-	if s.guard.Authenticates() {
-		handler = s.requireReader(handler)
-	} else if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		handler = requireLocalHost(handler, hostOf(configured))
+// routes returns all that the HTTP port serves.
+func (s *Server) routes(cfg Config, addr *net.TCPAddr, page http.Handler) http.Handler {
+	inner := http.NewServeMux()
+	inner.Handle("GET /metrics", s.require(access.Metrics, promhttp.HandlerFor(s.metrics.Registry, promhttp.HandlerOpts{})))
+	inner.Handle("/", s.require(access.Reader, page))
+	if cfg.Profiler != nil {
+		inner.Handle("GET /debug/pprof/", s.require(access.Admin, cfg.Profiler))
 	}
+	if cfg.HTTPAPI {
+		api := s.httpAPI()
+		for _, service := range s.services() {
+			inner.Handle("/"+service.ServiceName+"/", api)
+		}
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /livez", probeHandler(func() bool { return true }))
+	mux.HandleFunc("GET /readyz", probeHandler(s.ready))
+	if !s.guard.Authenticates() && addr.IP.IsLoopback() {
+		mux.Handle("/", requireLocalHost(inner, hostOf(cfg.HTTPListen)))
+	} else {
+		mux.Handle("/", inner)
+	}
+	return mux
+}
+
+// probeHandler needs no credential, and so tells nothing but yes or no.
+func probeHandler(passes func() bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if passes() {
+			fmt.Fprintln(w, "ok")
+		} else {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		}
+	}
+}
+
+func (s *Server) serveHTTP(listener *net.TCPListener, handler http.Handler) {
 	patience := s.stalls.patience
 	s.http = &http.Server{
 		Handler: handler, ReadHeaderTimeout: patience / 2, ReadTimeout: patience, IdleTimeout: 2 * time.Minute,
@@ -32,7 +66,8 @@ func (s *Server) serveHTTP(listener *net.TCPListener, configured string, handler
 	}
 	s.httpAddr = listener.Addr().String()
 	var secured net.Listener = listener
-	if config := s.guard.TLSConfig(); config != nil {
+	// A probe has no client certificate. Every other route refuses a request without one.
+	if config := s.guard.TLSConfig(tls.VerifyClientCertIfGiven); config != nil {
 		secured = tls.NewListener(listener, config)
 	}
 	s.loops.Go(func() {
@@ -42,13 +77,14 @@ func (s *Server) serveHTTP(listener *net.TCPListener, configured string, handler
 	})
 }
 
-func (s *Server) requireReader(next http.Handler) http.Handler {
+// require refuses the requests of those who lack a role.
+func (s *Server) require(role access.Role, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, _, stop, err := s.guard.Watch(r.Context(), access.Proof{Token: tokenOf(r), TLS: r.TLS}, access.Reader)
-		if err != nil { // Every role includes reader, so this is never a denial.
+		ctx, _, stop, err := s.guard.Watch(r.Context(), access.Proof{Token: tokenOf(r), TLS: r.TLS}, role)
+		if err != nil {
 			w.Header().Add("WWW-Authenticate", `Basic realm="stockshard: any user name, and a token as the password"`)
 			w.Header().Add("WWW-Authenticate", `Bearer realm="stockshard"`)
-			http.Error(w, string(reason.Of(err))+": "+err.Error(), http.StatusUnauthorized)
+			http.Error(w, string(reason.Of(err))+": "+err.Error(), runtime.HTTPStatusFromCode(codeOf(reason.Of(err))))
 			return
 		}
 		defer stop()

@@ -19,30 +19,42 @@ import (
 	"github.com/stockshard/stockshard/internal/reason"
 )
 
-// interceptors returns the chain that every call passes, outermost first.
 func (s *Server) interceptors() []grpc.ServerOption {
-	onPanic := recovery.WithRecoveryHandlerContext(s.recovered)
-	unary := []grpc.UnaryServerInterceptor{s.stalls.unary, s.reportUnary, limitSize}
-	stream := []grpc.StreamServerInterceptor{s.reportStream, s.stalls.stream, uncompressedHealth}
-	if s.guard.Authenticates() {
-		unary, stream = append(unary, auth.UnaryServerInterceptor(s.authorize)), append(stream, s.authorizeStream)
-	}
-	unary = append(unary, s.admitUnary, recovery.UnaryServerInterceptor(onPanic))
-	stream = append(stream, s.admitStream, s.endOnDrain, recovery.StreamServerInterceptor(onPanic))
-
-	// Logging a line for each call costs more than the purchase itself, so it is done only at debug
-	// level.
-	if s.log.Enabled(context.Background(), slog.LevelDebug) {
-		logger := logging.LoggerFunc(func(ctx context.Context, _ logging.Level, msg string, fields ...any) {
-			s.log.DebugContext(ctx, msg, fields...)
-		})
-		onFinish := logging.WithLogOnEvents(logging.FinishCall)
-		unary = append([]grpc.UnaryServerInterceptor{logging.UnaryServerInterceptor(logger, onFinish)}, unary...)
-		stream = append([]grpc.StreamServerInterceptor{logging.StreamServerInterceptor(logger, onFinish)}, stream...)
-	}
 	return []grpc.ServerOption{
-		grpc.InTapHandle(s.stalls.open), grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...),
+		grpc.InTapHandle(s.stalls.open),
+		grpc.ChainUnaryInterceptor(s.unaryInterceptors()...), grpc.ChainStreamInterceptor(s.streamInterceptors()...),
 	}
+}
+
+// unaryInterceptors returns the chain that every unary call passes, outermost first.
+func (s *Server) unaryInterceptors() (chain []grpc.UnaryServerInterceptor) {
+	if s.logsCalls() {
+		chain = append(chain, logging.UnaryServerInterceptor(logging.LoggerFunc(s.logCall), logging.WithLogOnEvents(logging.FinishCall)))
+	}
+	chain = append(chain, s.stalls.unary, s.reportUnary, limitSize)
+	if s.guard.Authenticates() {
+		chain = append(chain, auth.UnaryServerInterceptor(s.authorize))
+	}
+	return append(chain, s.admitUnary, recovery.UnaryServerInterceptor(recovery.WithRecoveryHandlerContext(s.recovered)))
+}
+
+// streamInterceptors does the same for streams.
+func (s *Server) streamInterceptors() (chain []grpc.StreamServerInterceptor) {
+	if s.logsCalls() {
+		chain = append(chain, logging.StreamServerInterceptor(logging.LoggerFunc(s.logCall), logging.WithLogOnEvents(logging.FinishCall)))
+	}
+	chain = append(chain, s.reportStream, s.stalls.stream, uncompressedHealth)
+	if s.guard.Authenticates() {
+		chain = append(chain, s.authorizeStream)
+	}
+	return append(chain, s.admitStream, s.endOnDrain, recovery.StreamServerInterceptor(recovery.WithRecoveryHandlerContext(s.recovered)))
+}
+
+// logsCalls is true only at debug level, because a line for each call costs more than the purchase itself.
+func (s *Server) logsCalls() bool { return s.log.Enabled(context.Background(), slog.LevelDebug) }
+
+func (s *Server) logCall(ctx context.Context, _ logging.Level, msg string, fields ...any) {
+	s.log.DebugContext(ctx, msg, fields...)
 }
 
 // limitSize refuses a large request as gRPC would, which has only one limit for all methods.

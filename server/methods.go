@@ -49,6 +49,7 @@ var methods = map[string]method{
 	pb.StockService_GetSeats_FullMethodName:             {role: access.Reader, class: admission.Cached, rateLimited: true},
 	pb.StockService_GetReservation_FullMethodName:       {role: access.Reader, class: admission.Lookup, rateLimited: true},
 	pb.StockService_ListReservations_FullMethodName:     {role: access.Reader, class: admission.Lookup, rateLimited: true},
+	pb.StockService_PullChanges_FullMethodName:          {role: access.Caller, class: admission.Lookup, rateLimited: true},
 	pb.StockService_WatchReservation_FullMethodName:     {role: access.Reader, rateLimited: true},
 	pb.StockService_WatchChanges_FullMethodName:         {role: access.Reader, rateLimited: true},
 
@@ -64,6 +65,8 @@ var methods = map[string]method{
 	pb.AdminService_SetShardCount_FullMethodName:      {role: access.Admin, class: admission.Control},
 	pb.AdminService_SetPaused_FullMethodName:          {role: access.Admin, class: admission.Control},
 	pb.AdminService_Audit_FullMethodName:              {role: access.Admin, class: admission.Control},
+	pb.AdminService_ListConsumers_FullMethodName:      {role: access.Admin, class: admission.Control},
+	pb.AdminService_DeleteConsumer_FullMethodName:     {role: access.Admin, class: admission.Control},
 	pb.AdminService_ListHistory_FullMethodName:        {role: access.Admin, class: admission.Control},
 	pb.AdminService_DeleteEvent_FullMethodName:        {role: access.Admin, class: admission.Control},
 	pb.AdminService_EraseUser_FullMethodName:          {role: access.Admin, class: admission.Control},
@@ -107,5 +110,15 @@ func limitedMethods() (names []string) {
 		}
 	}
 	slices.Sort(names)
+	return names
+}
+
+// orderMethods returns the names of the methods that place or change an order.
+func orderMethods() (names []string) {
+	for fullMethod, m := range methods {
+		if m.role == access.Caller && (m.class == admission.Purchase || m.class == admission.Finish) {
+			names = append(names, shortName(fullMethod))
+		}
+	}
 	return names
 }

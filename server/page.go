@@ -34,12 +34,10 @@ type page struct {
 
 // newPage reads a request for a page of the listing that the given words describe.
 func newPage(req pageRequest, listing ...string) (page, error) {
-	p := page{listing: strings.Join(listing, "\x00"), size: int(min(cmp.Or(req.GetPageSize(), defaultPageSize), maxPageSize))}
-	if req.GetPageSize() < 0 {
-		return p, reason.Invalid("page_size", "is %d; it can't be negative", req.GetPageSize())
-	}
-	if req.GetPageToken() == "" {
-		return p, nil
+	size, err := pageSize(req.GetPageSize())
+	p := page{listing: strings.Join(listing, "\x00"), size: size}
+	if err != nil || req.GetPageToken() == "" {
+		return p, err
 	}
 	raw, err := base64.RawURLEncoding.DecodeString(req.GetPageToken())
 	if err == nil && len(raw) > checksumSize {
@@ -49,6 +47,13 @@ func newPage(req pageRequest, listing ...string) (page, error) {
 		}
 	}
 	return p, reason.Invalid("page_token", "is not a next_page_token of this listing; keep the other fields the same from page to page")
+}
+
+func pageSize(asked int64) (int, error) {
+	if asked < 0 {
+		return 0, reason.Invalid("page_size", "is %d; it can't be negative", asked)
+	}
+	return int(min(cmp.Or(asked, defaultPageSize), maxPageSize)), nil
 }
 
 // keySeparator joins the ids of an event and a reservation, in a listing over all events.

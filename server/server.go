@@ -4,6 +4,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -69,6 +70,7 @@ type Server struct {
 	draining   context.Context //nolint:containedctx // It is a signal, not a call's context.
 	beginDrain context.CancelFunc
 	finishing  atomic.Int64   // calls in flight that a stop waits for
+	httpCalls  sync.RWMutex   // Each call over HTTP has a read lock, and a stop takes the write lock.
 	loops      sync.WaitGroup // goroutines that end with draining
 	closers    []func() error
 	done       chan struct{}
@@ -92,11 +94,8 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context, cfg Config) (err error) {
-	if cfg.FeedRetention != 0 && cfg.FeedRetention < time.Second {
-		return fmt.Errorf("a feed retention of %s is too short; give at least 1s", cfg.FeedRetention)
-	}
-	if cfg.AbandonedRetention != 0 && cfg.AbandonedRetention < time.Second {
-		return fmt.Errorf("a retention of %s for abandoned orders is too short; give at least 1s", cfg.AbandonedRetention)
+	if err := cfg.check(); err != nil {
+		return err
 	}
 	if s.guard, err = access.Load(cfg.files(), s.log); err != nil {
 		return err
@@ -117,7 +116,7 @@ func (s *Server) start(ctx context.Context, cfg Config) (err error) {
 	if err := s.startServices(ctx, cfg); err != nil {
 		return err
 	}
-	pages := s.startTelemetry()
+	page := s.startTelemetry()
 
 	// The ports open last, so that no caller connects to a replica that then fails to start.
 	grpcListener, err := listen("gRPC", grpcAddr)
@@ -136,7 +135,7 @@ func (s *Server) start(ctx context.Context, cfg Config) (err error) {
 	s.stalls = newStallGuard(cmp.Or(cfg.patience, defaultPatience))
 	s.serveGRPC(grpcListener, cmp.Or(cfg.MaxConnectionAge, defaultConnectionAge))
 	if httpListener != nil {
-		s.serveHTTP(httpListener, cfg.HTTPListen, pages)
+		s.serveHTTP(httpListener, s.routes(cfg, httpAddr, page))
 	}
 	return nil
 }
@@ -149,13 +148,23 @@ func listen(what string, addr *net.TCPAddr) (*net.TCPListener, error) {
 	return listener, nil
 }
 
+// A service is one of ours, with its handlers.
+type service struct {
+	*grpc.ServiceDesc
+	impl any
+}
+
+func (s *Server) services() []service {
+	return []service{{&pb.StockService_ServiceDesc, batchService{s.stock, s}}, {&pb.AdminService_ServiceDesc, s.admin}}
+}
+
 // serveGRPC serves on listener. If maxAge is negative, connections don't age.
 func (s *Server) serveGRPC(listener net.Listener, maxAge time.Duration) {
 	options := s.interceptors()
 	if s.traces != nil {
 		options = append(options, traceCalls(s.traces))
 	}
-	if config := s.guard.TLSConfig(); config != nil {
+	if config := s.guard.TLSConfig(tls.RequireAndVerifyClientCert); config != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(config)))
 	}
 	s.grpc = grpc.NewServer(append(options,
@@ -167,8 +176,9 @@ func (s *Server) serveGRPC(listener net.Listener, maxAge time.Duration) {
 		// An aged connection takes no new calls. Its grace has no limit, so those that it has are never cut.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: max(maxAge, 0)}),
 	)...)
-	pb.RegisterStockServiceServer(s.grpc, batchService{s.stock, s})
-	pb.RegisterAdminServiceServer(s.grpc, s.admin)
+	for _, service := range s.services() {
+		s.grpc.RegisterService(service.ServiceDesc, service.impl)
+	}
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 

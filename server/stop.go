@@ -51,6 +51,7 @@ func (s *Server) drain(ctx context.Context) error {
 	go func() {
 		defer close(drained)
 		s.grpc.GracefulStop()
+		s.httpCalls.Lock() // It is never unlocked, so later calls are refused.
 	}()
 	if s.awaitDrain(ctx, drained) {
 		return nil

@@ -6,37 +6,34 @@ import (
 	"os"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/stockshard/stockshard/internal/admission"
 	"github.com/stockshard/stockshard/internal/live"
 	"github.com/stockshard/stockshard/internal/metrics"
-	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
-// startTelemetry returns the handler of the metrics and the live page.
+// startTelemetry returns the handler of the live page.
 func (s *Server) startTelemetry() http.Handler {
 	view := live.New(s.store, s.describeReplica())
 	s.onClose(func() error { view.Close(); return nil })
 	s.metrics.Watch(metrics.Sources{
 		InFlight: s.callsInFlight, Overloaded: s.gate.Budget.UnderPressure,
-		Pools: s.store.PoolStats, DatabaseUp: s.databaseUp, Stock: view.Stock,
+		Pools: s.store.PoolStats, DatabaseUp: s.databaseUp, Stock: view.Stock, ConsumerLags: view.ConsumerLags,
 	})
 	s.callsByGrade() // This creates the series, so that the first refusal shows as a rise.
 
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.Registry, promhttp.HandlerOpts{}))
-	mux.Handle("GET /", view.Handler())
-	return mux
+	return view.Handler()
 }
 
-// databaseUp asks the health service. That service also says NOT_SERVING during a stop, which
-// doesn't mean that the database is down.
-func (s *Server) databaseUp() bool {
+// ready reports whether an order could be written, and the replica is not stopping.
+func (s *Server) ready() bool {
 	resp, _ := s.health.Check(context.Background(), &grpc_health_v1.HealthCheckRequest{})
-	return resp.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVING || s.draining.Err() != nil
+	return resp.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVING
 }
+
+// databaseUp is also true during a stop, which doesn't mean that the database is down.
+func (s *Server) databaseUp() bool { return s.ready() || s.draining.Err() != nil }
 
 // describeReplica returns the function from which the live page gets this replica's state.
 func (s *Server) describeReplica() func() live.Replica {
@@ -52,7 +49,9 @@ func (s *Server) describeReplica() func() live.Replica {
 		for _, n := range calls {
 			r.Calls += n
 		}
-		r.OrderSeconds, r.Orders = s.metrics.Durations(shortName(pb.StockService_Reserve_FullMethodName))
+		r.OrderSeconds, r.Orders = s.metrics.Durations(orderMethods())
+		r.OrdersInFlight = s.gate.Budget.InFlight(admission.Purchase) + s.gate.Budget.InFlight(admission.Finish)
+		r.LockWaits = metrics.Count(s.metrics.Conflicts.WithLabelValues("lock"))
 		for _, n := range s.callsInFlight() {
 			r.InFlight += n
 		}

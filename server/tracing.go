@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -169,4 +170,14 @@ func annotate(ctx context.Context, eventID string, g admission.Grade, why reason
 	if why != "" {
 		span.SetAttributes(attribute.String("stockshard.reason", string(why)))
 	}
+}
+
+// traceHTTP gives a call over HTTP the span that gRPC would give it.
+func (s *Server) traceHTTP(ctx context.Context, r *http.Request, fullMethod string) (_ context.Context, end func()) {
+	if s.traces == nil {
+		return ctx, func() {}
+	}
+	ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
+	ctx, span := s.traces.Tracer(tracerName).Start(ctx, fullMethod[1:], trace.WithSpanKind(trace.SpanKindServer))
+	return ctx, func() { span.End() }
 }

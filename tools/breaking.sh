@@ -1,6 +1,6 @@
 #!/bin/sh
 # Holds the code to the last release, whose baseline is committed, so that no tag
-# or history is needed. See docs/releases.md.
+# or history is needed. See docs/operating/releases.md.
 #
 #   (no argument)   fails if the proto files break the baseline
 #   record          makes the present code the baseline, unless it breaks the old one
@@ -12,7 +12,7 @@ image=internal/test/shipping/baseline/testdata/proto.binpb
 
 check() {
 	bin/buf breaking --against "$image" || {
-		echo "The proto files break the last release: see docs/releases.md." >&2
+		echo "The proto files break the last release: see docs/operating/releases.md." >&2
 		exit 1
 	}
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Generates Go code from the proto files. "write" puts it in place; "check"
-# fails if any generated file is stale, missing, left over or unknown to git.
+# Generates Go code and the OpenAPI file from the proto files. "write" puts them
+# in place; "check" fails if any is stale, missing, left over or unknown to git.
 set -eu
 cd "$(dirname "$0")/.."
 

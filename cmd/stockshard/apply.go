@@ -78,13 +78,10 @@ func (c *applyCmd) preview(ctx context.Context, api *client.Client, files []even
 func (c *applyCmd) apply(ctx context.Context, api *client.Client, file eventFile, dryRun bool) (*stockshardv1.ApplyEventResponse, error) {
 	request := &stockshardv1.ApplyEventRequest{Event: file.Event, ValidateOnly: dryRun, FailOnWarning: c.FailOnWarning}
 	response, err := api.Admin().ApplyEvent(ctx, request)
-	switch e, ok := errors.AsType[*client.Error](err); {
-	case ok && e.Field != "":
-		return nil, fmt.Errorf("%s:%d: %w", file.name, file.Line(e.Field), err)
-	case ok && file.name != c.Files[0] && file.name != stdinName:
+	if e, ok := errors.AsType[*client.Error](err); ok && e.Field == "" && file.name != c.Files[0] && file.name != stdinName {
 		return nil, fmt.Errorf("%s: %w", file.name, err)
 	}
-	return response, err
+	return response, file.locate(err)
 }
 
 func (c *applyCmd) read() (files []eventFile, _ error) {
@@ -95,10 +92,7 @@ func (c *applyCmd) read() (files []eventFile, _ error) {
 			return nil, err
 		}
 		for _, path := range paths {
-			file, err := readInput(path, func(name string, r io.Reader) (eventFile, error) {
-				f, err := eventfile.Read(name, r)
-				return eventFile{f, name}, err
-			})
+			file, err := readInput(path, readEventFile)
 			if err != nil {
 				return nil, err
 			}
@@ -128,4 +122,17 @@ func eventFilesIn(path string) (paths []string, _ error) {
 		err = fmt.Errorf("the folder %s has no .yaml, .yml or .json file", path)
 	}
 	return paths, err
+}
+
+func readEventFile(name string, r io.Reader) (eventFile, error) {
+	f, err := eventfile.Read(name, r)
+	return eventFile{f, name}, err
+}
+
+// locate puts the file's name and line before an error that names a field.
+func (f eventFile) locate(err error) error {
+	if e, ok := errors.AsType[*client.Error](err); ok && e.Field != "" {
+		return fmt.Errorf("%s:%d: %w", f.name, f.Line(e.Field), err)
+	}
+	return err
 }

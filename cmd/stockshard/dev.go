@@ -56,6 +56,7 @@ func (c *devCmd) Run(ctx context.Context) (err error) {
 		return err
 	}
 	cfg := c.config(dsn)
+	cfg.HTTPAPI = cfg.HTTPListen != ""
 	if c.Redis {
 		var redis *localdb.Redis
 		if redis, err = localdb.StartRedis(ctx, localdb.RedisOptions{Dir: c.DataDir, Log: os.Stderr}); err != nil {

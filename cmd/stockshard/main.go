@@ -11,6 +11,7 @@ import (
 	_ "time/tzdata" // daily releases name zones, which a container may not have
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 )
 
 // cli is the grammar of the command line. Each flag gets a STOCKSHARD_* variable from its name. If
@@ -25,6 +26,9 @@ type cli struct {
 	Serve   serveCmd   `cmd:"" group:"Running the service:" help:"Serve sales from a database."`
 	Doctor  doctorCmd  `cmd:"" group:"Running the service:" help:"Check the database's settings and grants."`
 	Version versionCmd `cmd:"" group:"Running the service:" help:"Show this program's version."`
+
+	Rehearse   rehearseCmd   `cmd:"" group:"Running the service:" help:"Sell out a scratch copy of an event, and report how it went."`
+	Completion completionCmd `cmd:"" group:"Running the service:" help:"Print the script that completes commands in a shell."`
 
 	Apply   applyCmd   `cmd:"" group:"Looking after a sale:" help:"Create or update events from YAML or JSON files."`
 	Status  statusCmd  `cmd:"" group:"Looking after a sale:" help:"List the events, or show how one is selling."`
@@ -62,6 +66,9 @@ type cli struct {
 	Submit  submitCmd  `cmd:"" group:"The queue and the feed:" help:"Put an order in the queue."`
 	Watch   watchCmd   `cmd:"" group:"The queue and the feed:" help:"Follow a reservation, and its place in the queue."`
 	Changes changesCmd `cmd:"" group:"The queue and the feed:" help:"Follow every change to an event's reservations."`
+
+	Relay     relayCmd     `cmd:"" group:"The queue and the feed:" help:"Deliver the changes of all events to a webhook."`
+	Consumers consumersCmd `cmd:"" group:"The queue and the feed:" help:"Show and remove the readers of all events' changes."`
 }
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -69,6 +76,7 @@ func main() { os.Exit(run(os.Args[1:])) }
 func run(args []string) int {
 	var grammar cli
 	parser := newParser(&grammar)
+	kongplete.Complete(parser) // If a shell is asking for completions, this prints them and exits.
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}

@@ -55,16 +55,29 @@ func listAsJSON[M proto.Message](messages []M) []asJSON {
 	return list
 }
 
-// progress returns a function that says how far a long job has come, at most once a second. Scripts that use --json
-// expect only a failure on standard error, so it says nothing to them.
-func (o output) progress(what string, total int) func(done int) {
+// note tells a person how a job is going. Scripts that use --json expect only a failure on standard error, so it says
+// nothing to them.
+func (o output) note(format string, args ...any) {
+	if !o.json {
+		fmt.Fprintf(os.Stderr, format+"\n", args...)
+	}
+}
+
+// eachSecond returns a function like note, which says something at most once a second.
+func (o output) eachSecond() func(format string, args ...any) {
 	last := time.Now()
-	return func(done int) {
-		if !o.json && time.Since(last) >= time.Second {
+	return func(format string, args ...any) {
+		if time.Since(last) >= time.Second {
 			last = time.Now()
-			fmt.Fprintf(os.Stderr, "%d of %d %s (%d%%)\n", done, total, what, 100*done/total)
+			o.note(format, args...)
 		}
 	}
+}
+
+// progress returns a function that says how far a long job has come.
+func (o output) progress(what string, total int) func(done int) {
+	note := o.eachSecond()
+	return func(done int) { note("%d of %d %s (%d%%)", done, total, what, 100*done/max(1, total)) }
 }
 
 // writeJSONLines writes one reservation a line, and stops at the first error.

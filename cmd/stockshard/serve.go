@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,8 +22,10 @@ type serveCmd struct {
 	databaseFlags
 	WaitForDatabase time.Duration `placeholder:"DURATION" help:"Wait so long for the database to be up and migrated. Default: don't wait."`
 	serveFlags
-	Redis string `placeholder:"URL" help:"A Redis for hot tickets, fleet-wide rate limits and a shared cache, such as redis://:PASSWORD@HOST:6379."` //nolint:lll // A struct tag can't be split.
+	HTTPAPI bool   `name:"http-api" help:"Answer every unary method in JSON on the HTTP port."`
+	Redis   string `placeholder:"URL" xor:"redis" help:"A Redis for hot tickets, fleet-wide rate limits and a shared cache, such as redis://:PASSWORD@HOST:6379."` //nolint:lll // A struct tag can't be split.
 
+	RedisFile string `placeholder:"FILE" xor:"redis" help:"A file that holds the URL for --redis. It is read once."`
 	RedisCA   string `placeholder:"FILE" help:"Trust the authorities in this PEM file for a rediss URL, instead of the system's."`
 	RedisCert string `placeholder:"FILE" help:"Present this PEM client certificate to Redis."`
 	RedisKey  string `placeholder:"FILE" help:"The private key of --redis-cert."`
@@ -32,9 +35,16 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if !c.given() {
 		return errNoDSN
 	}
+	if c.RedisFile != "" {
+		url, err := readSecret("--redis-file", c.RedisFile)
+		if err != nil {
+			return err
+		}
+		c.Redis = strings.TrimSpace(string(url))
+	}
 	cfg := c.config(c.DSN)
 	c.addTo(&cfg)
-	cfg.WaitForDatabase = c.WaitForDatabase
+	cfg.WaitForDatabase, cfg.HTTPAPI = c.WaitForDatabase, c.HTTPAPI
 	cfg.Redis, cfg.RedisCA, cfg.RedisCert, cfg.RedisKey = c.Redis, c.RedisCA, c.RedisCert, c.RedisKey
 	s, err := startServer(ctx, cfg)
 	if err != nil {

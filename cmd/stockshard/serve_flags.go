@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/http/pprof"
 	"os"
 	"time"
 
@@ -20,6 +22,8 @@ type serveFlags struct {
 	MaxConnections number     `placeholder:"N" help:"The most connections to open to the database. Default: 32."`
 	LogLevel       slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Default: ${default}."`
 	LogFormat      logFormat  `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json. Default: ${default}."`
+
+	Pprof bool `help:"Serve Go's profiles to admins, under /debug/pprof/ on the HTTP port."`
 
 	TLSCert     string `placeholder:"FILE" help:"Serve TLS with this PEM certificate."`
 	TLSKey      string `placeholder:"FILE" help:"The private key of --tls-cert."`
@@ -78,9 +82,22 @@ func (f *serveFlags) config(dsn string) server.Config {
 		DSN: dsn, Listen: f.Listen, HTTPListen: f.HTTPListen, MaxConnections: int(f.MaxConnections), Logger: f.logger(),
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSClientCA: f.TLSClientCA, TokensFile: f.TokensFile, Insecure: f.Insecure,
 		FeedRetention: f.FeedRetention, AbandonedRetention: f.AbandonedRetention, ExportStallTimeout: f.ExportStallTimeout,
+		Profiler: f.profiler(),
 		// To the server, 0 means its default and a negative age means no limit.
 		MaxConnectionAge: cmp.Or(f.MaxConnectionAge, -1),
 	}
+}
+
+// profiler is made here, because importing pprof adds to the default mux, which a library must leave alone.
+func (f *serveFlags) profiler() http.Handler {
+	if !f.Pprof {
+		return nil
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index) // The command line is left out, since it may have a password in it.
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
 }
 
 func (f *serveFlags) logger() *slog.Logger {

@@ -33,7 +33,7 @@ func TestARealNameTicketsLife(t *testing.T) {
 	assert.Contains(t, sh.fails(exitFailure, "check-in expo "+serialOf(swapped, "ann")+" s2"), "ALREADY_CHECKED_IN")
 	assert.Contains(t, sh.ok("return expo o1 r1 sun --write-off"), "sun=1 (1 written off)")
 
-	assert.Contains(t, sh.ok("export expo --issued"), "\nexpo,o2,u2,CONFIRMED,sat,"+serialOf(given, "=cy")+",'=cy,false,\n")
+	assert.Contains(t, sh.ok("export expo --issued"), "\nexpo,o2,u2,CONFIRMED,sat,"+serialOf(given, "=cy")+",'=cy,false,,\n")
 	assert.Contains(t, sh.ok("export expo --details"), `,1,0,,false,"{""note"":""=a;b,c""}"`)
 	assert.Contains(t, sh.fails(exitFailure, "erase --holder ann"), "nothing was erased: confirm at a terminal")
 	assert.Equal(t, "Erased the id from 1 reservation.\n", sh.ok("erase --holder ann --yes"))

@@ -50,7 +50,7 @@ func TestVariables(t *testing.T) {
 	var command string
 	require.NoError(t, kong.Visit(newParser(new(cli)).Model, func(node kong.Visitable, next kong.Next) error {
 		if n, ok := node.(*kong.Node); ok {
-			command = n.Name // its flags are visited next
+			command = strings.Replace(n.Name, "orders", "list", 1) // Its flags are visited next. These two share theirs.
 		}
 		flag, ok := node.(*kong.Flag)
 		switch {
@@ -92,7 +92,7 @@ func TestUsageErrors(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t).with("STOCKSHARD_SERVER="+deadAddr(t), "STOCKSHARD_LISTEN=127.0.0.1:0", "STOCKSHARD_HTTP_LISTEN=")
 	for line, want := range map[string]string{
-		"stats":                            `did you mean "status"`,
+		"stats":                            `did you mean one of "status"`,
 		"reserve concert o1 u1":            "ticket[=qty]",
 		"reserve concert o1 u1 general=x":  `"general=x" is not TICKET or TICKET=QUANTITY`,
 		"extend concert o1 --hold-ttl 600": "--hold-ttl",
@@ -164,4 +164,13 @@ func TestLostAnswers(t *testing.T) {
 	assert.Contains(t, sh.fails(exitFailure, "get concert o1"), "connection lost")
 	assert.Contains(t, sh.fails(exitFailure, "export concert"), "the export is incomplete")
 	assert.Contains(t, sh.fails(exitFailure, "export concert --json"), "the export is incomplete")
+}
+
+func TestCompletion(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	assert.Contains(t, sh.ok("completion bash"), "-C stockshard")
+	for line, want := range map[string]string{"reh": "rehearse\n", "codes rev": "revoke\n", "serve --http-a": "--http-api\n"} {
+		assert.Equal(t, want, sh.with("COMP_LINE=stockshard "+line).ok(""))
+	}
 }

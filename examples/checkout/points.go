@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/stockshard/stockshard/client"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
@@ -10,9 +11,15 @@ import (
 
 const pointsPerSeat = 10
 
+// A feed is the part of the client that follows orders.
+type feed interface {
+	WatchChanges(context.Context, *stockshardv1.WatchChangesRequest) iter.Seq2[*stockshardv1.WatchChangesResponse, error]
+	ListReservations(context.Context, *stockshardv1.ListReservationsRequest) (*stockshardv1.ListReservationsResponse, error)
+}
+
 // awardPoints keeps the ledger up to date, until ctx ends or the ledger fails. The client
 // reconnects by itself after a restart or an outage of the service.
-func awardPoints(ctx context.Context, stock *client.Client, points *ledger) error {
+func awardPoints(ctx context.Context, stock feed, points *ledger) error {
 	for cursor := points.cursor(); ; cursor = "" {
 		if cursor == "" {
 			if err := catchUp(ctx, stock, points); err != nil {
@@ -25,7 +32,7 @@ func awardPoints(ctx context.Context, stock *client.Client, points *ledger) erro
 	}
 }
 
-func follow(ctx context.Context, stock *client.Client, points *ledger, cursor string) error {
+func follow(ctx context.Context, stock feed, points *ledger, cursor string) error {
 	for change, err := range stock.WatchChanges(ctx, &stockshardv1.WatchChangesRequest{EventId: eventID, Cursor: cursor}) {
 		if err != nil {
 			return err
@@ -40,7 +47,7 @@ func follow(ctx context.Context, stock *client.Client, points *ledger, cursor st
 // catchUp counts the points afresh from every reservation as it stands. Whatever changes meanwhile
 // is in the feed. Nothing of the old count is kept, because the database may have lost orders
 // that are in it, and may have given their versions to other changes.
-func catchUp(ctx context.Context, stock *client.Client, points *ledger) error {
+func catchUp(ctx context.Context, stock feed, points *ledger) error {
 	// If the process ends before the last page, the next one must catch up too.
 	if err := points.forgetCursor(); err != nil {
 		return err

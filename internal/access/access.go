@@ -16,14 +16,15 @@ type Role uint8
 // The roles. The zero Role is none of them, so a call that was given no role is refused to
 // everyone.
 const (
-	Anyone Role = iota + 1 // needs no credential
+	Anyone  Role = iota + 1 // needs no credential
+	Metrics                 // may read the metrics, and nothing else
 	Reader
 	Caller
 	Admin
 )
 
 func (r Role) String() string {
-	return [...]string{"none", "anyone", "reader", "caller", "admin"}[r]
+	return [...]string{"none", "anyone", "metrics", "reader", "caller", "admin"}[r]
 }
 
 // An Identity is an authenticated service.

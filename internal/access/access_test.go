@@ -234,7 +234,7 @@ func TestCertificatesReloadWhole(t *testing.T) {
 	files := mutual(ca, "")
 	g, _ := load(t, files)
 	served := func() string {
-		config, err := g.TLSConfig().GetConfigForClient(nil)
+		config, err := g.TLSConfig(tls.RequireAndVerifyClientCert).GetConfigForClient(nil)
 		require.NoError(t, err)
 		return config.Certificates[0].Leaf.Subject.CommonName
 	}

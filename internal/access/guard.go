@@ -41,15 +41,16 @@ type Proof struct {
 	TLS   *tls.ConnectionState
 }
 
-// TLSConfig returns a configuration that follows the files, or nil without a certificate.
-func (g *Guard) TLSConfig() *tls.Config {
+// TLSConfig returns a configuration that follows the files, or nil without a certificate. clientAuth applies
+// if there are authorities for clients.
+func (g *Guard) TLSConfig(clientAuth tls.ClientAuthType) *tls.Config {
 	if g.keyPair.Load() == nil {
 		return nil
 	}
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*g.keyPair.Load()}}
 		if a := g.authorities.Load(); a != nil {
-			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, a.pool
+			config.ClientAuth, config.ClientCAs = clientAuth, a.pool
 		}
 		return config, nil
 	}}

@@ -23,7 +23,7 @@ const (
 // become a token that anyone could guess.
 var plainToken = regexp.MustCompile(`^[A-Za-z0-9._~+/=-]+$`)
 
-var rolesByName = map[string]Role{"reader": Reader, "caller": Caller, "admin": Admin}
+var rolesByName = map[string]Role{"metrics": Metrics, "reader": Reader, "caller": Caller, "admin": Admin}
 
 // A credential is a token's digest, or else a name in a certificate.
 type credential struct {
@@ -84,7 +84,7 @@ func parseEntry(fields []string) (e entry, err error) {
 	case reason.CheckName("", e.Name) != nil:
 		return e, errors.New("the service's name must be 1-64 letters, digits, '.', '_' or '-', and start with a letter or digit")
 	case e.Role == 0:
-		return e, errors.New("the role, in the second column, must be reader, caller or admin")
+		return e, errors.New("the role, in the second column, must be metrics, reader, caller or admin")
 	}
 	e.credential, err = parseCredential(strings.Join(fields[2:], " "))
 	return e, err

@@ -23,6 +23,8 @@ type Balance struct {
 	Released, Available, Held, Sold, Lapsed int64
 	Share                                   int64 // the part of Available on a hot ticket's share
 	SetAside                                int64 // the part of Available that is in holdbacks
+	// PoolsAllow is nil unless a ticket has no stock of its own. It is then the most that its pools have released room for.
+	PoolsAllow *int64
 }
 
 // A Report is the result of an audit.

@@ -29,6 +29,8 @@ func (a *Auditor) balanceAll(books Books) {
 		b.Available, _ = t.Available(func(id string) int64 { return books.Stock[id].Remaining + a.setAside(id, books) })
 		b.SetAside = b.Available - public
 		b.Released = b.Available + b.Held + b.Sold + b.Lapsed
+		allowed, _ := t.Available(func(id string) int64 { return ledger[id].Released })
+		b.PoolsAllow = &allowed
 		a.report.Tickets = append(a.report.Tickets, b)
 	}
 	for _, p := range a.event.Pools {

@@ -14,7 +14,7 @@ type SeatDrift struct{ Take, Give seat.Set }
 
 func (a *Auditor) countSeats(r *sale.Reservation) {
 	for ticket, name := range r.Seats {
-		plans := a.event.SeatsOf(ticket)
+		plans := a.event.PlansOf(ticket)
 		if len(plans) == 0 {
 			a.problem("reservation %q: it has seat %s, but ticket %s has no seats", r.ID, name, ticket)
 		}

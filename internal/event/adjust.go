@@ -88,6 +88,8 @@ func (d *Draft) checkDelta(path string, delta Delta) error {
 	switch kind, p, free := d.Supply(id).Source.Kind(), d.Releases[id], d.Stock[id]; {
 	case d.Supply(id).Seated():
 		return reason.Invalid(path+".id", "%q has seats; apply other seat_rows or blocked_seats instead", id)
+	case d.Supply(id).Source == DailyTicket && p.Day == 0:
+		return reason.Invalid(path+".id", "%q has not had its first daily release; change the release's quantity instead", id)
 	case p.Day != 0 && p.OpenFrom > p.Day:
 		return reason.Invalid(path+".id", "%q has had its last daily release, and that has lapsed; add days instead", id)
 	case free+delta.Units > maxCapacity:

@@ -26,7 +26,7 @@ type Allocation struct {
 type SetAside struct {
 	Resource string `json:"id"`
 	Quantity int64  `json:"quantity"`
-	// Since is higher than that of any stock which was set aside earlier. It is not declared.
+	// Since is the revision of the event that set this stock aside, so a later holdback has a higher one. Apply sets it.
 	Since int64 `json:"since"`
 }
 
@@ -75,21 +75,21 @@ func (e *Event) OriginOf(t *Ticket, allocation string) Origin {
 	if allocation == "" {
 		return Origin{}
 	}
-	return Origin{allocation, e.Standing(t, Origin{allocation, math.MaxInt64}).Since}
+	return Origin{allocation, e.LiveOrigin(t, Origin{allocation, math.MaxInt64}).Since}
 }
 
-// Standing returns an origin without the holdbacks that have ended, so that tickets which go back to the same stock
+// LiveOrigin returns an origin without the holdbacks that have ended, so that tickets which go back to the same stock
 // have the same origin.
-func (e *Event) Standing(t *Ticket, o Origin) (standing Origin) {
+func (e *Event) LiveOrigin(t *Ticket, o Origin) (live Origin) {
 	if o.Since == 0 {
 		return Origin{}
 	}
 	for id := range t.Resources {
 		if h, ok := e.holdbacks[pair{o.Allocation, id}]; ok && h.Since <= o.Since {
-			standing = Origin{o.Allocation, max(standing.Since, h.Since)}
+			live = Origin{o.Allocation, max(live.Since, h.Since)}
 		}
 	}
-	return standing
+	return live
 }
 
 // StockFor returns the resource that tickets of an origin use for a ticket or pool. That is a holdback, or the ticket

@@ -42,7 +42,7 @@ func (d *Draft) Redefined(want *Declaration) []string {
 }
 
 func (d *Draft) keepsSeats(next index, ticket string) bool {
-	before, after := d.SeatsOf(ticket), next.SeatsOf(ticket)
+	before, after := d.PlansOf(ticket), next.PlansOf(ticket)
 	slices.Sort(before)
 	slices.Sort(after)
 	return slices.Equal(before, after)

@@ -25,8 +25,8 @@ type Books struct {
 	Ledger map[string][]Entry
 	// Taken counts what is held and sold.
 	Taken, WrittenOff TicketCounts
-	// HeldBack counts, by allocation, the tickets that were taken from holdbacks and have not gone back.
-	HeldBack map[string]TicketCounts
+	// HeldBack counts, by origin, the tickets that were taken from holdbacks and have not gone back.
+	HeldBack map[Origin]TicketCounts
 	// Seats lists, by ticket, the seats that orders have.
 	Seats map[string][]string
 }
@@ -170,7 +170,11 @@ func (d *Draft) restockFromBooks(books Books) error {
 	}
 	heldBack := make(map[string]int64)
 	for h := range d.Holdbacks {
-		heldBack[h.ID] = e.drawn(h.Resource, books.HeldBack[h.Allocation.ID])
+		for origin, tickets := range books.HeldBack {
+			if e.StockFor(h.Resource, origin) == h.ID {
+				heldBack[h.ID] += e.drawn(h.Resource, tickets)
+			}
+		}
 	}
 	return d.holdBack(e, heldBack)
 }

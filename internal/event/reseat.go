@@ -36,7 +36,7 @@ func (d *Draft) seatAgain(e *Event, id string, taken []string) error {
 		}
 	}
 	if kind := e.Supply(id).Source.Kind(); len(lost) > 0 {
-		return SeatsTaken(lost, "%s %q can't lose or block %s, which orders have; move or return those first", kind, id,
+		return SeatsTaken(lost, "%s %q can't lose or block %s, which orders have; move or return them, unless they are written off", kind, id,
 			CountAndName("seat", lost)).With(kind+"_id", id)
 	}
 	d.Seats[id] = free.Words()
@@ -53,7 +53,7 @@ func SeatsTaken(seats []string, format string, args ...any) *reason.Error {
 func (d *Draft) reseatFromBooks(books Books) error {
 	e, taken := NewEvent(d.Record), make(map[string][]string)
 	for _, t := range d.Tickets {
-		seated, seats := d.SeatsOf(t.ID), books.Seats[t.ID]
+		seated, seats := d.PlansOf(t.ID), books.Seats[t.ID]
 		if (len(seated) > 0) != (len(seats) > 0) && books.Taken[t.ID][0]+books.WrittenOff[t.ID][0] > 0 {
 			return seatsAreFixed(t.ID).With("ticket_id", t.ID)
 		}

@@ -9,10 +9,10 @@ import (
 // restock changes the stock and the ledger from what the draft's settings give to what next gives. It refuses settings
 // that give less than orders have taken.
 func (d *Draft) restock(next *Event, usage Usage) error {
-	heldBack := make(map[string]int64) // what has been taken from each holdback that stays
+	takenFromHoldback := make(map[string]int64) // for each one that stays
 	for h := range d.Holdbacks {
 		if taken := d.dissolve(h); next.holdbacks[pair{h.Allocation.ID, h.Resource}].Since == h.Since {
-			heldBack[h.ID] = taken
+			takenFromHoldback[h.ID] = taken
 		}
 	}
 	for id := range d.declared() {
@@ -22,26 +22,34 @@ func (d *Draft) restock(next *Event, usage Usage) error {
 	}
 	newlyDrawn := d.newlyDrawn(next, usage)
 	for id := range next.declared() {
-		old, supply, use := d.Supply(id), next.Supply(id), newlyDrawn[id]
-		if old.Source != supply.Source {
-			old = Supply{}
-			if supply.Source != FixedPool {
-				use = usage[id]
-			}
-			d.post(Entry{Resource: id, Kind: ReleaseEntry, Units: supply.By(next.Through) - supply.Capacity})
-		}
-		if supply.Seated() && d.Adjusted[id] != 0 { // Its seats are all that it has.
-			d.post(Entry{Resource: id, Kind: CapacityEntry, Units: -d.Adjusted[id]})
-			d.unadjust(id)
-		}
-		d.Stock[id] -= use.Taken
-		d.post(Entry{Resource: id, Kind: LapseEntry, Units: use.WrittenOff})
-		d.post(Entry{Resource: id, Kind: CapacityEntry, Units: supply.Capacity - old.Capacity})
-		if capacity := supply.By(next.Through) + d.Adjusted[id]; d.Stock[id] < 0 && supply.Source != DailyTicket {
-			return belowTaken(supply.Source, id, capacity-d.Stock[id], capacity)
+		if err := d.restockOne(next, id, usage[id], newlyDrawn[id]); err != nil {
+			return err
 		}
 	}
-	return d.holdBack(next, heldBack)
+	return d.holdBack(next, takenFromHoldback)
+}
+
+// restockOne restocks a ticket or pool. Its stock loses newlyTaken, which orders took before they drew on it.
+func (d *Draft) restockOne(next *Event, id string, ticketUse, newlyTaken UnitsTaken) error {
+	old, supply := d.Supply(id), next.Supply(id)
+	if old.Source != supply.Source { // The stock starts from nothing.
+		old = Supply{}
+		if supply.Source != FixedPool {
+			newlyTaken = ticketUse
+		}
+		d.post(Entry{Resource: id, Kind: ReleaseEntry, Units: supply.By(next.Through) - supply.Capacity})
+	}
+	if supply.Seated() && d.Adjusted[id] != 0 { // Its capacity is its open seats, so earlier adjustments are cancelled.
+		d.post(Entry{Resource: id, Kind: CapacityEntry, Units: -d.Adjusted[id]})
+		d.unadjust(id)
+	}
+	d.Stock[id] -= newlyTaken.Taken
+	d.post(Entry{Resource: id, Kind: LapseEntry, Units: newlyTaken.WrittenOff})
+	d.post(Entry{Resource: id, Kind: CapacityEntry, Units: supply.Capacity - old.Capacity})
+	if capacity := supply.By(next.Through) + d.Adjusted[id]; d.Stock[id] < 0 && supply.Source != DailyTicket {
+		return belowTaken(supply.Source, id, capacity-d.Stock[id], capacity)
+	}
+	return nil
 }
 
 // removeStock brings a resource's ledger to zero, so that its id can start again from nothing. A daily ticket that gets

@@ -10,7 +10,7 @@ const (
 	maxStockRows  = 65_536
 	maxShardCount = 1024
 
-	// See "Shard counts" in docs/performance.md.
+	// See "Shard counts" in docs/operating/performance.md.
 	defaultShardCount = 16
 	// unitsPerRow keeps a small stock on few rows, each of which can serve a batch.
 	unitsPerRow = 50

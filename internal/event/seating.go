@@ -79,8 +79,8 @@ func (s *Settings) seatPlans() map[string]*SeatPlan {
 // SeatPlans returns the plan of each ticket and pool that has seats. The caller must not change them.
 func (e *Event) SeatPlans() map[string]*SeatPlan { return e.seatPlans }
 
-// SeatsOf returns the tickets and pools in each of which a ticket takes the same seat. A pool stands for itself.
-func (x index) SeatsOf(id string) (seated []string) {
+// PlansOf returns the tickets and pools in each of which a ticket takes the same seat. A pool stands for itself.
+func (x index) PlansOf(id string) (seated []string) {
 	if x.Supply(id).Seated() {
 		seated = append(seated, id)
 	}
@@ -94,8 +94,8 @@ func (x index) SeatsOf(id string) (seated []string) {
 	return seated
 }
 
-// SeatedAmong returns the tickets and pools with seats that some resources are, or were cut from.
-func (e *Event) SeatedAmong(resources []string) (seated []string) {
+// PlansAmong returns those of the resources that have seats. A holdback counts as the ticket or pool that it was cut from.
+func (e *Event) PlansAmong(resources []string) (seated []string) {
 	for _, id := range resources {
 		if id = cmp.Or(e.cutFrom[id], id); e.seatPlans[id] != nil {
 			seated = append(seated, id)
@@ -105,7 +105,8 @@ func (e *Event) SeatedAmong(resources []string) (seated []string) {
 	return slices.Compact(seated)
 }
 
-// InEach returns the seats that are in a set of each of some plans, by their indexes in the first.
+// InEach returns the seats that are in setOf(id) for every one of some plans. It matches seats by name, and numbers them
+// as the first plan does.
 func (e *Event) InEach(seated []string, setOf func(id string) seat.Set) seat.Set {
 	first, all := e.seatPlans[seated[0]], setOf(seated[0])
 	for _, id := range seated[1:] {
@@ -123,7 +124,7 @@ type SeatMap struct {
 // SeatMap returns the seats of an id that has some, given the free and held ones of each plan. A season ticket's seat
 // is free if it is on every night, and blocked or held if it is on any.
 func (e *Event) SeatMap(id string, free, held map[string]seat.Set) SeatMap {
-	seated := e.SeatsOf(id)
+	seated := e.PlansOf(id)
 	plan := e.seatPlans[seated[0]]
 	open := e.InEach(seated, func(id string) seat.Set { return e.seatPlans[id].Open })
 	m := SeatMap{Plan: plan.Plan, Blocked: plan.All().Without(open), Free: e.InEach(seated, func(id string) seat.Set { return free[id] })}

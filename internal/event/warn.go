@@ -15,7 +15,7 @@ type flaw struct{ noun, text string }
 var (
 	neverOpen    = flaw{"ticket", "can never be on sale, with hours outside the event's"}
 	cutShort     = flaw{"ticket", "will be on sale for only part of the hours given, since the rest are outside the event's"}
-	tooLarge     = flaw{"ticket", "can never be sold, for needing more of a pool than that has"}
+	tooLarge     = flaw{"ticket", "can never be sold, because one ticket needs more than its pool's capacity"}
 	lateRelease  = flaw{"ticket", "will have releases after the sale has ended"}
 	earlyRelease = flaw{"ticket", "will have daily releases that lapse before the sale starts"}
 	latePool     = flaw{"pool", "will have releases after the sale has ended"}
@@ -37,7 +37,8 @@ func (d *Draft) CheckWarnings() error {
 	return reason.Errorf(reason.EditHasWarnings, "event %q was not changed, because of warnings: %s", d.ID, strings.Join(d.Warnings, "; "))
 }
 
-// warnOf warns of all that next drops, and of the flaws that it has and the live settings don't.
+// warnOf warns of the tickets and open allocations that next drops, and of the flaws that it has and the live
+// settings don't.
 func (d *Draft) warnOf(next *Event) {
 	dropped := make(map[string][]string)
 	for _, t := range d.Tickets {

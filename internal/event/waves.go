@@ -98,7 +98,7 @@ func (d *Draft) checkPastWaves(next *Event) error {
 	return nil
 }
 
-// paths yields the id of each ticket and pool, after a function that returns its path in ApplyEventRequest.
+// paths yields a function that returns each ticket's and pool's path in ApplyEventRequest, and its id.
 func (s *Settings) paths() iter.Seq2[func() string, string] {
 	return func(yield func(func() string, string) bool) {
 		for i, t := range s.Tickets {

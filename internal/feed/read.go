@@ -2,6 +2,8 @@ package feed
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
@@ -10,6 +12,8 @@ import (
 
 var errExpired = reason.Errorf(reason.CursorExpired, "the change feed no longer has the changes after this cursor; "+
 	"catch up with ListReservations, and read again with no cursor")
+
+var errUnreadable = errors.New("a row of the feed can't be read")
 
 // Read passes an event's changes to emit, from a cursor on, until ctx ends. The zero
 // cursor starts at the oldest change that is kept. A reader goes at its own pace, and
@@ -20,7 +24,7 @@ func (h *Hub) Read(ctx context.Context, eventID string, from Cursor, emit func(*
 		return err
 	}
 	defer leave()
-	r := reader{store: h.store, eventID: eventID, at: from, emit: emit}
+	r := reader{store: h.store, eventID: eventID, at: from, sets: store.MaxChangeSets, emit: emit}
 	// A poll that was under way when this reader joined may have read the head before another replica gave
 	// out the cursor. So only from the second poll on can a cursor be known to be beyond the end.
 	for polls, seen := 0, t.current(); ; polls++ {
@@ -52,6 +56,7 @@ type reader struct {
 	store   *store.Store
 	eventID string
 	at      Cursor
+	sets    int // to read next; it doubles with each read
 	emit    func(*sale.Reservation, Cursor) error
 }
 
@@ -67,7 +72,8 @@ func (r *reader) catchUp(ctx context.Context, head store.FeedHead) error {
 		return errExpired
 	}
 	for r.at.seq <= head.LastSeq {
-		page, err := r.store.Changes(ctx, r.eventID, r.at.seq)
+		page, err := r.store.Changes(ctx, r.eventID, r.at.seq, r.sets)
+		r.sets = min(2*r.sets, store.MaxChangeSets)
 		switch sets := page.Sets; {
 		case err != nil:
 			return err
@@ -98,7 +104,7 @@ func (r *reader) send(set store.ChangeSet) error {
 		return errExpired // Numbers have no gaps, so a trim has overtaken this reader.
 	}
 	if set.Err != nil {
-		return set.Err
+		return fmt.Errorf("%w: %w", errUnreadable, set.Err)
 	}
 	next := Cursor{epoch: r.at.epoch, seq: set.Seq + 1, mark: markOf(set.Batch)}
 	for i := r.at.index; i < int64(len(set.Reservations)); i++ {

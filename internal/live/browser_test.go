@@ -9,114 +9,18 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"os/exec"
 	"strconv"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
-	"github.com/stretchr/testify/assert"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/test/harness"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
-
-// A tab is a page in headless Chromium.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
-
-	mu      sync.Mutex
-	console []string
-}
-
-func findChromium(t *testing.T) string {
-	t.Helper()
-	if path := os.Getenv("STOCKSHARD_CHROMIUM"); path != "" {
-		return path
-	}
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	require.FailNow(t, "install chromium, or name it in STOCKSHARD_CHROMIUM")
-	return ""
-}
-
-func openTab(t *testing.T, address string) *tab {
-	t.Helper()
-	// chromedp adds an empty profile, and turns off the sandbox only for root.
-	ctx, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()),
-		chromedp.ExecPath(findChromium(t)), chromedp.WSURLReadTimeout(harness.Patience),
-		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-background-networking", true),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-sync", true),
-		chromedp.Flag("disable-dev-shm-usage", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-	)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
-
-	b := &tab{t: t, ctx: ctx}
-	messages := chromedp.Console(ctx)
-	go func() {
-		for message, err := range messages {
-			if err != nil {
-				return
-			}
-			b.mu.Lock()
-			b.console = append(b.console, message.String())
-			b.mu.Unlock()
-		}
-	}()
-	b.do(chromedp.EmulateViewport(1200, 720), chromedp.Navigate(address))
-	return b
-}
-
-func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
-	defer cancel()
-	require.NoError(b.t, chromedp.Do(ctx, steps...))
-}
-
-// await waits until the text of a script's value matches a pattern.
-func (b *tab) await(script, pattern string) {
-	b.t.Helper()
-	require.EventuallyWithT(b.t, func(t *assert.CollectT) {
-		got, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+script+")"))
-		require.NoError(t, err)
-		assert.Regexp(t, pattern, got)
-	}, harness.Patience, 50*time.Millisecond, script)
-}
-
-// shows waits until an element is displayed with text that matches a pattern.
-func (b *tab) shows(selector, pattern string) {
-	b.t.Helper()
-	b.await(fmt.Sprintf("[document.querySelector(%q)].find((e) => e?.checkVisibility())?.innerText", selector), pattern)
-}
-
-// assertQuiet fails on any exception, failed request or breach of the content policy.
-func (b *tab) assertQuiet() {
-	b.t.Helper()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	assert.Empty(b.t, b.console)
-}
-
-func (b *tab) prefer(scheme string) {
-	b.t.Helper()
-	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-	})
-	require.NoError(b.t, err)
-}
 
 // repeat makes a call again and again, until stop.
 func repeat(t *testing.T, call func(id string)) (stop func()) {
@@ -198,8 +102,11 @@ func TestBrowserCopesWithManyEventsAndRows(t *testing.T) {
 	b.await(`document.querySelector(".resource path").getAttribute("d").split("M").length - 1`, "^1024$")
 	b.await(`document.querySelectorAll("*").length < 200`, "true")
 
-	b.do(chromedp.Click(chromedp.CSS(".resource svg")))
-	b.shows(".resource p", `Row 5\d\d has [01]\.$`)
+	b.do(chromedp.EmulateViewport(390, 720))
+	for _, row := range []int{0, 1, 517, 1023} {
+		b.tap(".resource svg", (float64(row%64)+0.5)/64, (float64(row/64)+0.5)/16)
+		b.shows(".resource p", fmt.Sprintf(`Row %d has [01]\.$`, row))
+	}
 }
 
 func TestBrowserSaysWhatIsUnreachable(t *testing.T) {
@@ -224,4 +131,64 @@ func TestBrowserSaysWhatIsUnreachable(t *testing.T) {
 	b.shows("#alert", "These figures are from")
 	b.await(dimmed, "^replica,fleet$")
 	b.shows("#events tr", "10 of 10")
+}
+
+func TestBrowserShowsAStallAndSubmittedOrders(t *testing.T) {
+	s := newSite(t)
+	s.Apply("{event_id: e, tickets: [{ticket_id: t, capacity: 100000}]}")
+	b := openTab(t, s.url)
+	repeat(t, func(id string) { s.Submit(harness.Order(id, "t=1", 0)) })
+	b.shows("#latency strong", `^[\d.,]+ m?s$`)
+
+	unlock := s.Lock("stock")
+	repeat(t, func(id string) { s.BuyNew("direct-"+id, "t=1") })
+	b.shows("#status", "^Orders stalled$")
+	unlock()
+	b.shows("#status", "^Serving$")
+}
+
+func TestBrowserIsUsableByKeyboard(t *testing.T) {
+	s := newSite(t)
+	s.Apply("{event_id: a, tickets: [{ticket_id: t, capacity: 7, shard_count: 3}]}")
+	s.Apply("{event_id: b, tickets: [{ticket_id: t, capacity: 100000}]}")
+	s.Apply("{event_id: c, paused: true, tickets: [{ticket_id: t, capacity: 1}]}")
+	b := openTab(t, s.url)
+	listed := `[...document.querySelectorAll("#events a")].map((a) => a.text)`
+	b.await(listed, "^a,b,c$")
+
+	b.press(kb.Tab, kb.Tab, "p")
+	b.await(listed, "^c$")
+	b.press(kb.Home, kb.Tab, kb.Enter)
+	b.await("document.activeElement.text", "^a$")
+	repeat(t, func(id string) { s.On("b").Buy(id, id, "t=1") })
+	b.await(listed, "^b,a,c$")
+	b.await("document.activeElement.text", "^a$")
+
+	b.press(kb.Tab, kb.Tab, kb.Tab)
+	b.shows(".resource p", `Row 0 has 3\.$`)
+	b.press(kb.ArrowRight)
+	b.shows(".resource p", `Row 1 has 2\.$`)
+	b.assertQuiet()
+}
+
+func TestBrowserIsUsableOnAPhone(t *testing.T) {
+	s := newSite(t)
+	s.Apply("{event_id: autumn_convention_2027_saturday, tickets: [{ticket_id: weekend_pass_early_bird, capacity: 1000000}]}")
+	s.Apply("{event_id: theatre, tickets: [{ticket_id: t, seat_rows: [{name: A, first: 1, last: 6}], blocked_seats: [A-1]}]}")
+	s.On("theatre").MustBuy("sold", "t=2")
+	s.On("theatre").MustHold("held", "t=1")
+	b := openTab(t, s.url)
+	b.do(chromedp.EmulateViewport(390, 664))
+	b.shows(".resource b", "weekend_pass")
+	b.await(`[...document.querySelectorAll("#events a, .resource b")].every((e) => e.offsetHeight < 30)`, "true")
+	b.await(`[...document.querySelectorAll("#events td, select")].every((e) => e.offsetWidth && e.getBoundingClientRect().right <= 390)`, "true")
+	b.await(`[...document.querySelectorAll("#events tr, select")].every((e) => e.offsetHeight >= 44)`, "true")
+
+	b.tap("#events tr:last-child", 0.95, 0.8)
+	b.shows(".resource p", "^2 free, 1 held, 2 sold, 1 blocked$")
+	b.await(`[...document.querySelectorAll(".resource path")].map((p) => p.getAttribute("d").split("M").length - 1)`, "^2,1,2,1$")
+
+	s.Stop()
+	b.shows("#alert", "does not answer")
+	b.await(`(scrollTo(0, 9999), scrollY > 100 && document.querySelector("#alert").getBoundingClientRect().top >= 0)`, "true")
 }

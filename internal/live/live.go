@@ -53,8 +53,10 @@ type Replica struct {
 	Refused float64 `json:"refused"`
 	Stale   float64 `json:"stale"`
 
-	Orders       uint64           `json:"orders"`
-	OrderSeconds []metrics.Bucket `json:"order_seconds"`
+	OrdersInFlight int              `json:"orders_in_flight"`
+	LockWaits      float64          `json:"lock_waits"` // those that timed out
+	Orders         uint64           `json:"orders"`
+	OrderSeconds   []metrics.Bucket `json:"order_seconds"`
 }
 
 // A View is the page and its data. It is safe for concurrent use.
@@ -63,7 +65,11 @@ type View struct {
 	replica func() Replica
 
 	overview *cache[*overview]
-	settings map[string]*event.Event // only the overview's load touches it
+	// Only the overview's load touches these.
+	settings map[string]*event.Event
+	moves    map[stockKey]move
+
+	lags     *cache[map[string]time.Duration]
 	rows     *otter.Cache[string, *cache[[]byte]]
 	rowReads *rate.Limiter
 
@@ -79,6 +85,7 @@ func New(s *store.Store, replica func() Replica) *View {
 		rowReads: rate.NewLimiter(rowReadsPerSecond, rowReadsPerSecond),
 	}
 	v.overview = &cache[*overview]{interval: overviewInterval, load: v.readOverview}
+	v.lags = &cache[map[string]time.Duration]{interval: overviewInterval, load: s.ConsumerLags}
 	v.life, v.stop = context.WithCancel(context.Background())
 	return v
 }
@@ -91,7 +98,9 @@ func (v *View) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", file("index.html", "text/html; charset=utf-8"))
 	mux.HandleFunc("GET /live/page.css", file("page.css", "text/css; charset=utf-8"))
-	mux.HandleFunc("GET /live/page.js", file("page.js", "text/javascript; charset=utf-8"))
+	for _, name := range []string{"page.js", "common.js", "replica.js", "events.js", "resources.js", "pictures.js"} {
+		mux.HandleFunc("GET /live/"+name, file(name, "text/javascript; charset=utf-8"))
+	}
 	mux.HandleFunc("GET /live/icon.svg", file("icon.svg", "image/svg+xml"))
 	mux.HandleFunc("GET /live/replica", data(func(*http.Request) ([]byte, error) { return json.Marshal(v.replica()) }))
 	mux.HandleFunc("GET /live/events", data(v.serveEvents))

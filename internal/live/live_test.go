@@ -122,7 +122,7 @@ func TestDataFollowsTheDatabase(t *testing.T) {
 		tickets: [{ticket_id: a, capacity: 4, shard_count: 1}, {ticket_id: b, draws: [{pool_id: p, units: 1}]}]}`)
 	s.Apply(`{event_id: daily, tickets: [{ticket_id: t,
 		daily_release: {first_day: 2030-02-01, days: 2, time: "10:00", time_zone: UTC, quantity: 5}}]}`)
-	s.await("/live/events", http.StatusOK, `{"id":"daily","state":"not started","remaining":0}`)
+	s.await("/live/events", http.StatusOK, `{"id":"daily","state":"not started","remaining":0,"capacity":0}`)
 	s.await("/live/events", http.StatusOK, `{"id":"e","state":"on sale","remaining":10,"capacity":10}`)
 
 	require.Equal(t, harness.OK, s.Buy("1", "u", "a=4"))

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// The overview takes the events that changed last, until it reaches maxEvents events or
-	// maxStockRows stock rows.
+	// The overview takes the events that are selling, and then those that changed last, until it reaches
+	// maxEvents events or maxStockRows stock rows.
 	maxEvents    = 1000
 	maxStockRows = 200_000
 	// settingsPage is how many events' settings are read at a time.
@@ -24,6 +24,7 @@ const (
 // An overview is the stock of the latest events at one instant.
 type overview struct {
 	events   map[string]*event.Event
+	counts   map[string]event.Counts // by event
 	stock    []metrics.Stock
 	partial  bool
 	readTime time.Time
@@ -40,7 +41,7 @@ type eventJSON struct {
 	ID        string `json:"id"`
 	State     string `json:"state"`
 	Remaining int64  `json:"remaining"`
-	Capacity  *int64 `json:"capacity,omitempty"`
+	Capacity  int64  `json:"capacity"`
 }
 
 func (v *View) readOverview(ctx context.Context) (*overview, error) {
@@ -54,27 +55,14 @@ func (v *View) readOverview(ctx context.Context) (*overview, error) {
 		ids[i], o.events[e.ID] = e.ID, e
 	}
 	v.settings = maps.Clone(o.events)
-	totals, now, err := v.store.StockTotals(ctx, ids)
-	if err != nil {
+	if o.counts, o.readTime, err = v.store.StockTotals(ctx, ids); err != nil {
 		return nil, err
 	}
-
-	o.readTime = now
-	list := eventsJSON{ReadTime: now, Partial: partial, Events: make([]eventJSON, len(events))}
+	list := eventsJSON{ReadTime: o.readTime, Partial: partial, Events: make([]eventJSON, len(events))}
 	for i, e := range events {
-		line := eventJSON{ID: e.ID, State: stateOf(e, totals[e.ID], now).String(), Capacity: new(int64)}
-		fixed := capacities(e)
-		for id := range e.Resources() {
-			o.stock = append(o.stock, metrics.Stock{Event: e.ID, Resource: id, Remaining: totals[e.ID][id]})
-			line.Remaining += totals[e.ID][id]
-			if fixed[id] == nil {
-				line.Capacity = nil
-			} else if line.Capacity != nil {
-				*line.Capacity += *fixed[id]
-			}
-		}
-		list.Events[i] = line
+		list.Events[i] = summarize(e, o.counts[e.ID], o.readTime)
 	}
+	o.stock = v.sellingFirst(events, o)
 	o.json, err = json.Marshal(list)
 	return o, err
 }
@@ -127,62 +115,6 @@ func (v *View) updateSettings(ctx context.Context, heads []store.EventHead) erro
 	return nil
 }
 
-// stateOf sums up an event by the state of the ticket that is nearest to being on sale.
-func stateOf(e *event.Event, stock map[string]int64, now time.Time) event.Status {
-	tickets := e.Availability(event.Counts{Left: stock}, now)
-	for _, state := range []event.Status{event.OnSale, event.Paused, event.NotStarted, event.NoneLeft} {
-		if slices.ContainsFunc(tickets, func(a event.Availability) bool { return a.State == state }) {
-			return state
-		}
-	}
-	return event.Ended
-}
-
-// capacities returns the capacity of each ticket and pool, which is nil for a ticket that has no
-// fixed one.
-func capacities(e *event.Event) map[string]*int64 {
-	fixed := make(map[string]*int64, len(e.Tickets)+len(e.Pools))
-	for _, t := range e.Tickets {
-		fixed[t.ID] = t.Capacity
-	}
-	for _, p := range e.Pools {
-		fixed[p.ID] = &p.Capacity
-	}
-	return fixed
-}
-
-type rowsJSON struct {
-	// ReadTime is the overview's read time, from which the page can tell whether the rows are out
-	// of date.
-	ReadTime  time.Time      `json:"read_time"`
-	Resources []resourceJSON `json:"resources"`
-}
-
-type resourceJSON struct {
-	ID       string  `json:"id"`
-	Capacity *int64  `json:"capacity,omitempty"`
-	Rows     []int64 `json:"rows"`
-	Share    *int64  `json:"hot_share,omitempty"`
-}
-
-func (v *View) readRows(ctx context.Context, eventID string) ([]byte, error) {
-	o, e, err := v.listedEvent(ctx, eventID)
-	if err != nil {
-		return nil, err
-	}
-	rows, shares, err := v.store.StockRows(ctx, eventID)
-	if err != nil {
-		return nil, err
-	}
-	resources, fixed := []resourceJSON{}, capacities(e)
-	for id := range e.Resources() {
-		if len(rows[id]) > 0 {
-			resources = append(resources, resourceJSON{ID: id, Capacity: fixed[id], Rows: rows[id], Share: shares[id]})
-		}
-	}
-	return json.Marshal(rowsJSON{ReadTime: o.readTime, Resources: resources})
-}
-
 func (v *View) listedEvent(ctx context.Context, id string) (*overview, *event.Event, error) {
 	o, err := v.overview.get(ctx, v.life)
 	switch {
@@ -194,11 +126,10 @@ func (v *View) listedEvent(ctx context.Context, id string) (*overview, *event.Ev
 	return o, o.events[id], nil
 }
 
-// Stock returns the stock for the metrics. It returns no lines while the database can't be read.
-func (v *View) Stock() (lines []metrics.Stock, partial bool) {
-	o, err := v.overview.get(v.life, v.life)
-	if err != nil {
-		return nil, true
+// ConsumerLags returns the lags for the metrics, or none while the database can't be read.
+func (v *View) ConsumerLags() map[string]time.Duration {
+	if lags, err := v.lags.get(v.life, v.life); err == nil {
+		return lags
 	}
-	return o.stock, o.partial
+	return nil
 }

@@ -3,6 +3,10 @@
 package metrics
 
 import (
+	"runtime"
+	"runtime/debug"
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -26,6 +30,8 @@ type Metrics struct {
 	Changes     *prometheus.CounterVec // by state
 	ChangeKinds *prometheus.CounterVec // by kind
 	ExpiryLag   prometheus.Histogram
+
+	databaseDuration *prometheus.HistogramVec // by step
 
 	HotOffers *prometheus.CounterVec // by verdict
 	HotDrift  prometheus.Counter
@@ -73,6 +79,9 @@ func New() *Metrics {
 		ExpiryLag: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "expiry_lag_seconds", Help: "How long after its deadline a hold was expired.", Buckets: seconds,
 		}),
+		databaseDuration: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "database_duration_seconds", Help: "How long the database took over a step.", Buckets: seconds,
+		}, []string{"step"}),
 		HotOffers: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "hot_offers_total", Help: "Orders for hot tickets, by what Redis said: accepted, declined or seen.",
 		}, []string{"verdict"}),
@@ -81,5 +90,36 @@ func New() *Metrics {
 		}),
 	}
 	m.HotOffers.WithLabelValues("accepted") // This creates the series, so that a rate over it starts from zero.
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version(), "go_version": runtime.Version()},
+	}).Set(1)
 	return m
+}
+
+// version is that of this module, which another program may have built in.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(info.Deps, &info.Main) {
+			if module.Path == "github.com/stockshard/stockshard" && module.Version != "" {
+				return module.Version
+			}
+		}
+	}
+	return "(devel)"
+}
+
+// A Step is work of the database that is timed.
+type Step string
+
+// The steps.
+const (
+	ReadStep   Step = "read"   // of a group of batches
+	CommitStep Step = "commit" // a group's writes, their waits for locks, and its commit
+	ProbeStep  Step = "probe"  // the health check
+)
+
+// TimeDatabase times a step until done is called.
+func (m *Metrics) TimeDatabase(step Step) (done func()) {
+	started := time.Now()
+	return func() { m.databaseDuration.WithLabelValues(string(step)).Observe(time.Since(started).Seconds()) }
 }

@@ -14,13 +14,19 @@ type Bucket struct {
 	Count uint64  `json:"count"`
 }
 
-// Durations reads how long a method's calls took, and how many there were.
-func (m *Metrics) Durations(method string) (buckets []Bucket, count uint64) {
-	h := read(m.CallDuration.WithLabelValues(method).(prometheus.Metric)).GetHistogram()
-	for _, b := range h.GetBucket() {
-		buckets = append(buckets, Bucket{b.GetUpperBound(), b.GetCumulativeCount()})
+// Durations reads how long the calls of some methods took, and how many there were.
+func (m *Metrics) Durations(methods []string) (buckets []Bucket, count uint64) {
+	for _, method := range methods {
+		h := read(m.CallDuration.WithLabelValues(method).(prometheus.Metric)).GetHistogram()
+		for i, b := range h.GetBucket() {
+			if i == len(buckets) {
+				buckets = append(buckets, Bucket{Bound: b.GetUpperBound()})
+			}
+			buckets[i].Count += b.GetCumulativeCount()
+		}
+		count += h.GetSampleCount()
 	}
-	return buckets, h.GetSampleCount()
+	return buckets, count
 }
 
 func read(m prometheus.Metric) *dto.Metric {

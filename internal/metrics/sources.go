@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/stockshard/stockshard/internal/store"
@@ -18,6 +20,8 @@ type Sources struct {
 	// Stock must answer from a cache, with the lines that matter most first. It also
 	// says whether it has left any out.
 	Stock func() (lines []Stock, partial bool)
+	// ConsumerLags must answer from a cache too.
+	ConsumerLags func() map[string]time.Duration
 }
 
 // Stock is what is left of one ticket or pool.
@@ -42,6 +46,7 @@ var (
 
 	stockRemaining = describe("stock_remaining", "Units left of a ticket or pool. All replicas report the same stock.",
 		"event_id", "resource_id")
+	consumerLag  = describe("consumer_lag_seconds", "The age of the oldest change that a consumer has not acknowledged.", "consumer")
 	stockPartial = describe("stock_partial", "1 if stockshard_stock_remaining leaves out any ticket or pool.")
 )
 
@@ -52,7 +57,7 @@ type sourceCollector Sources
 
 func (sourceCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
-		callsInFlight, overloaded, databaseUp, poolSize, poolInUse, poolWaits, poolWaited, stockRemaining, stockPartial,
+		callsInFlight, overloaded, databaseUp, poolSize, poolInUse, poolWaits, poolWaited, stockRemaining, stockPartial, consumerLag,
 	} {
 		out <- d
 	}
@@ -75,6 +80,9 @@ func (c sourceCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(poolWaited, prometheus.CounterValue, p.Waited.Seconds(), p.Name)
 	}
 
+	for name, lag := range c.ConsumerLags() {
+		gauge(consumerLag, lag.Seconds(), name)
+	}
 	lines, partial := c.Stock()
 	for _, line := range lines[:min(len(lines), MaxStockSeries)] {
 		gauge(stockRemaining, float64(line.Remaining), line.Event, line.Resource)

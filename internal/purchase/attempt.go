@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stockshard/stockshard/internal/batch"
+	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
 )
@@ -114,10 +115,11 @@ func (a *attempt) commit(ctx context.Context) error {
 	for i, p := range a.parts {
 		parts[i] = &p.Part
 	}
-	switch {
-	case len(parts) == 0:
+	if len(parts) == 0 {
 		return nil
-	case a.writeFirst:
+	}
+	defer a.metrics.TimeDatabase(metrics.CommitStep)()
+	if a.writeFirst {
 		return a.store.WriteFirst(ctx, parts...)
 	}
 	return a.store.Commit(ctx, parts...)

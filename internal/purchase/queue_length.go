@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/metrics"
 	"github.com/stockshard/stockshard/internal/sale"
 )
 
@@ -36,6 +37,7 @@ func (a *attempt) readSnapshots(ctx context.Context) ([]*sale.Snapshot, error) {
 			queries[i].QueueLength = !recent[i].reusable(p.Event)
 		}
 	}
+	defer a.metrics.TimeDatabase(metrics.ReadStep)()
 	snapshots, err := a.store.Read(ctx, queries...)
 	for i, snapshot := range snapshots {
 		if queries[i].QueueLength {

@@ -9,14 +9,15 @@ import (
 
 // Every batch wants the best seats, so two that are decided at once would nearly always conflict. A replica therefore
 // runs an event's batches that take seats one at a time. And while its batches conflict with another replica's, each
-// leaves the best seats to a random number of rivals. The front rows go to the batches that draw none.
+// skips the best rows, leaving room for a random number of other batches, its rivals. A batch whose number is 0 fills
+// the front rows.
 const (
 	maxSeatRivals = 15
 	// seatRivalry is how long after a conflict other replicas are taken to be selling too.
 	seatRivalry = time.Second
 )
 
-// A rivalry is what an event's latest conflict over seats has led to.
+// A rivalry says how many rivals an event's batches may allow for, and until when.
 type rivalry struct {
 	most  int
 	until time.Time

@@ -53,7 +53,7 @@ func (c *SeatCache) Get(ctx context.Context, eventID, id string, withHolds bool)
 			return event.SeatMap{}, time.Time{}, err
 		case e.Ticket(id) == nil && e.Pool(id) == nil:
 			return event.SeatMap{}, time.Time{}, e.NoSuchTicket(id)
-		case len(e.SeatsOf(id)) == 0:
+		case len(e.PlansOf(id)) == 0:
 			return event.SeatMap{}, time.Time{}, reason.Invalid("id", "%q has no seats", id)
 		}
 		var seats cachedSeats

@@ -116,3 +116,13 @@ func (q *Reservations) ReadChanges(
 	}
 	return q.feed.Read(ctx, eventID, from, emit)
 }
+
+// PullChanges gives a consumer a page of the changes of all events.
+func (q *Reservations) PullChanges(ctx context.Context, pull feed.Pull) (feed.Page, error) {
+	done, err := q.awaitReader(ctx)
+	if err != nil {
+		return feed.Page{}, err
+	}
+	defer done()
+	return q.feed.Pull(ctx, pull)
+}

@@ -78,7 +78,7 @@ func (c amendWithOrder) decide(d *decider) Outcome {
 	if err != nil {
 		return refuse(err)
 	}
-	seats := d.seating.seatParty(next.Change.Added, next.Change.Removed)
+	seats := d.seating.seatOrder(next.Change.Added, next.Change.Removed)
 	for _, item := range next.Change.Added {
 		next.Items = next.Items.with(item)
 	}
@@ -92,7 +92,7 @@ func (c amendWithOrder) decide(d *decider) Outcome {
 
 // finish saves the amended order, if the sale allows what it gains.
 func (c Amend) finish(d *decider, next *Reservation, claim claim) Outcome {
-	if err := c.checkGain(d, next, claim.effect); err != nil {
+	if err := c.checkGain(d, next, claim); err != nil {
 		return refuse(err)
 	}
 	if outcome, ok := d.grant(claim); !ok {
@@ -146,15 +146,21 @@ func checkAmended(items Basket) *reason.Error {
 
 // checkGain applies the sale's hours, the order's code and max_per_order only to the tickets that the order gains. A
 // change of holder within one daily release and origin gains none, and so is possible even after the sale.
-func (c Amend) checkGain(d *decider, next *Reservation, ef effect) *reason.Error {
+func (c Amend) checkGain(d *decider, next *Reservation, claim claim) *reason.Error {
 	if c.Override {
-		return d.checkStalledWaiters(ef)
+		return d.checkStalledWaiters(claim)
 	}
 	before := d.Reservations[next.ID].Items.Kept()
 	grown := slices.DeleteFunc(next.Items.Kept().Merged(), func(item Item) bool { return item.Quantity <= before.QuantityOf(item.Ticket) })
-	gained := ef.gained().under(d.openAllocation(next))
-	if err := d.checkCode(next.Code); err != nil && len(gained) > 0 && gained[0].Allocation != "" {
-		return err
+	gained := claim.gained().under(d.openAllocation(next))
+	if len(gained) > 0 && gained[0].Allocation != "" {
+		if next.Code == "" {
+			return reason.Errorf(reason.CodeInvalid, "the order has no access code for allocation %q, so only an override can add to it",
+				next.Allocation)
+		}
+		if err := d.checkCode(next.Code); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(checkOpen(d.event, gained, d.Now), checkOrderSize(d.event, grown))
 }

@@ -88,13 +88,18 @@ func possibleOrders(e *event.Event, s *Snapshot) (list []unserved) {
 	return list
 }
 
-// wouldJumpQueue reports whether a claim would take stock that an earlier, unserved order could have.
+// wouldJumpQueue reports whether a claim would take stock or seats that an earlier, unserved order could have.
 func (d *decider) wouldJumpQueue(c claim) bool {
 	if len(d.unserved) == 0 {
 		return false
 	}
 	needs := c.demand(d.event)
-	return len(needs) > 0 && slices.ContainsFunc(d.unserved, func(u unserved) bool {
-		return u.from < c.position && u.demand.competes(needs) && u.demand.times(d.tally.leftOrUnknown) > 0 && d.seating.couldSeat(u.items)
+	if len(needs) == 0 && c.seats.taken == nil {
+		return false
+	}
+	return slices.ContainsFunc(d.unserved, func(u unserved) bool {
+		// A move to another seat needs no stock, and stock that is set aside shares its seats with the public's.
+		competes := u.demand.competes(needs) || c.seats.competes(d.event, u.items)
+		return u.from < c.position && competes && u.demand.times(d.tally.leftOrUnknown) > 0 && d.seating.couldSeat(u.items)
 	})
 }

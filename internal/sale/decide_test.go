@@ -150,6 +150,7 @@ func (tr trial) compare(t *rapid.T) {
 	require.Empty(t, report.Problems)
 	require.Len(t, report.Tickets, len(tr.model.Tickets))
 	for _, got := range append(report.Tickets, report.Pools...) {
+		got.PoolsAllow = nil
 		require.Equal(t, tr.model.balance(got.ID), got)
 	}
 	for _, got := range tr.world.availability(tr.world.now) {

@@ -58,7 +58,7 @@ func (ef *effect) add(e *event.Event, r *Reservation, sign int64) {
 	for _, item := range r.Items {
 		var origin event.Origin
 		if item.Since != 0 && e.Ticket(item.Ticket) != nil {
-			origin = e.Standing(e.Ticket(item.Ticket), item.Origin)
+			origin = e.LiveOrigin(e.Ticket(item.Ticket), item.Origin)
 		}
 		i := slices.IndexFunc(ef.tickets, func(c ticketChange) bool {
 			return c.ticket == item.Ticket && c.period == item.Period && c.origin == origin

@@ -15,9 +15,9 @@ func (d *decider) takeOrder(order *Reservation, position int64) Outcome {
 	}
 	taken := d.holding(order)
 	claim := d.claimOf(order.Override, position, taken)
-	claim.seats = d.seating.seatParty(taken.Items, nil)
+	claim.seats = d.seating.seatOrder(taken.Items, nil)
 	if order.Override {
-		if err := d.checkStalledWaiters(claim.effect); err != nil {
+		if err := d.checkStalledWaiters(claim); err != nil {
 			return refuse(err)
 		}
 	}

@@ -62,7 +62,7 @@ func QueryFor(e *event.Event, commands []Command) Query {
 		q.Subqueues = true
 		q.Resources = distinct(append(q.Resources, QueueQuery(e).Resources...))
 	}
-	q.Seats = e.SeatedAmong(q.Resources)
+	q.Seats = e.PlansAmong(q.Resources)
 	q.Reservations, q.Users, q.Holders = distinct(q.Reservations), distinct(q.Users), distinct(q.Holders)
 	q.Codes, q.Serials, q.CheckIns = distinct(q.Codes), distinct(q.Serials), distinct(q.CheckIns)
 	q.Returns, q.Amendments = distinctBy(q.Returns, RequestKey.compare), distinctBy(q.Amendments, RequestKey.compare)
@@ -84,7 +84,7 @@ func QueueQuery(e *event.Event) Query {
 	q := Query{Event: e.ID, Subqueues: true}
 	if e.CountResources() <= manyIDs {
 		q.Resources = e.ResourceIDs()
-		q.Seats = e.SeatedAmong(q.Resources)
+		q.Seats = e.PlansAmong(q.Resources)
 	}
 	return q
 }
@@ -96,7 +96,7 @@ func WantedStockQuery(e *event.Event, s *Snapshot) Query {
 		q.Resources = slices.AppendSeq(q.Resources, maps.Keys(demandOf(e, subqueue.basket())))
 	}
 	q.Resources = distinct(q.Resources)
-	q.Seats = e.SeatedAmong(q.Resources)
+	q.Seats = e.PlansAmong(q.Resources)
 	return q
 }
 
@@ -104,7 +104,7 @@ func WantedStockQuery(e *event.Event, s *Snapshot) Query {
 func (q *Query) AddFront(e *event.Event, front *QueueFront) {
 	if front != nil {
 		q.Resources = distinct(append(q.Resources, front.Resources...))
-		q.Seats = e.SeatedAmong(q.Resources)
+		q.Seats = e.PlansAmong(q.Resources)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 )
 
 // reacquire follows a [Confirm] that has found its hold expired. It has the reservation that the
@@ -22,17 +23,31 @@ func (c reacquire) decide(d *decider) Outcome {
 		return Confirm{ID: c.seen.ID, Reacquire: true}.decide(d)
 	}
 	items := r.Items.Merged() // All are taken from today's release.
-	if err := cmp.Or(checkBasket(d.event, items), d.checkCode(r.Code)); err != nil {
+	if err := checkReacquire(d, r, items); err != nil {
 		return refuse(err)
 	}
 	sold := r.next(ConfirmedChange)
 	sold.State, sold.Items = Confirmed, asTaken(d.event, items)
 	override := r.Override && r.Asked == nil // An amendment may have added what no admin has allowed.
 	claim := d.claimOf(override, positionOf(d.current), sold)
-	claim.seats = d.seating.seatParty(sold.Items, nil)
+	claim.seats = d.seating.seatOrder(sold.Items, nil)
 	if outcome, ok := d.grant(claim); !ok {
 		return outcome
 	}
 	sold.Change.Added = sold.Items
 	return d.sell(sold)
+}
+
+// checkReacquire says why the event's present settings no longer allow an expired hold's items.
+func checkReacquire(d *decider, r *Reservation, items Basket) *reason.Error {
+	if err := checkTickets(d.event, items); err != nil {
+		return err
+	}
+	err := cmp.Or(checkSeatsRemain(d.event, items), checkBasket(d.event, items), d.checkCode(r.Code))
+	if d.openAllocation(r) != "" { // Once its allocation has ended, the order takes the public's stock.
+		for _, item := range items {
+			err = cmp.Or(err, checkAllocation(d.event, item, d.Now))
+		}
+	}
+	return err
 }

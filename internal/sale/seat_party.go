@@ -12,22 +12,27 @@ import (
 	"github.com/stockshard/stockshard/internal/seat"
 )
 
-// A seatVerdict says why a party can't be seated, in each view. It is zero if the party can be.
-type seatVerdict struct{ snapshotOnly, withBatch *reason.Error }
+// A seatClaim is what a command does with seats.
+type seatClaim struct {
+	taken, freed Basket
+	// These say why the seats can't be had, in each view. They are nil if the seats can be.
+	snapshotOnly, withBatch *reason.Error
+}
 
-func (v seatVerdict) in(view view) *reason.Error {
+func (v seatClaim) in(view view) *reason.Error {
 	if view == withBatch {
 		return v.withBatch
 	}
 	return v.snapshotOnly
 }
 
-// seatParty fills in the seats that items lack, which must come from [asTaken]. They may be among those of freed, which
-// the same command gives up. The seats stay free until the command saves its reservation.
-func (st *seating) seatParty(items, freed Basket) (v seatVerdict) {
+// seatOrder checks the seats that items name, and picks the rest. The items must come from [asTaken]. It may reuse the
+// seats of freed, which the same command gives up. The seats stay free until the command saves its reservation.
+func (st *seating) seatOrder(items, freed Basket) (v seatClaim) {
 	if !seated(st.event, items) {
 		return v
 	}
+	v.taken, v.freed = items, freed
 	asked := items.clone()
 	if v.withBatch = st.newUsher(st.left, freed).seat(items); v.withBatch != nil {
 		v.snapshotOnly = st.newUsher(st.read, freed).seat(asked)
@@ -35,19 +40,43 @@ func (st *seating) seatParty(items, freed Basket) (v seatVerdict) {
 	return v
 }
 
-// couldSeat reports whether a waiter's basket could be seated after the batch's takes. It could if its seats were not read.
-func (st *seating) couldSeat(items Basket) bool {
-	for _, item := range items {
-		if slices.ContainsFunc(st.event.SeatsOf(item.Ticket), func(id string) bool { return st.left[id] == nil }) {
-			return true
+// competes reports whether the claim takes seats in a plan that a basket needs too.
+func (v seatClaim) competes(e *event.Event, items Basket) bool {
+	for _, taken := range v.taken {
+		for _, plan := range e.PlansOf(taken.Ticket) {
+			if slices.ContainsFunc(items, func(item Item) bool { return slices.Contains(e.PlansOf(item.Ticket), plan) }) {
+				return true
+			}
 		}
 	}
-	return !seated(st.event, items) || st.newUsher(st.left, nil).seat(asTaken(st.event, items)) == nil
+	return false
+}
+
+// couldSeat reports whether a waiter's basket could be seated after the batch's takes. If its seats were not read, it
+// assumes so.
+func (st *seating) couldSeat(items Basket) bool { return st.timesSeated(items, 1, seatClaim{}) == 1 }
+
+// timesSeated returns how many of some orders for a basket could be seated, after the batch's takes and a claim.
+func (st *seating) timesSeated(items Basket, orders int64, after seatClaim) (n int64) {
+	unread := func(item Item) bool {
+		return slices.ContainsFunc(st.event.PlansOf(item.Ticket), func(id string) bool { return st.left[id] == nil })
+	}
+	if !seated(st.event, items) || slices.ContainsFunc(items, unread) {
+		return orders
+	}
+	u := st.newUsher(st.left, after.freed)
+	for ticket, t := range after.taken.Issued() {
+		u.take(ticket, t.Seat)
+	}
+	for n < orders && u.seat(asTaken(st.event, items)) == nil {
+		n++
+	}
+	return n
 }
 
 // seated reports whether any of the items takes a seat.
 func seated(e *event.Event, items Basket) bool {
-	return len(e.SeatPlans()) > 0 && slices.ContainsFunc(items, func(item Item) bool { return len(e.SeatsOf(item.Ticket)) > 0 })
+	return len(e.SeatPlans()) > 0 && slices.ContainsFunc(items, func(item Item) bool { return len(e.PlansOf(item.Ticket)) > 0 })
 }
 
 // An usher seats one party, on its own copy of the free seats.
@@ -110,7 +139,7 @@ func (u usher) seat(items Basket) *reason.Error {
 func (u usher) parties(items Basket) [][]*Item {
 	byPlans := make(map[string][]*Item, 1)
 	for i, item := range items {
-		if plans := u.event.SeatsOf(item.Ticket); len(plans) > 0 && item.naming()&BySeat == 0 {
+		if plans := u.event.PlansOf(item.Ticket); len(plans) > 0 && item.naming()&BySeat == 0 {
 			key := strings.Join(slices.Sorted(slices.Values(plans)), ",")
 			byPlans[key] = append(byPlans[key], &items[i])
 		}
@@ -124,26 +153,26 @@ func (u usher) parties(items Basket) [][]*Item {
 	return parties
 }
 
-// pick seats a party side by side. If it can't, each line that allows a split is seated by itself, after the others.
+// pick seats a party side by side. If it can't, the lines that allow a split are seated after the others.
 func (u usher) pick(party []*Item) *reason.Error {
 	if u.place(party, (*seat.Plan).Together) {
 		return nil
 	}
 	together := slices.DeleteFunc(slices.Clone(party), func(item *Item) bool { return item.AllowSplit })
-	if len(together) == len(party) || len(together) > 0 && !u.place(together, (*seat.Plan).Together) {
-		return noAdjacentSeats(together, "no %d of the free seats are next to each other; ask for fewer, or set allow_split")
-	}
-	for _, item := range party {
-		if line := []*Item{item}; item.AllowSplit && !u.place(line, (*seat.Plan).Split) {
-			return noAdjacentSeats(line, "fewer than %d seats are free in every one of its pools")
-		}
+	split := slices.DeleteFunc(slices.Clone(party), func(item *Item) bool { return !item.AllowSplit })
+	switch {
+	case len(together) > 0 && !u.place(together, (*seat.Plan).Together):
+		return u.cannotSeat(together)
+	case len(split) > 0 && !u.place(split, (*seat.Plan).Split):
+		return u.cannotSeat(split)
 	}
 	return nil
 }
 
 // place reports whether choose has found seats for all of a party's lines.
 func (u usher) place(party []*Item, choose func(*seat.Plan, seat.Set, int, int) []int) bool {
-	plans := u.event.SeatsOf(party[0].Ticket)
+	// The lines may list their plans in different orders. The outcome must not depend on which line comes first.
+	plans := u.event.PlansOf(slices.MinFunc(party, func(a, b *Item) int { return strings.Compare(a.Ticket, b.Ticket) }).Ticket)
 	plan := u.event.SeatPlans()[plans[0]]
 	seats := choose(plan.Plan, u.event.InEach(plans, u.freeIn), sizeOf(party), u.starts[plans[0]])
 	if seats == nil {
@@ -166,9 +195,22 @@ func sizeOf(party []*Item) (n int) {
 	return n
 }
 
-func noAdjacentSeats(party []*Item, why string) *reason.Error {
-	return reason.Errorf(reason.NoAdjacentSeats, "ticket %q can't be seated: "+why, party[0].Ticket, sizeOf(party)).
-		With("ticket_id", party[0].Ticket)
+func (u usher) cannotSeat(party []*Item) *reason.Error {
+	ticket, why := party[0].Ticket, "no %d of the free seats are next to each other; ask for fewer, or set allow_split"
+	if u.event.InEach(u.event.PlansOf(ticket), u.freeIn).Len() < sizeOf(party) {
+		why = "it needs %d free in every one of its pools, and fewer are"
+	}
+	return reason.Errorf(reason.NoAdjacentSeats, "ticket %q can't be seated: "+why, ticket, sizeOf(party)).With("ticket_id", ticket)
+}
+
+// checkSeatsRemain refuses an expired hold whose seats an edit has taken out of the plan. Its tickets must exist.
+func checkSeatsRemain(e *event.Event, items Basket) *reason.Error {
+	for ticket, t := range items.Issued() {
+		if t.Seat != "" && len(slices.Collect(keysOf(e, ticket, t.Seat))) < max(1, len(e.PlansOf(ticket))) {
+			return event.SeatsTaken([]string{t.Seat}, "seat %s is no longer in the plan", t.Seat).With("ticket_id", ticket)
+		}
+	}
+	return nil
 }
 
 // checkSeatNames says why items can't ask for the seats that they name. Their tickets must exist.
@@ -179,7 +221,7 @@ func checkSeatNames(e *event.Event, field string, items Basket) *reason.Error {
 			if t.Seat == "" {
 				continue
 			}
-			keys, plans := slices.Collect(keysOf(e, item.Ticket, t.Seat)), e.SeatsOf(item.Ticket)
+			keys, plans := slices.Collect(keysOf(e, item.Ticket, t.Seat)), e.PlansOf(item.Ticket)
 			var problem string
 			switch {
 			case len(plans) == 0:

@@ -43,7 +43,7 @@ func newSeating(e *event.Event, s *Snapshot, commands int) *seating {
 	return st
 }
 
-// Seats yields each seat that the reservation keeps from others, after the id of its ticket.
+// Seats yields the ticket id and name of each seat that the reservation has held, sold or written off.
 func (r *Reservation) Seats(yield func(ticket, name string) bool) {
 	if !r.hasTaken() {
 		return
@@ -58,7 +58,7 @@ func (r *Reservation) Seats(yield func(ticket, name string) bool) {
 // keysOf yields a ticket's seat in each of its plans that has it.
 func keysOf(e *event.Event, ticket, name string) iter.Seq[seatKey] {
 	return func(yield func(seatKey) bool) {
-		for _, id := range e.SeatsOf(ticket) {
+		for _, id := range e.PlansOf(ticket) {
 			if i, exists := e.SeatPlans()[id].Index(name); exists && !yield(seatKey{id, i}) {
 				return
 			}

@@ -33,7 +33,7 @@ func (d *decider) noteShortage(c claim) {
 		return
 	}
 	if err := c.seats.snapshotOnly; err != nil {
-		d.shortResources = append(d.shortResources, d.event.SeatsOf(err.Metadata["ticket_id"])...)
+		d.shortResources = append(d.shortResources, d.event.PlansOf(err.Metadata["ticket_id"])...)
 	}
 	for id, units := range c.demand(d.event) {
 		if d.tally.stock[id] < units {

@@ -9,7 +9,7 @@ import (
 // A claim is an effect that needs stock, or room under limits.
 type claim struct {
 	effect
-	seats    seatVerdict
+	seats    seatClaim
 	limits   []limit
 	override bool  // it may pass its limits
 	position int64 // in the queue
@@ -59,25 +59,30 @@ var overrideGuard = AllowanceKey{Subject: User(""), Scope: GuardScope}
 
 // checkStalledWaiters refuses an override that would leave too little stock for waiters who can't be served yet, during
 // a pause or before their sale opens. An override can, but must never go ahead of the queue.
-func (d *decider) checkStalledWaiters(ef effect) *reason.Error {
-	needs := ef.demand(d.event)
-	if needs.times(d.tally.leftOrUnknown) == 0 {
-		return nil // The order is refused for its stock.
+func (d *decider) checkStalledWaiters(c claim) *reason.Error {
+	needs := c.demand(d.event)
+	if needs.times(d.tally.leftOrUnknown) == 0 || c.seats.withBatch != nil {
+		return nil // The order is refused for its stock or its seats.
 	}
 	for _, w := range d.Waiters {
 		items := w.Subqueue.basket()
-		if saleOver(d.event, items, d.Now) {
+		stall := checkOpen(d.event, items, d.Now)
+		if stall == nil || saleOver(d.event, items, d.Now) {
 			continue
 		}
-		stall := checkOpen(d.event, items, d.Now)
+		competes := c.seats.competes(d.event, items)
+		passes := competes && d.seating.timesSeated(items, w.Orders, c.seats) < d.seating.timesSeated(items, w.Orders, seatClaim{})
 		for id, units := range demandOf(d.event, items) {
-			if stall == nil || needs[id] == 0 {
-				continue
+			if needs[id] > 0 {
+				needs[id] += units * w.Orders
+				competes, passes = true, passes || needs[id] > d.tally.leftOrUnknown(id)
 			}
-			if needs[id] += units * w.Orders; needs[id] > d.tally.leftOrUnknown(id) {
-				stall.Message = "queued orders are waiting for this stock, and an override can't pass them: " + stall.Message
-				return stall
-			}
+		}
+		if passes {
+			stall.Message = "queued orders are waiting for this stock, and an override can't pass them: " + stall.Message
+			return stall
+		}
+		if competes {
 			guard := d.tally.use(overrideGuard)
 			guard.taken, guard.room = 1, 0
 		}

@@ -100,9 +100,9 @@ func (p *Plan) Split(free Set, n, start int) []int {
 	return seats
 }
 
-// Behind returns where to start picking, so as to leave whole rows to some rivals who each want so many of the best
-// seats. It returns the front if there are too few.
-func (p *Plan) Behind(free Set, rivals, each int) (start int) {
+// Behind returns the first seat of the row at which to start picking. For each rival, it skips whole rows that have at
+// least perRival free seats in all. It returns 0 if no row is left.
+func (p *Plan) Behind(free Set, rivals, perRival int) (start int) {
 	var last *placedRow
 	left := 0
 	for r := range p.runs(free, 0) {
@@ -110,7 +110,7 @@ func (p *Plan) Behind(free Set, rivals, each int) (start int) {
 			if rivals == 0 {
 				return r.start
 			}
-			rivals, left = rivals-1, each
+			rivals, left = rivals-1, perRival
 		}
 		last, left = r.placedRow, left-(r.to-r.from)
 	}

@@ -60,7 +60,7 @@ func NewPlan(rows []Row) *Plan {
 // Len returns how many seats the plan has.
 func (p *Plan) Len() int { return p.size }
 
-// Rows yields each row after the index of its first seat.
+// Rows yields the index of each row's first seat, and the row.
 func (p *Plan) Rows(yield func(start int, row Row) bool) {
 	for _, row := range p.rows {
 		if !yield(row.start, row.Row) {

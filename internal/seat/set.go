@@ -2,7 +2,8 @@ package seat
 
 import "math/bits"
 
-// wordSeats leaves a word's sign bit free, with which the database's guard fails a write.
+// wordSeats is 63 so that a valid word is never negative. A write that takes a taken seat stores -1, which the
+// database's CHECK refuses.
 const wordSeats = 63
 
 // A Set has a bit for each seat of a plan. Its words are a stored format.

@@ -11,8 +11,8 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// Adjust carries out an adjustment, and returns its lines of history, or none if it is a repeat. It locks only the stock
-// that it changes. The fence stays, because a batch that was decided on the old stock is still guarded by the rows.
+// Adjust carries out an adjustment, and returns its lines of history, or none if it is a repeat. Of the stock, it locks
+// only what it changes. The fence stays, because a batch that was decided on the old stock is still guarded by the rows.
 func (s *Store) Adjust(ctx context.Context, e *event.Event, a *event.Adjustment, actor string) (changes []string, err error) {
 	entry := event.HistoryEntry{Actor: actor, Action: event.ActionAdjust}
 	err = s.besideSettings(ctx, tag.Adjust, e, entry, func(tx *gorm.DB, now time.Time) ([]string, error) {
@@ -55,7 +55,7 @@ func adjust(tx *gorm.DB, e *event.Event, a *event.Adjustment, now time.Time) (*e
 	}
 	sc := &script{tag: tag.Adjust}
 	sc.addLedger(e.ID, now, d.Ledger)
-	sc.clearStanding(e.ID, ids)
+	sc.clearAdjusted(e.ID, ids)
 	insertAll(sc, "adjustments (event_id, adjustment_id, resource_id, units, standing)", ofEvent(e.ID, a.Deltas),
 		func(s *statement, delta event.Delta) {
 			s.str(a.ID).sql(",").str(delta.Resource).sql(",").int(delta.Units).sql(",").int(adjusted[delta.Resource] + delta.Units)
@@ -79,8 +79,8 @@ func readAdjusted(tx *gorm.DB, eventID string) (map[string]int64, error) {
 	return adjusted, err
 }
 
-// clearStanding sets the sum of some resources' adjustments to zero.
-func (sc *script) clearStanding(eventID string, resources []string) {
+// clearAdjusted sets the sum of some resources' adjustments to zero.
+func (sc *script) clearAdjusted(eventID string, resources []string) {
 	if len(resources) > 0 {
 		sc.next(expectation{}).sql("UPDATE adjustments FORCE INDEX (by_resource) SET standing = 0 WHERE event_id = ").str(eventID).
 			sql(" AND standing <> 0 AND resource_id IN (").strs(resources).sql(")")

@@ -119,7 +119,7 @@ func (ed *edit) store(tx *gorm.DB, d *event.Draft, rows storedRows) error {
 	}
 	sc := &script{tag: tag.EditLedger}
 	sc.addLedger(d.ID, d.Now, d.Ledger)
-	sc.clearStanding(d.ID, d.Unadjusted)
+	sc.clearAdjusted(d.ID, d.Unadjusted)
 	if err := exec(tx, sc); err != nil {
 		return err
 	}

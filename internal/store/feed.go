@@ -77,10 +77,16 @@ type FeedPeek struct {
 // PeekFeeds reads the feeds of events with one statement, which locks nothing. It leaves out those that don't
 // exist, and on Vitess those whose shard is down.
 func (s *Store) PeekFeeds(ctx context.Context, eventIDs ...string) (map[string]FeedPeek, error) {
-	return s.peekFeeds(ctx, fromLiveShards, eventIDs...)
+	return peekFeeds(s.feed.as(ctx, tag.FeedPeek), fromLiveShards, eventIDs...)
 }
 
-func (s *Store) peekFeeds(ctx context.Context, hint string, eventIDs ...string) (map[string]FeedPeek, error) {
+// PeekAllFeeds is [Store.PeekFeeds] for every event.
+func (s *Store) PeekAllFeeds(ctx context.Context) (map[string]FeedPeek, error) {
+	return peekFeeds(s.read.as(ctx, tag.FeedPeek), fromLiveShards)
+}
+
+// peekFeeds reads every feed if it is given no id.
+func peekFeeds(tx *gorm.DB, hint string, eventIDs ...string) (map[string]FeedPeek, error) {
 	var rows []struct {
 		FeedPeek
 		Last BatchID
@@ -90,7 +96,11 @@ func (s *Store) peekFeeds(ctx context.Context, hint string, eventIDs ...string) 
 		columns = "*, EXISTS (SELECT 1 " + changes + "seq IS NULL) AS pending, " +
 			"(SELECT batch_id " + changes + "seq = feeds.last_seq LIMIT 1) AS last"
 	)
-	err := s.feed.as(ctx, tag.FeedPeek).Raw("SELECT "+hint+columns+" FROM feeds WHERE event_id IN ?", eventIDs).Scan(&rows).Error
+	query := tx.Raw("SELECT " + hint + columns + " FROM feeds")
+	if len(eventIDs) > 0 {
+		query = tx.Raw("SELECT "+hint+columns+" FROM feeds WHERE event_id IN ?", eventIDs)
+	}
+	err := query.Scan(&rows).Error
 	if connect.ErrorNumber(err) == connect.LockWaitTimeout {
 		// A whole table is locked. This must not be ErrLocked, because there is no head to return.
 		return nil, fmt.Errorf("%w: %w", errUnavailable, err)
@@ -107,7 +117,7 @@ func (s *Store) peekFeeds(ctx context.Context, hint string, eventIDs ...string) 
 // whether more changes may be unnumbered. If there is nothing to number, it locks nothing. If it
 // fails with [ErrLocked], it still returns the head as it was before.
 func (s *Store) NumberChanges(ctx context.Context, eventID string) (head FeedHead, more bool, err error) {
-	peeks, err := s.peekFeeds(ctx, "", eventID)
+	peeks, err := peekFeeds(s.feed.as(ctx, tag.FeedPeek), "", eventID)
 	before, found := peeks[eventID]
 	switch {
 	case err != nil:
@@ -171,18 +181,20 @@ type ChangePage struct {
 	Sets   []ChangeSet
 }
 
-// Changes reads a few numbered change sets from seq on, for one reader of the feed.
-func (s *Store) Changes(ctx context.Context, eventID string, seq int64) (ChangePage, error) {
-	return readChanges(s.read.as(ctx, tag.FeedRead), eventID, seq)
+// MaxChangeSets is the most change sets that are read at a time. Each may hold a full batch.
+const MaxChangeSets = 32
+
+// Changes reads some numbered change sets from seq on, for one reader of the feed.
+func (s *Store) Changes(ctx context.Context, eventID string, seq int64, limit int) (ChangePage, error) {
+	return readChanges(s.read.as(ctx, tag.FeedRead), eventID, seq, limit)
 }
 
 // TailChanges is [Store.Changes] for the one reader that all watchers share.
 func (s *Store) TailChanges(ctx context.Context, eventID string, seq int64) (ChangePage, error) {
-	return readChanges(s.feed.as(ctx, tag.FeedTail), eventID, seq)
+	return readChanges(s.feed.as(ctx, tag.FeedTail), eventID, seq, MaxChangeSets)
 }
 
-func readChanges(tx *gorm.DB, eventID string, seq int64) (page ChangePage, _ error) {
-	const limit = 32 // Each row may hold a full batch.
+func readChanges(tx *gorm.DB, eventID string, seq int64, limit int) (page ChangePage, _ error) {
 	var rows []changeRow
 	err := tx.Raw("SELECT stamp, seq, batch_id, IF(seq < ?, NULL, reservations) AS reservations, IF(seq < ?, NULL, details) AS details "+
 		"FROM changes FORCE INDEX (by_seq) WHERE event_id = ? AND seq >= ? ORDER BY seq LIMIT ?", seq, seq, eventID, seq-1, 1+limit).

@@ -11,10 +11,13 @@ import (
 // These queries serve the live page and the metrics. They run on the readers' connections,
 // so that they can delay no write, no administration and no health check.
 
-// LatestEvents lists the events that changed last, newest first.
+// LatestEvents lists the events that have had orders in the last minutes, and then those that changed last, newest first.
 func (s *Store) LatestEvents(ctx context.Context, limit int) ([]EventHead, error) {
+	const query = "SELECT event_id, revision, EXISTS (SELECT 1 FROM changes FORCE INDEX (PRIMARY) WHERE changes.event_id = events.event_id " +
+		"AND stamp > UTC_TIMESTAMP() - INTERVAL 15 MINUTE) AS selling FROM events WHERE NOT deleting " +
+		"ORDER BY selling DESC, revision DESC LIMIT ?"
 	var heads []EventHead
-	err := s.read.as(ctx, tag.LiveEvents).Model(&eventRow{}).Where("NOT deleting").Order("revision DESC").Limit(limit).Find(&heads).Error
+	err := s.read.as(ctx, tag.LiveEvents).Raw(query, limit).Scan(&heads).Error
 	return heads, classify(err)
 }
 
@@ -33,26 +36,31 @@ func (s *Store) EventsByID(ctx context.Context, ids []string) ([]*event.Event, e
 	return events, nil
 }
 
-// StockTotals returns what is left, by event and resource, and the database's clock.
-func (s *Store) StockTotals(ctx context.Context, eventIDs []string) (totals map[string]map[string]int64, now time.Time, err error) {
+// StockTotals returns the counts of some events, and the database's clock.
+func (s *Store) StockTotals(ctx context.Context, eventIDs []string) (counts map[string]event.Counts, now time.Time, err error) {
+	const query = "SELECT event_id, resource_id, SUM(remaining) AS units, 0 AS adjusted FROM stock FORCE INDEX (PRIMARY) " +
+		"WHERE event_id IN ? GROUP BY event_id, resource_id UNION ALL " +
+		"SELECT event_id, resource_id, 0, standing FROM adjustments FORCE INDEX (by_resource) WHERE event_id IN ? AND standing <> 0"
 	tx := s.read.as(ctx, tag.LiveStock)
-	var rows []stockRow
+	var rows []struct {
+		EventID, ResourceID string
+		Units, Adjusted     int64
+	}
 	if len(eventIDs) > 0 {
-		err = tx.Table("stock FORCE INDEX (PRIMARY)").Select("event_id, resource_id, SUM(remaining) AS remaining").
-			Where("event_id IN ?", eventIDs).Group("event_id, resource_id").Find(&rows).Error
-	}
-	if err != nil {
-		return nil, now, classify(err)
-	}
-	totals = make(map[string]map[string]int64, len(eventIDs))
-	for _, row := range rows {
-		if totals[row.EventID] == nil {
-			totals[row.EventID] = make(map[string]int64)
+		if err := tx.Raw(query, eventIDs, eventIDs).Scan(&rows).Error; err != nil {
+			return nil, now, classify(err)
 		}
-		totals[row.EventID][row.ResourceID] = row.Remaining
+	}
+	counts = make(map[string]event.Counts, len(eventIDs))
+	for _, id := range eventIDs {
+		counts[id] = event.Counts{Left: make(map[string]int64), Adjusted: make(map[string]int64)}
+	}
+	for _, row := range rows {
+		counts[row.EventID].Left[row.ResourceID] += row.Units
+		counts[row.EventID].Adjusted[row.ResourceID] += row.Adjusted
 	}
 	now, err = clock(tx)
-	return totals, now, classify(err)
+	return counts, now, classify(err)
 }
 
 // StockRows returns what is left in each of an event's rows, by resource.

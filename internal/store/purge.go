@@ -13,19 +13,21 @@ import (
 // transactions. The event's own row goes last, so an interrupted purge can be
 // repeated. It returns how many reservations it removed.
 func (s *Store) PurgeEvent(ctx context.Context, r *event.Record, pace Pacer) (reservations int64, err error) {
+	consumers, err := consumerNames(s.feed.as(ctx, tag.FeedConsumers))
+	if err != nil {
+		return 0, classify(err)
+	}
+	if err := s.whilePurging(ctx, r, func(tx *gorm.DB) error { return closeFeed(as(tx, tag.PurgePage), r.ID, consumers) }); err != nil {
+		return 0, err
+	}
 	tables := []string{
 		"reservations", "allowances", "holder_allowances", "ticket_returns", "amendments", "serials", "check_ins",
-		"access_codes", "code_allowances", "adjustments", "seats", "queue", "waited_for", "changes", "feeds", "ledger", "stock", "events",
+		"access_codes", "code_allowances", "adjustments", "seats", "queue", "waited_for", "changes", "ledger", "stock", "events",
 	}
 	for _, table := range tables {
 		for deleted := int64(scanPage); deleted == scanPage; {
-			err := s.retry(ctx, tag.Purge, func(tx *gorm.DB) error {
-				// If a concurrent purge has finished, the id may belong to a new event by now.
-				current, err := readRecord(forUpdate(tx, tag.PurgeLockEvent), r.ID)
-				deleted = 0
-				if err != nil || current.Revision != r.Revision {
-					return err
-				}
+			deleted = 0
+			err := s.whilePurging(ctx, r, func(tx *gorm.DB) error {
 				result := as(tx, tag.PurgePage).Exec("DELETE FROM "+table+" WHERE event_id = ? LIMIT ?", r.ID, scanPage)
 				deleted = result.RowsAffected
 				return result.Error
@@ -42,4 +44,15 @@ func (s *Store) PurgeEvent(ctx context.Context, r *event.Record, pace Pacer) (re
 		}
 	}
 	return reservations, nil
+}
+
+// whilePurging runs one step of a purge, unless a concurrent purge has finished. The id may belong to a new event by then.
+func (s *Store) whilePurging(ctx context.Context, r *event.Record, step func(*gorm.DB) error) error {
+	return s.retry(ctx, tag.Purge, func(tx *gorm.DB) error {
+		current, err := readRecord(forUpdate(tx, tag.PurgeLockEvent), r.ID)
+		if err != nil || current.Revision != r.Revision {
+			return err
+		}
+		return step(tx)
+	})
 }

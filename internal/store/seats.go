@@ -14,8 +14,9 @@ import (
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
 
-// addSeats takes and frees seats. As in [script.addStock], the VALUES only describe the change: free has the seats to
-// take, and writes those to give back. If a seat to take is not free, the row goes negative, which its CHECK refuses.
+// addSeats takes and frees seats. As in [script.addStock], the VALUES only describe the change: the column `free`
+// carries the seats to take, and the column `writes` carries those to give back. If a seat to take is not free, the
+// row goes negative, which its CHECK refuses.
 func (sc *script) addSeats(parts []*Part) {
 	changes, words := eachOf(parts, func(w *sale.Writes) []sale.SeatChange { return w.Seats }), 0
 	for _, c := range changes {

@@ -15,7 +15,7 @@ import (
 func newBooks() event.Books {
 	return event.Books{
 		Ledger: make(map[string][]event.Entry), Taken: make(event.TicketCounts), WrittenOff: make(event.TicketCounts),
-		HeldBack: make(map[string]event.TicketCounts),
+		HeldBack: make(map[event.Origin]event.TicketCounts),
 	}
 }
 
@@ -79,10 +79,10 @@ func addToBooks(books event.Books, r *sale.Reservation) {
 			books.WrittenOff.Add(item.Ticket, day, item.WrittenOff)
 		}
 		if item.Since != 0 && (r.Live() || r.State == sale.Returned) {
-			if books.HeldBack[item.Allocation] == nil {
-				books.HeldBack[item.Allocation] = make(event.TicketCounts)
+			if books.HeldBack[item.Origin] == nil {
+				books.HeldBack[item.Origin] = make(event.TicketCounts)
 			}
-			books.HeldBack[item.Allocation].Add(item.Ticket, 0, item.Kept()+item.WrittenOff)
+			books.HeldBack[item.Origin].Add(item.Ticket, 0, item.Kept()+item.WrittenOff)
 		}
 	}
 }

@@ -57,7 +57,7 @@ func History(entries []*stockshardv1.HistoryEntry) string {
 func Audit(audit *stockshardv1.AuditResponse) string {
 	tickets := newTable("TICKET", "RELEASED", "AVAILABLE", "HELD", "SOLD", "LAPSED")
 	for _, t := range audit.GetTickets() {
-		tickets.add(t.GetTicketId(), t.GetReleased(), t.GetAvailable(), t.GetHeld(), t.GetSold(), t.GetLapsed())
+		tickets.add(t.GetTicketId(), cmp.Or(t.GetPoolsAllow(), t.GetReleased()), t.GetAvailable(), t.GetHeld(), t.GetSold(), t.GetLapsed())
 	}
 	sections := []string{tickets.String()}
 

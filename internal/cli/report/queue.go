@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -48,5 +49,17 @@ func versionCells(r *stockshardv1.Reservation, place int64) []any {
 func line(cells ...any) string {
 	var t table
 	t.add(cells...)
+	return t.String()
+}
+
+// Consumers lists the readers of all events' changes.
+func Consumers(consumers []*stockshardv1.Consumer) string {
+	if len(consumers) == 0 {
+		return "No consumers.\n"
+	}
+	t := newTable("CONSUMER", "BEHIND BY")
+	for _, c := range consumers {
+		t.add(c.GetName(), c.GetLag().AsDuration().Round(time.Millisecond))
+	}
 	return t.String()
 }

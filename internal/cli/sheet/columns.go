@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// maxTitleRows is how many rows may come before a header.
-const maxTitleRows = 20
+// headerRows is how many of the first rows are searched for a header.
+const headerRows = 20
 
 // A Column is one that a reader looks for. Its first name is the one that messages use.
 type Column struct {
@@ -37,7 +37,7 @@ func (f *File) findHeader(columns []Column) (best header) {
 	for _, reading := range f.readings {
 		seen := 0
 		for row, err := range reading {
-			if seen++; err != nil || seen > maxTitleRows {
+			if seen++; err != nil || seen > headerRows {
 				break
 			}
 			h := header{Row: row, reading: reading}
@@ -82,7 +82,7 @@ func (f *File) below(h header) (table []Row, _ error) {
 		case row.Line <= h.Line, slices.Equal(row.Cells, h.Cells): // Files that were joined repeat the header.
 			continue
 		case len(row.Cells) > max(1, len(h.Cells)):
-			return nil, f.Errorf(row.Line, "the line has %d cells, but only %d can be told by a header: name the columns, "+
+			return nil, f.Errorf(row.Line, "the line has %d cells, but only %d are expected: name the columns, "+
 				"or quote a cell that has a separator in it", len(row.Cells), max(1, len(h.Cells)))
 		}
 		cells := make([]string, len(h.places))
@@ -119,6 +119,9 @@ func (f *File) checkCell(line int, cell string) error {
 func (f *File) List(names ...string) ([]Row, error) {
 	column := Column{Names: names}
 	if h := f.findHeader([]Column{column}); h.reading != nil && len(h.missing) == 0 {
+		if err := f.checkTitle(h); err != nil {
+			return nil, err
+		}
 		return f.Table(column)
 	}
 	list, err := f.plainList()
@@ -137,6 +140,19 @@ func (f *File) List(names ...string) ([]Row, error) {
 	return list, nil
 }
 
+// checkTitle refuses a header of one cell that has single words above it. All of them may be entries of the list.
+func (f *File) checkTitle(h header) error {
+	for row := range h.reading {
+		switch {
+		case len(h.Cells) > 1 || row.Line >= h.Line:
+			return nil
+		case !strings.Contains(strings.Join(row.Cells, " "), " "):
+			return f.Errorf(h.Line, "%q may be the header or an entry: put a header on the first line", h.Cells[0])
+		}
+	}
+	return nil
+}
+
 func (f *File) plainList() ([]Row, error) {
 	return f.below(header{reading: f.readings[0], places: []int{0}})
 }
@@ -148,5 +164,5 @@ func mayBeHeading(list []Row) bool {
 		return len(list) > 1 && is(list[0].Cells[0]) && !slices.ContainsFunc(list[1:], func(r Row) bool { return is(r.Cells[0]) })
 	}
 	return onlyFirst(func(s string) bool { return strings.Contains(s, " ") }) ||
-		len(list) > 2 && onlyFirst(func(s string) bool { return !strings.ContainsAny(s, "0123456789-@") })
+		onlyFirst(func(s string) bool { return !strings.ContainsAny(s, "0123456789-@") })
 }

@@ -73,6 +73,8 @@ func TestAListNeedsNoHeaderButATitleIsNeverTakenForAnEntry(t *testing.T) {
 	for text, want := range map[string]string{
 		"Spring presale\nA-1\nB-2": `f:1: "Spring presale" may be a title`,
 		"Voucher\nA-1\nB-2":        `f:1: "Voucher" may be a title`,
+		"Voucher\nA-1":             `f:1: "Voucher" may be a title`,
+		"A-1\nB-2\ncode\nC-3":      `f:3: "code" may be the header or an entry`,
 		"Ann;A-1\nBo;B-2":          "f:1: the line may have several cells",
 		"A-1\nBo,B-2":              "f:2: the line has 2 cells",
 	} {

@@ -32,6 +32,7 @@ var neededGrants = []struct {
 	{"waited_for", "", true},
 	{"changes", "seq", true},
 	{"feeds", "last_seq", true},
+	{"consumers", "next_seq", true},
 	{"ledger", "", true},
 	{"history", "", false},
 	{"rate_limits", "calls", false},

@@ -91,13 +91,16 @@ const (
 
 // The statements of the change feed.
 const (
-	FeedPeek    Tag = "feed.peek" // whether any change has yet to be numbered
-	FeedNumber  Tag = "feed.number"
-	FeedRead    Tag = "feed.read"    // for one reader
-	FeedTail    Tag = "feed.tail"    // for all of a replica's watchers
-	FeedWatched Tag = "feed.watched" // the current state of watched reservations
-	FeedFindOld Tag = "feed.find_old"
-	FeedTrim    Tag = "feed.trim"
+	FeedPeek      Tag = "feed.peek" // whether any change has yet to be numbered
+	FeedNumber    Tag = "feed.number"
+	FeedRead      Tag = "feed.read"    // for one reader
+	FeedTail      Tag = "feed.tail"    // for all of a replica's watchers
+	FeedWatched   Tag = "feed.watched" // the current state of watched reservations
+	FeedFindOld   Tag = "feed.find_old"
+	FeedTrim      Tag = "feed.trim"
+	FeedPlaces    Tag = "feed.places" // of one consumer
+	FeedAck       Tag = "feed.ack"
+	FeedConsumers Tag = "feed.consumers"
 )
 
 // The statements of the live page and the stock metrics.

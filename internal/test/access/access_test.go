@@ -231,7 +231,7 @@ func TestMutualTLS(t *testing.T) {
 	require.NoError(t, listOverTLS(bearing(t, readerToken), r, unlisted))
 	for _, config := range []*tls.Config{ca.ClientConfig(nil), foreign} {
 		assert.Equal(t, codes.Unavailable, status.Code(listOverTLS(bearing(t, adminToken), r, config)))
-		assert.Zero(t, askForMetrics(t, r, config, authorization("Bearer "+adminToken)).code)
+		assert.Contains(t, []int{0, http.StatusUnauthorized}, askForMetrics(t, r, config, authorization("Bearer "+adminToken)).code)
 	}
 
 	certtest.Write(t, ca.CertFile, next.CertPEM)

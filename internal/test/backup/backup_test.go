@@ -1,6 +1,6 @@
 //go:build backup
 
-// Package backup runs the commands of docs/backup.md as they are written, with the real client
+// Package backup runs the commands of docs/operating/backup.md as they are written, with the real client
 // programs, on private servers.
 package backup
 

@@ -20,13 +20,13 @@ var (
 	differencePattern = regexp.MustCompile("(?m)^\\| `(\\S+)` \\| (?:`(\\S+)`|Nothing) \\|$")
 )
 
-// A manual is the blocks of commands in docs/backup.md, by name.
+// A manual is the blocks of commands in docs/operating/backup.md, by name.
 type manual map[string]string
 
 // readManual returns the commands as the page gives them for MySQL, or as it says to change them for MariaDB.
 func readManual(t *testing.T, mariaDB bool) manual {
 	t.Helper()
-	page, err := os.ReadFile("../../../docs/backup.md")
+	page, err := os.ReadFile("../../../docs/operating/backup.md")
 	require.NoError(t, err)
 	m := make(manual)
 	for _, block := range blockPattern.FindAllStringSubmatch(string(page), -1) {

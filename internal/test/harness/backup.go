@@ -10,7 +10,7 @@ import (
 // tables are those that hold an event's data.
 var tables = []string{
 	"events", "stock", "reservations", "allowances", "ticket_returns", "queue", "waited_for", "changes", "feeds", "ledger", "history",
-	"holder_allowances", "amendments", "serials", "check_ins", "access_codes", "code_allowances", "adjustments", "seats",
+	"holder_allowances", "amendments", "serials", "check_ins", "access_codes", "code_allowances", "adjustments", "seats", "consumers",
 }
 
 // Backup copies the data, which must be at rest. Calling restore puts the copy back in one

@@ -102,6 +102,8 @@ func servedMetrics(t *testing.T) map[string]map[string]bool {
 	r, other := c.Replica(harness.WithHTTP), c.Replica(harness.WithHTTP)
 	r.Apply(harness.Plenty)
 	require.NoError(t, r.HoldOne(t.Context(), "a"))
+	_, err := r.Stock.PullChanges(t.Context(), &pb.PullChangesRequest{Consumer: "crm"})
+	require.NoError(t, err)
 	capacity := 100
 	harness.Await(t, "a conflict with a change of settings", func() bool {
 		capacity++
@@ -128,7 +130,7 @@ func TestAlertsAndManualNameWhatIsServed(t *testing.T) {
 	t.Parallel()
 	served := servedMetrics(t)
 
-	manual, err := os.ReadFile("../../../docs/monitoring.md")
+	manual, err := os.ReadFile("../../../docs/operating/monitoring.md")
 	require.NoError(t, err)
 	documented := make(map[string]bool)
 	for _, name := range regexp.MustCompile(`stockshard_\w+`).FindAllString(string(manual), -1) {
@@ -136,7 +138,7 @@ func TestAlertsAndManualNameWhatIsServed(t *testing.T) {
 		assert.NotNil(t, served[name], "the manual names %s", name)
 	}
 	for name := range served {
-		assert.True(t, documented[name], "docs/monitoring.md lacks %s", name)
+		assert.True(t, documented[name], "docs/operating/monitoring.md lacks %s", name)
 	}
 
 	text, err := os.ReadFile("../../../examples/alerts.yaml")

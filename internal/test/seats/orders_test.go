@@ -181,3 +181,12 @@ func TestSeatsThatAreSetAsideAreANumberAndNotAPlace(t *testing.T) {
 	assert.Equal(t, "SOLD_OUT", c.A.BuyNew("bob", "t:A-4"))
 	ok(t, c.A.BuyWith("S", "sponsor", "t=2"))
 }
+
+func TestLinesThatAllowASplitShareTheFewestGroups(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, `
+pools: [{pool_id: hall, seat_rows: [{name: A, first: 1, last: 1}, {name: B, first: 1, last: 2}, {name: C, first: 1, last: 2}]}]
+tickets: [{ticket_id: adult, draws: [{pool_id: hall}]}, {ticket_id: child, draws: [{pool_id: hall}]}]`)
+	c.A.MustBuy("family", "adult=1~ child=3~")
+	assert.NotContains(t, seatsOf(c, "family"), "A-1")
+}

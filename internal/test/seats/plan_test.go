@@ -110,3 +110,12 @@ func TestDriftInSeatsIsRepaired(t *testing.T) {
 	c.A.Apply(hall(3, 2))
 	awaitMap(c, "t", "##. ..")
 }
+
+func TestReacquiringASeatThatHasLeftThePlanIsSeatTaken(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, hall(4, 2))
+	c.A.MustHold("ann", "t:B-1")
+	c.Expire("ann")
+	c.A.Apply(hall(4))
+	assert.Equal(t, "SEAT_TAKEN", c.A.Reacquire("ann"))
+}

@@ -69,3 +69,11 @@ func TestAdjustmentsDuringASaleLoseNothing(t *testing.T) {
 	sold := c.Trade(steps...)
 	c.A.AssertBalance("t", harness.Balance{Released: 1_000_020, Available: 1_000_020 - sold, Sold: sold})
 }
+
+func TestADailyTicketIsNotAdjustedBeforeItsFirstRelease(t *testing.T) {
+	t.Parallel()
+	c := start(t, `
+tickets: [{ticket_id: t, daily_release: {first_day: 2027-03-02, days: 5, time: "00:00", time_zone: UTC, quantity: 10}}]`)
+	assert.Equal(t, "INVALID_FIELD", c.A.Adjust("early", "t=3"))
+	assert.Equal(t, "SOLD_OUT", c.A.Override("staff", "staff", "t=3"))
+}

@@ -1,11 +1,15 @@
 package supply_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/test/harness"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
 func TestStockSetAsideInMidSaleWaitsForItsCodesAndThenGoesToTheWaiters(t *testing.T) {
@@ -119,4 +123,44 @@ func TestDeletingAnEventLeavesNoCodeOrAdjustment(t *testing.T) {
 	ok(t, r.Adjust("more", "t=5"))
 	r.PauseAndDelete()
 	assert.Equal(t, []string{"history"}, c.TablesWith("doomed"))
+}
+
+func TestAnOrderThatStaffPlacedTakesNoMoreSetAsideStockWithoutAnOverride(t *testing.T) {
+	t.Parallel()
+	c := start(t, sponsors(10, 10))
+	_, err := c.A.Place("guest", "guest", "t=1", func(req *pb.ReserveRequest) { req.Override, req.AllocationId = true, "sponsors" })
+	require.NoError(t, err)
+	assert.Equal(t, "CODE_INVALID", c.B.Amend("guest", "more", "t=9", ""))
+	assert.Equal(t, int64(9), c.A.Audit().GetTickets()[0].GetSetAside())
+}
+
+func TestReacquiringTakesNoSetAsideStockThatTheCodeMayNoLongerBuy(t *testing.T) {
+	t.Parallel()
+	const settings = `
+pools: [{pool_id: room, capacity: 4}]
+tickets: [{ticket_id: t, draws: [{pool_id: room}]}, {ticket_id: vip, draws: [{pool_id: room}]}]
+allocations: [{allocation_id: sponsors, ticket_ids: [%s], set_aside: [{id: room, quantity: 4}]}]`
+	c := start(t, fmt.Sprintf(settings, "t, vip"))
+	c.A.AddCodes("sponsors", 1, "S")
+	ok(t, c.A.HoldWith("S", "ann", "t=4"))
+	c.Expire("ann")
+	c.A.Apply(fmt.Sprintf(settings, "vip"))
+	assert.Equal(t, "CODE_INVALID", c.A.BuyWith("S", "again", "t=4"))
+	assert.Equal(t, "CODE_INVALID", c.A.Reacquire("ann"))
+}
+
+func TestMendingTheReleasesCountsNoEarlierSaleAgainstStockThatWasSetAsideLater(t *testing.T) {
+	t.Parallel()
+	c := start(t, sponsors(10, 4))
+	c.A.AddCodes("sponsors", 1, "S")
+	ok(t, c.A.BuyWith("S", "sponsor", "t=3"))
+	c.Proxy.SetClock(harness.March(6, 0))
+	reopened := strings.Replace(sponsors(10, 4), "03-05", "03-09", 1)
+	c.A.Apply(reopened)
+	require.Equal(t, int64(4), c.A.Audit().GetTickets()[0].GetSetAside())
+
+	c.Change("UPDATE events SET releases = '{'")
+	c.A.Apply(reopened)
+	assert.Empty(t, c.A.Audit().GetProblems())
+	assert.Equal(t, "SOLD_OUT", c.A.BuyNew("public", "t=4"))
 }

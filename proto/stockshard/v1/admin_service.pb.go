@@ -1099,7 +1099,11 @@ type TicketAudit struct {
 	// As in HotShare. It is read after the snapshot, and is never a problem.
 	Redis *RedisCount `protobuf:"bytes,8,opt,name=redis,proto3" json:"redis,omitempty"`
 	// The part of `available` that allocations keep from the public.
-	SetAside      int64 `protobuf:"varint,9,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	SetAside int64 `protobuf:"varint,9,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	// Set for a ticket with no stock of its own: the most of it that its pools could ever
+	// have sold. Its `released` is only the sum of the other counts, and falls as other
+	// tickets take from those pools.
+	PoolsAllow    *int64 `protobuf:"varint,10,opt,name=pools_allow,json=poolsAllow,proto3,oneof" json:"pools_allow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1193,6 +1197,13 @@ func (x *TicketAudit) GetRedis() *RedisCount {
 func (x *TicketAudit) GetSetAside() int64 {
 	if x != nil {
 		return x.SetAside
+	}
+	return 0
+}
+
+func (x *TicketAudit) GetPoolsAllow() int64 {
+	if x != nil && x.PoolsAllow != nil {
+		return *x.PoolsAllow
 	}
 	return 0
 }
@@ -3444,6 +3455,219 @@ func (x *RemoveRateLimitResponse) GetLimit() *RateLimit {
 	return nil
 }
 
+type ListConsumersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListConsumersRequest) Reset() {
+	*x = ListConsumersRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListConsumersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListConsumersRequest) ProtoMessage() {}
+
+func (x *ListConsumersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListConsumersRequest.ProtoReflect.Descriptor instead.
+func (*ListConsumersRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{54}
+}
+
+type ListConsumersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Consumers     []*Consumer            `protobuf:"bytes,1,rep,name=consumers,proto3" json:"consumers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListConsumersResponse) Reset() {
+	*x = ListConsumersResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListConsumersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListConsumersResponse) ProtoMessage() {}
+
+func (x *ListConsumersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListConsumersResponse.ProtoReflect.Descriptor instead.
+func (*ListConsumersResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *ListConsumersResponse) GetConsumers() []*Consumer {
+	if x != nil {
+		return x.Consumers
+	}
+	return nil
+}
+
+type Consumer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The age of the oldest change that it has not acknowledged, or zero.
+	Lag           *durationpb.Duration `protobuf:"bytes,2,opt,name=lag,proto3" json:"lag,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consumer) Reset() {
+	*x = Consumer{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consumer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consumer) ProtoMessage() {}
+
+func (x *Consumer) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consumer.ProtoReflect.Descriptor instead.
+func (*Consumer) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *Consumer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Consumer) GetLag() *durationpb.Duration {
+	if x != nil {
+		return x.Lag
+	}
+	return nil
+}
+
+type DeleteConsumerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Consumer      string                 `protobuf:"bytes,1,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteConsumerRequest) Reset() {
+	*x = DeleteConsumerRequest{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteConsumerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteConsumerRequest) ProtoMessage() {}
+
+func (x *DeleteConsumerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteConsumerRequest.ProtoReflect.Descriptor instead.
+func (*DeleteConsumerRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *DeleteConsumerRequest) GetConsumer() string {
+	if x != nil {
+		return x.Consumer
+	}
+	return ""
+}
+
+type DeleteConsumerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteConsumerResponse) Reset() {
+	*x = DeleteConsumerResponse{}
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteConsumerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteConsumerResponse) ProtoMessage() {}
+
+func (x *DeleteConsumerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_admin_service_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteConsumerResponse.ProtoReflect.Descriptor instead.
+func (*DeleteConsumerResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_admin_service_proto_rawDescGZIP(), []int{58}
+}
+
 var File_stockshard_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_admin_service_proto_rawDesc = "" +
@@ -3512,7 +3736,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\bproblems\x18\x02 \x03(\tR\bproblems\x124\n" +
 	"\atickets\x18\x03 \x03(\v2\x1a.stockshard.v1.TicketAuditR\atickets\x12.\n" +
 	"\x05pools\x18\x04 \x03(\v2\x18.stockshard.v1.PoolAuditR\x05pools\x12\x18\n" +
-	"\arepairs\x18\x05 \x03(\tR\arepairs\"\x8f\x02\n" +
+	"\arepairs\x18\x05 \x03(\tR\arepairs\"\xc5\x02\n" +
 	"\vTicketAudit\x12\x1b\n" +
 	"\tticket_id\x18\x01 \x01(\tR\bticketId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
@@ -3522,7 +3746,11 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x06lapsed\x18\x06 \x01(\x03R\x06lapsed\x12\x1b\n" +
 	"\thot_share\x18\a \x01(\x03R\bhotShare\x12/\n" +
 	"\x05redis\x18\b \x01(\v2\x19.stockshard.v1.RedisCountR\x05redis\x12\x1b\n" +
-	"\tset_aside\x18\t \x01(\x03R\bsetAside\"\xbb\x01\n" +
+	"\tset_aside\x18\t \x01(\x03R\bsetAside\x12$\n" +
+	"\vpools_allow\x18\n" +
+	" \x01(\x03H\x00R\n" +
+	"poolsAllow\x88\x01\x01B\x0e\n" +
+	"\f_pools_allow\"\xbb\x01\n" +
 	"\tPoolAudit\x12\x17\n" +
 	"\apool_id\x18\x01 \x01(\tR\x06poolId\x12\x1a\n" +
 	"\breleased\x18\x02 \x01(\x03R\breleased\x12\x1c\n" +
@@ -3668,7 +3896,16 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x16RemoveRateLimitRequest\x12\x19\n" +
 	"\blimit_id\x18\x01 \x01(\tR\alimitId\"I\n" +
 	"\x17RemoveRateLimitResponse\x12.\n" +
-	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit*\xd2\x02\n" +
+	"\x05limit\x18\x01 \x01(\v2\x18.stockshard.v1.RateLimitR\x05limit\"\x16\n" +
+	"\x14ListConsumersRequest\"N\n" +
+	"\x15ListConsumersResponse\x125\n" +
+	"\tconsumers\x18\x01 \x03(\v2\x17.stockshard.v1.ConsumerR\tconsumers\"K\n" +
+	"\bConsumer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
+	"\x03lag\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03lag\"3\n" +
+	"\x15DeleteConsumerRequest\x12\x1a\n" +
+	"\bconsumer\x18\x01 \x01(\tR\bconsumer\"\x18\n" +
+	"\x16DeleteConsumerResponse*\xd2\x02\n" +
 	"\vAdminAction\x12\x1c\n" +
 	"\x18ADMIN_ACTION_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ADMIN_ACTION_APPLY\x10\x01\x12\x16\n" +
@@ -3688,7 +3925,7 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\x18CHECK_RESULT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCHECK_RESULT_OK\x10\x01\x12\x18\n" +
 	"\x14CHECK_RESULT_WARNING\x10\x02\x12\x18\n" +
-	"\x14CHECK_RESULT_FAILURE\x10\x032\xc8\r\n" +
+	"\x14CHECK_RESULT_FAILURE\x10\x032\x83\x0f\n" +
 	"\fAdminService\x12Q\n" +
 	"\n" +
 	"ApplyEvent\x12 .stockshard.v1.ApplyEventRequest\x1a!.stockshard.v1.ApplyEventResponse\x12K\n" +
@@ -3704,7 +3941,9 @@ const file_stockshard_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"VoidOrders\x12 .stockshard.v1.VoidOrdersRequest\x1a!.stockshard.v1.VoidOrdersResponse\x12N\n" +
 	"\tGetTotals\x12\x1f.stockshard.v1.GetTotalsRequest\x1a .stockshard.v1.GetTotalsResponse\x12Z\n" +
-	"\rGetSettlement\x12#.stockshard.v1.GetSettlementRequest\x1a$.stockshard.v1.GetSettlementResponse\x12T\n" +
+	"\rGetSettlement\x12#.stockshard.v1.GetSettlementRequest\x1a$.stockshard.v1.GetSettlementResponse\x12Z\n" +
+	"\rListConsumers\x12#.stockshard.v1.ListConsumersRequest\x1a$.stockshard.v1.ListConsumersResponse\x12]\n" +
+	"\x0eDeleteConsumer\x12$.stockshard.v1.DeleteConsumerRequest\x1a%.stockshard.v1.DeleteConsumerResponse\x12T\n" +
 	"\vListHistory\x12!.stockshard.v1.ListHistoryRequest\x1a\".stockshard.v1.ListHistoryResponse\x12k\n" +
 	"\x12ExportReservations\x12(.stockshard.v1.ExportReservationsRequest\x1a).stockshard.v1.ExportReservationsResponse0\x01\x12T\n" +
 	"\vDeleteEvent\x12!.stockshard.v1.DeleteEventRequest\x1a\".stockshard.v1.DeleteEventResponse\x12N\n" +
@@ -3728,7 +3967,7 @@ func file_stockshard_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
+var file_stockshard_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(AdminAction)(0),                   // 0: stockshard.v1.AdminAction
 	(CheckResult)(0),                   // 1: stockshard.v1.CheckResult
@@ -3786,90 +4025,101 @@ var file_stockshard_v1_admin_service_proto_goTypes = []any{
 	(*SetRateLimitResponse)(nil),       // 53: stockshard.v1.SetRateLimitResponse
 	(*RemoveRateLimitRequest)(nil),     // 54: stockshard.v1.RemoveRateLimitRequest
 	(*RemoveRateLimitResponse)(nil),    // 55: stockshard.v1.RemoveRateLimitResponse
-	(*Event)(nil),                      // 56: stockshard.v1.Event
-	(ReservationState)(0),              // 57: stockshard.v1.ReservationState
-	(*timestamppb.Timestamp)(nil),      // 58: google.protobuf.Timestamp
-	(*Reservation)(nil),                // 59: stockshard.v1.Reservation
-	(*durationpb.Duration)(nil),        // 60: google.protobuf.Duration
+	(*ListConsumersRequest)(nil),       // 56: stockshard.v1.ListConsumersRequest
+	(*ListConsumersResponse)(nil),      // 57: stockshard.v1.ListConsumersResponse
+	(*Consumer)(nil),                   // 58: stockshard.v1.Consumer
+	(*DeleteConsumerRequest)(nil),      // 59: stockshard.v1.DeleteConsumerRequest
+	(*DeleteConsumerResponse)(nil),     // 60: stockshard.v1.DeleteConsumerResponse
+	(*Event)(nil),                      // 61: stockshard.v1.Event
+	(ReservationState)(0),              // 62: stockshard.v1.ReservationState
+	(*timestamppb.Timestamp)(nil),      // 63: google.protobuf.Timestamp
+	(*Reservation)(nil),                // 64: stockshard.v1.Reservation
+	(*durationpb.Duration)(nil),        // 65: google.protobuf.Duration
 }
 var file_stockshard_v1_admin_service_proto_depIdxs = []int32{
-	56, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
-	56, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
-	56, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
+	61, // 0: stockshard.v1.ApplyEventRequest.event:type_name -> stockshard.v1.Event
+	61, // 1: stockshard.v1.ApplyEventResponse.event:type_name -> stockshard.v1.Event
+	61, // 2: stockshard.v1.GetEventResponse.event:type_name -> stockshard.v1.Event
 	6,  // 3: stockshard.v1.GetEventResponse.stock:type_name -> stockshard.v1.Stock
 	9,  // 4: stockshard.v1.Stock.rows:type_name -> stockshard.v1.StockRow
 	7,  // 5: stockshard.v1.Stock.hot_share:type_name -> stockshard.v1.HotShare
 	8,  // 6: stockshard.v1.HotShare.redis:type_name -> stockshard.v1.RedisCount
-	56, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
+	61, // 7: stockshard.v1.ListEventsResponse.events:type_name -> stockshard.v1.Event
 	12, // 8: stockshard.v1.ListEventsResponse.damaged_events:type_name -> stockshard.v1.DamagedEvent
-	56, // 9: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
+	61, // 9: stockshard.v1.SetShardCountResponse.event:type_name -> stockshard.v1.Event
 	17, // 10: stockshard.v1.AuditResponse.tickets:type_name -> stockshard.v1.TicketAudit
 	18, // 11: stockshard.v1.AuditResponse.pools:type_name -> stockshard.v1.PoolAudit
 	8,  // 12: stockshard.v1.TicketAudit.redis:type_name -> stockshard.v1.RedisCount
 	20, // 13: stockshard.v1.AdjustStockRequest.deltas:type_name -> stockshard.v1.StockDelta
 	28, // 14: stockshard.v1.VoidOrdersResponse.orders:type_name -> stockshard.v1.VoidedOrder
-	57, // 15: stockshard.v1.VoidedOrder.state:type_name -> stockshard.v1.ReservationState
+	62, // 15: stockshard.v1.VoidedOrder.state:type_name -> stockshard.v1.ReservationState
 	31, // 16: stockshard.v1.GetTotalsResponse.tickets:type_name -> stockshard.v1.TicketTotals
 	34, // 17: stockshard.v1.GetSettlementResponse.lines:type_name -> stockshard.v1.SettlementLine
-	56, // 18: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
+	61, // 18: stockshard.v1.SetPausedResponse.event:type_name -> stockshard.v1.Event
 	39, // 19: stockshard.v1.ListHistoryResponse.entries:type_name -> stockshard.v1.HistoryEntry
-	58, // 20: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	63, // 20: stockshard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
 	0,  // 21: stockshard.v1.HistoryEntry.action:type_name -> stockshard.v1.AdminAction
-	59, // 22: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	64, // 22: stockshard.v1.ExportReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
 	48, // 23: stockshard.v1.CheckDatabaseResponse.checks:type_name -> stockshard.v1.DatabaseCheck
 	1,  // 24: stockshard.v1.DatabaseCheck.result:type_name -> stockshard.v1.CheckResult
-	60, // 25: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
-	60, // 26: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
-	58, // 27: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
+	65, // 25: stockshard.v1.RateLimit.period:type_name -> google.protobuf.Duration
+	65, // 26: stockshard.v1.RateLimit.warm_up:type_name -> google.protobuf.Duration
+	63, // 27: stockshard.v1.RateLimit.update_time:type_name -> google.protobuf.Timestamp
 	49, // 28: stockshard.v1.ListRateLimitsResponse.limits:type_name -> stockshard.v1.RateLimit
 	49, // 29: stockshard.v1.SetRateLimitRequest.limit:type_name -> stockshard.v1.RateLimit
 	49, // 30: stockshard.v1.SetRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
 	49, // 31: stockshard.v1.RemoveRateLimitResponse.limit:type_name -> stockshard.v1.RateLimit
-	2,  // 32: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
-	4,  // 33: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
-	10, // 34: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
-	13, // 35: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
-	15, // 36: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
-	35, // 37: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
-	19, // 38: stockshard.v1.AdminService.AdjustStock:input_type -> stockshard.v1.AdjustStockRequest
-	22, // 39: stockshard.v1.AdminService.AddCodes:input_type -> stockshard.v1.AddCodesRequest
-	24, // 40: stockshard.v1.AdminService.RevokeCodes:input_type -> stockshard.v1.RevokeCodesRequest
-	26, // 41: stockshard.v1.AdminService.VoidOrders:input_type -> stockshard.v1.VoidOrdersRequest
-	29, // 42: stockshard.v1.AdminService.GetTotals:input_type -> stockshard.v1.GetTotalsRequest
-	32, // 43: stockshard.v1.AdminService.GetSettlement:input_type -> stockshard.v1.GetSettlementRequest
-	37, // 44: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
-	40, // 45: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
-	42, // 46: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
-	44, // 47: stockshard.v1.AdminService.EraseUser:input_type -> stockshard.v1.EraseUserRequest
-	46, // 48: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
-	50, // 49: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
-	52, // 50: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
-	54, // 51: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
-	3,  // 52: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
-	5,  // 53: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
-	11, // 54: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
-	14, // 55: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
-	16, // 56: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
-	36, // 57: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
-	21, // 58: stockshard.v1.AdminService.AdjustStock:output_type -> stockshard.v1.AdjustStockResponse
-	23, // 59: stockshard.v1.AdminService.AddCodes:output_type -> stockshard.v1.AddCodesResponse
-	25, // 60: stockshard.v1.AdminService.RevokeCodes:output_type -> stockshard.v1.RevokeCodesResponse
-	27, // 61: stockshard.v1.AdminService.VoidOrders:output_type -> stockshard.v1.VoidOrdersResponse
-	30, // 62: stockshard.v1.AdminService.GetTotals:output_type -> stockshard.v1.GetTotalsResponse
-	33, // 63: stockshard.v1.AdminService.GetSettlement:output_type -> stockshard.v1.GetSettlementResponse
-	38, // 64: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
-	41, // 65: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
-	43, // 66: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
-	45, // 67: stockshard.v1.AdminService.EraseUser:output_type -> stockshard.v1.EraseUserResponse
-	47, // 68: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
-	51, // 69: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
-	53, // 70: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
-	55, // 71: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
-	52, // [52:72] is the sub-list for method output_type
-	32, // [32:52] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	58, // 32: stockshard.v1.ListConsumersResponse.consumers:type_name -> stockshard.v1.Consumer
+	65, // 33: stockshard.v1.Consumer.lag:type_name -> google.protobuf.Duration
+	2,  // 34: stockshard.v1.AdminService.ApplyEvent:input_type -> stockshard.v1.ApplyEventRequest
+	4,  // 35: stockshard.v1.AdminService.GetEvent:input_type -> stockshard.v1.GetEventRequest
+	10, // 36: stockshard.v1.AdminService.ListEvents:input_type -> stockshard.v1.ListEventsRequest
+	13, // 37: stockshard.v1.AdminService.SetShardCount:input_type -> stockshard.v1.SetShardCountRequest
+	15, // 38: stockshard.v1.AdminService.Audit:input_type -> stockshard.v1.AuditRequest
+	35, // 39: stockshard.v1.AdminService.SetPaused:input_type -> stockshard.v1.SetPausedRequest
+	19, // 40: stockshard.v1.AdminService.AdjustStock:input_type -> stockshard.v1.AdjustStockRequest
+	22, // 41: stockshard.v1.AdminService.AddCodes:input_type -> stockshard.v1.AddCodesRequest
+	24, // 42: stockshard.v1.AdminService.RevokeCodes:input_type -> stockshard.v1.RevokeCodesRequest
+	26, // 43: stockshard.v1.AdminService.VoidOrders:input_type -> stockshard.v1.VoidOrdersRequest
+	29, // 44: stockshard.v1.AdminService.GetTotals:input_type -> stockshard.v1.GetTotalsRequest
+	32, // 45: stockshard.v1.AdminService.GetSettlement:input_type -> stockshard.v1.GetSettlementRequest
+	56, // 46: stockshard.v1.AdminService.ListConsumers:input_type -> stockshard.v1.ListConsumersRequest
+	59, // 47: stockshard.v1.AdminService.DeleteConsumer:input_type -> stockshard.v1.DeleteConsumerRequest
+	37, // 48: stockshard.v1.AdminService.ListHistory:input_type -> stockshard.v1.ListHistoryRequest
+	40, // 49: stockshard.v1.AdminService.ExportReservations:input_type -> stockshard.v1.ExportReservationsRequest
+	42, // 50: stockshard.v1.AdminService.DeleteEvent:input_type -> stockshard.v1.DeleteEventRequest
+	44, // 51: stockshard.v1.AdminService.EraseUser:input_type -> stockshard.v1.EraseUserRequest
+	46, // 52: stockshard.v1.AdminService.CheckDatabase:input_type -> stockshard.v1.CheckDatabaseRequest
+	50, // 53: stockshard.v1.AdminService.ListRateLimits:input_type -> stockshard.v1.ListRateLimitsRequest
+	52, // 54: stockshard.v1.AdminService.SetRateLimit:input_type -> stockshard.v1.SetRateLimitRequest
+	54, // 55: stockshard.v1.AdminService.RemoveRateLimit:input_type -> stockshard.v1.RemoveRateLimitRequest
+	3,  // 56: stockshard.v1.AdminService.ApplyEvent:output_type -> stockshard.v1.ApplyEventResponse
+	5,  // 57: stockshard.v1.AdminService.GetEvent:output_type -> stockshard.v1.GetEventResponse
+	11, // 58: stockshard.v1.AdminService.ListEvents:output_type -> stockshard.v1.ListEventsResponse
+	14, // 59: stockshard.v1.AdminService.SetShardCount:output_type -> stockshard.v1.SetShardCountResponse
+	16, // 60: stockshard.v1.AdminService.Audit:output_type -> stockshard.v1.AuditResponse
+	36, // 61: stockshard.v1.AdminService.SetPaused:output_type -> stockshard.v1.SetPausedResponse
+	21, // 62: stockshard.v1.AdminService.AdjustStock:output_type -> stockshard.v1.AdjustStockResponse
+	23, // 63: stockshard.v1.AdminService.AddCodes:output_type -> stockshard.v1.AddCodesResponse
+	25, // 64: stockshard.v1.AdminService.RevokeCodes:output_type -> stockshard.v1.RevokeCodesResponse
+	27, // 65: stockshard.v1.AdminService.VoidOrders:output_type -> stockshard.v1.VoidOrdersResponse
+	30, // 66: stockshard.v1.AdminService.GetTotals:output_type -> stockshard.v1.GetTotalsResponse
+	33, // 67: stockshard.v1.AdminService.GetSettlement:output_type -> stockshard.v1.GetSettlementResponse
+	57, // 68: stockshard.v1.AdminService.ListConsumers:output_type -> stockshard.v1.ListConsumersResponse
+	60, // 69: stockshard.v1.AdminService.DeleteConsumer:output_type -> stockshard.v1.DeleteConsumerResponse
+	38, // 70: stockshard.v1.AdminService.ListHistory:output_type -> stockshard.v1.ListHistoryResponse
+	41, // 71: stockshard.v1.AdminService.ExportReservations:output_type -> stockshard.v1.ExportReservationsResponse
+	43, // 72: stockshard.v1.AdminService.DeleteEvent:output_type -> stockshard.v1.DeleteEventResponse
+	45, // 73: stockshard.v1.AdminService.EraseUser:output_type -> stockshard.v1.EraseUserResponse
+	47, // 74: stockshard.v1.AdminService.CheckDatabase:output_type -> stockshard.v1.CheckDatabaseResponse
+	51, // 75: stockshard.v1.AdminService.ListRateLimits:output_type -> stockshard.v1.ListRateLimitsResponse
+	53, // 76: stockshard.v1.AdminService.SetRateLimit:output_type -> stockshard.v1.SetRateLimitResponse
+	55, // 77: stockshard.v1.AdminService.RemoveRateLimit:output_type -> stockshard.v1.RemoveRateLimitResponse
+	56, // [56:78] is the sub-list for method output_type
+	34, // [34:56] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_admin_service_proto_init() }
@@ -3879,13 +4129,14 @@ func file_stockshard_v1_admin_service_proto_init() {
 	}
 	file_stockshard_v1_event_proto_init()
 	file_stockshard_v1_reservation_proto_init()
+	file_stockshard_v1_admin_service_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_admin_service_proto_rawDesc), len(file_stockshard_v1_admin_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   54,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -2894,6 +2894,205 @@ func (x *SeatRowState) GetHeld() []byte {
 	return nil
 }
 
+type PullChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Your name for the reader, spelled as an event_id. The first call makes it, and it
+	// starts at the oldest changes that are kept. There may be 100.
+	Consumer string `protobuf:"bytes,1,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	// From the last page whose changes are all dealt with. Without it, the changes that
+	// have not been acknowledged come again.
+	Ack string `protobuf:"bytes,2,opt,name=ack,proto3" json:"ack,omitempty"`
+	// Default 100, and at most 1,000.
+	PageSize      int64 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullChangesRequest) Reset() {
+	*x = PullChangesRequest{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullChangesRequest) ProtoMessage() {}
+
+func (x *PullChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullChangesRequest.ProtoReflect.Descriptor instead.
+func (*PullChangesRequest) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *PullChangesRequest) GetConsumer() string {
+	if x != nil {
+		return x.Consumer
+	}
+	return ""
+}
+
+func (x *PullChangesRequest) GetAck() string {
+	if x != nil {
+		return x.Ack
+	}
+	return ""
+}
+
+func (x *PullChangesRequest) GetPageSize() int64 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+type PullChangesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each reservation's changes are in the order of their versions.
+	Changes []*Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// For the next call.
+	Ack string `protobuf:"bytes,2,opt,name=ack,proto3" json:"ack,omitempty"`
+	// Events of which changes were lost before the consumer had them, as to the retention,
+	// a restore or the event's deletion. Catch up with ListReservations before you take
+	// any of their `changes`, which go on from the oldest that is kept.
+	LostEventIds  []string `protobuf:"bytes,3,rep,name=lost_event_ids,json=lostEventIds,proto3" json:"lost_event_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullChangesResponse) Reset() {
+	*x = PullChangesResponse{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullChangesResponse) ProtoMessage() {}
+
+func (x *PullChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullChangesResponse.ProtoReflect.Descriptor instead.
+func (*PullChangesResponse) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *PullChangesResponse) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *PullChangesResponse) GetAck() string {
+	if x != nil {
+		return x.Ack
+	}
+	return ""
+}
+
+func (x *PullChangesResponse) GetLostEventIds() []string {
+	if x != nil {
+		return x.LostEventIds
+	}
+	return nil
+}
+
+// One change to a reservation. The fields are as in WatchChangesResponse.
+type Change struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reservation   *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Kind          ChangeKind             `protobuf:"varint,2,opt,name=kind,proto3,enum=stockshard.v1.ChangeKind" json:"kind,omitempty"`
+	Added         []*Item                `protobuf:"bytes,3,rep,name=added,proto3" json:"added,omitempty"`
+	Removed       []*Item                `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_stockshard_v1_stock_service_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_stockshard_v1_stock_service_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *Change) GetReservation() *Reservation {
+	if x != nil {
+		return x.Reservation
+	}
+	return nil
+}
+
+func (x *Change) GetKind() ChangeKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ChangeKind_CHANGE_KIND_UNSPECIFIED
+}
+
+func (x *Change) GetAdded() []*Item {
+	if x != nil {
+		return x.Added
+	}
+	return nil
+}
+
+func (x *Change) GetRemoved() []*Item {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
 var File_stockshard_v1_stock_service_proto protoreflect.FileDescriptor
 
 const file_stockshard_v1_stock_service_proto_rawDesc = "" +
@@ -3096,14 +3295,27 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\x04last\x18\x03 \x01(\x03R\x04last\x12\x12\n" +
 	"\x04free\x18\x04 \x01(\fR\x04free\x12\x18\n" +
 	"\ablocked\x18\x05 \x01(\fR\ablocked\x12\x12\n" +
-	"\x04held\x18\x06 \x01(\fR\x04held*\xa1\x01\n" +
+	"\x04held\x18\x06 \x01(\fR\x04held\"_\n" +
+	"\x12PullChangesRequest\x12\x1a\n" +
+	"\bconsumer\x18\x01 \x01(\tR\bconsumer\x12\x10\n" +
+	"\x03ack\x18\x02 \x01(\tR\x03ack\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x03R\bpageSize\"~\n" +
+	"\x13PullChangesResponse\x12/\n" +
+	"\achanges\x18\x01 \x03(\v2\x15.stockshard.v1.ChangeR\achanges\x12\x10\n" +
+	"\x03ack\x18\x02 \x01(\tR\x03ack\x12$\n" +
+	"\x0elost_event_ids\x18\x03 \x03(\tR\flostEventIds\"\xcf\x01\n" +
+	"\x06Change\x12<\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1a.stockshard.v1.ReservationR\vreservation\x12-\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x19.stockshard.v1.ChangeKindR\x04kind\x12)\n" +
+	"\x05added\x18\x03 \x03(\v2\x13.stockshard.v1.ItemR\x05added\x12-\n" +
+	"\aremoved\x18\x04 \x03(\v2\x13.stockshard.v1.ItemR\aremoved*\xa1\x01\n" +
 	"\tSaleState\x12\x1a\n" +
 	"\x16SALE_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SALE_STATE_NOT_STARTED\x10\x01\x12\x16\n" +
 	"\x12SALE_STATE_ON_SALE\x10\x02\x12\x17\n" +
 	"\x13SALE_STATE_SOLD_OUT\x10\x03\x12\x15\n" +
 	"\x11SALE_STATE_PAUSED\x10\x04\x12\x14\n" +
-	"\x10SALE_STATE_ENDED\x10\x052\x98\v\n" +
+	"\x10SALE_STATE_ENDED\x10\x052\xee\v\n" +
 	"\fStockService\x12H\n" +
 	"\aReserve\x12\x1d.stockshard.v1.ReserveRequest\x1a\x1e.stockshard.v1.ReserveResponse\x12H\n" +
 	"\aConfirm\x12\x1d.stockshard.v1.ConfirmRequest\x1a\x1e.stockshard.v1.ConfirmResponse\x12E\n" +
@@ -3120,7 +3332,8 @@ const file_stockshard_v1_stock_service_proto_rawDesc = "" +
 	"\bGetSeats\x12\x1e.stockshard.v1.GetSeatsRequest\x1a\x1f.stockshard.v1.GetSeatsResponse\x12E\n" +
 	"\x06Submit\x12\x1c.stockshard.v1.SubmitRequest\x1a\x1d.stockshard.v1.SubmitResponse\x12e\n" +
 	"\x10WatchReservation\x12&.stockshard.v1.WatchReservationRequest\x1a'.stockshard.v1.WatchReservationResponse0\x01\x12Y\n" +
-	"\fWatchChanges\x12\".stockshard.v1.WatchChangesRequest\x1a#.stockshard.v1.WatchChangesResponse0\x01\x12B\n" +
+	"\fWatchChanges\x12\".stockshard.v1.WatchChangesRequest\x1a#.stockshard.v1.WatchChangesResponse0\x01\x12T\n" +
+	"\vPullChanges\x12!.stockshard.v1.PullChangesRequest\x1a\".stockshard.v1.PullChangesResponse\x12B\n" +
 	"\x05Batch\x12\x1b.stockshard.v1.BatchRequest\x1a\x1c.stockshard.v1.BatchResponseBr\n" +
 	"\x18com.github.stockshard.v1B\x11StockServiceProtoP\x01ZAgithub.com/stockshard/stockshard/proto/stockshard/v1;stockshardv1b\x06proto3"
 
@@ -3137,7 +3350,7 @@ func file_stockshard_v1_stock_service_proto_rawDescGZIP() []byte {
 }
 
 var file_stockshard_v1_stock_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_stockshard_v1_stock_service_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(SaleState)(0),                       // 0: stockshard.v1.SaleState
 	(*ReserveRequest)(nil),               // 1: stockshard.v1.ReserveRequest
@@ -3179,58 +3392,61 @@ var file_stockshard_v1_stock_service_proto_goTypes = []any{
 	(*GetSeatsRequest)(nil),              // 37: stockshard.v1.GetSeatsRequest
 	(*GetSeatsResponse)(nil),             // 38: stockshard.v1.GetSeatsResponse
 	(*SeatRowState)(nil),                 // 39: stockshard.v1.SeatRowState
-	nil,                                  // 40: stockshard.v1.ReserveRequest.MetadataEntry
-	nil,                                  // 41: stockshard.v1.SubmitRequest.MetadataEntry
-	(*Item)(nil),                         // 42: stockshard.v1.Item
-	(*durationpb.Duration)(nil),          // 43: google.protobuf.Duration
-	(*Reservation)(nil),                  // 44: stockshard.v1.Reservation
-	(*IssuedTicket)(nil),                 // 45: stockshard.v1.IssuedTicket
-	(ReservationState)(0),                // 46: stockshard.v1.ReservationState
-	(*timestamppb.Timestamp)(nil),        // 47: google.protobuf.Timestamp
-	(*status.Status)(nil),                // 48: google.rpc.Status
-	(ChangeKind)(0),                      // 49: stockshard.v1.ChangeKind
+	(*PullChangesRequest)(nil),           // 40: stockshard.v1.PullChangesRequest
+	(*PullChangesResponse)(nil),          // 41: stockshard.v1.PullChangesResponse
+	(*Change)(nil),                       // 42: stockshard.v1.Change
+	nil,                                  // 43: stockshard.v1.ReserveRequest.MetadataEntry
+	nil,                                  // 44: stockshard.v1.SubmitRequest.MetadataEntry
+	(*Item)(nil),                         // 45: stockshard.v1.Item
+	(*durationpb.Duration)(nil),          // 46: google.protobuf.Duration
+	(*Reservation)(nil),                  // 47: stockshard.v1.Reservation
+	(*IssuedTicket)(nil),                 // 48: stockshard.v1.IssuedTicket
+	(ReservationState)(0),                // 49: stockshard.v1.ReservationState
+	(*timestamppb.Timestamp)(nil),        // 50: google.protobuf.Timestamp
+	(*status.Status)(nil),                // 51: google.rpc.Status
+	(ChangeKind)(0),                      // 52: stockshard.v1.ChangeKind
 }
 var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
-	42, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
-	43, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
-	40, // 2: stockshard.v1.ReserveRequest.metadata:type_name -> stockshard.v1.ReserveRequest.MetadataEntry
-	44, // 3: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
-	44, // 4: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
-	44, // 5: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
-	43, // 6: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
-	44, // 7: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
-	42, // 8: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
-	44, // 9: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
-	42, // 10: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
-	42, // 11: stockshard.v1.AmendRequest.add:type_name -> stockshard.v1.Item
-	42, // 12: stockshard.v1.AmendRequest.remove:type_name -> stockshard.v1.Item
-	44, // 13: stockshard.v1.AmendResponse.reservation:type_name -> stockshard.v1.Reservation
-	42, // 14: stockshard.v1.TransferRequest.items:type_name -> stockshard.v1.Item
-	44, // 15: stockshard.v1.TransferResponse.reservation:type_name -> stockshard.v1.Reservation
-	44, // 16: stockshard.v1.TransferResponse.to_reservation:type_name -> stockshard.v1.Reservation
-	44, // 17: stockshard.v1.CheckInResponse.reservation:type_name -> stockshard.v1.Reservation
-	45, // 18: stockshard.v1.CheckInResponse.ticket:type_name -> stockshard.v1.IssuedTicket
-	44, // 19: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	46, // 20: stockshard.v1.ListReservationsRequest.states:type_name -> stockshard.v1.ReservationState
-	44, // 21: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
+	45, // 0: stockshard.v1.ReserveRequest.items:type_name -> stockshard.v1.Item
+	46, // 1: stockshard.v1.ReserveRequest.hold_ttl:type_name -> google.protobuf.Duration
+	43, // 2: stockshard.v1.ReserveRequest.metadata:type_name -> stockshard.v1.ReserveRequest.MetadataEntry
+	47, // 3: stockshard.v1.ReserveResponse.reservation:type_name -> stockshard.v1.Reservation
+	47, // 4: stockshard.v1.ConfirmResponse.reservation:type_name -> stockshard.v1.Reservation
+	47, // 5: stockshard.v1.CancelResponse.reservation:type_name -> stockshard.v1.Reservation
+	46, // 6: stockshard.v1.ExtendRequest.hold_ttl:type_name -> google.protobuf.Duration
+	47, // 7: stockshard.v1.ExtendResponse.reservation:type_name -> stockshard.v1.Reservation
+	45, // 8: stockshard.v1.ReturnTicketsRequest.items:type_name -> stockshard.v1.Item
+	47, // 9: stockshard.v1.ReturnTicketsResponse.reservation:type_name -> stockshard.v1.Reservation
+	45, // 10: stockshard.v1.ReturnTicketsResponse.returned_items:type_name -> stockshard.v1.Item
+	45, // 11: stockshard.v1.AmendRequest.add:type_name -> stockshard.v1.Item
+	45, // 12: stockshard.v1.AmendRequest.remove:type_name -> stockshard.v1.Item
+	47, // 13: stockshard.v1.AmendResponse.reservation:type_name -> stockshard.v1.Reservation
+	45, // 14: stockshard.v1.TransferRequest.items:type_name -> stockshard.v1.Item
+	47, // 15: stockshard.v1.TransferResponse.reservation:type_name -> stockshard.v1.Reservation
+	47, // 16: stockshard.v1.TransferResponse.to_reservation:type_name -> stockshard.v1.Reservation
+	47, // 17: stockshard.v1.CheckInResponse.reservation:type_name -> stockshard.v1.Reservation
+	48, // 18: stockshard.v1.CheckInResponse.ticket:type_name -> stockshard.v1.IssuedTicket
+	47, // 19: stockshard.v1.GetReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	49, // 20: stockshard.v1.ListReservationsRequest.states:type_name -> stockshard.v1.ReservationState
+	47, // 21: stockshard.v1.ListReservationsResponse.reservations:type_name -> stockshard.v1.Reservation
 	26, // 22: stockshard.v1.GetAvailabilityResponse.tickets:type_name -> stockshard.v1.TicketAvailability
-	47, // 23: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
+	50, // 23: stockshard.v1.GetAvailabilityResponse.read_time:type_name -> google.protobuf.Timestamp
 	25, // 24: stockshard.v1.BatchGetAvailabilityResponse.events:type_name -> stockshard.v1.EventAvailability
 	26, // 25: stockshard.v1.EventAvailability.tickets:type_name -> stockshard.v1.TicketAvailability
-	48, // 26: stockshard.v1.EventAvailability.error:type_name -> google.rpc.Status
-	47, // 27: stockshard.v1.EventAvailability.read_time:type_name -> google.protobuf.Timestamp
+	51, // 26: stockshard.v1.EventAvailability.error:type_name -> google.rpc.Status
+	50, // 27: stockshard.v1.EventAvailability.read_time:type_name -> google.protobuf.Timestamp
 	0,  // 28: stockshard.v1.TicketAvailability.sale_state:type_name -> stockshard.v1.SaleState
-	47, // 29: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
-	42, // 30: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
-	43, // 31: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
-	43, // 32: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
-	41, // 33: stockshard.v1.SubmitRequest.metadata:type_name -> stockshard.v1.SubmitRequest.MetadataEntry
-	44, // 34: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
-	44, // 35: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
-	44, // 36: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
-	49, // 37: stockshard.v1.WatchChangesResponse.kind:type_name -> stockshard.v1.ChangeKind
-	42, // 38: stockshard.v1.WatchChangesResponse.added:type_name -> stockshard.v1.Item
-	42, // 39: stockshard.v1.WatchChangesResponse.removed:type_name -> stockshard.v1.Item
+	50, // 29: stockshard.v1.TicketAvailability.next_release_time:type_name -> google.protobuf.Timestamp
+	45, // 30: stockshard.v1.SubmitRequest.items:type_name -> stockshard.v1.Item
+	46, // 31: stockshard.v1.SubmitRequest.hold_ttl:type_name -> google.protobuf.Duration
+	46, // 32: stockshard.v1.SubmitRequest.wait_ttl:type_name -> google.protobuf.Duration
+	44, // 33: stockshard.v1.SubmitRequest.metadata:type_name -> stockshard.v1.SubmitRequest.MetadataEntry
+	47, // 34: stockshard.v1.SubmitResponse.reservation:type_name -> stockshard.v1.Reservation
+	47, // 35: stockshard.v1.WatchReservationResponse.reservation:type_name -> stockshard.v1.Reservation
+	47, // 36: stockshard.v1.WatchChangesResponse.reservation:type_name -> stockshard.v1.Reservation
+	52, // 37: stockshard.v1.WatchChangesResponse.kind:type_name -> stockshard.v1.ChangeKind
+	45, // 38: stockshard.v1.WatchChangesResponse.added:type_name -> stockshard.v1.Item
+	45, // 39: stockshard.v1.WatchChangesResponse.removed:type_name -> stockshard.v1.Item
 	34, // 40: stockshard.v1.BatchRequest.commands:type_name -> stockshard.v1.BatchCommand
 	1,  // 41: stockshard.v1.BatchCommand.reserve:type_name -> stockshard.v1.ReserveRequest
 	3,  // 42: stockshard.v1.BatchCommand.confirm:type_name -> stockshard.v1.ConfirmRequest
@@ -3241,7 +3457,7 @@ var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
 	11, // 47: stockshard.v1.BatchCommand.amend:type_name -> stockshard.v1.AmendRequest
 	13, // 48: stockshard.v1.BatchCommand.transfer:type_name -> stockshard.v1.TransferRequest
 	15, // 49: stockshard.v1.BatchCommand.check_in:type_name -> stockshard.v1.CheckInRequest
-	43, // 50: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
+	46, // 50: stockshard.v1.BatchCommand.timeout:type_name -> google.protobuf.Duration
 	36, // 51: stockshard.v1.BatchResponse.results:type_name -> stockshard.v1.BatchResult
 	2,  // 52: stockshard.v1.BatchResult.reserve:type_name -> stockshard.v1.ReserveResponse
 	4,  // 53: stockshard.v1.BatchResult.confirm:type_name -> stockshard.v1.ConfirmResponse
@@ -3252,48 +3468,55 @@ var file_stockshard_v1_stock_service_proto_depIdxs = []int32{
 	12, // 58: stockshard.v1.BatchResult.amend:type_name -> stockshard.v1.AmendResponse
 	14, // 59: stockshard.v1.BatchResult.transfer:type_name -> stockshard.v1.TransferResponse
 	16, // 60: stockshard.v1.BatchResult.check_in:type_name -> stockshard.v1.CheckInResponse
-	48, // 61: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
+	51, // 61: stockshard.v1.BatchResult.error:type_name -> google.rpc.Status
 	39, // 62: stockshard.v1.GetSeatsResponse.rows:type_name -> stockshard.v1.SeatRowState
-	47, // 63: stockshard.v1.GetSeatsResponse.read_time:type_name -> google.protobuf.Timestamp
-	1,  // 64: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
-	3,  // 65: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
-	5,  // 66: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
-	7,  // 67: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
-	9,  // 68: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
-	11, // 69: stockshard.v1.StockService.Amend:input_type -> stockshard.v1.AmendRequest
-	13, // 70: stockshard.v1.StockService.Transfer:input_type -> stockshard.v1.TransferRequest
-	15, // 71: stockshard.v1.StockService.CheckIn:input_type -> stockshard.v1.CheckInRequest
-	17, // 72: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
-	19, // 73: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
-	21, // 74: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
-	23, // 75: stockshard.v1.StockService.BatchGetAvailability:input_type -> stockshard.v1.BatchGetAvailabilityRequest
-	37, // 76: stockshard.v1.StockService.GetSeats:input_type -> stockshard.v1.GetSeatsRequest
-	27, // 77: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
-	29, // 78: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
-	31, // 79: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
-	33, // 80: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
-	2,  // 81: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
-	4,  // 82: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
-	6,  // 83: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
-	8,  // 84: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
-	10, // 85: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
-	12, // 86: stockshard.v1.StockService.Amend:output_type -> stockshard.v1.AmendResponse
-	14, // 87: stockshard.v1.StockService.Transfer:output_type -> stockshard.v1.TransferResponse
-	16, // 88: stockshard.v1.StockService.CheckIn:output_type -> stockshard.v1.CheckInResponse
-	18, // 89: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
-	20, // 90: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
-	22, // 91: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
-	24, // 92: stockshard.v1.StockService.BatchGetAvailability:output_type -> stockshard.v1.BatchGetAvailabilityResponse
-	38, // 93: stockshard.v1.StockService.GetSeats:output_type -> stockshard.v1.GetSeatsResponse
-	28, // 94: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
-	30, // 95: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
-	32, // 96: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
-	35, // 97: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
-	81, // [81:98] is the sub-list for method output_type
-	64, // [64:81] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	50, // 63: stockshard.v1.GetSeatsResponse.read_time:type_name -> google.protobuf.Timestamp
+	42, // 64: stockshard.v1.PullChangesResponse.changes:type_name -> stockshard.v1.Change
+	47, // 65: stockshard.v1.Change.reservation:type_name -> stockshard.v1.Reservation
+	52, // 66: stockshard.v1.Change.kind:type_name -> stockshard.v1.ChangeKind
+	45, // 67: stockshard.v1.Change.added:type_name -> stockshard.v1.Item
+	45, // 68: stockshard.v1.Change.removed:type_name -> stockshard.v1.Item
+	1,  // 69: stockshard.v1.StockService.Reserve:input_type -> stockshard.v1.ReserveRequest
+	3,  // 70: stockshard.v1.StockService.Confirm:input_type -> stockshard.v1.ConfirmRequest
+	5,  // 71: stockshard.v1.StockService.Cancel:input_type -> stockshard.v1.CancelRequest
+	7,  // 72: stockshard.v1.StockService.Extend:input_type -> stockshard.v1.ExtendRequest
+	9,  // 73: stockshard.v1.StockService.ReturnTickets:input_type -> stockshard.v1.ReturnTicketsRequest
+	11, // 74: stockshard.v1.StockService.Amend:input_type -> stockshard.v1.AmendRequest
+	13, // 75: stockshard.v1.StockService.Transfer:input_type -> stockshard.v1.TransferRequest
+	15, // 76: stockshard.v1.StockService.CheckIn:input_type -> stockshard.v1.CheckInRequest
+	17, // 77: stockshard.v1.StockService.GetReservation:input_type -> stockshard.v1.GetReservationRequest
+	19, // 78: stockshard.v1.StockService.ListReservations:input_type -> stockshard.v1.ListReservationsRequest
+	21, // 79: stockshard.v1.StockService.GetAvailability:input_type -> stockshard.v1.GetAvailabilityRequest
+	23, // 80: stockshard.v1.StockService.BatchGetAvailability:input_type -> stockshard.v1.BatchGetAvailabilityRequest
+	37, // 81: stockshard.v1.StockService.GetSeats:input_type -> stockshard.v1.GetSeatsRequest
+	27, // 82: stockshard.v1.StockService.Submit:input_type -> stockshard.v1.SubmitRequest
+	29, // 83: stockshard.v1.StockService.WatchReservation:input_type -> stockshard.v1.WatchReservationRequest
+	31, // 84: stockshard.v1.StockService.WatchChanges:input_type -> stockshard.v1.WatchChangesRequest
+	40, // 85: stockshard.v1.StockService.PullChanges:input_type -> stockshard.v1.PullChangesRequest
+	33, // 86: stockshard.v1.StockService.Batch:input_type -> stockshard.v1.BatchRequest
+	2,  // 87: stockshard.v1.StockService.Reserve:output_type -> stockshard.v1.ReserveResponse
+	4,  // 88: stockshard.v1.StockService.Confirm:output_type -> stockshard.v1.ConfirmResponse
+	6,  // 89: stockshard.v1.StockService.Cancel:output_type -> stockshard.v1.CancelResponse
+	8,  // 90: stockshard.v1.StockService.Extend:output_type -> stockshard.v1.ExtendResponse
+	10, // 91: stockshard.v1.StockService.ReturnTickets:output_type -> stockshard.v1.ReturnTicketsResponse
+	12, // 92: stockshard.v1.StockService.Amend:output_type -> stockshard.v1.AmendResponse
+	14, // 93: stockshard.v1.StockService.Transfer:output_type -> stockshard.v1.TransferResponse
+	16, // 94: stockshard.v1.StockService.CheckIn:output_type -> stockshard.v1.CheckInResponse
+	18, // 95: stockshard.v1.StockService.GetReservation:output_type -> stockshard.v1.GetReservationResponse
+	20, // 96: stockshard.v1.StockService.ListReservations:output_type -> stockshard.v1.ListReservationsResponse
+	22, // 97: stockshard.v1.StockService.GetAvailability:output_type -> stockshard.v1.GetAvailabilityResponse
+	24, // 98: stockshard.v1.StockService.BatchGetAvailability:output_type -> stockshard.v1.BatchGetAvailabilityResponse
+	38, // 99: stockshard.v1.StockService.GetSeats:output_type -> stockshard.v1.GetSeatsResponse
+	28, // 100: stockshard.v1.StockService.Submit:output_type -> stockshard.v1.SubmitResponse
+	30, // 101: stockshard.v1.StockService.WatchReservation:output_type -> stockshard.v1.WatchReservationResponse
+	32, // 102: stockshard.v1.StockService.WatchChanges:output_type -> stockshard.v1.WatchChangesResponse
+	41, // 103: stockshard.v1.StockService.PullChanges:output_type -> stockshard.v1.PullChangesResponse
+	35, // 104: stockshard.v1.StockService.Batch:output_type -> stockshard.v1.BatchResponse
+	87, // [87:105] is the sub-list for method output_type
+	69, // [69:87] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_stockshard_v1_stock_service_proto_init() }
@@ -3331,7 +3554,7 @@ func file_stockshard_v1_stock_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stockshard_v1_stock_service_proto_rawDesc), len(file_stockshard_v1_stock_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   41,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -35,6 +35,7 @@ const (
 	StockService_Submit_FullMethodName               = "/stockshard.v1.StockService/Submit"
 	StockService_WatchReservation_FullMethodName     = "/stockshard.v1.StockService/WatchReservation"
 	StockService_WatchChanges_FullMethodName         = "/stockshard.v1.StockService/WatchChanges"
+	StockService_PullChanges_FullMethodName          = "/stockshard.v1.StockService/PullChanges"
 	StockService_Batch_FullMethodName                = "/stockshard.v1.StockService/Batch"
 )
 
@@ -94,6 +95,10 @@ type StockServiceClient interface {
 	// Streams every change to an event's reservations, at least once, and each
 	// reservation's in order. Resume on any replica from the last cursor handled.
 	WatchChanges(ctx context.Context, in *WatchChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchChangesResponse], error)
+	// Returns a page of the changes of all events. The service keeps each consumer's
+	// place, and moves it when a call brings the `ack` of the page before. It doesn't wait
+	// for changes.
+	PullChanges(ctx context.Context, in *PullChangesRequest, opts ...grpc.CallOption) (*PullChangesResponse, error)
 	// Carries many commands, of any events, in one call. It is not a transaction:
 	// each command is a call of its own, with its own result, role, rate limits and
 	// admission.
@@ -286,6 +291,16 @@ func (c *stockServiceClient) WatchChanges(ctx context.Context, in *WatchChangesR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StockService_WatchChangesClient = grpc.ServerStreamingClient[WatchChangesResponse]
 
+func (c *stockServiceClient) PullChanges(ctx context.Context, in *PullChangesRequest, opts ...grpc.CallOption) (*PullChangesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PullChangesResponse)
+	err := c.cc.Invoke(ctx, StockService_PullChanges_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *stockServiceClient) Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(BatchResponse)
@@ -352,6 +367,10 @@ type StockServiceServer interface {
 	// Streams every change to an event's reservations, at least once, and each
 	// reservation's in order. Resume on any replica from the last cursor handled.
 	WatchChanges(*WatchChangesRequest, grpc.ServerStreamingServer[WatchChangesResponse]) error
+	// Returns a page of the changes of all events. The service keeps each consumer's
+	// place, and moves it when a call brings the `ack` of the page before. It doesn't wait
+	// for changes.
+	PullChanges(context.Context, *PullChangesRequest) (*PullChangesResponse, error)
 	// Carries many commands, of any events, in one call. It is not a transaction:
 	// each command is a call of its own, with its own result, role, rate limits and
 	// admission.
@@ -413,6 +432,9 @@ func (UnimplementedStockServiceServer) WatchReservation(*WatchReservationRequest
 }
 func (UnimplementedStockServiceServer) WatchChanges(*WatchChangesRequest, grpc.ServerStreamingServer[WatchChangesResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchChanges not implemented")
+}
+func (UnimplementedStockServiceServer) PullChanges(context.Context, *PullChangesRequest) (*PullChangesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PullChanges not implemented")
 }
 func (UnimplementedStockServiceServer) Batch(context.Context, *BatchRequest) (*BatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Batch not implemented")
@@ -712,6 +734,24 @@ func _StockService_WatchChanges_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StockService_WatchChangesServer = grpc.ServerStreamingServer[WatchChangesResponse]
 
+func _StockService_PullChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PullChangesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StockServiceServer).PullChanges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StockService_PullChanges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StockServiceServer).PullChanges(ctx, req.(*PullChangesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _StockService_Batch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(BatchRequest)
 	if err := dec(in); err != nil {
@@ -792,6 +832,10 @@ var StockService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Submit",
 			Handler:    _StockService_Submit_Handler,
+		},
+		{
+			MethodName: "PullChanges",
+			Handler:    _StockService_PullChanges_Handler,
 		},
 		{
 			MethodName: "Batch",

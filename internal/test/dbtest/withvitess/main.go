@@ -41,6 +41,9 @@ var packages = []string{
 	"./internal/test/overload",
 	"./internal/test/purchase",
 	"./internal/test/queue",
+	"./internal/test/seats",
+	"./internal/test/supply",
+	"./internal/test/tickets",
 	"./internal/test/vitess",
 }
 

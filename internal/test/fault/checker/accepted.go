@@ -7,7 +7,7 @@ import (
 	"github.com/stockshard/stockshard/internal/test/fault/history"
 )
 
-// This file restates the rules of "What ACCEPTED means" in docs/hot-tickets.md. An accepted order is like
+// This file restates the rules of "What ACCEPTED means" in docs/concepts/hot-tickets.md. An accepted order is like
 // an unknown outcome: it may be stored at any later time, or never.
 
 // mayBeAccepted reports whether a call may have left its order in Redis. Even one that MySQL

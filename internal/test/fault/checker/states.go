@@ -2,7 +2,7 @@ package checker
 
 import "github.com/stockshard/stockshard/internal/test/fault/history"
 
-// This file restates the state table of docs/api.md.
+// This file restates the state table of docs/reference/api.md.
 
 // refusalAt returns the refusal that a request gets from the order's state alone, or OK.
 func refusalAt(r history.Request, v history.Version) history.Outcome {

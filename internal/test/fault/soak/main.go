@@ -1,6 +1,6 @@
 //go:build unix
 
-// Command soak runs the fault suite, which docs/faults.md describes.
+// Command soak runs the fault suite, which docs/concepts/faults.md describes.
 package main
 
 import (

@@ -45,7 +45,7 @@ func Keeps(t *testing.T, file string, present []string) {
 		require.NoError(t, err)
 		released := strings.Split(strings.TrimSpace(string(text)), "\n")
 		gone := slices.DeleteFunc(released, func(line string) bool { return slices.Contains(present, line) })
-		require.Empty(t, gone, "these were released, so they must stay as they are: see docs/releases.md")
+		require.Empty(t, gone, "these were released, so they must stay as they are: see docs/operating/releases.md")
 	}
 	if Record != Check {
 		lines := slices.Compact(slices.Sorted(slices.Values(present)))
