@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -119,7 +120,7 @@ func (f *File) checkCell(line int, cell string) error {
 func (f *File) List(names ...string) ([]Row, error) {
 	column := Column{Names: names}
 	if h := f.findHeader([]Column{column}); h.reading != nil && len(h.missing) == 0 {
-		if err := f.checkTitle(h); err != nil {
+		if err := cmp.Or(f.checkTitle(h), f.checkFooter(h)); err != nil {
 			return nil, err
 		}
 		return f.Table(column)
@@ -146,9 +147,24 @@ func (f *File) checkTitle(h header) error {
 		switch {
 		case len(h.Cells) > 1 || row.Line >= h.Line:
 			return nil
+		case strings.HasPrefix(row.Cells[0], "sep="): // Excel's line that names the separator
 		case !strings.Contains(strings.Join(row.Cells, " "), " "):
 			return f.Errorf(h.Line, "%q may be the header or an entry: put a header on the first line", h.Cells[0])
 		}
+	}
+	return nil
+}
+
+// checkFooter refuses a last line that alone has a single cell, such as "Total". It would be an easy code to guess.
+func (f *File) checkFooter(h header) error {
+	var single, last Row
+	for row := range h.reading {
+		if last = row; row.Line > h.Line && len(row.Cells) == 1 && single.Cells == nil {
+			single = row
+		}
+	}
+	if len(h.Cells) > 1 && single.Cells != nil && single.Line == last.Line && last.Line > h.Line+1 {
+		return f.Errorf(last.Line, "%.40q may be a footer: remove it, or fill in another of its cells", last.Cells[0])
 	}
 	return nil
 }

@@ -65,18 +65,22 @@ func TestWhatIsAmbiguousInATableNamesItsLineAndCause(t *testing.T) {
 }
 
 func TestAListNeedsNoHeaderButATitleIsNeverTakenForAnEntry(t *testing.T) {
-	for _, text := range []string{"A-1\nB-2\nC-3", "Members\n\nName;Code\nAnn;A-1\nBo;B-2\nCy;C-3\n", "A-1,,\r\n,,\r\nB-2,,\r\nC-3,,\r\n"} {
+	for _, text := range []string{
+		"A-1\nB-2\nC-3", "sep=,\ncode\nA-1\nB-2\nC-3",
+		"Members\n\nName;Code\nAnn;A-1\nBo;B-2\nCy;C-3\n", "A-1,,\r\n,,\r\nB-2,,\r\nC-3,,\r\n",
+	} {
 		rows, err := open(t, "f", text).List("code")
 		require.NoError(t, err, "%q", text)
 		assert.Equal(t, [][]string{{"A-1"}, {"B-2"}, {"C-3"}}, cellsOf(rows))
 	}
 	for text, want := range map[string]string{
-		"Spring presale\nA-1\nB-2": `f:1: "Spring presale" may be a title`,
-		"Voucher\nA-1\nB-2":        `f:1: "Voucher" may be a title`,
-		"Voucher\nA-1":             `f:1: "Voucher" may be a title`,
-		"A-1\nB-2\ncode\nC-3":      `f:3: "code" may be the header or an entry`,
-		"Ann;A-1\nBo;B-2":          "f:1: the line may have several cells",
-		"A-1\nBo,B-2":              "f:2: the line has 2 cells",
+		"Spring presale\nA-1\nB-2":  `f:1: "Spring presale" may be a title`,
+		"Voucher\nA-1\nB-2":         `f:1: "Voucher" may be a title`,
+		"code,name\nA-1,Ann\nTotal": `f:3: "Total" may be a footer`,
+		"Voucher\nA-1":              `f:1: "Voucher" may be a title`,
+		"A-1\nB-2\ncode\nC-3":       `f:3: "code" may be the header or an entry`,
+		"Ann;A-1\nBo;B-2":           "f:1: the line may have several cells",
+		"A-1\nBo,B-2":               "f:2: the line has 2 cells",
 	} {
 		_, err := open(t, "f", text).List("code")
 		assert.ErrorContains(t, err, want)
