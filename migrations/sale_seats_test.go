@@ -10,7 +10,8 @@ const (
 // sellSeats stores chosen and picked seats, one that was written off, and a waiter who may be split.
 func (r *recorder) sellSeats() {
 	r.write(ok, reserve, about("play", "chosen", lastSeats))
-	r.write(ok, refund, about("play", "chosen", `"return_id": "torn", "write_off": true, "items": [{"ticket_id": "adult", "seats": ["B-64"]}]`))
+	r.write(ok, refund, about("play", "chosen",
+		`"return_id": "torn", "write_off": true, "items": [{"ticket_id": "adult", "seats": ["B-64"]}]`))
 	r.write(ok, reserve, order("play", "picked", "bob", "adult=3", `"hold_ttl": "3600s"`))
 	r.write(ok, submit, about("play", "waiter", allApart, waiting))
 }

@@ -103,7 +103,8 @@ type bookmarks struct{ cursor, pageToken, usedSerial, revokedSerial string }
 
 // sell fills the database.
 func (r *recorder) sell() bookmarks {
-	for _, event := range []string{con, fair, play, gig, daily, line, hot, strings.Replace(paused, "id: paused", "id: deleted", 1), paused} {
+	deleted := strings.Replace(paused, "id: paused", "id: deleted", 1)
+	for _, event := range []string{con, fair, play, gig, daily, line, hot, deleted, paused} {
 		r.apply(event)
 	}
 	r.write(ok, "AdminService.DeleteEvent", `{"event_id": "deleted"}`)

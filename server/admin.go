@@ -179,8 +179,8 @@ func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.Aud
 		Ok: len(report.Problems) == 0, Problems: report.Problems, Repairs: repairs,
 		Tickets: convertAll(report.Tickets, func(b audit.Balance) *pb.TicketAudit {
 			return &pb.TicketAudit{
-				TicketId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed,
-				SetAside: b.SetAside, PoolsAllow: b.PoolsAllow, HotShare: b.Share, Redis: redisCountToProto(counts.Of(b.ID)),
+				TicketId: b.ID, Released: b.Released, Available: b.Available,
+				Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, SetAside: b.SetAside, PoolsAllow: b.PoolsAllow, HotShare: b.Share, Redis: redisCountToProto(counts.Of(b.ID)),
 			}
 		}),
 		Pools: convertAll(report.Pools, func(b audit.Balance) *pb.PoolAudit {

@@ -80,7 +80,8 @@ func (s batchService) BatchGetAvailability(
 		if size := proto.Size(result); size <= room {
 			room -= size
 		} else {
-			errs[i] = reason.Errorf(reason.ResultTooLarge, "this event's tickets didn't fit in the reply; name some, or ask for it by itself")
+			errs[i] = reason.Errorf(reason.ResultTooLarge,
+				"this event's tickets didn't fit in the reply; name some, or ask for it by itself")
 		}
 		if errs[i] != nil {
 			failure := s.server.toFailure(ctx, pb.StockService_BatchGetAvailability_FullMethodName, errs[i])

@@ -25,7 +25,9 @@ const (
 func (s *adminService) AdjustStock(ctx context.Context, req *pb.AdjustStockRequest) (*pb.AdjustStockResponse, error) {
 	a := &event.Adjustment{
 		ID: req.GetAdjustmentId(), Reason: req.GetReason(),
-		Deltas: convertAll(req.GetDeltas(), func(d *pb.StockDelta) event.Delta { return event.Delta{Resource: d.GetId(), Units: d.GetQuantity()} }),
+		Deltas: convertAll(req.GetDeltas(), func(d *pb.StockDelta) event.Delta {
+			return event.Delta{Resource: d.GetId(), Units: d.GetQuantity()}
+		}),
 	}
 	if err := cmp.Or(checkEventID(req), a.Validate()); err != nil {
 		return nil, err
@@ -77,7 +79,9 @@ func codesFromProto(eventID string, typed []string) ([]sale.Code, error) {
 }
 
 func (s *adminService) VoidOrders(ctx context.Context, req *pb.VoidOrdersRequest) (*pb.VoidOrdersResponse, error) {
-	v := admin.Voiding{Users: req.GetUserIds(), Reservations: req.GetReservationIds(), Reason: req.GetReason(), DryRun: req.GetValidateOnly()}
+	v := admin.Voiding{
+		Users: req.GetUserIds(), Reservations: req.GetReservationIds(), Reason: req.GetReason(), DryRun: req.GetValidateOnly(),
+	}
 	switch err := cmp.Or(
 		checkEventID(req), checkList("user_ids", v.Users, maxVoidIDs, reason.CheckKey),
 		checkList("reservation_ids", v.Reservations, maxVoidIDs, reason.CheckKey), event.CheckReason(v.Reason),

@@ -86,7 +86,9 @@ func (s *stockService) Amend(ctx context.Context, req *pb.AmendRequest) (*pb.Ame
 	if err := checkOverride(ctx, req); err != nil {
 		return nil, err
 	}
-	command := sale.Amend{RequestKey: sale.RequestKey{Reservation: req.GetReservationId(), ID: req.GetAmendId()}, Override: req.GetOverride()}
+	command := sale.Amend{
+		RequestKey: sale.RequestKey{Reservation: req.GetReservationId(), ID: req.GetAmendId()}, Override: req.GetOverride(),
+	}
 	var addErr, removeErr error
 	if len(req.GetAdd()) > 0 {
 		command.Add, addErr = basketFromProto("add", req.GetAdd(), sale.ByHolder|sale.BySeat)
@@ -155,7 +157,8 @@ func orderFromProto(req orderRequest) (*sale.Reserve, error) {
 	items, itemsErr := basketFromProto("items", req.GetItems(), sale.ByHolder|sale.BySeat)
 	ttl, ttlErr := ttlFromProto("hold_ttl", req.GetHoldTtl())
 	order := &sale.Reserve{
-		ID: req.GetReservationId(), User: req.GetUserId(), Items: items, SellAtOnce: req.GetConfirm(), HoldTTL: ttl, Metadata: req.GetMetadata(),
+		ID: req.GetReservationId(), User: req.GetUserId(), Items: items, SellAtOnce: req.GetConfirm(),
+		HoldTTL: ttl, Metadata: req.GetMetadata(),
 	}
 	var codeErr error
 	if req.GetAccessCode() != "" {

@@ -27,10 +27,12 @@ func eventToProto(r *event.Record) *pb.Event {
 
 func ticketToProto(t event.Ticket) *pb.Ticket {
 	p := &pb.Ticket{
-		TicketId: t.ID, Capacity: declaredCapacity(t.Capacity, t.Seating), PerUserLimit: t.PerUserLimit, MaxPerOrder: t.MaxPerOrder, Hot: &t.Hot,
+		TicketId: t.ID, Capacity: declaredCapacity(t.Capacity, t.Seating),
+		PerUserLimit: t.PerUserLimit, MaxPerOrder: t.MaxPerOrder, Hot: &t.Hot,
 		SaleStartTime: timeToProto(t.SaleStart), SaleEndTime: timeToProto(t.SaleEnd), ExemptFromEventLimit: t.Exempt,
 		HotSharePercent: t.SharePercent, Issued: t.Issued, PerHolderLimit: t.PerHolderLimit,
-		Paused: &t.Paused, Releases: convertAll(t.Waves, waveToProto), SeatRows: convertAll(t.SeatRows, seatRowToProto), BlockedSeats: t.Blocked,
+		Paused: &t.Paused, Releases: convertAll(t.Waves, waveToProto),
+		SeatRows: convertAll(t.SeatRows, seatRowToProto), BlockedSeats: t.Blocked,
 		Draws: convertAll(t.Draws, func(d event.Draw) *pb.Draw { return &pb.Draw{PoolId: d.Pool, Units: d.Units} }),
 	}
 	if t.HasStock() {

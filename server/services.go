@@ -67,7 +67,9 @@ func (s *Server) startServices(ctx context.Context, cfg Config) error {
 		purger.Start(s.jobs)
 	}
 
-	s.stock = &stockService{commands: purchases, reader: reservations, stored: reservations, seats: query.NewSeatCache(s.store, events, s.jobs)}
+	s.stock = &stockService{
+		commands: purchases, reader: reservations, stored: reservations, seats: query.NewSeatCache(s.store, events, s.jobs),
+	}
 	s.admin = &adminService{
 		editor: editor, admin: editor, store: s.store, gate: s.gate, log: s.log, exportStallTimeout: cfg.ExportStallTimeout,
 		run: purchases.DoAll, eraser: &erase.Service{Store: s.store, Catalog: events, Purchases: purchases, Pace: budget.Yield},

@@ -76,7 +76,9 @@ func (d *database) copyTables(ctx context.Context, from, to string) error {
 		return err
 	}
 	for table := range strings.SplitSeq(tables, ",") {
-		for _, statement := range []string{"CREATE TABLE IF NOT EXISTS %[2]s LIKE %[1]s", "DELETE FROM %[2]s", "INSERT INTO %[2]s SELECT * FROM %[1]s"} {
+		for _, statement := range []string{
+			"CREATE TABLE IF NOT EXISTS %[2]s LIKE %[1]s", "DELETE FROM %[2]s", "INSERT INTO %[2]s SELECT * FROM %[1]s",
+		} {
 			if _, err := d.server.ExecContext(ctx, fmt.Sprintf(statement, from+"."+table, to+"."+table)); err != nil {
 				return err
 			}

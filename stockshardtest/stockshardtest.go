@@ -93,7 +93,8 @@ func (s *Server) Expire(eventID, reservationID string) {
 	must(s.t, "expire a hold", s.db.passDeadline(s.t.Context(), eventID, reservationID))
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
-	for update, err := range s.client.WatchReservation(ctx, &stockshardv1.WatchReservationRequest{EventId: eventID, ReservationId: reservationID}) {
+	request := &stockshardv1.WatchReservationRequest{EventId: eventID, ReservationId: reservationID}
+	for update, err := range s.client.WatchReservation(ctx, request) {
 		must(s.t, "wait for a hold to expire", err)
 		if update.GetReservation().GetState() != stockshardv1.ReservationState_RESERVATION_STATE_HELD {
 			return

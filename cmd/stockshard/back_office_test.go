@@ -40,10 +40,12 @@ func TestCodesAreGeneratedLoadedAndRevoked(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "codes.xlsx")
 	sh.ok("codes generate shop club 10001 --output " + path)
 	assert.Contains(t, sh.fails(exitFailure, "codes generate shop club 1 --output "+path), "file exists")
-	assert.Equal(t, "Added 0 codes to club. It had 10001 of the file's already, and the file repeated 0.\n", sh.ok("codes add shop club "+path))
+	assert.Equal(t, "Added 0 codes to club. It had 10001 of the file's already, and the file repeated 0.\n",
+		sh.ok("codes add shop club "+path))
 
 	members := sh.reading("\ufeffMembers 2027;\r\nName;Access Code\r\nAnn;ann-1\r\n;\r\nAnn;ANN-1\r\nBob;bob-2\r\n")
-	assert.Equal(t, "Added 2 codes to club. It had 0 of the file's already, and the file repeated 1.\n", members.ok("codes add shop club -"))
+	assert.Equal(t, "Added 2 codes to club. It had 0 of the file's already, and the file repeated 1.\n",
+		members.ok("codes add shop club -"))
 	sh.ok("reserve shop a1 ann mug=1 --access-code Ann-1")
 	assert.Equal(t, "Revoked 1 code, and didn't find 1.\n", sh.reading("bob-2\ncy-3\n").ok("codes revoke shop -"))
 	assert.Contains(t, sh.run("reserve shop b1 bob mug=1 --access-code bob-2").stderr, "CODE_INVALID")
@@ -134,5 +136,6 @@ func TestExtendSaysThatItWasCutShort(t *testing.T) {
 	sh.ok("reserve shop o1 ann mug=1")
 	assert.NotContains(t, sh.ok("extend shop o1 --hold-ttl 30m"), "max_hold_ttl")
 	assert.Contains(t, sh.ok("extend shop o1 --hold-ttl 7d"), "max_hold_ttl")
-	assert.Contains(t, sh.reading("event_id: e\nmax_hold_ttl: 7d\ntickets: [{ticket_id: t, capacity: 1}]").ok("apply -"), "max_hold_ttl 168h")
+	assert.Contains(t, sh.reading("event_id: e\nmax_hold_ttl: 7d\ntickets: [{ticket_id: t, capacity: 1}]").ok("apply -"),
+		"max_hold_ttl 168h")
 }

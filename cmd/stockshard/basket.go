@@ -34,7 +34,8 @@ func (i *item) UnmarshalText(text []byte) error {
 	}
 	switch {
 	case hasQuantity && i.named():
-		return fmt.Errorf("%q has a quantity, but a holder, serial or seat is for one ticket; write one for each, as in day@ann day@bob", text)
+		return fmt.Errorf("%q has a quantity, but a holder, serial or seat is for one ticket; write one for each, as in day@ann day@bob",
+			text)
 	case hasQuantity && i.quantity.UnmarshalText([]byte(quantity)) != nil:
 		return fmt.Errorf("%q is not TICKET or TICKET=QUANTITY, such as general=2", text)
 	}

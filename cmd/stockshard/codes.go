@@ -175,7 +175,8 @@ func (c *generateCodesCmd) Run(ctx context.Context, api *client.Client, out outp
 		return fmt.Errorf("the codes were written, but not all work yet; pass them to \"stockshard codes add\": %w", err)
 	}
 	if !out.json {
-		fmt.Fprintf(os.Stderr, "Added %s to %s. Keep them: they can't be shown again.\n", report.Count(int64(len(list)), "code"), c.Allocation)
+		fmt.Fprintf(os.Stderr, "Added %s to %s. Keep them: they can't be shown again.\n",
+			report.Count(int64(len(list)), "code"), c.Allocation)
 	}
 	return nil
 }

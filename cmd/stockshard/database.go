@@ -20,7 +20,7 @@ type migrateCmd struct {
 	databaseFlags
 	Print        bool `help:"Print the SQL for a DBA to run, and connect to nothing."`
 	PrintVSchema bool `name:"print-vschema" help:"Print the VSchema that shards a Vitess keyspace by event, and connect to nothing."`
-	Unlock       bool `env:"STOCKSHARD_MIGRATE_UNLOCK" help:"Allow the new formats, for good. First replace every replica of an older release."`
+	Unlock       bool `env:"STOCKSHARD_MIGRATE_UNLOCK" help:"Allow the new formats, for good. First replace every older replica."`
 }
 
 func (c *migrateCmd) Run(ctx context.Context, out output) error {

@@ -104,7 +104,8 @@ func (c *importCmd) place(ctx context.Context, api *client.Client, out output, f
 		o := orders[i]
 		calls.Go(func() error {
 			_, err := api.Reserve(ctx, &stockshardv1.ReserveRequest{
-				EventId: c.Event, ReservationId: o.ID, UserId: o.User, Items: o.Items, Confirm: o.Sold, HoldTtl: c.holdTTL(), Override: true,
+				EventId: c.Event, ReservationId: o.ID, UserId: o.User, Items: o.Items,
+				Confirm: o.Sold, HoldTtl: c.holdTTL(), Override: true,
 			})
 			if err != nil {
 				failed.Store(true)

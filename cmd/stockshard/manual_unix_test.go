@@ -59,7 +59,8 @@ func TestTheReadmeBuysWithCurl(t *testing.T) {
 	t.Parallel()
 	run := newReader(t)
 	run("stockshard apply - <<'END'\n" + events.Concert + "END")
-	assert.Contains(t, run(regexp.MustCompile("(?s)```sh\n(curl.*?)```").FindStringSubmatch(readText(t, root+"README.md"))[1]), "STATE_CONFIRMED")
+	assert.Contains(t, run(regexp.MustCompile("(?s)```sh\n(curl.*?)```").FindStringSubmatch(readText(t, root+"README.md"))[1]),
+		"STATE_CONFIRMED")
 }
 
 // newReader returns a function that runs a script in one folder, beside a server like that of dev.

@@ -50,7 +50,8 @@ func (c *rehearseCmd) Run(ctx context.Context, api *client.Client, r *remote, ou
 	}
 	return errors.Join(out.printValue(report.Rehearsal(result), rehearsalJSON{
 		SoldOut: result.SoldOut, Orders: result.Counts, HoldsPerSecond: float64(result.Holds) / result.Took.Seconds(),
-		MedianSeconds: result.Median.Seconds(), P99Seconds: result.P99.Seconds(), Stock: listAsJSON(result.Stock), Audit: asJSON{result.Audit},
+		MedianSeconds: result.Median.Seconds(), P99Seconds: result.P99.Seconds(),
+		Stock: listAsJSON(result.Stock), Audit: asJSON{result.Audit},
 	}), result.Check(), err)
 }
 

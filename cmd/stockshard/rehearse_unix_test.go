@@ -44,7 +44,8 @@ func TestARehearsalSellsOutAScratchCopyAndLeavesTheEventAlone(t *testing.T) {
 	assert.Equal(t, int64(61+20+19), result.Orders.Tickets)
 	assert.Positive(t, result.Orders.Abandoned)
 
-	assert.Regexp(t, `(?s)before it sold out.*Orders: +[1-5] paid.*holds a second.*Latency`, sh.ok("rehearse - --orders 5 --abandon 0 --buyers 1"))
+	assert.Regexp(t, `(?s)before it sold out.*Orders: +[1-5] paid.*holds a second.*Latency`,
+		sh.ok("rehearse - --orders 5 --abandon 0 --buyers 1"))
 	assert.Equal(t, before, sh.ok("status")+sh.ok("history launch")+sh.ok("audit launch"))
 }
 

@@ -12,8 +12,8 @@ import (
 type amendCmd struct {
 	orderArgs
 	Amendment string `arg:"" help:"The amendment's id. Repeating it changes nothing more."`
-	Add       []item `env:"STOCKSHARD_AMEND_ADD" sep:"none" placeholder:"ITEM" help:"What to add, such as sun=2, sun@HOLDER or stalls:A-12."`
-	Remove    []item `env:"STOCKSHARD_AMEND_REMOVE" sep:"none" placeholder:"ITEM" help:"What to remove, such as sat=2, sat/SERIAL or stalls:A-12."`
+	Add       []item `env:"STOCKSHARD_AMEND_ADD" sep:"none" placeholder:"ITEM" help:"What to add: sun=2, sun@HOLDER or stalls:A-12."`
+	Remove    []item `env:"STOCKSHARD_AMEND_REMOVE" sep:"none" placeholder:"ITEM" help:"What to remove: sat=2, sat/SERIAL or stalls:A-12."`
 	Override  bool   `env:"STOCKSHARD_AMEND_OVERRIDE" help:"As an admin, ignore hours, a pause and limits."`
 	splitFlag
 }

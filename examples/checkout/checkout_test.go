@@ -33,7 +33,9 @@ func newFixture(t *testing.T) *fixture {
 	require.NoError(t, err)
 	// Holds expire when a test says so, and not because the machine is busy.
 	s := stockshardtest.Start(t, strings.Replace(string(event), "hold_ttl: 3s", "hold_ttl: 10m", 1))
-	return &fixture{shop: &shop{stock: s.Client(), payments: newProvider()}, t: t, server: s, file: filepath.Join(t.TempDir(), "points.json")}
+	return &fixture{
+		shop: &shop{stock: s.Client(), payments: newProvider()}, t: t, server: s, file: filepath.Join(t.TempDir(), "points.json"),
+	}
 }
 
 // do returns a request's status and text.

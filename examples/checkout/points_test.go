@@ -149,7 +149,9 @@ var errCrash = errors.New("crash")
 
 type crashInListing struct{ feed }
 
-func (crashInListing) ListReservations(context.Context, *stockshardv1.ListReservationsRequest) (*stockshardv1.ListReservationsResponse, error) {
+func (crashInListing) ListReservations(
+	context.Context, *stockshardv1.ListReservationsRequest,
+) (*stockshardv1.ListReservationsResponse, error) {
 	return nil, errCrash
 }
 

@@ -40,7 +40,9 @@ func (s *Service) withCurrent(ctx context.Context, eventID string, change func(*
 }
 
 // Adjust adds or removes stock. It returns the event, and the changes for people, of which a repeat has none.
-func (s *Service) Adjust(ctx context.Context, eventID string, a *event.Adjustment, actor string) (e *event.Event, changes []string, err error) {
+func (s *Service) Adjust(
+	ctx context.Context, eventID string, a *event.Adjustment, actor string,
+) (e *event.Event, changes []string, err error) {
 	err = s.withCurrent(ctx, eventID, func(current *event.Event) (err error) {
 		e = current
 		changes, err = s.store.Adjust(ctx, e, a, actor)
@@ -53,7 +55,9 @@ func (s *Service) Adjust(ctx context.Context, eventID string, a *event.Adjustmen
 }
 
 // AddCodes gives an allocation more codes, and returns how many of them were new.
-func (s *Service) AddCodes(ctx context.Context, eventID string, codes []sale.Code, use sale.CodeRecord, actor string) (added int, err error) {
+func (s *Service) AddCodes(
+	ctx context.Context, eventID string, codes []sale.Code, use sale.CodeRecord, actor string,
+) (added int, err error) {
 	err = s.withCurrent(ctx, eventID, func(e *event.Event) (err error) {
 		added, err = s.store.AddCodes(ctx, e, codes, use, actor)
 		return err

@@ -56,11 +56,12 @@ func (a *Auditor) checkAllowances(all allowances) {
 	slices.SortFunc(wrong, sale.AllowanceKey.Compare)
 	for _, key := range wrong {
 		sums, scope := all[key], "ticket "+key.Scope
-		if key.Scope == sale.QueueScope {
+		switch {
+		case key.Scope == sale.QueueScope:
 			scope = "queued orders"
-		} else if key.Scope == sale.CodeScope {
+		case key.Scope == sale.CodeScope:
 			scope = "orders"
-		} else if key.Period != 0 {
+		case key.Period != 0:
 			scope += " on " + key.Period.String()
 		}
 		a.problem("%s %q: the allowance for %s counts %d, but reservations add up to %d",

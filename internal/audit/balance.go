@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/stockshard/stockshard/internal/event"
 )
@@ -59,7 +60,7 @@ func (a *Auditor) balance(id string, books Books, ledger Balance) Balance {
 	if over := -min(want.Available, closed-a.closed[id]); over > 0 {
 		a.problem("%s: oversold by %d", name, over)
 	}
-	sum := fmt.Sprintf("%d released - %d held - %d sold - %d lapsed", want.Released, want.Held, want.Sold, want.Lapsed)
+	terms := []string{fmt.Sprintf("%d released - %d held - %d sold - %d lapsed", want.Released, want.Held, want.Sold, want.Lapsed)}
 	for _, h := range a.event.HoldbacksOf(id) {
 		left, name := h.Quantity-a.heldBack[h.ID], fmt.Sprintf("%s, in allocation %s", name, h.Allocation.ID)
 		if left < 0 {
@@ -67,9 +68,9 @@ func (a *Auditor) balance(id string, books Books, ledger Balance) Balance {
 		}
 		a.checkStock(name, h.ID, books.Stock[h.ID], left, fmt.Sprintf("%d set aside - %d taken", h.Quantity, a.heldBack[h.ID]))
 		want.SetAside += max(0, left)
-		sum += fmt.Sprintf(" - %d for %s", max(0, left), h.Allocation.ID)
+		terms = append(terms, fmt.Sprintf("%d for %s", max(0, left), h.Allocation.ID))
 	}
-	a.checkStock(name, id, stock, want.Available-want.SetAside, sum)
+	a.checkStock(name, id, stock, want.Available-want.SetAside, strings.Join(terms, " - "))
 	a.checkLedger(name, ledger, want)
 	return Balance{
 		ID: id, Released: ledger.Released, Available: stock.Remaining + a.setAside(id, books), SetAside: a.setAside(id, books),

@@ -41,7 +41,8 @@ func (a *Auditor) checkRecords(r *sale.Reservation, records Records) {
 	}
 	for _, item := range r.Items.Merged() {
 		if marked, recorded := item.Returned-item.Transferred, gone.QuantityOf(item.Ticket); marked != recorded {
-			a.problem("reservation %q: %d of ticket %s are marked returned, but its returns add up to %d", r.ID, marked, item.Ticket, recorded)
+			a.problem("reservation %q: %d of ticket %s are marked returned, but its returns add up to %d",
+				r.ID, marked, item.Ticket, recorded)
 		}
 		if recorded := writtenOff.QuantityOf(item.Ticket); item.WrittenOff != recorded {
 			a.problem("reservation %q: %d of ticket %s are marked written off, but its returns add up to %d",

@@ -35,7 +35,8 @@ func (a *Adjustment) Validate() error {
 	ids := make(names)
 	for i, delta := range a.Deltas {
 		path := fmt.Sprintf("deltas[%d]", i)
-		if err := cmp.Or(ids.add(path+".id", delta.Resource), checkCount(path+".quantity", delta.Units, -maxCapacity, maxCapacity)); err != nil {
+		err := cmp.Or(ids.add(path+".id", delta.Resource), checkCount(path+".quantity", delta.Units, -maxCapacity, maxCapacity))
+		if err != nil {
 			return err
 		}
 		if delta.Units == 0 {

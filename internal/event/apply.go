@@ -86,7 +86,8 @@ func (d *Draft) Apply(want *Declaration, usage Usage) error {
 // resolve fills in what the declaration omits.
 func (d *Draft) resolve(want *Declaration) Settings {
 	next := want.Settings
-	next.Tickets, next.Pools, next.Allocations = slices.Clone(next.Tickets), slices.Clone(next.Pools), d.resolveAllocations(next.Allocations)
+	next.Tickets, next.Pools = slices.Clone(next.Tickets), slices.Clone(next.Pools)
+	next.Allocations = d.resolveAllocations(next.Allocations)
 	next.HoldTTL = cmp.Or(next.HoldTTL, defaultHoldTTL)
 	next.MaxHoldTTL = cmp.Or(next.MaxHoldTTL, defaultMaxHoldTTL)
 	if want.KeepPaused {
@@ -146,8 +147,9 @@ func (d *Draft) checkNewDraws(next *Event, old *Ticket) *reason.Error {
 	for _, draw := range next.Ticket(old.ID).Draws {
 		for _, a := range next.Allocations {
 			if h, ok := next.holdbacks[pair{a.ID, draw.Pool}]; ok && h.Since <= d.Revision && !old.DrawsOn(draw.Pool) {
-				return reason.Errorf(reason.TicketHasSales, "ticket %q has sales, so it can't begin to draw on pool %q while allocation %q "+
-					"has part of that set aside; remove the set_aside, and add it again with the draw", old.ID, draw.Pool, a.ID)
+				return reason.Errorf(reason.TicketHasSales, "ticket %q has sales, so it can't begin to draw on pool %q while "+
+					"allocation %q has part of that set aside; remove the set_aside, and add it again with the draw",
+					old.ID, draw.Pool, a.ID)
 			}
 		}
 	}

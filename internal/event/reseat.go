@@ -36,7 +36,8 @@ func (d *Draft) seatAgain(e *Event, id string, taken []string) error {
 		}
 	}
 	if kind := e.Supply(id).Source.Kind(); len(lost) > 0 {
-		return SeatsTaken(lost, "%s %q can't lose or block %s, which orders have; move or return them, unless they are written off", kind, id,
+		return SeatsTaken(lost, "%s %q can't lose or block %s, which orders have; move or return them, unless they are written off",
+			kind, id,
 			CountAndName("seat", lost)).With(kind+"_id", id)
 	}
 	d.Seats[id] = free.Words()

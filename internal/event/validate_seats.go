@@ -44,7 +44,8 @@ func (s Supply) validateSeating(path string) error {
 	plan, blocked := seat.NewPlan(s.SeatRows), make(map[string]bool, len(s.Blocked))
 	for i, name := range s.Blocked {
 		if _, exists := plan.Index(name); !exists {
-			return reason.Invalid(fmt.Sprintf("%s.blocked_seats[%d]", path, i), "%.64q is in none of the seat_rows; write ROW-NUMBER, as in A-12", name)
+			return reason.Invalid(fmt.Sprintf("%s.blocked_seats[%d]", path, i),
+				"%.64q is in none of the seat_rows; write ROW-NUMBER, as in A-12", name)
 		}
 		if blocked[name] {
 			return reason.Invalid(fmt.Sprintf("%s.blocked_seats[%d]", path, i), "%q is listed twice", name)

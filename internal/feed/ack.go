@@ -29,7 +29,8 @@ func parseAck(consumer, text string) (moves []store.Move, _ error) {
 	valid := func(m store.Move) bool {
 		return reason.CheckName("", m.Event) == nil && min(m.To.Epoch, m.To.NextSeq, m.To.NextIndex) >= 0
 	}
-	if ackText(consumer, moves) != text || len(moves) > maxEventsInPage || slices.ContainsFunc(moves, func(m store.Move) bool { return !valid(m) }) {
+	if ackText(consumer, moves) != text || len(moves) > maxEventsInPage ||
+		slices.ContainsFunc(moves, func(m store.Move) bool { return !valid(m) }) {
 		return nil, reason.Invalid("ack", "is not from a page of consumer %q", consumer)
 	}
 	return moves, nil

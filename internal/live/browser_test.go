@@ -181,7 +181,8 @@ func TestBrowserIsUsableOnAPhone(t *testing.T) {
 	b.do(chromedp.EmulateViewport(390, 664))
 	b.shows(".resource b", "weekend_pass")
 	b.await(`[...document.querySelectorAll("#events a, .resource b")].every((e) => e.offsetHeight < 30)`, "true")
-	b.await(`[...document.querySelectorAll("#events td, select")].every((e) => e.offsetWidth && e.getBoundingClientRect().right <= 390)`, "true")
+	b.await(`[...document.querySelectorAll("#events td, select")].every((e) => e.offsetWidth && e.getBoundingClientRect().right <= 390)`,
+		"true")
 	b.await(`[...document.querySelectorAll("#events tr, select")].every((e) => e.offsetHeight >= 44)`, "true")
 
 	b.tap("#events tr:last-child", 0.95, 0.8)

@@ -20,7 +20,8 @@ func TestTicketsThatShareAPoolCountItsPlacesOnce(t *testing.T) {
 func TestAnEventBetweenPhasesOrPausedBeforeItOpensSaysSo(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.Apply(`{event_id: e, tickets: [{ticket_id: early, capacity: 1}, {ticket_id: late, capacity: 5, sale_start_time: "2099-01-01T00:00:00Z"}]}`)
+	s.Apply(`{event_id: e, tickets: [{ticket_id: early, capacity: 1},
+{ticket_id: late, capacity: 5, sale_start_time: "2099-01-01T00:00:00Z"}]}`)
 	s.Apply(`{event_id: later, paused: true, sale_start_time: "2099-01-01T00:00:00Z", tickets: [{ticket_id: t, capacity: 5}]}`)
 	s.MustBuy("1", "early=1")
 	s.await("/live/events", http.StatusOK, `{"id":"e","state":"sold out"`)

@@ -14,7 +14,8 @@ import (
 func TestStoredItems(t *testing.T) {
 	const text = `[{"ticket": "a", "quantity": 1}, {"ticket": "b", "quantity": 3, "returned": 2, "period": 20270301},
 		{"ticket": "c", "quantity": 2, "returned": 2, "transferred": 1, "written_off": 1, "issued": [
-			{"serial": "S", "holder": "h", "revoked": true, "check_ins": [{"pool": "p", "time": "2027-03-01T10:00:00Z"}]}, {"revoked": true}]}]`
+			{"serial": "S", "holder": "h", "revoked": true, "check_ins": [{"pool": "p", "time": "2027-03-01T10:00:00Z"}]},
+{"revoked": true}]}]`
 	basket := sale.Basket{
 		{Ticket: "a", Quantity: 1},
 		{Ticket: "b", Quantity: 3, Returned: 2, Period: 20270301},

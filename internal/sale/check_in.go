@@ -67,7 +67,8 @@ func (c checkInWithOrder) decide(d *decider) Outcome {
 		return refuse(reason.Errorf(reason.IDReused, "check-in %q exists with another serial or pool; a new scan needs a new id", c.ID).
 			With("check_in_id", c.ID))
 	case t.Revoked:
-		return refuse(reason.Errorf(reason.SerialRevoked, "this ticket %q was returned, swapped or transferred", ticket).With("ticket_id", ticket))
+		return refuse(reason.Errorf(reason.SerialRevoked, "this ticket %q was returned, swapped or transferred", ticket).
+			With("ticket_id", ticket))
 	case c.Pool != "" && !d.event.Ticket(ticket).DrawsOn(c.Pool):
 		return refuse(reason.Invalid("pool_id", "%q is not one of the pools that ticket %q admits to", c.Pool, ticket).
 			With("ticket_id", ticket).With("pool_id", c.Pool))

@@ -107,7 +107,8 @@ func checkIssuedCount(e *event.Event, order, items Basket) *reason.Error {
 			continue
 		}
 		if n += item.Quantity; n > maxIssued {
-			return reason.Errorf(reason.OrderLimit, "an order has at most %d issued tickets, revoked ones included, and ticket %q brings it to %d",
+			return reason.Errorf(reason.OrderLimit,
+				"an order has at most %d issued tickets, revoked ones included, and ticket %q brings it to %d",
 				maxIssued, item.Ticket, n).With("ticket_id", item.Ticket).WithCount("limit", maxIssued)
 		}
 	}

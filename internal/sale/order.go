@@ -107,7 +107,8 @@ func checkOpen(e *event.Event, items Basket, now time.Time) *reason.Error {
 			return reason.Errorf(reason.SalePaused, "the sale of event %q is paused; try again later", e.ID)
 		}
 		if e.Ticket(item.Ticket).Paused {
-			return reason.Errorf(reason.SalePaused, "the sale of ticket %q is paused; try again later", item.Ticket).With("ticket_id", item.Ticket)
+			return reason.Errorf(reason.SalePaused, "the sale of ticket %q is paused; try again later", item.Ticket).
+				With("ticket_id", item.Ticket)
 		}
 	}
 	return nil

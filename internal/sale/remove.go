@@ -47,7 +47,8 @@ func remove(order *Reservation, field string, lines Basket, kind removalKind) (B
 }
 
 func exceeds(r *Reservation, line Item, has int64) *reason.Error {
-	return reason.Errorf(reason.ReturnExceedsSold, "reservation %q has %d of ticket %q to give up, not %d", r.ID, has, line.Ticket, line.Quantity).
+	return reason.Errorf(reason.ReturnExceedsSold, "reservation %q has %d of ticket %q to give up, not %d",
+		r.ID, has, line.Ticket, line.Quantity).
 		With("ticket_id", line.Ticket).WithCount("returnable", has)
 }
 
@@ -141,7 +142,8 @@ func (rm *removal) removeNamed(field string, n int, ticket string, named IssuedT
 	case item == nil && named.Serial == "":
 		return reason.Invalid(fmt.Sprintf("%s.holder_ids[%d]", field, n), "has no further ticket %q in reservation %q", ticket, rm.order.ID)
 	case item == nil:
-		return reason.Errorf(reason.SerialNotFound, "%s.serials[%d] is not one of the tickets %q of reservation %q", field, n, ticket, rm.order.ID)
+		return reason.Errorf(reason.SerialNotFound, "%s.serials[%d] is not one of the tickets %q of reservation %q",
+			field, n, ticket, rm.order.ID)
 	case item.Issued[index].Revoked:
 		return reason.Errorf(reason.SerialRevoked, "%s.serials[%d] has already left reservation %q", field, n, rm.order.ID)
 	}

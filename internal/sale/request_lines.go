@@ -62,9 +62,11 @@ func (b *Basket) addLine(n int, line Line, naming Naming) error {
 		item.linesMerged = n - len(*b)
 		*b = append(*b, item)
 	case earlier.Quantity+item.Quantity > maxQuantity:
-		return reason.Invalid("quantity", "brings ticket %q to %d; the most is %d", item.Ticket, earlier.Quantity+item.Quantity, maxQuantity)
+		return reason.Invalid("quantity", "brings ticket %q to %d; the most is %d",
+			item.Ticket, earlier.Quantity+item.Quantity, maxQuantity)
 	case earlier.naming() != item.naming():
-		return reason.Invalid("ticket_id", "%q has another line that names holders, serials or seats differently; name them in all or in none",
+		return reason.Invalid("ticket_id",
+			"%q has another line that names holders, serials or seats differently; name them in all or in none",
 			item.Ticket)
 	case earlier.AllowSplit != item.AllowSplit:
 		return reason.Invalid("allow_split", "differs from that of another line of ticket %q", item.Ticket)

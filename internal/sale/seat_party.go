@@ -124,7 +124,8 @@ func (u usher) seat(items Basket) *reason.Error {
 		}
 	}
 	if len(gone) > 0 {
-		return event.SeatsTaken(gone, "the order asks for %s that can't be had", event.CountAndName("seat", gone)).With("ticket_id", goneTicket)
+		return event.SeatsTaken(gone, "the order asks for %s that can't be had", event.CountAndName("seat", gone)).
+			With("ticket_id", goneTicket)
 	}
 	for _, party := range u.parties(items) {
 		if err := u.pick(party); err != nil {
@@ -234,7 +235,8 @@ func checkSeatNames(e *event.Event, field string, items Basket) *reason.Error {
 				named = append(named, keys...)
 				continue
 			}
-			return reason.Invalid(fmt.Sprintf("%s.seats[%d]", items.path(field, i), j), problem, t.Seat, item.Ticket).With("ticket_id", item.Ticket)
+			return reason.Invalid(fmt.Sprintf("%s.seats[%d]", items.path(field, i), j), problem, t.Seat, item.Ticket).
+				With("ticket_id", item.Ticket)
 		}
 	}
 	return nil

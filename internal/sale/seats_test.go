@@ -29,7 +29,9 @@ func theatre(rows []seat.Row) event.Settings {
 	fri, sat := event.Draw{Pool: "friday", Units: 1}, event.Draw{Pool: "saturday", Units: 1}
 	return event.Settings{
 		Pools: []event.Pool{night("friday"), night("saturday")}, HoldTTL: time.Hour, MaxHoldTTL: time.Hour,
-		Tickets: []event.Ticket{{ID: "fri", Draws: []event.Draw{fri}}, {ID: "sat", Draws: []event.Draw{sat}}, {ID: "season", Draws: []event.Draw{fri, sat}}},
+		Tickets: []event.Ticket{
+			{ID: "fri", Draws: []event.Draw{fri}}, {ID: "sat", Draws: []event.Draw{sat}}, {ID: "season", Draws: []event.Draw{fri, sat}},
+		},
 	}
 }
 
@@ -104,7 +106,9 @@ func canSeat(free map[string]bool, item sale.Item) bool {
 // seatAll runs commands until each has an answer, and checks every refusal of a new order for want of seats.
 func (w *world) seatAll(t *rapid.T, commands []sale.Command, seen map[reason.Reason]bool) {
 	for len(commands) > 0 {
-		lane, free := commands[0].Lane(), map[string]map[string]bool{"fri": w.freeFor("fri"), "sat": w.freeFor("sat"), "season": w.freeFor("season")}
+		lane, free := commands[0].Lane(), map[string]map[string]bool{
+			"fri": w.freeFor("fri"), "sat": w.freeFor("sat"), "season": w.freeFor("season"),
+		}
 		batch := slices.DeleteFunc(slices.Clone(commands), func(c sale.Command) bool { return c.Lane() != lane })
 		commands = slices.DeleteFunc(commands, func(c sale.Command) bool { return c.Lane() == lane })
 		outcomes, _ := w.batch(batch...)

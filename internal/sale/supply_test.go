@@ -130,7 +130,8 @@ func TestStockOverTimeAgreesWithTheModel(t *testing.T) {
 			tr.world.codes[code] = sale.CodeRecord{Allocation: "sponsors", MaxUses: usesOfACode}
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"": tr.compare, "apply": tr.apply, "adjust": tr.adjust, "wait": tr.wait, "order": tr.order, "order more": tr.order, "end": tr.end,
+			"": tr.compare, "apply": tr.apply, "adjust": tr.adjust, "wait": tr.wait,
+			"order": tr.order, "order more": tr.order, "end": tr.end,
 		})
 	})
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(seen)),
@@ -144,7 +145,8 @@ func (tr hallTrial) agree(t *rapid.T, want reason.Reason, got error) {
 
 func (tr hallTrial) apply(t *rapid.T) {
 	next := *tr.model
-	switch soon := next.now.Add(time.Duration(rapid.IntRange(1, 3).Draw(t, "hours")) * time.Hour); pick(t, "edit", "aside", "capacity", "wave", "end") {
+	soon := next.now.Add(time.Duration(rapid.IntRange(1, 3).Draw(t, "hours")) * time.Hour)
+	switch pick(t, "edit", "aside", "capacity", "wave", "end") {
 	case "aside":
 		next.setAside = rapid.Int64Range(-1, 6).Draw(t, "set aside")
 	case "capacity":

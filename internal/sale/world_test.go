@@ -130,7 +130,9 @@ func (w *world) requireDeclared(commands []sale.Command, writes sale.Writes) {
 	}
 	for _, c := range writes.Allowances {
 		if c.Units > 0 {
-			kind := []sale.KeyKind{sale.UserSubject: sale.UserKey, sale.HolderSubject: sale.HolderKey, sale.CodeSubject: sale.CodeKey}[c.Subject.Kind]
+			kind := []sale.KeyKind{
+				sale.UserSubject: sale.UserKey, sale.HolderSubject: sale.HolderKey, sale.CodeSubject: sale.CodeKey,
+			}[c.Subject.Kind]
 			require.Contains(w.t, keys, sale.Key{Kind: kind, ID: c.Subject.ID})
 		}
 	}
@@ -139,7 +141,8 @@ func (w *world) requireDeclared(commands []sale.Command, writes sale.Writes) {
 func (w *world) read(q sale.Query) *sale.Snapshot {
 	s := &sale.Snapshot{
 		Now: w.now, Stock: make(map[string][]shard.Row), Allowances: make(map[sale.Subject][]sale.Allowance),
-		Reservations: only(w.reservations, q.Reservations), Returns: only(w.returns, q.Returns), Amendments: only(w.amendments, q.Amendments),
+		Reservations: only(w.reservations, q.Reservations), Returns: only(w.returns,
+			q.Returns), Amendments: only(w.amendments, q.Amendments),
 		Serials: make(map[sale.Serial]string), CheckIns: only(w.checkIns, q.CheckIns),
 		NewSerial: func() sale.Serial {
 			w.lastSerial++

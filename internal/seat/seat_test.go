@@ -63,7 +63,9 @@ func TestTheBestSeats(t *testing.T) {
 }
 
 func TestASeatHasOneName(t *testing.T) {
-	plan := seat.NewPlan([]seat.Row{{Name: "Box-1", First: 7, Last: 9}, {Name: "一排", First: 0, Last: 1}, {Name: "Box-1", First: 1, Last: 2}})
+	plan := seat.NewPlan([]seat.Row{
+		{Name: "Box-1", First: 7, Last: 9}, {Name: "一排", First: 0, Last: 1}, {Name: "Box-1", First: 1, Last: 2},
+	})
 	for i := range plan.Len() {
 		index, ok := plan.Index(plan.Name(i))
 		assert.True(t, ok)

@@ -18,7 +18,8 @@ func (s *Store) Adjust(ctx context.Context, e *event.Event, a *event.Adjustment,
 	err = s.besideSettings(ctx, tag.Adjust, e, entry, func(tx *gorm.DB, now time.Time) ([]string, error) {
 		changes = nil
 		var first []event.Delta
-		const query = "SELECT resource_id AS resource, units FROM adjustments FORCE INDEX (PRIMARY) WHERE event_id = ? AND adjustment_id = ?"
+		const query = "SELECT resource_id AS resource, units FROM adjustments FORCE INDEX (PRIMARY) " +
+			"WHERE event_id = ? AND adjustment_id = ?"
 		switch err := tx.Raw(query, e.ID, a.ID).Scan(&first).Error; {
 		case err != nil:
 			return nil, err

@@ -39,7 +39,8 @@ func (s *Store) AddCodes(ctx context.Context, e *event.Event, codes []sale.Code,
 	entry := event.HistoryEntry{Actor: actor, Action: event.ActionCodes}
 	err = s.besideSettings(ctx, tag.Codes, e, entry, func(tx *gorm.DB, _ time.Time) ([]string, error) {
 		if e.Allocation(use.Allocation) == nil {
-			return nil, reason.Invalid("allocation_id", "%q is not one of the allocations of event %q; apply it first", use.Allocation, e.ID)
+			return nil, reason.Invalid("allocation_id", "%q is not one of the allocations of event %q; apply it first",
+				use.Allocation, e.ID)
 		}
 		existing, err := readCodes(tx, e.ID, codes)
 		if err != nil {

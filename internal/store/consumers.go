@@ -102,7 +102,8 @@ func (s *Store) DeleteConsumer(ctx context.Context, consumer string) error {
 
 // ConsumerLags returns, for each consumer, the age of the oldest change that it has not acknowledged.
 func (s *Store) ConsumerLags(ctx context.Context) (map[string]time.Duration, error) {
-	const query = "SELECT " + fromLiveShards + "(SELECT TIMESTAMPDIFF(MICROSECOND, stamp, UTC_TIMESTAMP(6)) FROM changes FORCE INDEX (by_seq) " +
+	const query = "SELECT " + fromLiveShards +
+		"(SELECT TIMESTAMPDIFF(MICROSECOND, stamp, UTC_TIMESTAMP(6)) FROM changes FORCE INDEX (by_seq) " +
 		"WHERE changes.event_id = feeds.event_id AND seq = GREATEST(COALESCE(next_seq, 0), trimmed_seq + 1) LIMIT 1) FROM feeds " +
 		"LEFT JOIN consumers ON consumers.event_id = feeds.event_id AND consumer = ? AND consumers.epoch = feeds.epoch " +
 		"WHERE last_seq >= GREATEST(COALESCE(next_seq, 0), trimmed_seq + 1)"

@@ -36,7 +36,8 @@ func (s *Store) DropAllowances(ctx context.Context, eventID string, subjects []s
 					continue
 				}
 				const query = "DELETE %[1]s FROM %[1]s FORCE INDEX (PRIMARY) WHERE event_id = ? AND %[2]s IN ? AND (used = 0 OR scope = ?)"
-				result := as(tx, tag.EraseAllowances).Exec(fmt.Sprintf(query, table.name, table.subject), eventID, ids[kind], sale.GuardScope)
+				result := as(tx, tag.EraseAllowances).Exec(fmt.Sprintf(query, table.name, table.subject),
+					eventID, ids[kind], sale.GuardScope)
 				if result.Error != nil {
 					return result.Error
 				}

@@ -123,7 +123,9 @@ func (ed *edit) store(tx *gorm.DB, d *event.Draft, rows storedRows) error {
 	if err := exec(tx, sc); err != nil {
 		return err
 	}
-	return addHistory(tx, d.ID, event.HistoryEntry{Revision: d.Revision, Time: d.Now, Actor: ed.actor, Action: ed.action, Changes: d.Changes})
+	return addHistory(tx, d.ID, event.HistoryEntry{
+		Revision: d.Revision, Time: d.Now, Actor: ed.actor, Action: ed.action, Changes: d.Changes,
+	})
 }
 
 // storeRecord gives the draft its next revision, and writes the event's row.

@@ -174,7 +174,8 @@ func (s *Store) EraseFromAmendments(ctx context.Context, e *event.Event, x sale.
 		for _, r := range page {
 			if r.Found && err == nil {
 				err = s.admin.as(ctx, tag.EraseRewrite).
-					Exec("UPDATE amendments SET details = REPLACE(details, ?, ?) WHERE event_id = ? AND reservation_id = ? AND amend_id = ?",
+					Exec("UPDATE amendments SET details = REPLACE(details, ?, ?) "+
+						"WHERE event_id = ? AND reservation_id = ? AND amend_id = ?",
 						text, alias, e.ID, r.ReservationID, r.AmendID).Error
 			}
 		}

@@ -44,7 +44,8 @@ func addHistory(tx *gorm.DB, eventID string, e event.HistoryEntry) error {
 		return nil
 	}
 	return as(tx, tag.EditHistory).Create(&historyRow{
-		EventID: eventID, Revision: e.Revision, ChangeTime: e.Time, Actor: e.Actor, Action: e.Action, Changes: strings.Join(e.Changes, "\n"),
+		EventID: eventID, Revision: e.Revision, ChangeTime: e.Time, Actor: e.Actor, Action: e.Action,
+		Changes: strings.Join(e.Changes, "\n"),
 	}).Error
 }
 

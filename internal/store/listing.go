@@ -46,7 +46,8 @@ func listReservations(tx *gorm.DB, eventID string, f Filter, after string, limit
 	if f.User != "" {
 		index = "by_user"
 	}
-	err = f.apply(tx.Table("reservations FORCE INDEX ("+index+")")).Select("*").Where("event_id = ? AND reservation_id > ?", eventID, after).
+	err = f.apply(tx.Table("reservations FORCE INDEX ("+index+")")).Select("*").
+		Where("event_id = ? AND reservation_id > ?", eventID, after).
 		Order("reservation_id").Limit(limit).Find(&rows).Error
 	return rows, err
 }
@@ -89,5 +90,6 @@ func (s *Store) OrdersByID(ctx context.Context, eventID string, ids, users []str
 	)
 	rows := slices.Concat(byID, byUser)
 	slices.SortFunc(rows, func(a, b reservationRow) int { return strings.Compare(a.ReservationID, b.ReservationID) })
-	return reservations(slices.CompactFunc(rows, func(a, b reservationRow) bool { return a.ReservationID == b.ReservationID })), classify(err)
+	rows = slices.CompactFunc(rows, func(a, b reservationRow) bool { return a.ReservationID == b.ReservationID })
+	return reservations(rows), classify(err)
 }

@@ -153,7 +153,9 @@ type allowanceRow struct {
 func (allowanceRow) TableName() string { return "allowances" }
 
 func (row *allowanceRow) allowance() sale.Allowance {
-	return sale.Allowance{AllowanceKey: sale.AllowanceKey{Subject: sale.User(row.UserID), Scope: row.Scope, Period: row.Period}, Used: row.Used}
+	return sale.Allowance{
+		AllowanceKey: sale.AllowanceKey{Subject: sale.User(row.UserID), Scope: row.Scope, Period: row.Period}, Used: row.Used,
+	}
 }
 
 type returnRow struct {
@@ -168,7 +170,9 @@ type returnRow struct {
 func (returnRow) TableName() string { return "ticket_returns" }
 
 func (row *returnRow) ticketReturn() *sale.Return {
-	r := &sale.Return{RequestKey: sale.RequestKey{Reservation: row.ReservationID, ID: row.ReturnID}, All: row.ReturnAll, Time: row.ReturnTime}
+	r := &sale.Return{
+		RequestKey: sale.RequestKey{Reservation: row.ReservationID, ID: row.ReturnID}, All: row.ReturnAll, Time: row.ReturnTime,
+	}
 	var details returnDetails
 	switch {
 	case json.Unmarshal(row.Items, &r.Items) != nil, unmarshal(row.Details, &details) != nil:

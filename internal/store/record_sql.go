@@ -55,7 +55,8 @@ func insertAll[T any](sc *script, into fragment, rows iter.Seq2[string, T], valu
 func (sc *script) deleteByKey(table fragment, eventID string, column fragment, ids []string) {
 	if len(ids) > 0 {
 		// Only the multiple-table form of DELETE takes an index hint.
-		sc.next(expectation{}).sql("DELETE ").sql(table).sql(" FROM ").sql(table).sql(" FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID).
+		sc.next(expectation{}).sql("DELETE ").sql(table).sql(" FROM ").sql(table).
+			sql(" FORCE INDEX (PRIMARY) WHERE event_id = ").str(eventID).
 			sql(" AND ").sql(column).sql(" IN (").strs(ids).sql(")")
 	}
 }

@@ -50,7 +50,8 @@ type Totals struct {
 // Totals counts each ticket's orders. The database groups equal baskets, so that it sends few rows for a large sale.
 func (s *Store) Totals(ctx context.Context, eventID string) (totals []Totals, err error) {
 	const live = "FROM reservations FORCE INDEX (PRIMARY) WHERE event_id = ? AND state IN ('QUEUED', 'HELD', 'CONFIRMED') AND "
-	const query = "SELECT state, CAST(items AS BINARY) AS items, NULL AS details, COUNT(*) AS orders " + live + "items <> " + longBasketSQL +
+	const query = "SELECT state, CAST(items AS BINARY) AS items, NULL AS details, COUNT(*) AS orders " + live +
+		"items <> " + longBasketSQL +
 		" GROUP BY state, 2 UNION ALL SELECT state, CAST(items AS BINARY), details, 1 " + live + "items = " + longBasketSQL
 	err = s.scan.transact(ctx, tag.Totals, func(tx *gorm.DB) error {
 		e, err := liveEvent(tx, eventID)
@@ -76,7 +77,9 @@ func (s *Store) Totals(ctx context.Context, eventID string) (totals []Totals, er
 		}
 		for _, t := range e.Tickets {
 			released, _ := t.Available(func(id string) int64 { return e.Released(id, adjusted[id]) })
-			totals = append(totals, Totals{t.ID, released, counts[sale.Held][t.ID], counts[sale.Confirmed][t.ID], counts[sale.Queued][t.ID]})
+			totals = append(totals, Totals{
+				t.ID, released, counts[sale.Held][t.ID], counts[sale.Confirmed][t.ID], counts[sale.Queued][t.ID],
+			})
 		}
 		return nil
 	})

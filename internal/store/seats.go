@@ -33,7 +33,8 @@ func (sc *script) addSeats(parts []*Part) {
 	for eventID, c := range changes {
 		for no := range c.Taken {
 			if c.Taken[no]|c.Given[no] != 0 {
-				s.row(eventID).str(c.Resource).sql(",").int(int64(no)).sql(",").int(int64(c.Taken[no])).sql(",").int(int64(c.Given[no])).sql(")")
+				s.row(eventID).str(c.Resource).sql(",").int(int64(no)).
+					sql(",").int(int64(c.Taken[no])).sql(",").int(int64(c.Given[no])).sql(")")
 			}
 		}
 	}
@@ -67,9 +68,10 @@ func storeSeats(tx *gorm.DB, d *event.Draft, stored map[string][]seat.Word) erro
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.Seats)) {
 		if !slices.Equal(stored[id], d.Seats[id]) {
-			insertAll(sc, "seats (event_id, resource_id, word_no, free, writes)", ofEvent(d.ID, d.Seats[id]), func(s *statement, word seat.Word) {
-				s.str(id).sql(",").int(int64(word.No)).sql(",").int(int64(word.Bits)).sql(",0")
-			})
+			insertAll(sc, "seats (event_id, resource_id, word_no, free, writes)", ofEvent(d.ID, d.Seats[id]),
+				func(s *statement, word seat.Word) {
+					s.str(id).sql(",").int(int64(word.No)).sql(",").int(int64(word.Bits)).sql(",0")
+				})
 			sc.sql(" ON DUPLICATE KEY UPDATE free = VALUES(free)")
 		}
 	}

@@ -168,7 +168,8 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 	case fromReservations:
 		row := reservationRow{
 			ReservationID: id, UserID: string(r.name), State: sale.State(r.state), Version: r.count,
-			SellAtOnce: r.extra != 0, Items: r.items,
+			SellAtOnce: r.extra != 0,
+			Items:      r.items,
 			CreateTime: r.time.Time, UpdateTime: r.updateTime.Time, Deadline: r.deadline.Time, ConfirmTime: r.confirmTime,
 			Position: r.position, HoldTTL: r.holdTTL, HoldStart: r.holdStart, Reason: r.reason, Details: r.details,
 		}

@@ -40,7 +40,8 @@ func (n shop) setup() rig.Setup {
 // entries returns what is measured in the shop.
 func (n shop) entries(b *bench) []*entry {
 	measure := func(what string, callers int, call func(context.Context, *rig.Sale) error) *entry {
-		return &entry{name: fmt.Sprintf("%s among %d tickets", what, n), load: func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
+		name := fmt.Sprintf("%s among %d tickets", what, n)
+		return &entry{name: name, load: func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
 			return throughput(ctx, callers, b.warmUp(), b.Length/2, func(ctx context.Context) error { return call(ctx, s) }), nil
 		}}
 	}

@@ -24,12 +24,13 @@ func named(ctx context.Context, b *bench) error {
 	plain := &entry{name: "plain sales", load: func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
 		return throughput(ctx, crowd, b.warmUp(), b.Length, s.Buy), nil
 	}}
-	withHolders := &entry{name: "sales with 1-3 holders", setup: realName, load: func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
+	withHolders := &entry{name: "sales with 1-3 holders", setup: realName}
+	withHolders.load = func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
 		return throughput(ctx, crowd, b.warmUp(), b.Length, func(ctx context.Context) error {
 			_, err := s.BuyNamed(ctx)
 			return err
 		}), nil
-	}}
+	}
 	if err := b.race(ctx, plain, withHolders); err != nil {
 		return err
 	}
@@ -40,7 +41,8 @@ func named(ctx context.Context, b *bench) error {
 // compareGates keeps two sales open, and scans some of each one's tickets in turn.
 func (b *bench) compareGates(ctx context.Context) error {
 	few := b.fewOrders()
-	small, large := &entry{name: fmt.Sprintf("check-ins among %d orders", few)}, &entry{name: fmt.Sprintf("check-ins among %d orders", 10*few)}
+	small := &entry{name: fmt.Sprintf("check-ins among %d orders", few)}
+	large := &entry{name: fmt.Sprintf("check-ins among %d orders", 10*few)}
 	err := b.saleAtTheGates(ctx, few, small, func(a *rig.Sale) error {
 		return b.saleAtTheGates(ctx, 10*few, large, func(z *rig.Sale) error {
 			for _, i := range b.turns(2) {
@@ -78,7 +80,9 @@ func (b *bench) saleAtTheGates(ctx context.Context, orders int, e *entry, then f
 		var scanned atomic.Int64
 		e.load = func(ctx context.Context, s *rig.Sale) (rig.Throughput, error) {
 			start := time.Now()
-			calls := driver.Total(ctx, crowd, b.scansInARound(), func(ctx context.Context) error { return s.CheckIn(ctx, serials[scanned.Add(1)-1]) })
+			calls := driver.Total(ctx, crowd, b.scansInARound(), func(ctx context.Context) error {
+				return s.CheckIn(ctx, serials[scanned.Add(1)-1])
+			})
 			return summarize(calls, driver.Window{From: start, To: time.Now()}), nil
 		}
 		if err := allSucceeded(sales, orders); err != nil {

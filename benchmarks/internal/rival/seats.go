@@ -134,7 +134,8 @@ func (s *seatRows) claim(ctx context.Context, o *Order, run *span, seen span) er
 			list[i] = strconv.FormatInt(no, 10)
 			seated.Items[0].Issued = append(seated.Items[0].Issued, sale.IssuedTicket{Seat: s.plan.Name(int(no))})
 		}
-		err = new(script).record(&seated).add("DELETE FROM free_seats WHERE seat_no IN ("+strings.Join(list, ",")+")").add("COMMIT").run(ctx, conn)
+		err = new(script).record(&seated).add("DELETE FROM free_seats WHERE seat_no IN ("+strings.Join(list, ",")+")").
+			add("COMMIT").run(ctx, conn)
 		if err == nil {
 			*o = seated
 		}
@@ -150,7 +151,8 @@ func (s *seatRows) close(ctx context.Context) error {
 		}
 		books := new(script).add("BEGIN").add("UPDATE stock SET remaining = ? WHERE event_id = ?", free.Len(), s.ticket.event)
 		for no, bits := range free {
-			books.add("UPDATE seats SET free = ? WHERE event_id = ? AND resource_id = ? AND word_no = ?", bits, s.ticket.event, s.ticket.id, no)
+			books.add("UPDATE seats SET free = ? WHERE event_id = ? AND resource_id = ? AND word_no = ?",
+				bits, s.ticket.event, s.ticket.id, no)
 		}
 		return books.add("COMMIT").run(ctx, conn)
 	})

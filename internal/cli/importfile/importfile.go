@@ -132,7 +132,8 @@ func (o *Order) join(line *Order, item *stockshardv1.Item) error {
 		switch {
 		case earlier.GetTicketId() != item.GetTicketId():
 		case len(item.GetHolderIds())+len(item.GetSeats()) == 0 || len(earlier.GetHolderIds())+len(earlier.GetSeats()) == 0:
-			return fmt.Errorf("order %q, from line %d, has ticket %q twice, so this may be a duplicate: remove it, or add up the quantities",
+			return fmt.Errorf(
+				"order %q, from line %d, has ticket %q twice, so this may be a duplicate: remove it, or add up the quantities",
 				o.ID, o.Line, item.GetTicketId())
 		default:
 			earlier.Quantity, earlier.HolderIds = earlier.GetQuantity()+1, append(earlier.HolderIds, item.GetHolderIds()...)

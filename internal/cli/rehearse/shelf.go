@@ -28,7 +28,9 @@ func newShelf(e *stockshardv1.Event) *shelf {
 	}
 	s := new(shelf)
 	for _, t := range e.GetTickets() {
-		holders := t.GetPerHolderLimit() > 0 || slices.ContainsFunc(t.GetDraws(), func(d *stockshardv1.Draw) bool { return limited[d.GetPoolId()] })
+		holders := t.GetPerHolderLimit() > 0 || slices.ContainsFunc(t.GetDraws(), func(d *stockshardv1.Draw) bool {
+			return limited[d.GetPoolId()]
+		})
 		s.offers = append(s.offers, offer{ticket: t.GetTicketId(), holders: holders, most: 2})
 	}
 	return s

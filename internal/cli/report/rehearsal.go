@@ -31,13 +31,16 @@ func Rehearsal(r *rehearse.Result) string {
 		}
 		return n
 	}
-	stocks := slices.SortedStableFunc(slices.Values(r.Stock), func(a, b *stockshardv1.Stock) int { return cmp.Compare(conflicts(b), conflicts(a)) })
+	stocks := slices.SortedStableFunc(slices.Values(r.Stock), func(a, b *stockshardv1.Stock) int {
+		return cmp.Compare(conflicts(b), conflicts(a))
+	})
 	advice := newTable("STOCK", "SHARDS", "ADVISED", "WHY")
 	for _, stock := range stocks[:min(len(stocks), maxAdvised)] {
 		advice.add(stock.GetResourceId(), len(stock.GetRows()), stock.GetAdvisedShardCount(), stock.GetAdvice())
 	}
 	const precision = 100 * time.Microsecond
-	return fmt.Sprintf("%s\n%s\nOrders:  %s\nRate:    %.0f holds a second, over %s\nLatency: %s for half of the holds, and %s for 99%%\n\n%s",
+	return fmt.Sprintf("%s\n%s\nOrders:  %s\nRate:    %.0f holds a second, over %s\n"+
+		"Latency: %s for half of the holds, and %s for 99%%\n\n%s",
 		Audit(r.Audit), ending, Crowd(r.Counts), float64(r.Holds)/r.Took.Seconds(), r.Took.Round(time.Millisecond),
 		r.Median.Round(precision), r.P99.Round(precision), advice)
 }

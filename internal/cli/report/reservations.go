@@ -60,7 +60,8 @@ func details(r *stockshardv1.Reservation) string {
 		text += "\n" + t.String()
 	}
 	if r.GetFromReservationId() != "" {
-		text += fmt.Sprintf("Reservation %s came by transfer from %s.\n", printable(r.GetReservationId()), printable(r.GetFromReservationId()))
+		text += fmt.Sprintf("Reservation %s came by transfer from %s.\n",
+			printable(r.GetReservationId()), printable(r.GetFromReservationId()))
 	}
 	if r.GetAllocationId() != "" {
 		text += fmt.Sprintf("Reservation %s is under allocation %s.\n", printable(r.GetReservationId()), printable(r.GetAllocationId()))

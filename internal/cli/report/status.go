@@ -42,7 +42,8 @@ const screenTickets = 30
 
 // Status shows an event, and a line for each ticket. totals may be nil. Without all, a long list is cut.
 func Status(
-	event *stockshardv1.GetEventResponse, availability *stockshardv1.GetAvailabilityResponse, totals *stockshardv1.GetTotalsResponse, all bool,
+	event *stockshardv1.GetEventResponse, availability *stockshardv1.GetAvailabilityResponse,
+	totals *stockshardv1.GetTotalsResponse, all bool,
 ) string {
 	byTicket := make(map[string]*stockshardv1.TicketTotals)
 	for _, t := range totals.GetTickets() {

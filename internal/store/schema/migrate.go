@@ -46,7 +46,8 @@ func SQL(unlock bool) string {
 	for _, m := range allMigrations() {
 		fmt.Fprintf(&script, "-- %s\n\n%s\n", m.name, addColumn.ReplaceAllStringFunc(m.sql, unlessAdded))
 	}
-	fmt.Fprintf(&script, "-- Unlocking lets events use the newest format, and keeps older releases from starting.\n%s%s;\n", unlockSQL(), condition)
+	fmt.Fprintf(&script, "-- Unlocking lets events use the newest format, and keeps older releases from starting.\n%s%s;\n",
+		unlockSQL(), condition)
 	return script.String()
 }
 

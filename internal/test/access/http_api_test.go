@@ -81,7 +81,8 @@ func TestTheOpenAPIFileHasEveryUnaryMethodAndEachNeedsAToken(t *testing.T) {
 	for path := range file.Paths {
 		method := strings.TrimPrefix(path, "/stockshard.v1.")
 		post(t, r, method, "{}").assertIs(t, http.StatusUnauthorized, "UNAUTHENTICATED")
-		assert.Contains(t, []int{http.StatusOK, http.StatusBadRequest}, post(t, r, method, "{}", "Authorization", "Bearer "+adminToken).code, path)
+		assert.Contains(t, []int{http.StatusOK, http.StatusBadRequest},
+			post(t, r, method, "{}", "Authorization", "Bearer "+adminToken).code, path)
 	}
 	post(t, r, "StockService/Reserve", "{}", "Authorization", "Bearer "+readerToken).assertIs(t, http.StatusForbidden, "PERMISSION_DENIED")
 }

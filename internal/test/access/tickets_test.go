@@ -23,11 +23,15 @@ func TestAReaderSeesNoSerialsAndOnlyAnAdminOverrides(t *testing.T) {
 	_, err := r.Admin.ApplyEvent(admin, &pb.ApplyEventRequest{Event: r.Event("tickets: [{ticket_id: t, capacity: 9, issued: true}]")})
 	require.NoError(t, err)
 
-	order := &pb.ReserveRequest{EventId: "e", ReservationId: "o", UserId: "ann", Items: harness.Items("t@ann"), Confirm: true, Override: true}
+	order := &pb.ReserveRequest{
+		EventId: "e", ReservationId: "o", UserId: "ann", Items: harness.Items("t@ann"), Confirm: true, Override: true,
+	}
 	_, reserveErr := r.Stock.Reserve(caller, order)
 	_, amendErr := r.Stock.Amend(caller, &pb.AmendRequest{Override: true})
 	_, transferErr := r.Stock.Transfer(caller, &pb.TransferRequest{Override: true})
-	packed, err := r.Stock.Batch(caller, &pb.BatchRequest{Commands: []*pb.BatchCommand{{Command: &pb.BatchCommand_Reserve{Reserve: order}}}})
+	packed, err := r.Stock.Batch(caller, &pb.BatchRequest{
+		Commands: []*pb.BatchCommand{{Command: &pb.BatchCommand_Reserve{Reserve: order}}},
+	})
 	require.NoError(t, err)
 	for _, err := range []error{reserveErr, amendErr, transferErr, status.ErrorProto(packed.GetResults()[0].GetError())} {
 		assert.Equal(t, "PERMISSION_DENIED", harness.Reason(err))

@@ -42,7 +42,8 @@ func TestVoidEndsEachOrderAsItsStateAllows(t *testing.T) {
 	c.A.MustQueue("queued", "t=6")
 	void := func(dryRun bool) *pb.VoidOrdersResponse {
 		resp, err := c.B.Admin.VoidOrders(t.Context(), &pb.VoidOrdersRequest{
-			EventId: "e", UserIds: []string{"bot", "nobody"}, ReservationIds: []string{"queued", "held"}, Reason: "bots", ValidateOnly: dryRun,
+			EventId: "e", UserIds: []string{"bot", "nobody"}, ReservationIds: []string{"queued", "held"},
+			Reason: "bots", ValidateOnly: dryRun,
 		})
 		require.NoError(t, err)
 		return resp
@@ -55,7 +56,8 @@ func TestVoidEndsEachOrderAsItsStateAllows(t *testing.T) {
 
 	assert.True(t, proto.Equal(preview, void(false)))
 	c.A.AssertBalance("t", harness.Balance{Released: 6, Available: 4, Sold: 1, Lapsed: 1})
-	assert.Equal(t, []string{"CANCELLED", "CONFIRMED", "CANCELLED", "RETURNED"}, c.Column("SELECT state FROM reservations ORDER BY reservation_id"))
+	assert.Equal(t, []string{"CANCELLED", "CONFIRMED", "CANCELLED", "RETURNED"},
+		c.Column("SELECT state FROM reservations ORDER BY reservation_id"))
 	assert.Empty(t, void(false).GetOrders())
 	assert.Equal(t, 1, c.Count("history WHERE action = 'VOID' AND changes LIKE '%bots%'"))
 }
@@ -69,7 +71,8 @@ func TestTotalsCountEachTicketsOrders(t *testing.T) {
 	c.A.MustQueue("waiter", "t=4")
 	resp, err := c.B.Admin.GetTotals(t.Context(), &pb.GetTotalsRequest{EventId: "e"})
 	require.NoError(t, err)
-	assert.True(t, proto.Equal(&pb.TicketTotals{TicketId: "t", Released: 5, Held: 1, Sold: 2, Waiting: 4}, resp.GetTickets()[0]), "%v", resp)
+	assert.True(t, proto.Equal(&pb.TicketTotals{TicketId: "t", Released: 5, Held: 1, Sold: 2, Waiting: 4}, resp.GetTickets()[0]),
+		"%v", resp)
 }
 
 func TestAUsersOrdersAreListedOverAllEvents(t *testing.T) {

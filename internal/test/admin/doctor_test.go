@@ -75,7 +75,8 @@ func TestDoctor(t *testing.T) {
 			"DELETE ON sale.events", "DELETE ON sale.reservations", "DELETE ON sale.allowances", "DELETE ON sale.ticket_returns",
 			"DELETE ON sale.queue", "DELETE ON sale.changes", "DELETE ON sale.feeds", "DELETE ON sale.waited_for",
 			"DELETE ON sale.holder_allowances", "DELETE ON sale.amendments", "DELETE ON sale.serials", "DELETE ON sale.check_ins",
-			"DELETE ON sale.access_codes", "DELETE ON sale.code_allowances", "DELETE ON sale.adjustments", "DELETE ON sale.seats", "DELETE ON sale.consumers"))
+			"DELETE ON sale.access_codes", "DELETE ON sale.code_allowances", "DELETE ON sale.adjustments",
+			"DELETE ON sale.seats", "DELETE ON sale.consumers"))
 		assert.Equal(t, []string{"grants: failure"}, got.faults)
 		assert.Equal(t, "lacks DELETE on stock, DELETE on ledger", got.found["grants"])
 

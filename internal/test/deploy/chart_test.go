@@ -59,7 +59,8 @@ type object struct {
 
 func helm(t *testing.T, settings string) (string, error) {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), bin+"helm", "template", "shop", deploy+"helm/stockshard", "--set", settings).CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), bin+"helm", "template", "shop",
+		deploy+"helm/stockshard", "--set", settings).CombinedOutput()
 	return string(out), err
 }
 
@@ -108,11 +109,13 @@ func TestTheChartsContainersMigrateServeAndPassTheirProbes(t *testing.T) {
 			ca, dsn := certtest.NewCA(t), dbtest.New(t)
 			cert := ca.Issue("server")
 			secrets := map[string]map[string]string{
-				"db": {"dsn": dsn}, "owner": {"dsn": dsn}, "cert": {"tls.crt": cert.CertPEM, "tls.key": cert.KeyPEM}, "ca": {"ca.crt": ca.CertPEM},
+				"db": {"dsn": dsn}, "owner": {"dsn": dsn}, "cert": {"tls.crt": cert.CertPEM, "tls.key": cert.KeyPEM},
+				"ca":     {"ca.crt": ca.CertPEM},
 				"tokens": {"tokens": "ops admin s3cret-of-an-admin"}, "redis": {"url": dbtest.NewRedis(t).URL() + "\n"},
 			}
 			objects := render(t, settings)
-			out, err := exec.CommandContext(t.Context(), bin+"stockshard", localArgs(t, objects["Job"].Spec.Template, secrets)...).CombinedOutput()
+			out, err := exec.CommandContext(t.Context(), bin+"stockshard",
+				localArgs(t, objects["Job"].Spec.Template, secrets)...).CombinedOutput()
 			require.NoError(t, err, string(out))
 
 			replica := objects["Deployment"].Spec.Template
@@ -133,7 +136,8 @@ func TestTheChartPassesTheDatabasesAuthorityByARealFlag(t *testing.T) {
 	objects := render(t, "secrets.database=db,secrets.databaseCA=ca,insecure=true")
 	secrets := map[string]map[string]string{"db": {"dsn": dbtest.New(t)}, "ca": {"ca.crt": "no certificate"}}
 	for _, kind := range []string{"Job", "Deployment"} {
-		out, err := exec.CommandContext(t.Context(), bin+"stockshard", localArgs(t, objects[kind].Spec.Template, secrets)...).CombinedOutput()
+		out, err := exec.CommandContext(t.Context(), bin+"stockshard",
+			localArgs(t, objects[kind].Spec.Template, secrets)...).CombinedOutput()
 		require.Error(t, err)
 		assert.Contains(t, string(out), "no PEM certificate", kind)
 	}

@@ -103,7 +103,9 @@ func TestAnEventWhoseChangesWereLostIsReportedOnceAndStallsNothing(t *testing.T)
 			c.A.Pause()
 			_, err := c.A.Admin.DeleteEvent(c.T.Context(), &pb.DeleteEventRequest{EventId: "e"})
 			require.NoError(c.T, err)
-			return nil
+			c.A.Apply(pulledEvent)
+			c.A.MustBuy("again", "t=1")
+			return []string{"e/again:1"}
 		},
 		"trimmed": func(c *harness.Cluster, _ *consumer) []string {
 			c.A.MustBuy("lost", "t=1")

@@ -13,7 +13,9 @@ import (
 // AddCodes gives an allocation codes, each of which is good for so many orders.
 func (r *Replica) AddCodes(allocation string, uses int64, codes ...string) {
 	r.T.Helper()
-	_, err := r.Admin.AddCodes(r.T.Context(), &pb.AddCodesRequest{EventId: r.event(), AllocationId: allocation, Codes: codes, MaxUses: uses})
+	_, err := r.Admin.AddCodes(r.T.Context(), &pb.AddCodesRequest{
+		EventId: r.event(), AllocationId: allocation, Codes: codes, MaxUses: uses,
+	})
 	require.NoError(r.T, err)
 }
 

@@ -14,7 +14,11 @@ import (
 func TestGuardOfASeat(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, hall(6, 50))
-	assert.Equal(t, "SEAT_TAKEN", c.Overtake(func() string { return c.A.BuyNew("slow", "t:B-1 t:B-50") }, func() { c.B.MustBuy("fast", "t:B-50") }))
+	assert.Equal(t, "SEAT_TAKEN", c.Overtake(func() string {
+		return c.A.BuyNew("slow", "t:B-1 t:B-50")
+	}, func() {
+		c.B.MustBuy("fast", "t:B-50")
+	}))
 	ok(t, c.Overtake(func() string { return c.A.BuyNew("slow", "t=2") }, func() { c.B.MustBuy("central", "t:A-3") }))
 	assert.NotContains(t, seatsOf(c, "slow"), "A-3")
 	assert.Equal(t, "SEAT_TAKEN", c.Overtake(
@@ -30,7 +34,11 @@ func TestGuardOfTheFenceAgainstAPlanThatHasMoved(t *testing.T) {
 	ok(t, c.Overtake(func() string { return c.A.Amend("ann", "move", "t:B-3", "t:B-1") }, func() { c.B.Apply(hall(3, 6)) }))
 	awaitMap(c, "t", "... ..#...")
 	ok(t, c.Overtake(func() string { return c.A.ReturnAll("ann", "r") }, func() { c.B.Apply(hall(1, 6)) }))
-	assert.Equal(t, "SEAT_TAKEN", c.Overtake(func() string { return c.A.BuyNew("bob", "t:B-1") }, func() { c.B.Apply(blocking(hall(1, 6), "B-1")) }))
+	assert.Equal(t, "SEAT_TAKEN", c.Overtake(func() string {
+		return c.A.BuyNew("bob", "t:B-1")
+	}, func() {
+		c.B.Apply(blocking(hall(1, 6), "B-1"))
+	}))
 }
 
 func TestPlansChangeDuringARushWithNoDeadlock(t *testing.T) {

@@ -63,8 +63,8 @@ func TestAnAllocationIsResizedOnlyFromFreeStock(t *testing.T) {
 	ok(t, c.A.BuyWith("S", "sponsor", "t=3"))
 	c.A.MustBuy("public", "t=4")
 
-	assert.ErrorContains(t, refusal(c, sponsors(10, 2)), `has 3 of ticket "t" held and sold`)
-	assert.ErrorContains(t, refusal(c, sponsors(10, 7)), `needs 4 of ticket "t", which would have only 3 free`)
+	require.ErrorContains(t, refusal(c, sponsors(10, 2)), `has 3 of ticket "t" held and sold`)
+	require.ErrorContains(t, refusal(c, sponsors(10, 7)), `needs 4 of ticket "t", which would have only 3 free`)
 	c.A.Apply(sponsors(10, 6))
 	c.B.AwaitAvailable("t=0")
 	assert.Equal(t, []string{"1 allocation (sponsors) will be dropped"}, c.A.Apply(harness.OneTicket(10)).GetWarnings())

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/test/harness"
 )
@@ -35,7 +36,7 @@ func TestSmallSlotsTakeOneRowEachAndNeverBlockGrowth(t *testing.T) {
 func TestTheLargestEventSellsTheLargestBasket(t *testing.T) {
 	t.Parallel()
 	c := start(t, slots(20_000, 1))
-	assert.ErrorContains(t, refusal(c, slots(20_001, 1)), "come to 20001; the most is 20000")
+	require.ErrorContains(t, refusal(c, slots(20_001, 1)), "come to 20001; the most is 20000")
 	var lines []string
 	for i := range 101 {
 		lines = append(lines, fmt.Sprintf("s%d=1", i*199))

@@ -36,10 +36,11 @@ func TestAnEditThatMayBeUnintendedGetsAWarning(t *testing.T) {
 	c.A.MustQueue("bob", "s0=3")
 	const dropped = "999 tickets (s1, s2, s3, s4, s5 and 994 more) will be dropped"
 	for settings, want := range map[string]string{
-		"":                                      "",
-		"max_per_order: 1":                      "the waiting list will lose 2 of its orders, which can no longer be served",
-		"sale_end_time: 2027-03-20T00:00:00Z":   "1 ticket (s0) will be on sale for only part of the hours given, since the rest are outside the event's",
-		"sale_start_time: 2027-03-20T00:00:00Z": "1 ticket (s0) can never be on sale, with hours outside the event's",
+		"":                 "",
+		"max_per_order: 1": "the waiting list will lose 2 of its orders, which can no longer be served",
+		"sale_end_time: 2027-03-20T00:00:00Z": "1 ticket (s0) will be on sale for only part of the hours given, " +
+			"since the rest are outside the event's",
+		"sale_start_time: 2027-03-20T00:00:00Z":                 "1 ticket (s0) can never be on sale, with hours outside the event's",
 		"releases: [{time: 2027-03-20T00:00:00Z, quantity: 1}]": "1 ticket (s0) will have releases after the sale has ended",
 	} {
 		event := c.A.Event("sale_end_time: 2027-03-10T00:00:00Z\ntickets: [{ticket_id: s0, capacity: 0, " + settings + "}]")

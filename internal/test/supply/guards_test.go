@@ -51,5 +51,9 @@ func TestGuardOfTheStockAgainstAnAdjustment(t *testing.T) {
 	t.Parallel()
 	c := start(t, harness.OneTicket(10))
 	ok(t, c.B.Adjust("first", "t=1"))
-	assert.Equal(t, "SOLD_OUT", c.Overtake(func() string { return c.A.BuyNew("slow", "t=5") }, func() { ok(t, c.B.Adjust("lost", "t=-7")) }))
+	assert.Equal(t, "SOLD_OUT", c.Overtake(func() string {
+		return c.A.BuyNew("slow", "t=5")
+	}, func() {
+		ok(t, c.B.Adjust("lost", "t=-7"))
+	}))
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/test/harness"
 )
@@ -46,8 +47,8 @@ func TestAPastWaveNeverChanges(t *testing.T) {
 	c.A.Apply(waves(secondWave))
 	c.Proxy.SetClock(harness.March(3, 0))
 
-	assert.ErrorContains(t, refusal(c, waves("")), "must keep the release of 3 at 2027-03-02T00:00:00Z")
-	assert.ErrorContains(t, refusal(c, waves(secondWave+", {time: 2027-03-02T12:00:00Z, quantity: 1}")), "releases[1].time is in the past")
+	require.ErrorContains(t, refusal(c, waves("")), "must keep the release of 3 at 2027-03-02T00:00:00Z")
+	require.ErrorContains(t, refusal(c, waves(secondWave+", {time: 2027-03-02T12:00:00Z, quantity: 1}")), "releases[1].time is in the past")
 	assert.Empty(t, c.B.Apply(waves(secondWave)).GetChanges())
 	c.A.AwaitAvailable("t=5")
 }

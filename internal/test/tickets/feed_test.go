@@ -47,7 +47,8 @@ func TestTheFeedSaysWhatEachChangeDid(t *testing.T) {
 		change, err := feed.Recv()
 		require.NoError(t, err)
 		kind := strings.TrimPrefix(change.GetKind().String(), "CHANGE_KIND_")
-		assert.Equal(t, want, change.GetReservation().GetReservationId()+" "+kind+show("+", change.GetAdded())+show("-", change.GetRemoved()))
+		assert.Equal(t, want, change.GetReservation().GetReservationId()+" "+kind+show("+",
+			change.GetAdded())+show("-", change.GetRemoved()))
 		assert.InDelta(t, 1, c.A.Metrics().Sum("changes_total", kind), 0, kind)
 	}
 	assert.InDelta(t, 4, c.A.Metrics().Sum("tickets_sold_total"), 0, "a transfer sells nothing")
@@ -63,7 +64,9 @@ func TestABatchRunsATransferBetweenTheCommandsOfItsTwoOrders(t *testing.T) {
 		{Command: &pb.BatchCommand_Transfer{Transfer: &pb.TransferRequest{
 			EventId: "e", ReservationId: "ann", ToReservationId: "bob", ToUserId: "bob", Items: harness.Items("t=1"),
 		}}},
-		{Command: &pb.BatchCommand_Amend{Amend: &pb.AmendRequest{EventId: "e", ReservationId: "bob", AmendId: "a", Add: harness.Items("t=2")}}},
+		{Command: &pb.BatchCommand_Amend{
+			Amend: &pb.AmendRequest{EventId: "e", ReservationId: "bob", AmendId: "a", Add: harness.Items("t=2")},
+		}},
 		{Command: &pb.BatchCommand_CheckIn{CheckIn: &pb.CheckInRequest{EventId: "e", Serial: "none", CheckInId: "scan"}}},
 	}})
 	require.NoError(t, err)

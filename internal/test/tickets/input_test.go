@@ -104,7 +104,9 @@ func TestABatchOfTheLargestOrders(t *testing.T) {
 	_, err := c.A.Stock.Reserve(t.Context(), large)
 	require.NoError(t, err)
 	for i := range 300 {
-		req.Commands[i] = &pb.BatchCommand{Command: &pb.BatchCommand_Confirm{Confirm: &pb.ConfirmRequest{EventId: "e", ReservationId: "large"}}}
+		req.Commands[i] = &pb.BatchCommand{
+			Command: &pb.BatchCommand_Confirm{Confirm: &pb.ConfirmRequest{EventId: "e", ReservationId: "large"}},
+		}
 	}
 
 	resp, err := c.A.Stock.Batch(t.Context(), &req)

@@ -31,7 +31,8 @@ func (f fleet) testLocked(t *testing.T) {
 	}
 	c.ok("erase --user ann --yes")
 	f.old.cli(t).expect("return locked sold r seat", "CONFIRMED v3")
-	assert.Equal(t, []string{"sold CONFIRMED v1", "sold CONFIRMED v2", "sold CONFIRMED v3"}, describe(f.old.cli(t).stream("changes locked", 3)))
+	assert.Equal(t, []string{"sold CONFIRMED v1", "sold CONFIRMED v2", "sold CONFIRMED v3"},
+		describe(f.old.cli(t).stream("changes locked", 3)))
 }
 
 // testStraggler leaves a replica of the old release running after the unlock. It has each event in its cache when that

@@ -31,7 +31,9 @@ func TestStockThatIsSetAside(t *testing.T) {
 			s.do(coded[1], history.Confirmed)
 			s.call(coded[2], history.CodeUsed)
 		}},
-		"an order without a code takes it": {[]checker.Rule{checker.Oversold}, func(s *script) { s.do(buyShirt("public"), history.Confirmed) }},
+		"an order without a code takes it": {
+			[]checker.Rule{checker.Oversold}, func(s *script) { s.do(buyShirt("public"), history.Confirmed) },
+		},
 		"a code is used too often": {[]checker.Rule{checker.OverLimit}, func(s *script) {
 			s.do(coded[1], history.Confirmed)
 			s.do(coded[2], history.Confirmed)

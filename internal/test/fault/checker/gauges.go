@@ -77,7 +77,10 @@ type load [gauges]int64
 // loadOf returns the load of a party's basket that is taken before the release, or after it.
 func (c *check) loadOf(p party, b history.Basket, released bool) load {
 	seat, box := b[history.Seat], b[history.Box]
-	l := load{seats: seat, venue: seat + history.BoxPlaces*box, shirts: b[history.Shirt], holderBoxes: box, userSeats: seat, userTickets: seat + box}
+	l := load{
+		seats: seat, venue: seat + history.BoxPlaces*box, shirts: b[history.Shirt],
+		holderBoxes: box, userSeats: seat, userTickets: seat + box,
+	}
 	if p.code != "" && b != (history.Basket{}) {
 		l[shirts], l[asideShirts], l[codeOrders] = 0, l[shirts], 1
 	}

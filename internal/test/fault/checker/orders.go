@@ -48,7 +48,9 @@ type refusal struct {
 // rejection returns the refusal that version n of an order stores.
 func (c *check) rejection(o *order, n int, from time.Duration) refusal {
 	v := o.changes[n]
-	return refusal{window: window{from, v.to}, reason: v.Reason, order: o, first: n - 1, last: n - 1, party: c.partyOf(o.id, v.User), items: v.Items}
+	return refusal{
+		window: window{from, v.to}, reason: v.Reason, order: o, first: n - 1, last: n - 1, party: c.partyOf(o.id, v.User), items: v.Items,
+	}
 }
 
 // refusalOf returns the refusal that a call got, when its order was at a version from first to last.

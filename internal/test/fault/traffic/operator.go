@@ -176,10 +176,11 @@ func (o *operator) lastBuyer() string { return "last-in-" + o.id }
 // erase erases the user who bought the last tickets. An erasure fails while Redis is down, or another event is being deleted.
 func (o *operator) erase(ctx context.Context) {
 	o.await(ctx, "an erasure", func() bool {
-		call, _ := o.repeat(ctx, history.Request{RPC: history.EraseUser}, func(ctx context.Context, via *client.Client, _ *history.Call) error {
-			_, err := via.Admin().EraseUser(ctx, &pb.EraseUserRequest{UserId: o.lastBuyer()})
-			return err
-		}, false)
+		call, _ := o.repeat(ctx, history.Request{RPC: history.EraseUser},
+			func(ctx context.Context, via *client.Client, _ *history.Call) error {
+				_, err := via.Admin().EraseUser(ctx, &pb.EraseUserRequest{UserId: o.lastBuyer()})
+				return err
+			}, false)
 		return call.Outcome == history.OK
 	})
 	if slices.ContainsFunc(o.list(ctx), func(v history.Version) bool { return v.User == o.lastBuyer() }) {

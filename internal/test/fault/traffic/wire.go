@@ -164,7 +164,9 @@ func versionOf(r *pb.Reservation) history.Version {
 	var seats []string
 	for _, t := range r.GetIssued() {
 		if t.GetTicketId() == history.Box.String() {
-			boxes = append(boxes, history.IssuedBox{Serial: t.GetSerial(), Holder: t.GetHolderId(), Revoked: t.GetRevoked(), Uses: len(t.GetCheckIns())})
+			boxes = append(boxes, history.IssuedBox{
+				Serial: t.GetSerial(), Holder: t.GetHolderId(), Revoked: t.GetRevoked(), Uses: len(t.GetCheckIns()),
+			})
 		} else if !t.GetRevoked() {
 			seats = append(seats, t.GetSeat())
 		}
