@@ -30,7 +30,7 @@ func (s *Server) routes(cfg Config, addr *net.TCPAddr, page http.Handler) http.H
 	if cfg.HTTPAPI {
 		api := s.httpAPI()
 		for _, service := range s.services() {
-			inner.Handle("/"+service.ServiceName+"/", api)
+			inner.Handle("/"+service.ServiceName+"/", onlyPost(api))
 		}
 	}
 	mux := http.NewServeMux()

@@ -192,3 +192,10 @@ func (g *gateway) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	runtime.HTTPError(r.Context(), g.ServeMux, jsonFormat, w, r, err)
 }
+
+// onlyPost refuses another verb with 405. The library's 501 would tell the caller that the outcome is unknown.
+func onlyPost(api http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST /", api)
+	return mux
+}

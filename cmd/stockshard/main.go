@@ -68,7 +68,7 @@ type cli struct {
 	Changes changesCmd `cmd:"" group:"The queue and the feed:" help:"Follow every change to an event's reservations."`
 
 	Relay     relayCmd     `cmd:"" group:"The queue and the feed:" help:"Deliver the changes of all events to a webhook."`
-	Consumers consumersCmd `cmd:"" group:"The queue and the feed:" help:"Show and remove the readers of all events' changes."`
+	Consumers consumersCmd `cmd:"" group:"The queue and the feed:" help:"Show and remove the consumers of PullChanges."`
 }
 
 func main() { os.Exit(run(os.Args[1:])) }

@@ -40,13 +40,19 @@ func (c Cursor) place() store.Place {
 	return store.Place{Epoch: c.epoch, NextSeq: c.seq, NextIndex: c.index, Mark: int64(c.mark)}
 }
 
-func cursorAt(p store.Place) Cursor { return Cursor{p.Epoch, p.NextSeq, p.NextIndex, mark(p.Mark)} }
+func cursorAt(p store.Place) Cursor {
+	if p.Finished() {
+		return Cursor{} // Any event that has its id now is a new one.
+	}
+	return Cursor{p.Epoch, p.NextSeq, p.NextIndex, mark(p.Mark)}
+}
 
 // applies reports whether a move is still to be made by a consumer who is stored at a place. It is if the place is the move's
 // start. It also is if the place is before that, because the database has then lost an earlier move, and only the new place can
 // show whether it has lost changes too. An ack that is repeated or late moves nothing.
 func applies(m store.Move, at store.Place) bool {
-	before := at == store.Place{} && m.To != at ||
-		at.Epoch == m.From.Epoch && cmp.Or(cmp.Compare(at.NextSeq, m.From.NextSeq), cmp.Compare(at.NextIndex, m.From.NextIndex)) < 0
-	return at != m.To && (at == m.From || before)
+	before := func(p store.Place) bool {
+		return at.Epoch == p.Epoch && cmp.Or(cmp.Compare(at.NextSeq, p.NextSeq), cmp.Compare(at.NextIndex, p.NextIndex)) < 0
+	}
+	return at != m.To && (at == m.From || at == store.Place{} || before(m.From) && before(m.To))
 }

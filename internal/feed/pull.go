@@ -143,7 +143,12 @@ func (h *Hub) pullEvent(ctx context.Context, eventID string, at Cursor, emit fun
 	case errors.Is(err, errLostChanges):
 		return oldest, true, nil
 	case errors.Is(err, errExpired), errors.Is(err, errUnreadable): // The next row is missing or damaged.
-		return Cursor{epoch: head.Epoch, seq: r.at.seq + 1}, true, nil
+		next := Cursor{epoch: head.Epoch, seq: head.LastSeq + 1}
+		page, err := h.store.Changes(ctx, eventID, r.at.seq+1, 1)
+		if len(page.Sets) > 0 {
+			next.seq = min(next.seq, page.Sets[0].Seq)
+		}
+		return next, true, err
 	default:
 		return at, lost, err
 	}

@@ -49,8 +49,8 @@ func sellable(e *event.Event, stock map[string]int64) (total int64) {
 	return total
 }
 
-// stateOf sums up an event by the first of these states that any of its tickets has. So one whose first phase has sold out is
-// sold out until its next begins.
+// stateOf sums up an event by the first of these states that any of its tickets has. So an event with one ticket
+// sold out and another not yet on sale shows as sold out.
 func stateOf(e *event.Event, counts event.Counts, now time.Time) event.Status {
 	if e.Paused && !e.Ended(now) {
 		return event.Paused

@@ -22,13 +22,13 @@ func (c reacquire) decide(d *decider) Outcome {
 	if r == nil || r.Version != c.seen.Version || !r.CreateTime.Equal(c.seen.CreateTime) {
 		return Confirm{ID: c.seen.ID, Reacquire: true}.decide(d)
 	}
-	items := r.Items.Merged() // All are taken from today's release.
-	if err := checkReacquire(d, r, items); err != nil {
+	items := r.Items.Merged()                // All are taken from today's release.
+	override := r.Override && r.Asked == nil // An amendment may have added what no admin has allowed.
+	if err := checkReacquire(d, r, items, override); err != nil {
 		return refuse(err)
 	}
 	sold := r.next(ConfirmedChange)
 	sold.State, sold.Items = Confirmed, asTaken(d.event, items)
-	override := r.Override && r.Asked == nil // An amendment may have added what no admin has allowed.
 	claim := d.claimOf(override, positionOf(d.current), sold)
 	claim.seats = d.seating.seatOrder(sold.Items, nil)
 	if outcome, ok := d.grant(claim); !ok {
@@ -39,12 +39,12 @@ func (c reacquire) decide(d *decider) Outcome {
 }
 
 // checkReacquire says why the event's present settings no longer allow an expired hold's items.
-func checkReacquire(d *decider, r *Reservation, items Basket) *reason.Error {
+func checkReacquire(d *decider, r *Reservation, items Basket, override bool) *reason.Error {
 	if err := checkTickets(d.event, items); err != nil {
 		return err
 	}
 	err := cmp.Or(checkSeatsRemain(d.event, items), checkBasket(d.event, items), d.checkCode(r.Code))
-	if d.openAllocation(r) != "" { // Once its allocation has ended, the order takes the public's stock.
+	if !override && d.openAllocation(r) != "" { // Once its allocation has ended, the order takes the public's stock.
 		for _, item := range items {
 			err = cmp.Or(err, checkAllocation(d.event, item, d.Now))
 		}

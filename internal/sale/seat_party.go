@@ -54,24 +54,24 @@ func (v seatClaim) competes(e *event.Event, items Basket) bool {
 
 // couldSeat reports whether a waiter's basket could be seated after the batch's takes. If its seats were not read, it
 // assumes so.
-func (st *seating) couldSeat(items Basket) bool { return st.timesSeated(items, 1, seatClaim{}) == 1 }
+func (st *seating) couldSeat(items Basket) bool {
+	return !st.knows(items) || st.newUsher(st.left, nil).seatMany(items, 1) == 1
+}
 
-// timesSeated returns how many of some orders for a basket could be seated, after the batch's takes and a claim.
-func (st *seating) timesSeated(items Basket, orders int64, after seatClaim) (n int64) {
-	unread := func(item Item) bool {
+// knows reports whether a basket needs seats, and all of its plans were read.
+func (st *seating) knows(items Basket) bool {
+	return seated(st.event, items) && !slices.ContainsFunc(items, func(item Item) bool {
 		return slices.ContainsFunc(st.event.PlansOf(item.Ticket), func(id string) bool { return st.left[id] == nil })
-	}
-	if !seated(st.event, items) || slices.ContainsFunc(items, unread) {
-		return orders
-	}
-	u := st.newUsher(st.left, after.freed)
-	for ticket, t := range after.taken.Issued() {
+	})
+}
+
+// usherAfter returns an usher for the seats that the batch's takes and a claim would leave.
+func (st *seating) usherAfter(c seatClaim) usher {
+	u := st.newUsher(st.left, c.freed)
+	for ticket, t := range c.taken.Issued() {
 		u.take(ticket, t.Seat)
 	}
-	for n < orders && u.seat(asTaken(st.event, items)) == nil {
-		n++
-	}
-	return n
+	return u
 }
 
 // seated reports whether any of the items takes a seat.
@@ -112,6 +112,14 @@ func (u usher) take(ticket, name string) bool {
 		u.freeIn(key.resource).Remove(key.index)
 	}
 	return wasFree
+}
+
+// seatMany seats as many as it can of some orders for one basket, and returns how many those are.
+func (u usher) seatMany(items Basket, orders int64) (n int64) {
+	for n < orders && u.seat(asTaken(u.event, items)) == nil {
+		n++
+	}
+	return n
 }
 
 // seat takes the seats that items name, and then picks the others.

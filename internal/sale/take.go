@@ -64,15 +64,22 @@ func (d *decider) checkStalledWaiters(c claim) *reason.Error {
 	if needs.times(d.tally.leftOrUnknown) == 0 || c.seats.withBatch != nil {
 		return nil // The order is refused for its stock or its seats.
 	}
+	without, with := d.seating.usherAfter(seatClaim{}), d.seating.usherAfter(c.seats)
 	for _, w := range d.Waiters {
 		items := w.Subqueue.basket()
-		stall := checkOpen(d.event, items, d.Now)
-		if stall == nil || saleOver(d.event, items, d.Now) {
+		if saleOver(d.event, items, d.Now) { // It is if one of the tickets is gone.
 			continue
 		}
-		competes := c.seats.competes(d.event, items)
-		passes := competes && d.seating.timesSeated(items, w.Orders, c.seats) < d.seating.timesSeated(items, w.Orders, seatClaim{})
-		for id, units := range demandOf(d.event, items) {
+		stall, wanted := checkOpen(d.event, items, d.Now), demandOf(d.event, items)
+		if stall == nil {
+			continue
+		}
+		competes, passes := c.seats.competes(d.event, items), false
+		if competes && d.seating.knows(items) {
+			inStock := min(w.Orders, wanted.times(d.tally.leftOrUnknown))
+			passes = with.seatMany(items, inStock) < without.seatMany(items, inStock)
+		}
+		for id, units := range wanted {
 			if needs[id] > 0 {
 				needs[id] += units * w.Orders
 				competes, passes = true, passes || needs[id] > d.tally.leftOrUnknown(id)

@@ -24,6 +24,12 @@ type Place struct {
 	Mark      int64 `json:"m,omitempty"`
 }
 
+// finishedMark is the mark of a place whose consumer had every change of an event that was then deleted.
+const finishedMark = -1
+
+// Finished reports whether the place is all that is left of a feed which was read to its end.
+func (p Place) Finished() bool { return p.Mark == finishedMark }
+
 // A Move takes a consumer from one place in an event's feed to another. Its JSON is a stored format.
 type Move struct {
 	Event string `json:"event"`
@@ -121,19 +127,27 @@ func (s *Store) ConsumerLags(ctx context.Context) (map[string]time.Duration, err
 	return lags, classify(err)
 }
 
-// closeFeed is the first step of an event's purge. It removes the places of the consumers that have had every change,
-// and leaves one for each of the others, which then learn from it that they have lost some.
+// closeFeed is the first step of an event's purge. It leaves each consumer a place in the feed, and marks those that are
+// at its end as finished. The others learn from theirs that they have lost changes.
 func closeFeed(tx *gorm.DB, eventID string, consumers []string) error {
 	peeks, err := peekFeeds(tx, "", eventID)
 	feed, found := peeks[eventID]
 	if err != nil || !found {
 		return err
 	}
+	// A deadlock ends the transaction, after which a statement would commit by itself.
+	run := func(statement string, values ...any) {
+		if err == nil {
+			err = tx.Exec(statement, values...).Error
+		}
+	}
+	run("DELETE FROM consumers WHERE event_id = ? AND mark = ?", eventID, finishedMark) // of an earlier event with this id
 	for _, name := range consumers {
-		err = cmp.Or(err, tx.Exec(addPlaceSQL, eventID, name, feed.Epoch).Error)
+		run(addPlaceSQL, eventID, name, feed.Epoch)
 	}
-	if err == nil && !feed.Pending {
-		err = tx.Exec("DELETE FROM consumers WHERE event_id = ? AND epoch = ? AND next_seq > ?", eventID, feed.Epoch, feed.LastSeq).Error
+	if !feed.Pending {
+		run("UPDATE consumers SET mark = ? WHERE event_id = ? AND epoch = ? AND next_seq > ?", finishedMark, eventID, feed.Epoch, feed.LastSeq)
 	}
-	return cmp.Or(err, tx.Exec("DELETE FROM feeds WHERE event_id = ?", eventID).Error)
+	run("DELETE FROM feeds WHERE event_id = ?", eventID)
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"time"
+	"unicode/utf8"
 
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/sale"
@@ -83,7 +84,7 @@ func (r *changeReader) int() int64 {
 
 func (r *changeReader) str() string {
 	n := r.int()
-	if n < 0 || n > int64(len(r.data)) {
+	if n < 0 || n > int64(len(r.data)) || !utf8.Valid(r.data[:n]) { // Protobuf can't send other text.
 		r.fail()
 		return ""
 	}

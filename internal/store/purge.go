@@ -17,7 +17,8 @@ func (s *Store) PurgeEvent(ctx context.Context, r *event.Record, pace Pacer) (re
 	if err != nil {
 		return 0, classify(err)
 	}
-	if err := s.whilePurging(ctx, r, func(tx *gorm.DB) error { return closeFeed(as(tx, tag.PurgePage), r.ID, consumers) }); err != nil {
+	err = s.whilePurging(ctx, r, func(tx *gorm.DB) error { return closeFeed(as(tx, tag.FeedConsumers), r.ID, consumers) })
+	if err != nil {
 		return 0, err
 	}
 	tables := []string{

@@ -28,7 +28,7 @@ insecure: false
 httpAPI: false
 # More flags for stockshard serve, such as --max-connections=64.
 extraArgs: []
-# More variables, such as those for tracing.
+# More variables for the replicas and the migration, such as STOCKSHARD_DATABASE_SERVER_NAME.
 env: []
 
 resources:

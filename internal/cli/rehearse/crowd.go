@@ -49,7 +49,7 @@ type crowd struct {
 	latencies []time.Duration // of the holds that were granted
 }
 
-// rush orders until a ticket of each kind has been refused, which it reports, or until the plan's bounds end it.
+// rush places orders until every ticket is sold out or the plan's limits are reached. It reports whether it sold out.
 func (c *crowd) rush(ctx context.Context, abandonPercent int) (soldOut bool, _ error) {
 	shelf := newShelf(c.event)
 	buyers, ctx := errgroup.WithContext(ctx)

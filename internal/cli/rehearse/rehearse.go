@@ -39,7 +39,7 @@ type Result struct {
 	Took        time.Duration
 	Holds       int
 	Median, P99 time.Duration
-	// Stock has each ticket's and pool's rows as last seen with over a tenth left, since the end of a sale misleads the advice.
+	// Stock is the last reading of each ticket and pool while over a tenth was left. Later ones would skew the advice.
 	Stock []*stockshardv1.Stock
 	Audit *stockshardv1.AuditResponse
 }

@@ -63,7 +63,7 @@ func (r *Relay) pull(ctx context.Context, request *stockshardv1.PullChangesReque
 	return page, cmp.Or(ended, err)
 }
 
-// isFinal reports whether an error needs other flags, so that no retry can help.
+// isFinal reports whether no retry can help, because the consumer's name or credentials are wrong.
 func isFinal(err error) bool {
 	return errors.Is(err, client.ErrInvalidField) || errors.Is(err, client.ErrUnauthenticated) || errors.Is(err, client.ErrPermissionDenied)
 }

@@ -3,6 +3,7 @@ import { $, clock, get, rate, setText, tenths, whole } from "./common.js";
 const HISTORY_SECONDS = 60;
 const RATE_SECONDS = 3; // that a rate or a percentile looks back
 const STALL_SECONDS = 2.5;
+const FORGET_SECONDS = 10; // An older sample is from before the tab was hidden.
 
 const duration = (s) => (s < 1 ? `${rate(s * 1000)} ms` : `${tenths(s)} s`);
 
@@ -12,7 +13,7 @@ function showStatus() {
   const { replica, status, heardAt, stockFailed, stall } = health;
   const since = heardAt ? ` These figures are from ${clock(heardAt)}.` : "";
   let [label, tone, alert] = ["Serving", "good", ""];
-  if (status === 401) {
+  if (status === 401 || status === 403) {
     [label, tone, alert] = ["Not signed in", "bad", `The replica no longer accepts your credentials.${since}`];
   } else if (status !== 200) {
     [label, tone, alert] = ["Replica unreachable", "bad", `This replica does not answer.${since}`];
@@ -85,7 +86,7 @@ export async function updateReplica() {
   if (samples[0]?.start_time !== now.start_time) [samples, points] = [[], []];
   const from = samples.find((s) => now.uptime - s.uptime < RATE_SECONDS + 0.5) ?? samples.at(-1);
   samples = [...samples.slice(-RATE_SECONDS), now];
-  health.stall = stallOf(samples);
+  health.stall = stallOf(samples.filter((s) => now.uptime - s.uptime < FORGET_SECONDS));
   showStatus();
   if (!from) return;
 

@@ -93,6 +93,7 @@ func TestAWebPageCannotCallOverHTTP(t *testing.T) {
 	r := c.Replica(withHTTPAPI)
 	list := func(headers ...string) int { return post(t, r, "AdminService/ListEvents", "{}", headers...).code }
 	assert.Equal(t, http.StatusOK, list())
+	assert.Equal(t, http.StatusMethodNotAllowed, askForMetrics(t, r, nil, path("/stockshard.v1.AdminService/ListEvents")).code)
 	assert.Equal(t, http.StatusUnsupportedMediaType, list("Content-Type", "text/plain"))
 	assert.Equal(t, http.StatusForbidden, list("Origin", "https://site.example"))
 	assert.Equal(t, http.StatusUnauthorized, list("Authorization", "Basic bWU6cGFzcw=="))

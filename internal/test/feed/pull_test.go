@@ -159,3 +159,40 @@ func TestAConsumersLagIsAMetricUntilItIsRemoved(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, c.Column("SELECT consumer FROM consumers"))
 }
+
+func TestDeletingAnEventThatWasReadToItsEndLosesNothing(t *testing.T) {
+	t.Parallel()
+	c, crm := harness.Start(t, pulledEvent), &consumer{t: t, name: "crm"}
+	sellAndDelete := func(meanwhile func()) {
+		c.A.Apply(pulledEvent)
+		c.A.MustBuy("a", "t=1")
+		meanwhile()
+		c.A.Pause()
+		_, err := c.A.Admin.DeleteEvent(t.Context(), &pb.DeleteEventRequest{EventId: "e"})
+		require.NoError(t, err)
+	}
+	read := func() { assert.Equal(t, []string{"e/a:1"}, crm.drain(c.A, 0)) }
+	sellAndDelete(read)
+	sellAndDelete(read)
+	assert.Empty(t, append(crm.pull(c.B, 0), crm.pull(c.B, 0)...))
+	assert.Equal(t, []string{""}, c.Column("SELECT event_id FROM consumers"))
+
+	sellAndDelete(read)
+	sellAndDelete(func() {})
+	assert.Equal(t, []string{"lost e"}, crm.drain(c.B, 0))
+}
+
+func TestAConsumerPassesOverMissingAndDamagedChanges(t *testing.T) {
+	t.Parallel()
+	c, crm := harness.Start(t, pulledEvent), &consumer{t: t, name: "crm"}
+	for _, id := range []string{"gone-1", "gone-2", "kept", "damaged", "last"} {
+		c.A.MustBuy(id, "t=1")
+	}
+	(&consumer{t: t, name: "numberer"}).pull(c.A, 0)
+	c.Change("DELETE FROM changes WHERE seq < 3")
+	c.Change("UPDATE changes SET reservations = REPLACE(reservations, 'damaged', X'64616d61ff6564') WHERE seq = 4")
+	assert.Equal(t, []string{"lost e", "lost e", "e/kept:1", "e/last:1"}, crm.drain(c.A, 0))
+
+	_, err := c.A.Admin.Audit(t.Context(), &pb.AuditRequest{EventId: "e", Repair: true})
+	require.NoError(t, err)
+}

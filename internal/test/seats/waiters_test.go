@@ -4,10 +4,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stockshard/stockshard/internal/store/tag"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/harness"
+	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
 // startWithAWaitingPair sells A-2, A-4 and B-1 of hall(4, 2), each to an order named after the seat, and queues "pair"
@@ -63,4 +65,36 @@ tickets:
   - {ticket_id: child, draws: [{pool_id: bench}, {pool_id: aisle}]}`)
 	c.A.MustQueue("waiter", "child=1 adult=1")
 	assert.NotEqual(t, harness.OK, c.B.BuyNew("later", "child=1 adult=1"))
+}
+
+func TestAnOverrideInAPauseLeavesSeatsTogetherForWaitersOfEveryBasket(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, `
+pools: [{pool_id: hall, seat_rows: [{name: A, first: 1, last: 2}, {name: B, first: 1, last: 2}, {name: C, first: 1, last: 1}]}]
+tickets: [{ticket_id: adult, draws: [{pool_id: hall}]}, {ticket_id: child, draws: [{pool_id: hall}]}]`)
+	c.A.MustBuy("all", "adult=5~")
+	c.A.MustQueue("adults", "adult=2")
+	c.A.MustQueue("children", "child=2")
+	c.A.Pause()
+	ok(t, c.A.ReturnAll("all", "r"))
+	assert.Equal(t, "SALE_PAUSED", c.B.Override("staff", "staff", "adult:A-1"))
+	ok(t, c.B.Override("staff", "staff", "adult:C-1"))
+}
+
+func TestAnOverrideTakesSetAsideSeatsThatNoWaiterCouldHave(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, hall(4)+"\nallocations: [{allocation_id: a, set_aside: [{id: t, quantity: 4}]}]")
+	c.A.MustQueue("public", "t=4")
+	c.A.Pause()
+	_, err := c.B.Place("guest", "guest", "t=1", func(req *pb.ReserveRequest) { req.Override, req.AllocationId = true, "a" })
+	require.NoError(t, err)
+}
+
+func TestAnOverrideIgnoresAWaiterWhoseTicketIsGone(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "tickets: [{ticket_id: t, capacity: 1}, {ticket_id: gone, capacity: 0}]")
+	c.Proxy.Drop(t, dbtest.Every(tag.QueueFind), dbtest.DropQuery)
+	c.A.MustQueue("waiter", "gone=1")
+	c.A.Apply("tickets: [{ticket_id: t, capacity: 1}]")
+	ok(t, c.B.Override("staff", "staff", "t=1"))
 }

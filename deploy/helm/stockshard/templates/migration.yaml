@@ -24,4 +24,6 @@ spec:
           args:
             - migrate
             {{- include "stockshard.databaseFlags" . | nindent 12 }}
+          env: {{ toJson .Values.env }}
+          resources: {{ toJson .Values.resources }}
           volumeMounts: {{- include "stockshard.mounts" $secrets | indent 12 }}
