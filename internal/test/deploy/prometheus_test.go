@@ -85,6 +85,7 @@ func dashboardQueries(t *testing.T) (queries []string) {
 func TestTheDashboardAndTheAlertsFollowARealSale(t *testing.T) {
 	c := harness.New(t)
 	r := c.Replica(harness.WithHTTP)
+	c.A = r
 	r.Apply("tickets: [{ticket_id: t, capacity: 20}]")
 	_, err := r.Stock.PullChanges(t.Context(), &pb.PullChangesRequest{Consumer: "crm"})
 	require.NoError(t, err)
