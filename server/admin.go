@@ -180,12 +180,14 @@ func (s *adminService) Audit(ctx context.Context, req *pb.AuditRequest) (*pb.Aud
 		Tickets: convertAll(report.Tickets, func(b audit.Balance) *pb.TicketAudit {
 			return &pb.TicketAudit{
 				TicketId: b.ID, Released: b.Released, Available: b.Available,
-				Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, SetAside: b.SetAside, PoolsAllow: b.PoolsAllow, HotShare: b.Share, Redis: redisCountToProto(counts.Of(b.ID)),
+				Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, SetAside: b.SetAside, PoolsAllow: b.PoolsAllow,
+				HotShare: b.Share, Redis: redisCountToProto(counts.Of(b.ID)),
 			}
 		}),
 		Pools: convertAll(report.Pools, func(b audit.Balance) *pb.PoolAudit {
 			return &pb.PoolAudit{
-				PoolId: b.ID, Released: b.Released, Available: b.Available, Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, SetAside: b.SetAside,
+				PoolId: b.ID, Released: b.Released, Available: b.Available,
+				Held: b.Held, Sold: b.Sold, Lapsed: b.Lapsed, SetAside: b.SetAside,
 			}
 		}),
 	}, nil

@@ -13,7 +13,7 @@ import (
 type rehearseCmd struct {
 	File     string        `arg:"" help:"The event's YAML or JSON file, or - for standard input."`
 	Buyers   number        `default:"200" placeholder:"N" help:"How many buyers order at once, up to 10,000. Default: ${default}."`
-	Abandon  number        `default:"10" placeholder:"PERCENT" help:"The share of holds that nobody pays for, up to 90. Default: ${default}."`
+	Abandon  number        `default:"10" placeholder:"PERCENT" help:"The share of holds left unpaid, up to 90. Default: ${default}."`
 	Orders   number        `default:"200000" placeholder:"N" help:"Stop after so many orders, up to 10,000,000. Default: ${default}."`
 	Duration time.Duration `default:"2m" placeholder:"DURATION" help:"Stop ordering after so long, up to 1h. Default: ${default}."`
 }

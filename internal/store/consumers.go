@@ -146,7 +146,8 @@ func closeFeed(tx *gorm.DB, eventID string, consumers []string) error {
 		run(addPlaceSQL, eventID, name, feed.Epoch)
 	}
 	if !feed.Pending {
-		run("UPDATE consumers SET mark = ? WHERE event_id = ? AND epoch = ? AND next_seq > ?", finishedMark, eventID, feed.Epoch, feed.LastSeq)
+		run("UPDATE consumers SET mark = ? WHERE event_id = ? AND epoch = ? AND next_seq > ?",
+			finishedMark, eventID, feed.Epoch, feed.LastSeq)
 	}
 	run("DELETE FROM feeds WHERE event_id = ?", eventID)
 	return err

@@ -176,7 +176,8 @@ func (r *unionRow) addTo(s *sale.Snapshot) {
 		s.Reservations[id] = row.reservation()
 	case fromReturns:
 		row := returnRow{
-			ReservationID: id, ReturnID: string(r.name), ReturnAll: r.extra != 0, Items: r.items, ReturnTime: r.time.Time, Details: r.details,
+			ReservationID: id, ReturnID: string(r.name), ReturnAll: r.extra != 0,
+			Items: r.items, ReturnTime: r.time.Time, Details: r.details,
 		}
 		ret := row.ticketReturn()
 		s.Returns[ret.RequestKey] = ret
