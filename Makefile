@@ -2,7 +2,7 @@
 .PHONY: help build dist run test test-browser test-faults test-shipping test-matrix test-vitess soak fuzz \
 	test-deploy test-upgrade test-backup test-python lint generate check-generated check-breaking bench
 
-# RACE=-race adds the race detector, as CI does. It is slow, and needs a C compiler.
+# RACE=-race adds the race detector. It is slow, and needs a C compiler.
 RACE ?=
 # TOPIC names one folder of internal/test, such as queue.
 PKGS ?= $(if $(TOPIC),./internal/test/$(TOPIC),./...)
