@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/stockshard/stockshard/client"
@@ -174,10 +173,7 @@ func (c *generateCodesCmd) Run(ctx context.Context, api *client.Client, out outp
 	if _, err := c.add(ctx, api, out, list); err != nil {
 		return fmt.Errorf("the codes were written, but not all work yet; pass them to \"stockshard codes add\": %w", err)
 	}
-	if !out.json {
-		fmt.Fprintf(os.Stderr, "Added %s to %s. Keep them: they can't be shown again.\n",
-			report.Count(int64(len(list)), "code"), c.Allocation)
-	}
+	out.note("Added %s to %s. Keep them: they can't be shown again.", report.Count(int64(len(list)), "code"), c.Allocation)
 	return nil
 }
 

@@ -49,7 +49,7 @@ func (c *rehearseCmd) Run(ctx context.Context, api *client.Client, r *remote, ou
 		return file.locate(err)
 	}
 	return errors.Join(out.printValue(report.Rehearsal(result), rehearsalJSON{
-		SoldOut: result.SoldOut, Orders: result.Counts, HoldsPerSecond: float64(result.Holds) / result.Took.Seconds(),
+		SoldOut: result.SoldOut, Orders: result.Counts, HoldsPerSecond: result.HoldsPerSecond(),
 		MedianSeconds: result.Median.Seconds(), P99Seconds: result.P99.Seconds(),
 		Stock: listAsJSON(result.Stock), Audit: asJSON{result.Audit},
 	}), result.Check(), err)

@@ -15,7 +15,7 @@ import (
 )
 
 // secretVariable has no flag, for the same reason as tokenVariable.
-const secretVariable = "STOCKSHARD_WEBHOOK_SECRET" //nolint:gosec // It is only the variable's name.
+const secretVariable = "STOCKSHARD_WEBHOOK_SECRET"
 
 type relayCmd struct {
 	URL        string `arg:"" help:"The webhook."`

@@ -3,7 +3,6 @@ package feed
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/json"
 	"hash/crc32"
 	"slices"
@@ -15,9 +14,8 @@ import (
 // An ack is the moves that a page makes, as a caller keeps them. It is a stored format: JSON, and a checksum of that and the
 // consumer's name.
 func ackText(consumer string, moves []store.Move) string {
-	raw, _ := json.Marshal(moves) //nolint:errchkjson // It has only ids and numbers.
-	sum := crc32.Update(crc32.ChecksumIEEE([]byte(consumer)), crc32.IEEETable, raw)
-	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, sum))
+	raw, _ := json.Marshal(moves) // This can't fail, since it has only ids and numbers.
+	return withChecksum(consumer, raw)
 }
 
 func parseAck(consumer, text string) (moves []store.Move, _ error) {

@@ -51,7 +51,12 @@ func (c Cursor) Text(eventID string) string {
 	for _, n := range numbers {
 		raw = binary.AppendVarint(raw, n)
 	}
-	sum := crc32.Update(crc32.ChecksumIEEE([]byte(eventID)), crc32.IEEETable, raw)
+	return withChecksum(eventID, raw)
+}
+
+// withChecksum returns raw as text, followed by a checksum that ties it to the event or consumer that it belongs to.
+func withChecksum(owner string, raw []byte) string {
+	sum := crc32.Update(crc32.ChecksumIEEE([]byte(owner)), crc32.IEEETable, raw)
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, sum))
 }
 

@@ -150,6 +150,9 @@ func cleanUp(ctx context.Context, api *client.Client, eventID string) error {
 	return fmt.Errorf("the scratch event %s is left, so pause and delete it: %w", eventID, err)
 }
 
+// HoldsPerSecond is the rate of the first rush.
+func (r *Result) HoldsPerSecond() float64 { return float64(r.Holds) / r.Took.Seconds() }
+
 // Check says what is wrong with the result, if anything is.
 func (r *Result) Check() error {
 	var sold int64

@@ -41,6 +41,6 @@ func Rehearsal(r *rehearse.Result) string {
 	const precision = 100 * time.Microsecond
 	return fmt.Sprintf("%s\n%s\nOrders:  %s\nRate:    %.0f holds a second, over %s\n"+
 		"Latency: %s for half of the holds, and %s for 99%%\n\n%s",
-		Audit(r.Audit), ending, Crowd(r.Counts), float64(r.Holds)/r.Took.Seconds(), r.Took.Round(time.Millisecond),
+		Audit(r.Audit), ending, Crowd(r.Counts), r.HoldsPerSecond(), r.Took.Round(time.Millisecond),
 		r.Median.Round(precision), r.P99.Round(precision), advice)
 }
