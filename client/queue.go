@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/stockshard/stockshard/internal/wait"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -74,7 +75,7 @@ func (c *Client) SubmitAndWait(
 			return r, nil
 		case !errors.Is(err, ErrReservationNotFound) && !errors.Is(err, ErrCursorExpired), resubmits == maxResubmits:
 			return nil, unsettled(request, err)
-		case !sleep(ctx, backoffAfter(resubmits+1)):
+		case !wait.For(ctx, backoffAfter(resubmits+1)):
 			return nil, unsettled(request, contextError(ctx))
 		}
 	}

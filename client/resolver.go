@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/resolver"
+
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 const (
@@ -100,7 +102,7 @@ func (r *nameResolver) Close() {
 func (r *nameResolver) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := r.resolve(ctx)
-		sleep(ctx, minLookupInterval)
+		wait.For(ctx, minLookupInterval)
 		if err == nil {
 			select {
 			case <-r.wake:

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 const (
@@ -83,11 +85,11 @@ func (c *Client) retry(ctx context.Context, p policy, request proto.Message, att
 
 		// The jittered backoff is added to the wait that the server asked for, so that a retry is
 		// never early.
-		wait := last.RetryAfter + backoffAfter(n)
-		if n >= c.maxAttempts || !last.transient() || !hasTime(ctx, wait) {
+		pause := last.RetryAfter + backoffAfter(n)
+		if n >= c.maxAttempts || !last.transient() || !hasTime(ctx, pause) {
 			return p.verdict(last, lost)
 		}
-		if !sleep(ctx, wait) {
+		if !wait.For(ctx, pause) {
 			return p.verdict(contextError(ctx), lost)
 		}
 	}
@@ -192,14 +194,4 @@ func hasTime(ctx context.Context, d time.Duration) bool {
 		return time.Until(deadline) > d
 	}
 	return d <= maxWaitWithoutDeadline
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stockshard/stockshard/internal/wait"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -166,7 +167,7 @@ func (s *subscription[Request, Response]) all(ctx context.Context) iter.Seq2[*Re
 				yield(nil, last)
 				return
 			}
-			if !sleep(ctx, last.RetryAfter+backoffAfter(breaks)) {
+			if !wait.For(ctx, last.RetryAfter+backoffAfter(breaks)) {
 				yield(nil, contextError(ctx))
 				return
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/stockshard/stockshard/internal/store"
 	"github.com/stockshard/stockshard/internal/store/connect"
 	"github.com/stockshard/stockshard/internal/store/schema"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 // waitInterval separates two tries at a database that is not ready.
@@ -41,9 +42,7 @@ func (s *Server) openStore(ctx context.Context, cfg Config) (err error) {
 			return fmt.Errorf("the database was not ready within %s: %w", cfg.WaitForDatabase, err)
 		}
 		logging.Do(func() { s.log.Info("waiting for the database", "why", err) })
-		select {
-		case <-time.After(waitInterval):
-		case <-ctx.Done():
+		if !wait.For(ctx, waitInterval) {
 			return fmt.Errorf("stopped while waiting for the database: %w", err)
 		}
 	}

@@ -1,12 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"runtime"
-	"runtime/debug"
 
+	"github.com/stockshard/stockshard/internal/version"
 	"github.com/stockshard/stockshard/migrations"
 )
 
@@ -26,16 +25,10 @@ func (versionCmd) Run(out output) error {
 	if err != nil {
 		return err
 	}
-	b := build{Version: "(devel)", SchemaVersion: len(schemas), GoVersion: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		b.Version = cmp.Or(info.Main.Version, b.Version)
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				b.Commit = setting.Value
-			}
-		}
+	b := build{
+		Version: version.Module(), Commit: version.Commit(), SchemaVersion: len(schemas),
+		GoVersion: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
-
 	text := "stockshard " + b.Version
 	if b.Commit != "" {
 		text += fmt.Sprintf(", commit %.12s", b.Commit)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/reason"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 // A Class is a kind of call.
@@ -287,10 +288,7 @@ func (b *Budget) underPressure(now time.Time) bool { return now.Sub(b.pressureAt
 // while orders are in flight, and waits longer during an overload.
 func (b *Budget) Yield(ctx context.Context) error {
 	if pause := b.pause(); pause > 0 {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, pause)
 	}
 	return ctx.Err()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/event"
 	"github.com/stockshard/stockshard/internal/reason"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 // drainTimeout is how long an erasure waits for an event's log to be stored.
@@ -37,9 +38,7 @@ func (l *Layer) drainLog(ctx context.Context, e *event.Event) error {
 	})
 	for left := int64(len(newest)); left > 0 && err == nil; {
 		l.wakeWriter(e.ID)
-		select {
-		case <-time.After(idleLogInterval):
-		case <-ctx.Done():
+		if !wait.For(ctx, idleLogInterval) {
 			return ctx.Err()
 		}
 		err = l.redis.client.Call(ctx, func(ctx context.Context, r redis.Cmdable) (err error) {

@@ -4,12 +4,13 @@ package metrics
 
 import (
 	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/stockshard/stockshard/internal/version"
 )
 
 const prefix = "stockshard_"
@@ -91,21 +92,9 @@ func New() *Metrics {
 	}
 	m.HotOffers.WithLabelValues("accepted") // This creates the series, so that a rate over it starts from zero.
 	with.NewGauge(prometheus.GaugeOpts{
-		Name: "build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version(), "go_version": runtime.Version()},
+		Name: "build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version.Module(), "go_version": runtime.Version()},
 	}).Set(1)
 	return m
-}
-
-// version is that of this module, which another program may have built in.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range append(info.Deps, &info.Main) {
-			if module.Path == "github.com/stockshard/stockshard" && module.Version != "" {
-				return module.Version
-			}
-		}
-	}
-	return "(devel)"
 }
 
 // A Step is work of the database that is timed.

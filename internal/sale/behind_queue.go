@@ -98,8 +98,11 @@ func (d *decider) wouldJumpQueue(c claim) bool {
 		return false
 	}
 	return slices.ContainsFunc(d.unserved, func(u unserved) bool {
+		if u.from >= c.position {
+			return false
+		}
 		// A move to another seat needs no stock, and stock that is set aside shares its seats with the public's.
 		competes := u.demand.competes(needs) || c.seats.competes(d.event, u.items)
-		return u.from < c.position && competes && u.demand.times(d.tally.leftOrUnknown) > 0 && d.seating.couldSeat(u.items)
+		return competes && u.demand.times(d.tally.leftOrUnknown) > 0 && d.seating.couldSeat(u.items)
 	})
 }

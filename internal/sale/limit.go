@@ -136,11 +136,15 @@ func (l limit) refusal(used, asked int64) *reason.Error {
 	if l.period != 0 {
 		per += " and release"
 	}
-	rule := fmt.Sprintf("the event is limited to %d tickets", l.most)
+	most := fmt.Sprintf("%d tickets", l.most)
+	if l.most == 1 {
+		most = "1 ticket"
+	}
+	rule := "the event is limited to " + most
 	if l.ticket != "" {
 		rule, err = fmt.Sprintf("ticket %q is limited to %d", l.ticket, l.most), err.With("ticket_id", l.ticket)
 	} else if l.pool != "" {
-		rule, err = fmt.Sprintf("pool %q is limited to %d tickets", l.pool, l.most), err.With("pool_id", l.pool)
+		rule, err = fmt.Sprintf("pool %q is limited to %s", l.pool, most), err.With("pool_id", l.pool)
 	}
 	err.Message = fmt.Sprintf("%s per %s; %s has %d and asks for %d", rule, per, who, used, asked)
 	return err.WithCount("limit", l.most).WithCount("used", used)

@@ -68,6 +68,11 @@ func checkBasket(e *event.Event, items Basket) *reason.Error {
 	if err := checkTickets(e, items); err != nil {
 		return err
 	}
+	return checkIssuable(e, items)
+}
+
+// checkIssuable says what is wrong with the holders, the seats or the number of issued tickets. The items' tickets must exist.
+func checkIssuable(e *event.Event, items Basket) *reason.Error {
 	return cmp.Or(checkHolders(e, "items", items), checkSeatNames(e, "items", items), checkIssuedCount(e, nil, items))
 }
 

@@ -58,11 +58,11 @@ func QueryFor(e *event.Event, commands []Command) Query {
 	q.Resources = distinct(q.Resources)
 	q.Tickets, q.AnyTicket = ticketsOn(e, q.Resources)
 	q.Overdue = q.Overdue || q.Takes()
+	var queued []string
 	if slices.ContainsFunc(commands, func(c Command) bool { return c.Lane() == ServeLane }) {
-		q.Subqueues = true
-		q.Resources = distinct(append(q.Resources, QueueQuery(e).Resources...))
+		q.Subqueues, queued = true, QueueQuery(e).Resources
 	}
-	q.Seats = e.PlansAmong(q.Resources)
+	q.addStock(e, queued...)
 	q.Reservations, q.Users, q.Holders = distinct(q.Reservations), distinct(q.Users), distinct(q.Holders)
 	q.Codes, q.Serials, q.CheckIns = distinct(q.Codes), distinct(q.Serials), distinct(q.CheckIns)
 	q.Returns, q.Amendments = distinctBy(q.Returns, RequestKey.compare), distinctBy(q.Amendments, RequestKey.compare)
@@ -83,29 +83,33 @@ const manyIDs = 64
 func QueueQuery(e *event.Event) Query {
 	q := Query{Event: e.ID, Subqueues: true}
 	if e.CountResources() <= manyIDs {
-		q.Resources = e.ResourceIDs()
-		q.Seats = e.PlansAmong(q.Resources)
+		q.addStock(e, e.ResourceIDs()...)
 	}
 	return q
 }
 
 // WantedStockQuery asks for the stock that a snapshot's subqueues wait for.
 func WantedStockQuery(e *event.Event, s *Snapshot) Query {
-	q := Query{Event: e.ID}
+	var wanted []string
 	for subqueue := range s.Subqueues {
-		q.Resources = slices.AppendSeq(q.Resources, maps.Keys(demandOf(e, subqueue.basket())))
+		wanted = slices.AppendSeq(wanted, maps.Keys(demandOf(e, subqueue.basket())))
 	}
-	q.Resources = distinct(q.Resources)
-	q.Seats = e.PlansAmong(q.Resources)
+	q := Query{Event: e.ID}
+	q.addStock(e, wanted...)
 	return q
 }
 
 // AddFront asks for the stock that a front was planned by. front may be nil.
 func (q *Query) AddFront(e *event.Event, front *QueueFront) {
 	if front != nil {
-		q.Resources = distinct(append(q.Resources, front.Resources...))
-		q.Seats = e.PlansAmong(q.Resources)
+		q.addStock(e, front.Resources...)
 	}
+}
+
+// addStock asks for more resources, and for the free seats of all that the query has.
+func (q *Query) addStock(e *event.Event, resources ...string) {
+	q.Resources = distinct(append(q.Resources, resources...))
+	q.Seats = e.PlansAmong(q.Resources)
 }
 
 // addTake asks for the stock that an order would take. If the order may be under an allocation, which only its code can

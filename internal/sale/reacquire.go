@@ -43,7 +43,7 @@ func checkReacquire(d *decider, r *Reservation, items Basket, override bool) *re
 	if err := checkTickets(d.event, items); err != nil {
 		return err
 	}
-	err := cmp.Or(checkSeatsRemain(d.event, items), checkBasket(d.event, items), d.checkCode(r.Code))
+	err := cmp.Or(checkSeatsRemain(d.event, items), checkIssuable(d.event, items), d.checkCode(r.Code))
 	if !override && d.openAllocation(r) != "" { // Once its allocation has ended, the order takes the public's stock.
 		for _, item := range items {
 			err = cmp.Or(err, checkAllocation(d.event, item, d.Now))

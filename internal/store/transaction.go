@@ -12,6 +12,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/store/tag"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 // transact runs fn in a transaction. It exists because gorm's own runner doesn't
@@ -41,9 +42,7 @@ func (s *Store) retry(ctx context.Context, t tag.Tag, fn func(tx *gorm.DB) error
 				"the event's rows stayed locked by another transaction, and nothing was changed; try again")
 			return fmt.Errorf("%w: %w", busy, err)
 		}
-		select {
-		case <-time.After(rand.N(time.Duration(attempt) * pause)):
-		case <-ctx.Done():
+		if !wait.For(ctx, rand.N(time.Duration(attempt)*pause)) {
 			return ctx.Err()
 		}
 	}

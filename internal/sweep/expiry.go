@@ -17,6 +17,7 @@ import (
 	"github.com/stockshard/stockshard/internal/purchase"
 	"github.com/stockshard/stockshard/internal/sale"
 	"github.com/stockshard/stockshard/internal/store"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 const (
@@ -91,8 +92,5 @@ func (x *expirer) expire(eventID string, ids []string) {
 		return
 	}
 	x.jobs.Warn("could not expire holds", failure, "event", eventID)
-	select {
-	case <-time.After(expiryRest):
-	case <-x.jobs.Context().Done():
-	}
+	wait.For(x.jobs.Context(), expiryRest)
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 // A Call is one request. It bounds its own time, and is called concurrently.
@@ -114,11 +116,8 @@ func Open(ctx context.Context, start time.Time, schedule Schedule, limit int, ca
 
 // SleepUntil returns at t, or with an error once ctx has ended.
 func SleepUntil(ctx context.Context, t time.Time) error {
-	if wait := time.Until(t); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+	if d := time.Until(t); d > 0 {
+		wait.For(ctx, d)
 	}
 	return ctx.Err()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stockshard/stockshard/internal/cli/rowsum"
 	"github.com/stockshard/stockshard/internal/sale"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -49,10 +50,7 @@ func newChecker(event *stockshardv1.GetEventResponse) *checker {
 		c.limitedPools[p.GetPoolId()] = p.GetPerHolderLimit() > 0
 	}
 	for _, stock := range event.GetStock() {
-		c.public[stock.GetResourceId()] = stock.GetHotShare().GetRemaining()
-		for _, row := range stock.GetRows() {
-			c.public[stock.GetResourceId()] += row.GetRemaining()
-		}
+		c.public[stock.GetResourceId()] = rowsum.Remaining(stock) + stock.GetHotShare().GetRemaining()
 	}
 	return c
 }

@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
-	"time"
+
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 var errLocked = errors.New("locked by another process")
@@ -28,10 +29,8 @@ func awaitLock(ctx context.Context, path string) (*os.File, error) {
 		if f, err := tryLock(path); !errors.Is(err, errLocked) {
 			return f, err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pollInterval) {
 			return nil, context.Cause(ctx)
-		case <-time.After(pollInterval):
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/cli/rowsum"
+	"github.com/stockshard/stockshard/internal/wait"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -94,14 +96,14 @@ func (c *crowd) firstRush(ctx context.Context) (r *Result, err error) {
 // watch reports progress until ctx ends, and returns [Result.Stock].
 func (c *crowd) watch(ctx context.Context) (last []*stockshardv1.Stock) {
 	var first []int64
-	for ok := true; ok; ok = pause(ctx) {
+	for ok := true; ok; ok = wait.For(ctx, lookInterval) {
 		c.Progress(c.soFar())
 		// A look that fails under the load is made up for by the next.
 		response, _ := c.api.Admin().GetEvent(ctx, &stockshardv1.GetEventRequest{EventId: c.event.GetEventId()})
 		for i, stock := range response.GetStock() {
 			if i == len(last) {
-				first, last = append(first, remaining(stock)), append(last, stock)
-			} else if remaining(stock) > first[i]/10 {
+				first, last = append(first, rowsum.Remaining(stock)), append(last, stock)
+			} else if rowsum.Remaining(stock) > first[i]/10 {
 				last[i] = stock
 			}
 		}
@@ -109,32 +111,15 @@ func (c *crowd) watch(ctx context.Context) (last []*stockshardv1.Stock) {
 	return last
 }
 
-func remaining(stock *stockshardv1.Stock) (units int64) {
-	for _, row := range stock.GetRows() {
-		units += row.GetRemaining()
-	}
-	return units
-}
-
 // awaitExpiry waits until nothing is held. It gives up quietly, because an order that was shed may have a long hold.
 func (c *crowd) awaitExpiry(ctx context.Context) error {
-	for start := time.Now(); time.Since(start) < expiryPatience && pause(ctx); {
+	for start := time.Now(); time.Since(start) < expiryPatience && wait.For(ctx, lookInterval); {
 		totals, err := c.api.Admin().GetTotals(ctx, &stockshardv1.GetTotalsRequest{EventId: c.event.GetEventId()})
 		if err != nil || !slices.ContainsFunc(totals.GetTickets(), func(t *stockshardv1.TicketTotals) bool { return t.GetHeld() > 0 }) {
 			return err
 		}
 	}
 	return ctx.Err()
-}
-
-// pause reports whether ctx has outlasted a lookInterval.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(lookInterval):
-		return true
-	}
 }
 
 func cleanUp(ctx context.Context, api *client.Client, eventID string) error {

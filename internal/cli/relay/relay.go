@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stockshard/stockshard/client"
+	"github.com/stockshard/stockshard/internal/wait"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -41,11 +42,11 @@ func (r *Relay) Run(ctx context.Context) error {
 		if err == nil {
 			err = r.deliverPage(ctx, page)
 		}
-		if err == nil && page.GetAck() == request.GetAck() {
-			err = sleep(ctx, idlePause)
-		}
 		if err != nil {
 			return err
+		}
+		if page.GetAck() == request.GetAck() && !wait.For(ctx, idlePause) {
+			return ctx.Err()
 		}
 		request.Ack = page.GetAck()
 	}
@@ -105,22 +106,14 @@ func (r *Relay) deliver(ctx context.Context, messages []message) error {
 
 // retry returns nil once try has succeeded, or the error of ctx. It never gives up, since that would lose a change.
 func (r *Relay) retry(ctx context.Context, failure string, try func() error) error {
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		err := try()
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
-		r.Log.WarnContext(ctx, failure, "error", err, "retry_in", wait)
-		if err := sleep(ctx, wait); err != nil {
-			return err
+		r.Log.WarnContext(ctx, failure, "error", err, "retry_in", pause)
+		if !wait.For(ctx, pause) {
+			return ctx.Err()
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/stockshard/stockshard/internal/cli/rowsum"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -74,9 +75,7 @@ func allocations(event *stockshardv1.GetEventResponse) string {
 	}
 	left := make(map[string]int64)
 	for _, stock := range event.GetStock() {
-		for _, row := range stock.GetRows() {
-			left[stock.GetAllocationId()] += row.GetRemaining()
-		}
+		left[stock.GetAllocationId()] += rowsum.Remaining(stock)
 	}
 	t := newTable("ALLOCATION", "SET ASIDE", "LEFT", "START", "END")
 	for _, a := range event.GetEvent().GetAllocations() {

@@ -22,6 +22,7 @@ import (
 	"github.com/stockshard/stockshard/internal/store/schema"
 	"github.com/stockshard/stockshard/internal/test/dbtest"
 	"github.com/stockshard/stockshard/internal/test/standby"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 const (
@@ -171,9 +172,7 @@ func Await(ctx context.Context, what string, done func() (bool, error)) error {
 		if ok {
 			return nil
 		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
+		if !wait.For(ctx, 20*time.Millisecond) {
 			return fmt.Errorf("wait for %s: %w", what, context.Cause(ctx))
 		}
 	}

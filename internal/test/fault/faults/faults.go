@@ -15,6 +15,7 @@ import (
 
 	"github.com/stockshard/stockshard/internal/test/fault/cluster"
 	"github.com/stockshard/stockshard/internal/test/fault/traffic"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 // patience bounds a fault and the recovery from it. Only a failing run uses it up.
@@ -93,8 +94,5 @@ func (in *Injector) untilFelt(ctx context.Context, harm func() error) error {
 
 // linger lets a fault go on for a random time up to most.
 func (in *Injector) linger(ctx context.Context, most time.Duration) {
-	select {
-	case <-time.After(time.Duration(in.rand.Int64N(int64(most)))):
-	case <-ctx.Done():
-	}
+	wait.For(ctx, time.Duration(in.rand.Int64N(int64(most))))
 }
