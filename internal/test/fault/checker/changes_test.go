@@ -56,6 +56,15 @@ func (s *script) admit() {
 	})
 }
 
+func (s *script) voidBox(writtenOff history.Basket) {
+	s.change("a", func(v *history.Version) {
+		revoked := v.Boxes.Find("S")
+		revoked.Revoked = true
+		v.State, v.Returned, v.WrittenOff, v.Boxes = history.Returned, oneBox, writtenOff, history.NewBoxes(revoked)
+	})
+	s.call(ask(history.VoidOrders, "a"), history.OK)
+}
+
 var (
 	gift = history.Request{RPC: history.Transfer, Order: "a", ChangeID: "b", User: "bob", Items: oneBox, Serial: "S"}
 	swap = history.Request{RPC: history.Amend, Order: "a", ChangeID: "swap", Items: seats(2), Remove: oneBox, Serial: "S"}
@@ -93,6 +102,16 @@ func TestChangesToOrders(t *testing.T) {
 			s.answer(scan("first"))
 			s.call(scan("second"), history.AlreadyCheckedIn)
 			s.answer(scan("first")).Replayed = true
+		}},
+		"a void that writes off a used box": {"", func(s *script) {
+			s.admit()
+			s.answer(scan("first"))
+			s.voidBox(oneBox)
+		}},
+		"a void that puts a used box back on sale": {checker.TakenTwice, func(s *script) {
+			s.admit()
+			s.answer(scan("first"))
+			s.voidBox(history.Basket{})
 		}},
 		"a swap that is refused stock of its own": {checker.FalseRefusal, func(s *script) { s.call(swap, history.SoldOut) }},
 		"half a swap": {checker.Uncaused, func(s *script) {

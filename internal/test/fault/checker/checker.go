@@ -69,6 +69,10 @@ const (
 	Admission     Feat = "serials admitted once"
 	SetAside      Feat = "takes from stock that was set aside"
 	SeatResale    Feat = "seats that passed from one order to another"
+	SeatMove      Feat = "moves to another seat"
+	Void          Feat = "sales voided"
+	Override      Feat = "sales by override"
+	Wave          Feat = "waves released"
 	HiddenCommit  Feat = "unknown outcomes that had committed"
 	SellOut       Feat = "events sold to the last unit"
 	Linearization Feat = "histories linearized"
@@ -77,7 +81,7 @@ const (
 // Feats lists them all.
 var Feats = []Feat{
 	Expiry, Reacquisition, Turn, Precedence, Landing, Forgotten, CarryOver, Lapse, FeedFailover,
-	Replay, Swap, Gift, Admission, SetAside, SeatResale, HiddenCommit, SellOut, Linearization,
+	Replay, Swap, Gift, Admission, SetAside, SeatResale, SeatMove, Void, Override, Wave, HiddenCommit, SellOut, Linearization,
 }
 
 // A Result is the verdict on one event.
@@ -94,6 +98,7 @@ func Check(e *history.Event) Result {
 	c.readSettings(e.Calls)
 	c.readOrders(e)
 	c.checkFeed()
+	c.checkPulled()
 	for _, o := range c.orders {
 		c.checkOrder(o)
 	}

@@ -60,6 +60,40 @@ func TestGoodHistoriesPass(t *testing.T) {
 			s.apply(history.Settings{Seats: 3, Venue: 3})
 			s.do(buy("b", "bob", 1), history.Confirmed)
 		},
+		"a wave": func(s *script) {
+			s.waveAt100(history.OK)
+			s.do(buy("a", "ann", 2), history.Confirmed)
+			s.call(buy("b", "bob", 1), history.SoldOut)
+			s.at(110, 111).do(buy("b", "bob", 1), history.Confirmed)
+		},
+		"a wave that is refused for its time": func(s *script) {
+			s.do(buy("a", "ann", 2), history.Confirmed)
+			s.at(90, 110).waveAt100(history.InvalidField)
+		},
+		"an override beyond the limit, in a pause": func(s *script) {
+			s.pause()
+			s.do(buy("a", history.Staff, 2), history.Confirmed)
+			s.call(buy("b", history.Staff, 1), history.SoldOut)
+		},
+		"an override that gives way to a waiter": func(s *script) {
+			s.do(waitForTwo, history.Queued)
+			s.pause()
+			s.call(buy("a", history.Staff, 2), history.SalePaused)
+			s.do(ask(history.Cancel, "w"), history.Cancelled)
+			s.do(buy("a", history.Staff, 2), history.Confirmed)
+		},
+		"a voided hold": func(s *script) {
+			s.do(holdTwo("a", "ann"), history.Held)
+			s.store(ask("", "a"), history.Cancelled)
+			s.call(ask(history.VoidOrders, "a"), history.OK)
+			s.do(buy("b", "bob", 2), history.Confirmed)
+		},
+		"changes that are pulled twice": func(s *script) {
+			s.do(holdTwo("a", "ann"), history.Held)
+			s.do(ask(history.Confirm, "a"), history.Confirmed)
+			s.pullAll()
+			s.pullAll()
+		},
 		"a release that carries over": func(s *script) {
 			s.releaseAt100(true)
 			s.do(buyPasses("a", 1), history.Confirmed)
@@ -275,6 +309,49 @@ func TestBadHistoriesAreFlagged(t *testing.T) {
 			s.do(holdTwo("a", "ann"), history.Held)
 			s.do(ask(history.Confirm, "a"), history.Confirmed)
 			s.event.Feed = s.event.Feed[1:]
+		}},
+		"a version that PullChanges skips": {checker.BrokenFeed, func(s *script) {
+			s.do(holdTwo("a", "ann"), history.Held)
+			s.do(ask(history.Confirm, "a"), history.Confirmed)
+			s.pullAll()
+			s.event.Pulled = s.event.Pulled[1:]
+		}},
+		"a last version that PullChanges never gives": {checker.BrokenFeed, func(s *script) {
+			s.do(holdTwo("a", "ann"), history.Held)
+			s.pullAll()
+			s.do(ask(history.Confirm, "a"), history.Confirmed)
+		}},
+		"a version that PullChanges gives wrongly": {checker.BrokenFeed, func(s *script) {
+			s.do(buy("a", "ann", 2), history.Confirmed)
+			s.pullAll()
+			s.event.Pulled[0].User = "bob"
+		}},
+		"a loss that PullChanges reports": {checker.BrokenFeed, func(s *script) {
+			s.do(buy("a", "ann", 2), history.Confirmed)
+			s.event.PullLosses = append(s.event.PullLosses, s.now)
+		}},
+		"a wave that is early": {checker.Oversold, func(s *script) {
+			s.waveAt100(history.OK)
+			s.do(buy("a", "ann", 2), history.Confirmed)
+			s.do(buy("b", "bob", 1), history.Confirmed)
+		}},
+		"a wave that is late": {checker.FalseRefusal, func(s *script) {
+			s.waveAt100(history.OK)
+			s.at(110, 111).call(buy("a", "ann", 3), history.SoldOut)
+			s.do(buy("b", "bob", 3), history.Confirmed)
+		}},
+		"a future wave that is refused": {checker.FalseRefusal, func(s *script) { s.waveAt100(history.InvalidField) }},
+		"an override that oversells": {checker.Oversold, func(s *script) {
+			s.do(buy("a", history.Staff, 3), history.Confirmed)
+		}},
+		"an override that a pause stops, with nobody waiting": {checker.FalseRefusal, func(s *script) {
+			s.pause()
+			s.call(buy("a", history.Staff, 2), history.SalePaused)
+			s.do(buy("b", history.Staff, 2), history.Confirmed)
+		}},
+		"a void that leaves a sale": {checker.WrongReply, func(s *script) {
+			s.do(buy("a", "ann", 2), history.Confirmed)
+			s.call(ask(history.VoidOrders, "a"), history.OK)
 		}},
 		"a seat that never sells": {checker.Unsold, func(s *script) {
 			s.do(buy("a", "ann", 1), history.Confirmed)

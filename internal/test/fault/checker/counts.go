@@ -116,7 +116,7 @@ func isOpen(s history.Settings) bool { return !s.Paused }
 
 // isNewSale reports whether a change is one that a pause stops.
 func isNewSale(old, next history.Version) bool {
-	return old.State != history.Expired && next.From == "" && !old.Kept().Covers(next.Kept())
+	return old.State != history.Expired && next.From == "" && next.User != history.Staff && !old.Kept().Covers(next.Kept())
 }
 
 // wants returns each load that a refused request may have needed.
@@ -136,7 +136,8 @@ func (c *check) possible(r refusal, s history.Settings, flows map[counter]flow) 
 			}
 		}
 	}
-	return r.reason == history.SalePaused && s.Paused
+	// A pause stops an override only for the sake of a waiter.
+	return r.reason == history.SalePaused && s.Paused && (r.party.user != history.Staff || c.mayHaveWaiters(r.window))
 }
 
 func (c *check) checkSoldOut(flows map[counter]flow) {

@@ -17,3 +17,25 @@ func (c *check) checkFeed() {
 		c.Feats[FeedFailover]++
 	}
 }
+
+// checkPulled makes sure that PullChanges gave the same changes as the event's own feed, each order's in turn.
+func (c *check) checkPulled() {
+	for _, at := range c.event.PullLosses {
+		c.fail(BrokenFeed, "PullChanges reported a loss at %s", at)
+	}
+	latest := make(map[string]int64)
+	for _, v := range c.event.Pulled {
+		switch o := c.byID[v.Order]; {
+		case o == nil || v.Number > o.last().Number || o.changes[v.Number].Version != v:
+			c.fail(BrokenFeed, "only PullChanges gave %s", v)
+		case v.Number > latest[v.Order]+1:
+			c.fail(BrokenFeed, "PullChanges gave %s after version %d", v, latest[v.Order])
+		}
+		latest[v.Order] = max(latest[v.Order], v.Number)
+	}
+	for _, o := range c.orders {
+		if latest[o.id] < o.last().Number {
+			c.fail(BrokenFeed, "PullChanges never gave %s", o.last())
+		}
+	}
+}

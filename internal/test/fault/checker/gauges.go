@@ -84,6 +84,9 @@ func (c *check) loadOf(p party, b history.Basket, released bool) load {
 	if p.code != "" && b != (history.Basket{}) {
 		l[shirts], l[asideShirts], l[codeOrders] = 0, l[shirts], 1
 	}
+	if p.user == history.Staff {
+		l[userSeats], l[userTickets] = 0, 0
+	}
 	if !released {
 		l[earlyPasses] = b[history.Pass]
 	}

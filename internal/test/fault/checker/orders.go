@@ -74,6 +74,7 @@ func (c *check) refusalOf(o *order, call *history.Call, first, last int) refusal
 		r.offset[codeOrders] = 1 // The order counts already.
 	case call.Places():
 		r.party.user = call.User
+		r.ignoresPause = call.User == history.Staff && call.Outcome != history.SalePaused
 	}
 	return r
 }
@@ -186,8 +187,13 @@ func (c *check) checkOnce(o *order) {
 	}
 
 	stored, left := 0, o.last().Returned
+	voided := slices.ContainsFunc(o.calls, func(call *history.Call) bool { return call.RPC == history.VoidOrders })
 	for n := 2; n < len(o.changes); n++ {
-		if this, before := o.changes[n], o.changes[n-1]; this.Returned != before.Returned || this.Items != before.Items {
+		switch this, before := o.changes[n], o.changes[n-1]; {
+		case this.Returned == before.Returned && this.Items == before.Items:
+		case voided && voids(before.Version, this.Version): // A void has no id.
+			c.Feats[Void]++
+		default:
 			stored++
 		}
 	}
@@ -247,7 +253,7 @@ func (c *check) observe(o *order, call *history.Call) {
 		o.changes[last+1].from = max(o.changes[last+1].from, call.Start)
 	}
 	if call.Outcome == history.SeatTaken {
-		c.seatRefusals = append(c.seatRefusals, seatRefusal{call, cmp.Or(call.Seats, o.changes[first].Seats)})
+		c.seatRefusals = append(c.seatRefusals, seatRefusal{call, cmp.Or(call.MoveTo, call.Seats, o.changes[first].Seats)})
 	} else if call.Outcome.Passing() {
 		c.refusals = append(c.refusals, c.refusalOf(o, call, first, last))
 	}
@@ -309,6 +315,8 @@ func mayHaveWritten(call *history.Call, version int64) bool {
 		return true // each attempt moves the deadline, whatever the last one met
 	case call.Outcome != history.OK:
 		return false
+	case call.RPC == history.VoidOrders:
+		return true // its reply has no version
 	case call.Accepted():
 		return call.Retries && call.RPC == history.Submit // an earlier attempt may have gone to MySQL, unknown to Redis
 	case call.Retries:

@@ -11,12 +11,21 @@ import (
 // A take is a change in which an order got its tickets.
 type take struct {
 	*change
-	reacquired bool
-	got        load
+	ignoresPause bool
+	got          load
 }
 
 // takes reports whether an order got its tickets with version n.
 func (o *order) takes(n int) bool { return !o.changes[n-1].Kept().Covers(o.changes[n].Kept()) }
+
+func (o *order) wasQueued() bool { return len(o.changes) > 2 && o.changes[1].State == history.Queued }
+
+// mayHaveWaiters reports whether any order may have been in the queue at an instant of w.
+func (c *check) mayHaveWaiters(w window) bool {
+	return slices.ContainsFunc(c.orders, func(o *order) bool {
+		return o.wasQueued() && o.changes[1].from <= w.to && w.from <= o.changes[2].to
+	})
+}
 
 // checkQueue makes sure that no queued order that fits was passed over by a later order. An order counts
 // as later if it was sent after the queued one had been acknowledged.
@@ -25,13 +34,14 @@ func (c *check) checkQueue(flows map[counter]flow) {
 	for _, o := range c.orders {
 		for n := 1; n < len(o.changes); n++ {
 			if this, before := &o.changes[n], o.changes[n-1]; o.takes(n) && this.From == "" { // A transfer takes no stock.
-				takes = append(takes, take{this, before.State == history.Expired, this.load.beyond(before.load)})
+				ignoresPause := before.State == history.Expired || this.User == history.Staff
+				takes = append(takes, take{this, ignoresPause, this.load.beyond(before.load)})
 			}
 		}
 	}
 	slices.SortFunc(takes, func(a, b take) int { return cmp.Compare(a.asked, b.asked) })
 	for _, o := range c.orders {
-		if len(o.changes) > 2 && o.changes[1].State == history.Queued {
+		if o.wasQueued() {
 			later := sort.Search(len(takes), func(i int) bool { return takes[i].asked > o.changes[1].to })
 			c.checkTurn(o, takes[later:], flows)
 		}
@@ -95,6 +105,6 @@ func (c *check) surelyFitted(left *change, want load, rival take, flows map[coun
 				return true
 			}
 		}
-		return s.Paused && rival.reacquired // a pause stops the queue, but no reacquisition
+		return s.Paused && rival.ignoresPause // a pause stops the queue, but no reacquisition or override
 	})
 }

@@ -28,6 +28,9 @@ func (c *check) weighOrders() {
 			if change.load[asideShirts] > o.changes[n-1].load[asideShirts] {
 				c.Feats[SetAside]++
 			}
+			if n == 1 && change.User == history.Staff {
+				c.Feats[Override]++
+			}
 			if change.Kept()[history.Pass] > 0 {
 				early, late = early || !released, late || released
 			}

@@ -132,5 +132,24 @@ func (s *script) end() *history.Event {
 	for _, v := range s.stored {
 		s.event.Listed = append(s.event.Listed, v)
 	}
+	if s.event.Pulled == nil {
+		s.pullAll()
+	}
 	return &s.event
+}
+
+// pullAll has PullChanges deliver the whole feed so far.
+func (s *script) pullAll() {
+	for _, seen := range s.event.Feed {
+		s.event.Pulled = append(s.event.Pulled, seen.Version)
+	}
+}
+
+// waveAt100 adds a third seat at tick 100.
+func (s *script) waveAt100(outcome history.Outcome) {
+	s.call(history.Request{RPC: history.ApplyEvent, Settings: history.Settings{Seats: 3, Venue: 3}, Wave: (100 * tick).Microseconds()}, outcome)
+}
+
+func (s *script) pause() {
+	s.apply(history.Settings{Seats: 2, Venue: 2, TicketsPerUser: 1, Paused: true})
 }

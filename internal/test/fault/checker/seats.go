@@ -56,8 +56,14 @@ func kept(v history.Version) history.SeatList {
 func (c *check) addTenures(o *order, tenures map[string][]tenure) {
 	for n := 1; n < len(o.changes); n++ {
 		old, next := o.changes[n-1], o.changes[n]
-		sameTickets := old.Items == next.Items && old.Returned == next.Returned
-		if int64(len(kept(next.Version).All())) != next.Kept()[history.Seat] || sameTickets && old.Seats != "" && old.Seats != next.Seats {
+		moved := slices.ContainsFunc(o.calls, func(call *history.Call) bool {
+			return call.MoveTo != "" && makes(call.Request, old.Version, next.Version)
+		})
+		if moved {
+			c.Feats[SeatMove]++
+		}
+		stays := !moved && old.Items == next.Items && old.Returned == next.Returned && old.Seats != ""
+		if int64(len(kept(next.Version).All())) != next.Kept()[history.Seat] || stays && old.Seats != next.Seats {
 			c.fail(Torn, "the seats of %s don't follow from its basket, or from %s", next.Version, old.Version)
 		}
 		for _, seat := range kept(next.Version).Without(kept(old.Version)).All() {

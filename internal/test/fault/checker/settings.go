@@ -24,13 +24,20 @@ func (c *check) readSettings(calls []history.Call) {
 		}
 		from = min(from, call.Start)
 		s := setting{call.Settings, window{from, call.End}}
-		switch call.Outcome {
-		case history.Unknown:
+		wave := c.event.RunTime(call.Wave)
+		switch {
+		case call.Outcome == history.Unknown:
 			continue
-		case history.OK:
+		case call.Outcome == history.OK && call.Wave != 0:
+			s.window = window{max(from, wave-clockSlack), max(call.End, wave+clockSlack)}
 			c.settings = append(c.settings, s)
-		case history.CapacityBelowTaken:
+			c.Feats[Wave]++
+		case call.Outcome == history.OK:
+			c.settings = append(c.settings, s)
+		case call.Outcome == history.CapacityBelowTaken && call.Wave == 0:
 			c.tooLow = append(c.tooLow, s)
+		case call.Outcome == history.InvalidField && call.Wave != 0 && wave-clockSlack <= call.End:
+			// The wave's time had passed when the call arrived.
 		default:
 			c.fail(FalseRefusal, "%s", &call)
 		}

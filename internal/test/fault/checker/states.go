@@ -1,6 +1,10 @@
 package checker
 
-import "github.com/stockshard/stockshard/internal/test/fault/history"
+import (
+	"slices"
+
+	"github.com/stockshard/stockshard/internal/test/fault/history"
+)
 
 // This file restates the state table of docs/reference/api.md.
 
@@ -8,6 +12,7 @@ import "github.com/stockshard/stockshard/internal/test/fault/history"
 func refusalAt(r history.Request, v history.Version) history.Outcome {
 	sold := v.State == history.Confirmed || v.State == history.Returned
 	switch {
+	case r.RPC == history.VoidOrders:
 	case v.State == history.Missing && (r.Places() || r.AllowMissing):
 	case v.State == history.Missing:
 		return history.ReservationNotFound
@@ -98,6 +103,8 @@ func (c *check) answersAt(call *history.Call, o *order, n int) bool {
 		return gift != nil && gift.last().State == history.Cancelled
 	case call.Outcome != history.OK:
 		return call.Outcome == refusal
+	case call.RPC == history.VoidOrders:
+		return slices.Contains([]history.State{history.Missing, history.Cancelled, history.Rejected, history.Returned}, v.State)
 	case call.Reply != v:
 		return false
 	case call.Places() || call.ChangeID != "":
@@ -152,14 +159,17 @@ func makes(r history.Request, old, next history.Version) bool {
 	if refusalAt(r, old) != history.OK {
 		return false
 	}
+	if r.RPC == history.VoidOrders {
+		return voids(old, next)
+	}
 	if r.Places() {
 		return old.State == history.Missing && next.State == firstState(r) && next.User == r.User && next.Items == r.Items &&
 			(r.Seats == "" || next.Seats == r.Seats)
 	}
 	if r.ChangeID != "" {
-		want, box := changed(r, old), next.Boxes.Find(r.Serial)
-		want.Number, want.Updated, want.Boxes, want.Seats = next.Number, next.Updated, next.Boxes, next.Seats
-		return want == next && (r.Seats == "" || old.Seats.Without(next.Seats) == r.Seats) &&
+		box := next.Boxes.Find(r.Serial)
+		return sameBaskets(changed(r, old), next) && (r.Seats == "" || old.Seats.Without(next.Seats) == r.Seats) &&
+			(r.MoveTo == "" || next.Seats.Without(old.Seats) == r.MoveTo) &&
 			(r.Serial == "" || r.RPC == history.CheckIn && box.Uses > 0 || r.RPC != history.CheckIn && box.Revoked)
 	}
 	if !sameOrder(old, next) || next.Returned != old.Returned {
@@ -175,6 +185,28 @@ func makes(r history.Request, old, next history.Version) bool {
 	default:
 		return false
 	}
+}
+
+// sameBaskets reports whether two versions differ only in their stamps, serials and seats.
+func sameBaskets(a, b history.Version) bool {
+	a.Number, a.Updated, a.Boxes, a.Seats = b.Number, b.Updated, b.Boxes, b.Seats
+	return a == b
+}
+
+// voids reports whether a void would turn one version into the next. It writes off the boxes that were used, and then
+// returns the rest as a second change.
+func voids(old, next history.Version) bool {
+	if old.State != history.Confirmed {
+		return makes(history.Request{RPC: history.Cancel}, old, next)
+	}
+	refund := history.Request{RPC: history.ReturnTickets}
+	for _, box := range old.Boxes.Live() {
+		if box.Uses > 0 {
+			refund.Items[history.Box]++
+			refund.WriteOff = true
+		}
+	}
+	return sameBaskets(changed(refund, old), next)
 }
 
 func firstState(r history.Request) history.State {

@@ -22,6 +22,8 @@ const (
 	CheckIn          RPC = "CheckIn"
 	GetReservation   RPC = "GetReservation"
 	ListReservations RPC = "ListReservations"
+	PullChanges      RPC = "PullChanges"
+	VoidOrders       RPC = "VoidOrders"
 	GetEvent         RPC = "GetEvent"
 	ApplyEvent       RPC = "ApplyEvent"
 	AdjustStock      RPC = "AdjustStock"
@@ -40,8 +42,8 @@ const (
 // RPCs lists them all.
 var RPCs = []RPC{
 	Reserve, Submit, Confirm, Cancel, Extend, ReturnTickets, Amend, Transfer, CheckIn, GetReservation, ListReservations,
-	GetEvent, ApplyEvent, AdjustStock, AddCodes, SetPaused, SetShardCount, Audit, DeleteEvent, EraseUser, ListEvents,
-	SetRateLimit, RemoveRateLimit, ListRateLimits,
+	PullChanges, VoidOrders, GetEvent, ApplyEvent, AdjustStock, AddCodes, SetPaused, SetShardCount, Audit, DeleteEvent,
+	EraseUser, ListEvents, SetRateLimit, RemoveRateLimit, ListRateLimits,
 }
 
 // An Outcome is how a call ended: one of the first three below, or the reason of a refusal.
@@ -98,6 +100,8 @@ type Request struct {
 	Serial string `json:",omitzero"`
 	// Seats are those that an order chooses, or that are removed.
 	Seats SeatList `json:",omitzero"`
+	// MoveTo is the seat that an amendment chooses.
+	MoveTo SeatList `json:",omitzero"`
 
 	WriteOff     bool          `json:",omitzero"`
 	Confirm      bool          `json:",omitzero"`
@@ -108,7 +112,13 @@ type Request struct {
 
 	// Settings are those that an ApplyEvent, an AdjustStock or a SetPaused is to leave in force.
 	Settings Settings `json:",omitzero"`
+	// Wave is set if the ApplyEvent adds a wave, so that its Settings hold only from then. It is microseconds on the
+	// database's clock.
+	Wave int64 `json:",omitzero"`
 }
+
+// Staff is the one user whose orders have an override.
+const Staff = "staff"
 
 // Places reports whether the request is a new order.
 func (r Request) Places() bool { return r.RPC == Reserve || r.RPC == Submit }

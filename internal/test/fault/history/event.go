@@ -31,6 +31,10 @@ type Event struct {
 	Feed []Sighting
 	// ExpiredCursors are the times at which the feed's reader got CURSOR_EXPIRED.
 	ExpiredCursors []time.Duration
+	// Pulled is what PullChanges delivered, in that order.
+	Pulled []Version
+	// PullLosses are the times at which PullChanges said that some of the event's changes were lost.
+	PullLosses []time.Duration
 	// Listed is what ListReservations gave after the last call that wrote.
 	Listed []Version
 }
@@ -105,7 +109,7 @@ func (b Basket) String() string {
 
 // Settings are what an operator can change during a sale. A limit of 0 means none.
 type Settings struct {
-	// Shirts counts adjustments, but not what is set aside.
+	// Shirts counts adjustments and waves, but not what is set aside.
 	Seats, Venue, Shirts         int64
 	SeatsPerUser, TicketsPerUser int64
 	// HoldersUnlimited lifts [BoxesPerHolder].

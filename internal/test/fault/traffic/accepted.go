@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/test/fault/history"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 // isHot reports whether Redis may take a basket: it has one ticket, with stock of its own.
@@ -30,7 +31,7 @@ func (c *caller) settle(ctx context.Context, order history.Request) history.Call
 	}
 	// The pauses grow with the wait, or the polls of a crowd would slow the very work that they wait for.
 	for began := time.Now(); time.Since(began) < patience; {
-		if !sleep(ctx, c.within(shortHold)+min(time.Since(began)/2, time.Second)) {
+		if !wait.For(ctx, c.within(shortHold)+min(time.Since(began)/2, time.Second)) {
 			return history.Call{}
 		}
 		var call history.Call

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/internal/test/fault/history"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 const (
@@ -39,7 +40,7 @@ func (c *caller) buy(ctx context.Context, id string) {
 	}
 	v := c.place(ctx, order)
 	// A replica that MySQL keeps waiting may answer ACCEPTED even for an order that is stored.
-	for (v.State == history.Queued || v.State == history.Accepted) && sleep(ctx, c.within(shortHold)) {
+	for (v.State == history.Queued || v.State == history.Accepted) && wait.For(ctx, c.within(shortHold)) {
 		if c.oneIn(5) {
 			c.do(ctx, history.Request{RPC: history.Cancel, Order: id})
 		}
@@ -108,6 +109,8 @@ func (c *caller) pay(ctx context.Context, id string) history.Version {
 	switch {
 	case c.oneIn(6 * c.calm):
 		return c.race(ctx, confirm, cancel)
+	case c.oneIn(10 * c.calm):
+		return c.race(ctx, confirm, history.Request{RPC: history.VoidOrders, Order: id})
 	case c.oneIn(3):
 		return c.do(ctx, cancel).Reply
 	default:
@@ -120,7 +123,7 @@ func (c *caller) dawdle(ctx context.Context, id string, ttl time.Duration) histo
 	if c.oneIn(4) {
 		return history.Version{}
 	}
-	sleep(ctx, c.within(2*ttl))
+	wait.For(ctx, c.within(2*ttl))
 	confirm := history.Request{RPC: history.Confirm, Order: id, Reacquire: !c.oneIn(3)}
 	switch c.rand.IntN(4) {
 	case 0:

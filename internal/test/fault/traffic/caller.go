@@ -10,6 +10,7 @@ import (
 
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/test/fault/history"
+	"github.com/stockshard/stockshard/internal/wait"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -91,7 +92,7 @@ func (c *caller) repeat(ctx context.Context, r history.Request, send sendFunc, m
 		if time.Since(began) > patience {
 			c.fail(fmt.Errorf("no answer within %s: %s: %s", patience, &call, call.Error))
 		}
-		if !sleep(ctx, min(10*time.Millisecond<<min(n, 8), 250*time.Millisecond)) {
+		if !wait.For(ctx, min(10*time.Millisecond<<min(n, 8), 250*time.Millisecond)) {
 			return call, doubt
 		}
 	}
@@ -140,6 +141,9 @@ func classify(call *history.Call, err error) {
 		call.Outcome, call.Reply, call.Replayed = history.OK, versionOf(e.Reservation), true
 	case e == nil || saysNothing(e.Reason):
 		call.Outcome, call.Error = history.NotDone, err.Error()
+		if call.RPC == history.VoidOrders {
+			call.Outcome = history.Unknown // A void may take two changes, and fail between them.
+		}
 	default:
 		call.Outcome = history.Outcome(e.Reason.String())
 	}
@@ -151,16 +155,6 @@ func saysNothing(reason pb.ErrorReason) bool {
 		pb.ErrorReason_INTERNAL, pb.ErrorReason_EVENT_NOT_FOUND: // a new event takes up to a second to reach every replica
 		return true
 	default:
-		return false
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
 		return false
 	}
 }

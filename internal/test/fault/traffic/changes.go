@@ -24,9 +24,13 @@ func (c *caller) part(v history.Version) (b history.Basket, serial string) {
 	return b, serial
 }
 
-// amendment adds a ticket, or swaps one for another.
+// amendment adds a ticket, swaps one for another, or moves to another seat.
 func (c *caller) amendment(v history.Version, id string) history.Request {
 	r := history.Request{RPC: history.Amend, Order: v.Order, ChangeID: id}
+	if to := c.chooseSeats(1); v.Seats != "" && to.Without(v.Seats) != "" && c.oneIn(2) {
+		r.Items[history.Seat], r.Remove[history.Seat], r.Seats, r.MoveTo = 1, 1, someSeats(v, 1), to
+		return r
+	}
 	added := c.rand.IntN(int(history.Pass))
 	if !c.oneIn(3) {
 		r.Remove, r.Serial = c.part(v)
@@ -54,7 +58,7 @@ func later(a, b history.Version) history.Version {
 	return a
 }
 
-// changeSale amends a sale, passes a ticket on or checks one in. Often, two such requests race for the same ticket.
+// changeSale amends a sale, passes a ticket on or checks one in. Often, that races another such request, or a void.
 func (c *caller) changeSale(ctx context.Context, v history.Version) history.Version {
 	part, serial := c.part(v)
 	if part == (history.Basket{}) {
@@ -73,6 +77,9 @@ func (c *caller) changeSale(ctx context.Context, v history.Version) history.Vers
 		return c.amendment(v, id)
 	}
 	first, second := draw(v.Order+"-a"), draw(v.Order+"-b")
+	if c.oneIn(4 + c.calm) {
+		second = history.Request{RPC: history.VoidOrders, Order: v.Order}
+	}
 	switch c.rand.IntN(1 + 2*c.calm) {
 	case 0:
 		return later(v, c.race(ctx, first, first))

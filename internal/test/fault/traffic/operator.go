@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/test/fault/history"
+	"github.com/stockshard/stockshard/internal/wait"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
 // These are the largest quantities that the API takes.
-const mostPerOrder, mostIssued = 10_000, 100
+const mostPerOrder, mostIssued, mostWaves = 10_000, 100, 100
 
 // An operator is the one caller who changes an event.
 type operator struct {
@@ -21,29 +25,49 @@ type operator struct {
 	// marked says whether the hot marks are to be on. An apply turns them on again if the breaker has
 	// turned them off.
 	marked bool
-	// adjusted is the sum of the adjustments of shirts, of which there have been so many.
-	adjusted, adjustments int64
+	// adjusted is the sum of the adjustments and the waves of shirts.
+	adjusted int64
+	waves    []*pb.Release
+	// serial numbers the adjustments and the overrides.
+	serial int64
 }
 
 // meddle keeps changing the event until done is closed.
 func (o *operator) meddle(ctx context.Context, done <-chan struct{}) {
 	actions := []func(context.Context){
-		o.reshard, o.reshard, o.reshard, o.reshard, o.resize, o.resize, o.adjust, o.pauseBriefly, o.audit, o.limitRate,
+		o.reshard, o.reshard, o.reshard, o.reshard, o.resize, o.resize, o.adjust, o.releaseWave, o.pauseBriefly, o.audit, o.limitRate,
 	}
-	for sleep(ctx, o.within(o.meddleEvery)) && !isClosed(done) {
+	for wait.For(ctx, o.within(o.meddleEvery)) && !isClosed(done) {
 		actions[o.rand.IntN(len(actions))](ctx)
 	}
 }
 
 func (o *operator) apply(ctx context.Context, s history.Settings) {
-	send := func(ctx context.Context, via *client.Client, _ *history.Call) error {
-		_, err := via.Admin().ApplyEvent(ctx, &pb.ApplyEventRequest{Event: o.eventOf(s)})
-		return err
-	}
-	call, _ := o.repeat(ctx, history.Request{RPC: history.ApplyEvent, Settings: s}, send, false)
-	if call.Outcome == history.OK {
+	if call, _ := o.repeat(ctx, history.Request{RPC: history.ApplyEvent, Settings: s}, o.sendEvent, false); call.Outcome == history.OK {
 		o.settings = s
 	}
+}
+
+func (o *operator) sendEvent(ctx context.Context, via *client.Client, call *history.Call) error {
+	_, err := via.Admin().ApplyEvent(ctx, &pb.ApplyEventRequest{Event: o.eventOf(call.Settings)})
+	return err
+}
+
+// releaseWave schedules more shirts, and changes nothing else until they are due.
+func (o *operator) releaseWave(ctx context.Context) {
+	if len(o.waves) == mostWaves {
+		return
+	}
+	s, quantity, due := o.settings, o.upTo(1+o.stock/20), time.Now().Add(o.within(time.Second)).Truncate(time.Microsecond)
+	s.Shirts += quantity
+	o.waves, o.adjusted = append(o.waves, &pb.Release{Time: timestamppb.New(due), Quantity: quantity}), o.adjusted+quantity
+	call, _ := o.repeat(ctx, history.Request{RPC: history.ApplyEvent, Settings: s, Wave: due.UnixMicro()}, o.sendEvent, false)
+	if call.Outcome != history.OK {
+		o.waves, o.adjusted = o.waves[:len(o.waves)-1], o.adjusted-quantity
+		return
+	}
+	o.settings = s
+	wait.For(ctx, time.Until(due))
 }
 
 // resize moves the capacities up or down, and draws new limits.
@@ -68,9 +92,9 @@ func (o *operator) adjust(ctx context.Context) {
 		delta = -delta
 	}
 	s.Shirts += delta
-	o.adjustments++
+	o.serial++
 	request := &pb.AdjustStockRequest{
-		EventId: o.id, AdjustmentId: fmt.Sprint(o.adjustments), Deltas: []*pb.StockDelta{{Id: history.Shirt.String(), Quantity: delta}},
+		EventId: o.id, AdjustmentId: fmt.Sprint(o.serial), Deltas: []*pb.StockDelta{{Id: history.Shirt.String(), Quantity: delta}},
 	}
 	send := func(ctx context.Context, via *client.Client, _ *history.Call) error {
 		_, err := via.Admin().AdjustStock(ctx, request)
@@ -111,8 +135,13 @@ func (o *operator) reshard(ctx context.Context) {
 	})
 }
 
+// pauseBriefly may sell seats by override during the pause. They soon add up to more than a user's limit.
 func (o *operator) pauseBriefly(ctx context.Context) {
 	o.setPaused(ctx, true)
+	if o.serial++; o.oneIn(2) {
+		seats := history.Basket{history.Seat: o.upTo(3)}
+		o.do(ctx, history.Request{RPC: history.Reserve, Order: fmt.Sprint("comp", o.serial), User: history.Staff, Items: seats, Confirm: true})
+	}
 	o.setPaused(ctx, false)
 }
 

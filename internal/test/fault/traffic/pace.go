@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 // callers who can be answered within a time are that time multiplied by the rate.
 func (t *traffic) pace(ctx context.Context) {
 	var rates []float64
-	for before, then := int64(0), t.Meter.Now(); sleep(ctx, paceInterval); {
+	for before, then := int64(0), t.Meter.Now(); wait.For(ctx, paceInterval); {
 		answered, now := t.Meter.Answered(), t.Meter.Now()
 		rates = append(rates[max(0, len(rates)-paceSamples+1):], float64(answered-before)/(now-then).Seconds())
 		before, then = answered, now

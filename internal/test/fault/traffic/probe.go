@@ -11,6 +11,7 @@ import (
 
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/test/fault/history"
+	"github.com/stockshard/stockshard/internal/wait"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -54,7 +55,7 @@ func (p *Probe) awaitSale(ctx context.Context, c *caller) error {
 	var orders sync.WaitGroup
 	trying, stop := context.WithCancel(ctx)
 	defer stop()
-	for more := true; more; more = sleep(trying, probeInterval) {
+	for more := true; more; more = wait.For(trying, probeInterval) {
 		order, settler := p.newOrder(history.Reserve), c.fork()
 		orders.Go(func() {
 			switch c.call(trying, order, c.sendOrder, lastTimeout).Outcome {

@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/test/fault/history"
+	"github.com/stockshard/stockshard/internal/wait"
 	pb "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -58,12 +58,16 @@ type sale struct {
 	cursors []string         // of each change in feed
 	expired []time.Duration  // the times at which the cursor expired
 	fed     map[string]int64 // each order's latest version in feed
+
+	pulled     []history.Version
+	pullLosses []time.Duration
+	lastPulled map[string]int64 // each order's latest version in pulled
 }
 
 func (t *traffic) newOperator(id string, shape shape) *operator {
 	name := fnv.New64a()
 	name.Write([]byte(id))
-	s := &sale{traffic: t, shape: shape, id: id, fed: make(map[string]int64)}
+	s := &sale{traffic: t, shape: shape, id: id, fed: make(map[string]int64), lastPulled: make(map[string]int64)}
 	first := &caller{sale: s, rand: rand.New(rand.NewPCG(t.Seed, name.Sum64()))}
 	return &operator{caller: first.fork()}
 }
@@ -86,6 +90,7 @@ func (o *operator) run(ctx context.Context, serve func()) *history.Event {
 	o.marked = o.hot
 	s := history.Settings{Seats: o.stock, Venue: o.stock + o.upTo(2*o.stock), Shirts: o.stock/2 + o.upTo(o.stock)}
 	s.SeatsPerUser, s.TicketsPerUser = o.limits()
+	o.setOpen(o.id, o.sale)
 	o.apply(ctx, s)
 	o.addCodes(ctx)
 
@@ -97,20 +102,21 @@ func (o *operator) run(ctx context.Context, serve func()) *history.Event {
 	o.await(ctx, "holds and queued orders to end", func() bool {
 		return !slices.ContainsFunc(o.list(ctx), isOpen)
 	})
-	sleep(ctx, time.Until(due))
+	wait.For(ctx, time.Until(due))
 	o.sellOut(ctx)
 	listed := o.list(ctx)
-	o.await(ctx, "the feed to catch up", func() bool {
+	o.await(ctx, "both feeds to catch up", func() bool {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		return !slices.ContainsFunc(listed, func(v history.Version) bool { return o.fed[v.Order] < v.Number })
+		return !slices.ContainsFunc(listed, func(v history.Version) bool { return min(o.fed[v.Order], o.lastPulled[v.Order]) < v.Number })
 	})
 	stopWatching()
 	watcher.Wait()
+	o.setOpen(o.id, nil)
 	return &history.Event{
 		ID: o.id, Short: o.short, Hot: o.hot, Holders: o.holders, Allocation: o.allocation, Seated: o.seated,
 		Release: o.release, Epoch: epoch, Promotions: o.Meter.Promotions(),
-		Calls: o.calls, Feed: o.feed, ExpiredCursors: o.expired, Listed: listed,
+		Calls: o.calls, Feed: o.feed, ExpiredCursors: o.expired, Pulled: o.pulled, PullLosses: o.pullLosses, Listed: listed,
 	}
 }
 
@@ -127,7 +133,7 @@ func (o *operator) serve(ctx context.Context) {
 				if o.admits(i) {
 					buyer.buy(ctx, fmt.Sprint("o", placed.Add(1)))
 				} else {
-					sleep(ctx, paceInterval)
+					wait.For(ctx, paceInterval)
 				}
 			}
 		})
@@ -150,30 +156,8 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// watch follows the feed with one cursor, across every fault.
-func (s *sale) watch(ctx context.Context) {
-	request := &pb.WatchChangesRequest{EventId: s.id}
-	for ok := true; ok; ok = sleep(ctx, 50*time.Millisecond) {
-		cursor := request.GetCursor()
-		for change, err := range s.retrying.WatchChanges(ctx, request) {
-			if errors.Is(err, client.ErrCursorExpired) {
-				s.expired, cursor = append(s.expired, s.Meter.Now()), ""
-			}
-			if err != nil {
-				break // if that goes on, the wait for the feed fails
-			}
-			seen := history.Sighting{Version: versionOf(change.GetReservation()), At: s.Meter.Now()}
-			cursor = change.GetCursor()
-			s.mu.Lock()
-			s.feed, s.cursors, s.fed[seen.Order] = append(s.feed, seen), append(s.cursors, cursor), seen.Number
-			s.mu.Unlock()
-		}
-		request.Cursor = cursor
-	}
-}
-
 func (s *sale) await(ctx context.Context, what string, done func() bool) {
-	for began := time.Now(); !done() && sleep(ctx, 150*time.Millisecond); {
+	for began := time.Now(); !done() && wait.For(ctx, 150*time.Millisecond); {
 		if time.Since(began) > patience {
 			s.fail(fmt.Errorf("waited %s for %s", patience, what))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stockshard/stockshard/client"
 	"github.com/stockshard/stockshard/internal/test/fault/history"
+	"github.com/stockshard/stockshard/internal/wait"
 )
 
 // crowd returns the shape of the nth large event, which has enough buyers to fill batches.
@@ -82,6 +83,9 @@ type traffic struct {
 	admitted       atomic.Int64  // how many of a large event's buyers may order at once
 	sales          sync.WaitGroup
 
+	openMu sync.Mutex
+	open   map[string]*sale // by event, until its history is complete
+
 	keptMu sync.Mutex
 	kept   map[string]ending // each event not deleted
 }
@@ -90,7 +94,7 @@ type traffic struct {
 // Last, it makes sure that no later fault has changed a finished event, and audits each.
 // It ends at the first error.
 func Run(ctx context.Context, cfg Config) (err error) {
-	t := &traffic{Config: cfg, stop: make(chan struct{}), kept: make(map[string]ending)}
+	t := &traffic{Config: cfg, stop: make(chan struct{}), open: make(map[string]*sale), kept: make(map[string]ending)}
 	t.once, err = client.New(client.Config{Addrs: cfg.Addrs, MaxAttempts: 1, AttemptTimeout: lastTimeout})
 	if err != nil {
 		return err
@@ -107,6 +111,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	defer t.abort(nil)
 
 	go t.pace(ctx)
+	go t.pull(ctx)
 	t.sales.Go(func() {
 		o := t.newOperator("probe", probed)
 		t.sell(ctx, o, o.serveProbe)
@@ -122,7 +127,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 			for n := int64(1); t.goesOn(ctx); n++ {
 				o := t.newOperator(fmt.Sprint(prefix, n), shapeOf(n))
 				for due := n*t.Spacing - o.upTo(t.Spacing); t.Meter.Operations() < due && t.goesOn(ctx); {
-					sleep(ctx, 20*time.Millisecond)
+					wait.For(ctx, 20*time.Millisecond)
 				}
 				t.sell(ctx, o, o.serve)
 			}

@@ -22,7 +22,7 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 	case history.Reserve:
 		reply, err = via.Reserve(ctx, &pb.ReserveRequest{
 			EventId: event, ReservationId: id, UserId: call.User, Items: s.taking(call.Items, id, call.Seats), Confirm: call.Confirm,
-			HoldTtl: ttlOf(call.HoldTTL), AccessCode: s.allocation.CodeOf(id),
+			HoldTtl: ttlOf(call.HoldTTL), AccessCode: s.allocation.CodeOf(id), Override: call.User == history.Staff,
 		})
 	case history.Submit:
 		reply, err = via.Submit(ctx, &pb.SubmitRequest{
@@ -45,7 +45,7 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 	case history.Amend:
 		reply, err = via.Amend(ctx, &pb.AmendRequest{
 			EventId: event, ReservationId: id, AmendId: call.ChangeID,
-			Add: s.taking(call.Items, id, ""), Remove: s.withSeats(giving(call.Remove, call.Serial), call.Seats),
+			Add: s.taking(call.Items, id, call.MoveTo), Remove: s.withSeats(giving(call.Remove, call.Serial), call.Seats),
 		})
 	case history.Transfer:
 		items := s.withSeats(giving(call.Items, call.Serial), call.Seats)
@@ -55,6 +55,9 @@ func (s *sale) sendOrder(ctx context.Context, via *client.Client, call *history.
 		})
 	case history.CheckIn:
 		reply, err = via.CheckIn(ctx, &pb.CheckInRequest{EventId: event, Serial: call.Serial, CheckInId: call.ChangeID, PoolId: venue})
+	case history.VoidOrders:
+		_, err = via.Admin().VoidOrders(ctx, &pb.VoidOrdersRequest{EventId: event, ReservationIds: []string{id}, Reason: "a bot"})
+		return err
 	default:
 		reply, err = via.GetReservation(ctx, &pb.GetReservationRequest{EventId: event, ReservationId: id})
 	}
@@ -88,7 +91,7 @@ func (o *operator) eventOf(s history.Settings) *pb.Event {
 				TicketId: history.Box.String(), Issued: o.holders > 0, PerHolderLimit: o.holders.Limit(s),
 				Draws: []*pb.Draw{{PoolId: venue, Units: history.BoxPlaces}},
 			},
-			{TicketId: history.Shirt.String(), Capacity: &shirts, ExemptFromEventLimit: true, Hot: &o.marked},
+			{TicketId: history.Shirt.String(), Capacity: &shirts, Releases: o.waves, ExemptFromEventLimit: true, Hot: &o.marked},
 			{TicketId: history.Pass.String(), DailyRelease: daily, ExemptFromEventLimit: true, Hot: &o.marked},
 		},
 	}
