@@ -60,6 +60,14 @@ func TestGoodHistoriesPass(t *testing.T) {
 			s.apply(history.Settings{Seats: 3, Venue: 3})
 			s.do(buy("b", "bob", 1), history.Confirmed)
 		},
+		"a shirt that is sold again before its swap is acknowledged": func(s *script) {
+			s.apply(history.Settings{Seats: 1, Venue: 1, Shirts: 1})
+			shirt := history.Basket{history.Shirt: 1}
+			s.do(history.Request{RPC: history.Reserve, Order: "a", User: "ann", Items: shirt, Confirm: true}, history.Confirmed)
+			s.at(10, 40).change("a", func(v *history.Version) { v.Items, v.Returned = shirt.Plus(seats(1)), shirt })
+			s.answer(history.Request{RPC: history.Amend, Order: "a", ChangeID: "swap", Items: seats(1), Remove: shirt})
+			s.at(20, 30).do(history.Request{RPC: history.Reserve, Order: "b", User: "bob", Items: shirt, Confirm: true}, history.Confirmed)
+		},
 		"a wave": func(s *script) {
 			s.waveAt100(history.OK)
 			s.do(buy("a", "ann", 2), history.Confirmed)

@@ -43,26 +43,8 @@ func (f flow) atMost(w window) int64 { return f.maybeTaken.by(w.to) - f.surelyGi
 func (c *check) flows() map[counter]flow {
 	flows := make(map[counter]flow)
 	for _, o := range c.orders {
-		var taken time.Duration
-		for n := 1; n < len(o.changes); n++ {
-			change := o.changes[n]
-			for g := range gauges {
-				units, key := change.load[g]-o.changes[n-1].load[g], g.counter(change.party)
-				if units == 0 {
-					continue
-				}
-				f := flows[key]
-				if units > 0 {
-					taken = change.to
-					f.maybeTaken = append(f.maybeTaken, step{change.from, units})
-					f.surelyTaken = append(f.surelyTaken, step{change.to, units})
-				} else {
-					// Units that are not yet counted as taken must not offset another order's.
-					f.maybeGiven = append(f.maybeGiven, step{max(change.from, taken), -units})
-					f.surelyGiven = append(f.surelyGiven, step{change.to, -units})
-				}
-				flows[key] = f
-			}
+		for g := range gauges {
+			o.addFlow(g, flows)
 		}
 	}
 	for _, f := range flows {
@@ -71,6 +53,35 @@ func (c *check) flows() map[counter]flow {
 		}
 	}
 	return flows
+}
+
+// addFlow adds what an order took from one gauge, and gave back.
+func (o *order) addFlow(g gauge, flows map[counter]flow) {
+	var kept series // the takes that have not been given back, oldest first
+	for n := 1; n < len(o.changes); n++ {
+		change := &o.changes[n]
+		units, key := change.load[g]-o.changes[n-1].load[g], g.counter(change.party)
+		if units == 0 {
+			continue
+		}
+		f := flows[key]
+		if units > 0 {
+			kept = append(kept, step{change.to, units})
+			f.maybeTaken = append(f.maybeTaken, step{change.from, units})
+			f.surelyTaken = append(f.surelyTaken, step{change.to, units})
+		} else {
+			f.surelyGiven = append(f.surelyGiven, step{change.to, -units})
+		}
+		// Units that are not yet counted as taken must not offset another order's.
+		for left := -units; left > 0; {
+			given := min(left, kept[0].units)
+			f.maybeGiven = append(f.maybeGiven, step{max(change.from, kept[0].at), given})
+			if left, kept[0].units = left-given, kept[0].units-given; kept[0].units == 0 {
+				kept = kept[1:]
+			}
+		}
+		flows[key] = f
+	}
 }
 
 // checkCounts reports the counts that are wrong no matter when in its window each change happened. It
