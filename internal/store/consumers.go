@@ -42,8 +42,6 @@ type consumerRow struct {
 	Place
 }
 
-func (consumerRow) TableName() string { return "consumers" }
-
 // addPlaceSQL puts a consumer at the start of a feed, unless it has a place there.
 const addPlaceSQL = "INSERT IGNORE INTO consumers (event_id, consumer, epoch, next_seq, next_index, mark) VALUES (?, ?, ?, 1, 0, 0)"
 
@@ -80,30 +78,32 @@ func consumerNames(tx *gorm.DB) (names []string, err error) {
 // MoveConsumer stores a consumer's new places, and forgets those that are zero. Each event's is stored or not by itself,
 // which at worst repeats some changes.
 func (s *Store) MoveConsumer(ctx context.Context, consumer string, moves []Move) error {
-	var kept []consumerRow
+	var kept []clause.Expression
 	var forgotten []string
 	for _, m := range moves {
 		if m.To == (Place{}) {
 			forgotten = append(forgotten, m.Event)
 		} else {
-			kept = append(kept, consumerRow{m.Event, consumer, m.To})
+			kept = append(kept, gorm.Expr("(?, ?, ?, ?, ?, ?)", m.Event, consumer, m.To.Epoch, m.To.NextSeq, m.To.NextIndex, m.To.Mark))
 		}
 	}
 	var err error
 	tx := s.feed.as(ctx, tag.FeedAck)
 	if len(kept) > 0 {
-		overwrite := clause.AssignmentColumns([]string{"epoch", "next_seq", "next_index", "mark"})
-		err = tx.Clauses(clause.OnConflict{DoUpdates: overwrite}).Create(kept).Error
+		const query = "INSERT " + shardByShard + "INTO consumers (event_id, consumer, epoch, next_seq, next_index, mark) VALUES ? " +
+			"ON DUPLICATE KEY UPDATE epoch = VALUES(epoch), next_seq = VALUES(next_seq), next_index = VALUES(next_index), mark = VALUES(mark)"
+		err = tx.Exec(query, clause.CommaExpression{Exprs: kept}).Error
 	}
 	if len(forgotten) > 0 && err == nil {
-		err = tx.Exec("DELETE FROM consumers WHERE event_id IN ? AND consumer = ?", forgotten, consumer).Error
+		err = tx.Exec("DELETE "+shardByShard+"FROM consumers WHERE event_id IN ? AND consumer = ?", forgotten, consumer).Error
 	}
 	return classify(err)
 }
 
 // DeleteConsumer forgets all of a consumer's places.
 func (s *Store) DeleteConsumer(ctx context.Context, consumer string) error {
-	return classify(s.feed.as(ctx, tag.FeedConsumers).Exec("DELETE FROM consumers WHERE consumer = ?", consumer).Error)
+	const query = "DELETE " + shardByShard + "FROM consumers WHERE consumer = ?"
+	return classify(s.feed.as(ctx, tag.FeedConsumers).Exec(query, consumer).Error)
 }
 
 // ConsumerLags returns, for each consumer, the age of the oldest change that it has not acknowledged.

@@ -188,6 +188,6 @@ func (s *Store) EraseFromRateLimits(ctx context.Context, x sale.Erasure) error {
 	if x.Subject.Kind != sale.UserSubject {
 		return nil
 	}
-	const query = "UPDATE rate_limits SET user_id = ? WHERE user_id = ?"
+	const query = "UPDATE " + shardByShard + "rate_limits SET user_id = ? WHERE user_id = ?"
 	return classify(s.admin.as(ctx, tag.EraseRewrite).Exec(query, x.Alias, x.Subject.ID).Error)
 }

@@ -13,9 +13,10 @@ import (
 
 // LatestEvents lists the events that have had orders in the last minutes, and then those that changed last, newest first.
 func (s *Store) LatestEvents(ctx context.Context, limit int) ([]EventHead, error) {
-	const query = "SELECT event_id, revision, EXISTS (SELECT 1 FROM changes FORCE INDEX (PRIMARY) " +
+	// Without the derived table, vtgate would sort by a copy of the subquery that lacks EXISTS, and fails on a second row.
+	const query = "SELECT event_id, revision FROM (SELECT event_id, revision, EXISTS (SELECT 1 FROM changes FORCE INDEX (PRIMARY) " +
 		"WHERE changes.event_id = events.event_id AND stamp > UTC_TIMESTAMP() - INTERVAL 15 MINUTE) AS selling " +
-		"FROM events WHERE NOT deleting " +
+		"FROM events WHERE NOT deleting) AS heads " +
 		"ORDER BY selling DESC, revision DESC LIMIT ?"
 	var heads []EventHead
 	err := s.read.as(ctx, tag.LiveEvents).Raw(query, limit).Scan(&heads).Error

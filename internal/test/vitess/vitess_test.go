@@ -88,6 +88,45 @@ func TestVitessKeepsEachEventOnOneOfBothShards(t *testing.T) {
 	c.AwaitCount(len(all), "reservations WHERE state = 'EXPIRED'")
 }
 
+func TestVitessMovesAndDeletesAConsumerOnBothShards(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.OneTicket(1))
+	byShard, ack := spreadEvents(c), ""
+	pull := func() *pb.PullChangesResponse {
+		page, err := c.A.Stock.PullChanges(t.Context(), &pb.PullChangesRequest{Consumer: "crm", Ack: ack})
+		require.NoError(t, err)
+		ack = page.GetAck()
+		return page
+	}
+	assert.Len(t, pull().GetChanges(), 8)
+	assert.Empty(t, pull().GetChanges())
+	ack = ""
+	assert.Empty(t, pull().GetChanges(), "every place was stored")
+
+	for _, events := range byShard {
+		c.A.On(events[0]).Apply("paused: true\n" + harness.OneTicket(1))
+		require.Equal(t, "OK", c.A.On(events[0]).Delete())
+	}
+	pull()
+	pull()
+	assert.Equal(t, []string{"6"}, c.Column("SELECT COUNT(*) FROM consumers WHERE event_id <> ''"))
+
+	_, err := c.A.Admin.DeleteConsumer(t.Context(), &pb.DeleteConsumerRequest{Consumer: "crm"})
+	require.NoError(t, err)
+	assert.Empty(t, c.Column("SELECT event_id FROM consumers"))
+}
+
+func TestVitessGivesTheStockMetricsOfBothShards(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.OneTicket(1))
+	r := c.Replica(harness.WithHTTP)
+	for _, events := range spreadEvents(c) {
+		c.A.On(events[0]).Apply(harness.OneTicket(5))
+		c.A.On(events[0]).MustBuy("second", "t=1")
+		r.AwaitMetric(3, "stock_remaining", events[0], "t")
+	}
+}
+
 func TestVitessServesOneShardWhileTheOtherFails(t *testing.T) {
 	t.Parallel()
 	c := harness.StartAt(t, harness.March(1, 12), harness.OneTicket(1))
