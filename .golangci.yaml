@@ -82,6 +82,8 @@ linters:
             - "${base-path}/shard/**"
             - "${base-path}/internal/reason/**"
             - "${base-path}/internal/flight/**"
+            - "${base-path}/internal/wait/**"
+            - "${base-path}/internal/version/**"
             - "${base-path}/internal/seat/**"
             - "!$test"
           deny:
@@ -146,6 +148,7 @@ linters:
             - pkg: github.com/stockshard/stockshard
               desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
+            - github.com/stockshard/stockshard/internal/wait
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/ratelimit
             - github.com/stockshard/stockshard/internal/flight
@@ -171,6 +174,8 @@ linters:
             - pkg: github.com/stockshard/stockshard
               desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
+            - github.com/stockshard/stockshard/internal/wait
+            - github.com/stockshard/stockshard/internal/version
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/ratelimit
             - github.com/stockshard/stockshard/internal/background
@@ -220,6 +225,7 @@ linters:
             - pkg: github.com/stockshard/stockshard
               desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
+            - github.com/stockshard/stockshard/internal/wait
             - github.com/stockshard/stockshard/internal/reason
             - github.com/stockshard/stockshard/internal/redisclient
             - github.com/stockshard/stockshard/internal/background
@@ -235,7 +241,7 @@ linters:
             - github.com/stockshard/stockshard/internal/query
             - github.com/stockshard/stockshard/internal/admin
 
-        # The client is built from the API alone.
+        # The client knows the service only by its API.
         client:
           list-mode: lax
           files:
@@ -245,6 +251,7 @@ linters:
             - pkg: github.com/stockshard/stockshard
               desc: imports run one way; see "The code" in docs/concepts/design.md
           allow:
+            - github.com/stockshard/stockshard/internal/wait
             - github.com/stockshard/stockshard/proto
 
         # The examples and their tests could be copied into another module.
