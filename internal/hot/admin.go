@@ -17,7 +17,7 @@ func (l *Layer) Apply(ctx context.Context, want *event.Declaration, actor string
 	if err := l.calibrate(ctx, event.NewEvent(d.Record), false); err != nil {
 		l.jobs.Warn("could not load hot tickets into Redis", err, "event", d.ID)
 	}
-	l.writerOf(d.ID).Send()
+	l.wakeWriter(d.ID)
 	return d, nil
 }
 
