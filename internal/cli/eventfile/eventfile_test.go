@@ -181,6 +181,7 @@ func TestFaults(t *testing.T) {
 		ticket + `    capacity: ""`:                      `4: tickets[0].capacity: "" is not a whole number`,
 		ticket + "    capacity: 10.000":                  `4: tickets[0].capacity: "10.000" is ambiguous`,
 		ticket + "    capacity: 10,000":                  `4: tickets[0].capacity: "10,000" is ambiguous`,
+		ticket + "    seat_rows: [{name: \xc9}]":         "4: tickets[0].seat_rows[0].name: \"\ufffd\" is in another encoding; save the file as UTF-8",
 		ticket + "    capacity: 2.5":                     `4: tickets[0].capacity: "2.5" is not a whole number`,
 		ticket + "    capacity: 0o17":                    `4: tickets[0].capacity: "0o17" is not a whole number`,
 		ticket + "    capacity: 1e30":                    `4: tickets[0].capacity: "1e30" is too large`,

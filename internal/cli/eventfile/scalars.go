@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -23,7 +24,7 @@ type parser func(text string) (protoreflect.Value, error)
 func scalarParser(field protoreflect.FieldDescriptor) parser {
 	switch field.Kind() {
 	case protoreflect.StringKind:
-		return func(text string) (protoreflect.Value, error) { return protoreflect.ValueOfString(text), nil }
+		return parseString
 	case protoreflect.Int64Kind:
 		if field.FullName() == "stockshard.v1.Draw.units" {
 			return parseUnits
@@ -77,6 +78,13 @@ func parseUnits(text string) (protoreflect.Value, error) {
 		return protoreflect.Value{}, errors.New("would draw nothing: give 1 or more, or remove the draw")
 	}
 	return value, err
+}
+
+func parseString(text string) (protoreflect.Value, error) {
+	if strings.ContainsRune(text, unicode.ReplacementChar) {
+		return protoreflect.Value{}, errors.New("is in another encoding; save the file as UTF-8")
+	}
+	return protoreflect.ValueOfString(text), nil
 }
 
 func parseBool(text string) (protoreflect.Value, error) {

@@ -21,6 +21,8 @@ var homes = []struct {
 	{&stockshardv1.Pool{}, "in a pool"},
 	{&stockshardv1.Draw{}, "in an entry of draws"},
 	{&stockshardv1.Allocation{}, "in an allocation"},
+	{&stockshardv1.SetAside{}, "in an entry of set_aside"},
+	{&stockshardv1.SeatRow{}, "in an entry of seat_rows"},
 }
 
 // unknownKey says what is wrong with a key that message lacks.

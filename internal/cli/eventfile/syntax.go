@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// No valid value holds any of these characters, so replacing them changes no meaning. The last
+// Editors and web pages add these characters unseen, so even in the name of a row they are replaced. The last
 // three are line breaks to the YAML parser, but not to an editor.
 var tidy = strings.NewReplacer(
 	"\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ",
@@ -30,7 +30,7 @@ func decodeText(data []byte) string {
 		order = binary.BigEndian
 	}
 	if order == nil {
-		// Values are ASCII, so a legacy encoding can only matter to comments.
+		// A legacy encoding is harmless in a comment. In a value, parseString refuses it.
 		return tidy.Replace(strings.ToValidUTF8(string(data), "\ufffd"))
 	}
 	units := make([]uint16, len(data)/2)
