@@ -37,17 +37,15 @@ type Move struct {
 	To    Place  `json:"to"`
 }
 
-type consumerRow struct {
-	EventID, Consumer string
-	Place
-}
-
 // addPlaceSQL puts a consumer at the start of a feed, unless it has a place there.
 const addPlaceSQL = "INSERT IGNORE INTO consumers (event_id, consumer, epoch, next_seq, next_index, mark) VALUES (?, ?, ?, 1, 0, 0)"
 
 // ConsumerPlaces returns a consumer's place in each feed that it has acknowledged any of. It makes the consumer if it is new.
 func (s *Store) ConsumerPlaces(ctx context.Context, consumer string) (map[string]Place, error) {
-	var rows []consumerRow
+	var rows []struct {
+		EventID string
+		Place
+	}
 	tx := s.read.as(ctx, tag.FeedPlaces)
 	if err := tx.Raw("SELECT * FROM consumers FORCE INDEX (by_consumer) WHERE consumer = ?", consumer).Scan(&rows).Error; err != nil {
 		return nil, classify(err)
@@ -56,7 +54,7 @@ func (s *Store) ConsumerPlaces(ctx context.Context, consumer string) (map[string
 	for _, row := range rows {
 		places[row.EventID] = row.Place
 	}
-	if _, known := places[""]; known {
+	if _, known := places[""]; known { // The row with no event only names the consumer.
 		delete(places, "")
 		return places, nil
 	}
@@ -100,10 +98,13 @@ func (s *Store) MoveConsumer(ctx context.Context, consumer string, moves []Move)
 	return classify(err)
 }
 
-// DeleteConsumer forgets all of a consumer's places.
+// DeleteConsumer forgets all of a consumer's places. Its name goes last, so that it stays listed until every place is gone.
 func (s *Store) DeleteConsumer(ctx context.Context, consumer string) error {
-	const query = "DELETE " + shardByShard + "FROM consumers WHERE consumer = ?"
-	return classify(s.feed.as(ctx, tag.FeedConsumers).Exec(query, consumer).Error)
+	tx := s.feed.as(ctx, tag.FeedConsumers)
+	if err := tx.Exec("DELETE "+shardByShard+"FROM consumers WHERE event_id <> '' AND consumer = ?", consumer).Error; err != nil {
+		return classify(err)
+	}
+	return classify(tx.Exec("DELETE FROM consumers WHERE event_id = '' AND consumer = ?", consumer).Error)
 }
 
 // ConsumerLags returns, for each consumer, the age of the oldest change that it has not acknowledged.

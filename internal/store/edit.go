@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/stockshard/stockshard/internal/event"
+	"github.com/stockshard/stockshard/internal/reason"
 	"github.com/stockshard/stockshard/internal/seat"
 	"github.com/stockshard/stockshard/internal/store/tag"
 )
@@ -158,17 +159,19 @@ func storeRecord(tx *gorm.DB, d *event.Draft) (err error) {
 func (s *Store) Edit(
 	ctx context.Context, eventID, actor string, action event.Action, change func(*event.Draft) error,
 ) (*event.Draft, error) {
-	unlocked, err := s.unlockedFormat(ctx)
-	if err != nil {
+	var unlocked event.Format // It is read only if the change needs it, because on Vitess that takes every shard.
+	ed := edit{eventID: eventID, actor: actor, action: action, change: func(_ *gorm.DB, d *event.Draft) error {
+		d.Unlocked = unlocked
+		return change(d)
+	}}
+	d, err := s.runEdit(ctx, ed)
+	if reason.Of(err) != reason.UnlockRequired {
+		return d, err
+	}
+	if unlocked, err = s.unlockedFormat(ctx); err != nil {
 		return nil, err
 	}
-	return s.runEdit(ctx, edit{
-		eventID: eventID, actor: actor, action: action,
-		change: func(_ *gorm.DB, d *event.Draft) error {
-			d.Unlocked = unlocked
-			return change(d)
-		},
-	})
+	return s.runEdit(ctx, ed)
 }
 
 // Release performs the event's releases that are due, on behalf of a batch. It makes one

@@ -133,8 +133,8 @@ func TestVitessServesOneShardWhileTheOtherFails(t *testing.T) {
 	byShard := spreadEvents(c)
 	lost, kept := byShard[0][0], byShard[1][0]
 	failing := onShard(c, 0)
-	failing.Exec("RENAME TABLE reservations TO mislaid_reservations, queue TO mislaid_queue")
-	defer failing.Exec("RENAME TABLE mislaid_reservations TO reservations, mislaid_queue TO queue")
+	failing.Exec("RENAME TABLE reservations TO mislaid_reservations, queue TO mislaid_queue, schema_versions TO mislaid_versions")
+	defer failing.Exec("RENAME TABLE mislaid_reservations TO reservations, mislaid_queue TO queue, mislaid_versions TO schema_versions")
 
 	assert.Equal(t, "INTERNAL", c.A.On(lost).Hold("late", "bob", "t=1"))
 	waiter := harness.Order("waiter", "t=1", harness.LongWait)
@@ -142,6 +142,8 @@ func TestVitessServesOneShardWhileTheOtherFails(t *testing.T) {
 	c.A.MustSubmit(waiter)
 	c.Proxy.Advance(time.Hour)
 	c.A.On(kept).Await("waiter", harness.Held)
+	_, err := c.A.Admin.SetPaused(t.Context(), &pb.SetPausedRequest{EventId: kept, Paused: true})
+	require.NoError(t, err)
 }
 
 // containing returns the SQL of the recorded statements that contain text. These tests are
