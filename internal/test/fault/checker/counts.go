@@ -57,7 +57,7 @@ func (c *check) flows() map[counter]flow {
 
 // addFlow adds what an order took from one gauge, and gave back.
 func (o *order) addFlow(g gauge, flows map[counter]flow) {
-	var kept series // the takes that have not been given back, oldest first
+	var held series // the takes that have not been given back, oldest first
 	for n := 1; n < len(o.changes); n++ {
 		change := &o.changes[n]
 		units, key := change.load[g]-o.changes[n-1].load[g], g.counter(change.party)
@@ -66,18 +66,19 @@ func (o *order) addFlow(g gauge, flows map[counter]flow) {
 		}
 		f := flows[key]
 		if units > 0 {
-			kept = append(kept, step{change.to, units})
+			held = append(held, step{change.to, units})
 			f.maybeTaken = append(f.maybeTaken, step{change.from, units})
 			f.surelyTaken = append(f.surelyTaken, step{change.to, units})
 		} else {
 			f.surelyGiven = append(f.surelyGiven, step{change.to, -units})
-		}
-		// Units that are not yet counted as taken must not offset another order's.
-		for left := -units; left > 0; {
-			given := min(left, kept[0].units)
-			f.maybeGiven = append(f.maybeGiven, step{max(change.from, kept[0].at), given})
-			if left, kept[0].units = left-given, kept[0].units-given; kept[0].units == 0 {
-				kept = kept[1:]
+			// A unit counts as given back no earlier than it was surely taken, or it would offset another order's.
+			for left := -units; left > 0; {
+				given := min(left, held[0].units)
+				f.maybeGiven = append(f.maybeGiven, step{max(change.from, held[0].at), given})
+				left -= given
+				if held[0].units -= given; held[0].units == 0 {
+					held = held[1:]
+				}
 			}
 		}
 		flows[key] = f

@@ -168,7 +168,7 @@ func makes(r history.Request, old, next history.Version) bool {
 	}
 	if r.ChangeID != "" {
 		box := next.Boxes.Find(r.Serial)
-		return sameBaskets(changed(r, old), next) && (r.Seats == "" || old.Seats.Without(next.Seats) == r.Seats) &&
+		return sameButForTickets(changed(r, old), next) && (r.Seats == "" || old.Seats.Without(next.Seats) == r.Seats) &&
 			(r.MoveTo == "" || next.Seats.Without(old.Seats) == r.MoveTo) &&
 			(r.Serial == "" || r.RPC == history.CheckIn && box.Uses > 0 || r.RPC != history.CheckIn && box.Revoked)
 	}
@@ -187,8 +187,8 @@ func makes(r history.Request, old, next history.Version) bool {
 	}
 }
 
-// sameBaskets reports whether two versions differ only in their stamps, serials and seats.
-func sameBaskets(a, b history.Version) bool {
+// sameButForTickets reports whether two versions differ only in their stamps, serials and seats.
+func sameButForTickets(a, b history.Version) bool {
 	a.Number, a.Updated, a.Boxes, a.Seats = b.Number, b.Updated, b.Boxes, b.Seats
 	return a == b
 }
@@ -206,7 +206,7 @@ func voids(old, next history.Version) bool {
 			refund.WriteOff = true
 		}
 	}
-	return sameBaskets(changed(refund, old), next)
+	return sameButForTickets(changed(refund, old), next)
 }
 
 func firstState(r history.Request) history.State {

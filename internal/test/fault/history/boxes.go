@@ -45,7 +45,7 @@ func NewBoxes(list ...IssuedBox) Boxes {
 	if len(list) == 0 {
 		return ""
 	}
-	text, _ := json.Marshal(list) //nolint:errchkjson // It has only text, numbers and flags.
+	text, _ := json.Marshal(list) // It has only text, numbers and flags.
 	return Boxes(text)
 }
 

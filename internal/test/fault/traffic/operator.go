@@ -28,8 +28,8 @@ type operator struct {
 	// adjusted is the sum of the adjustments and the waves of shirts.
 	adjusted int64
 	waves    []*pb.Release
-	// serial numbers the adjustments and the overrides.
-	serial int64
+	// lastID numbers the adjustments and the overrides.
+	lastID int64
 }
 
 // meddle keeps changing the event until done is closed.
@@ -61,13 +61,25 @@ func (o *operator) releaseWave(ctx context.Context) {
 	s, quantity, due := o.settings, o.upTo(1+o.stock/20), time.Now().Add(o.within(time.Second)).Truncate(time.Microsecond)
 	s.Shirts += quantity
 	o.waves, o.adjusted = append(o.waves, &pb.Release{Time: timestamppb.New(due), Quantity: quantity}), o.adjusted+quantity
-	call, _ := o.repeat(ctx, history.Request{RPC: history.ApplyEvent, Settings: s, Wave: due.UnixMicro()}, o.sendEvent, false)
+	call, _ := o.repeat(ctx, history.Request{RPC: history.ApplyEvent, Settings: s, Wave: due.UnixMicro()}, o.sendWave, false)
 	if call.Outcome != history.OK {
 		o.waves, o.adjusted = o.waves[:len(o.waves)-1], o.adjusted-quantity
 		return
 	}
 	o.settings = s
 	wait.For(ctx, time.Until(due))
+}
+
+// sendWave is sendEvent for a wave that may be refused as past while a lost attempt is still committing it. SetPaused
+// changes nothing here, but waits for that attempt's lock.
+func (o *operator) sendWave(ctx context.Context, via *client.Client, call *history.Call) error {
+	if err := o.sendEvent(ctx, via, call); !errors.Is(err, client.ErrInvalidField) {
+		return err
+	}
+	if _, err := via.Admin().SetPaused(ctx, &pb.SetPausedRequest{EventId: o.id, Paused: o.settings.Paused}); err != nil {
+		return fmt.Errorf("%w: %w", client.ErrOutcomeUnknown, err)
+	}
+	return o.sendEvent(ctx, via, call)
 }
 
 // resize moves the capacities up or down, and draws new limits.
@@ -92,9 +104,9 @@ func (o *operator) adjust(ctx context.Context) {
 		delta = -delta
 	}
 	s.Shirts += delta
-	o.serial++
+	o.lastID++
 	request := &pb.AdjustStockRequest{
-		EventId: o.id, AdjustmentId: fmt.Sprint(o.serial), Deltas: []*pb.StockDelta{{Id: history.Shirt.String(), Quantity: delta}},
+		EventId: o.id, AdjustmentId: fmt.Sprint(o.lastID), Deltas: []*pb.StockDelta{{Id: history.Shirt.String(), Quantity: delta}},
 	}
 	send := func(ctx context.Context, via *client.Client, _ *history.Call) error {
 		_, err := via.Admin().AdjustStock(ctx, request)
@@ -138,9 +150,10 @@ func (o *operator) reshard(ctx context.Context) {
 // pauseBriefly may sell seats by override during the pause. They soon add up to more than a user's limit.
 func (o *operator) pauseBriefly(ctx context.Context) {
 	o.setPaused(ctx, true)
-	if o.serial++; o.oneIn(2) {
+	if o.oneIn(2) {
+		o.lastID++
 		seats := history.Basket{history.Seat: o.upTo(3)}
-		o.do(ctx, history.Request{RPC: history.Reserve, Order: fmt.Sprint("comp", o.serial), User: history.Staff, Items: seats, Confirm: true})
+		o.do(ctx, history.Request{RPC: history.Reserve, Order: fmt.Sprint("comp", o.lastID), User: history.Staff, Items: seats, Confirm: true})
 	}
 	o.setPaused(ctx, false)
 }
