@@ -34,7 +34,7 @@ const (
 	defaultAttemptTimeout = 5 * time.Second
 	defaultMaxAttempts    = 10
 
-	// An event with 8,192 rows, or a full page of baskets, can exceed gRPC's default of 4 MiB.
+	// A large event, or a full page of baskets, can exceed gRPC's default of 4 MiB.
 	maxReplyBytes = 64 << 20
 
 	serviceHeader = "stockshard-service"

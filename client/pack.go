@@ -72,7 +72,7 @@ type pack struct {
 }
 
 type packedCall struct {
-	ctx     context.Context //nolint:containedctx // The pack takes its deadline and headers from its calls.
+	ctx     context.Context // The pack takes its deadline and headers from its calls.
 	command *stockshardv1.BatchCommand
 	index   int // in its pack, once that has been sent
 }

@@ -67,7 +67,7 @@ type Server struct {
 
 	// draining ends when a stop begins. That ends the loops and streams that would otherwise run
 	// for ever.
-	draining   context.Context //nolint:containedctx // It is a signal, not a call's context.
+	draining   context.Context // It is a signal, not a call's context.
 	beginDrain context.CancelFunc
 	finishing  atomic.Int64   // calls in flight that a stop waits for
 	httpCalls  sync.RWMutex   // Each call over HTTP has a read lock, and a stop takes the write lock.

@@ -106,7 +106,7 @@ var errStalled = errors.New("the caller has stalled")
 
 // A guardedCall is the context of a call that a [stallGuard] may end.
 type guardedCall struct {
-	context.Context //nolint:containedctx // It is a context itself.
+	context.Context // It is a context itself.
 
 	end     func()
 	request *time.Timer

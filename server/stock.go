@@ -26,12 +26,12 @@ type stockService struct {
 
 // A reservationRequest is about one reservation.
 type reservationRequest interface {
-	GetEventId() string
+	eventRequest
 	GetReservationId() string
 }
 
 func checkIDs(req reservationRequest) error {
-	return cmp.Or(reason.CheckName("event_id", req.GetEventId()), reason.CheckKey("reservation_id", req.GetReservationId()))
+	return cmp.Or(checkEventID(req), reason.CheckKey("reservation_id", req.GetReservationId()))
 }
 
 func (s *stockService) GetReservation(ctx context.Context, req *pb.GetReservationRequest) (*pb.GetReservationResponse, error) {

@@ -38,7 +38,7 @@ func (m *sharedMySQL) start(ctx context.Context, log io.Writer) (err error) {
 	if m.dir, err = os.MkdirTemp("", "stockshardtest-"); err != nil {
 		return err
 	}
-	if m.server, err = localdb.Start(ctx, localdb.Options{Dir: m.dir, Log: log, Flags: []string{"--max-connections=1000"}}); err != nil {
+	if m.server, err = localdb.Start(ctx, localdb.Options{Dir: m.dir, Log: log}); err != nil {
 		return errors.Join(err, os.RemoveAll(m.dir))
 	}
 	return nil

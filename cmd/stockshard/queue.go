@@ -39,11 +39,7 @@ func (c *submitCmd) Run(ctx context.Context, api *client.Client, out output) err
 		return out.print(report.Submitted(response), response)
 	}
 
-	reservation, err := api.SubmitAndWait(ctx, request, func(place int64) {
-		if !out.json { // Scripts expect only a failure on standard error.
-			fmt.Fprintf(os.Stderr, "Place in line: %d\n", place)
-		}
-	})
+	reservation, err := api.SubmitAndWait(ctx, request, func(place int64) { out.note("Place in line: %d", place) })
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
 // Package admin changes events: it applies, pauses, reshards, restocks, repairs and deletes them, keeps their codes, and
-// performs their releases.
+// performs their releases. It also voids orders, and audits, totals, settles and exports events.
 package admin
 
 import (

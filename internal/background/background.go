@@ -29,7 +29,7 @@ type Group struct {
 	// warnings keeps an outage from writing a line for every job.
 	warnings *rate.Limiter
 
-	ctx     context.Context //nolint:containedctx // Jobs outlive the calls that cause them.
+	ctx     context.Context // Jobs outlive the calls that cause them.
 	cancel  context.CancelFunc
 	mu      sync.Mutex // keeps Go from starting anything once Stop has returned
 	running sync.WaitGroup

@@ -20,7 +20,7 @@ type LaneID struct {
 type Call struct {
 	Command sale.Command
 
-	ctx     context.Context //nolint:containedctx // A batch drops the calls whose callers have gone.
+	ctx     context.Context // A batch drops the calls whose callers have gone.
 	arrived time.Time
 	answer  chan sale.Outcome
 	settled bool // it has its outcome from the current batch

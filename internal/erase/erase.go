@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stockshard/stockshard/internal/catalog"
 	"github.com/stockshard/stockshard/internal/event"
@@ -129,6 +130,9 @@ func (x *erasure) fromAllowances(ctx context.Context, e *event.Event, orders int
 		return err
 	}
 	note := fmt.Sprintf("erased a %s from %d reservations", x.Subject.Kind, orders)
+	if orders == 1 {
+		note = strings.TrimSuffix(note, "s")
+	}
 	d, err := x.Store.DropAllowances(ctx, e.ID, []sale.Subject{x.Subject}, x.actor, note)
 	if err == nil {
 		x.Catalog.Publish(d)

@@ -131,7 +131,7 @@ func (e *Event) CountResources() int { return len(e.shardCounts) }
 // ResourceIDs returns, in order, every ticket, pool and holdback that has stock rows.
 func (e *Event) ResourceIDs() []string { return slices.Sorted(maps.Keys(e.shardCounts)) }
 
-// ShardCount returns the rows of a ticket or pool, or 0 if it has no stock.
+// ShardCount returns the rows of a ticket, pool or holdback, or 0 if it has no stock.
 func (e *Event) ShardCount(resource string) int { return e.shardCounts[resource] }
 
 // TicketsOn returns the tickets that take from a resource.

@@ -103,7 +103,8 @@ func (d *Draft) checkSalesKept(books Books) error {
 				With("ticket_id", id)
 		}
 	}
-	e, free := NewEvent(d.Record), d.freeStock()
+	e := NewEvent(d.Record)
+	free := d.freeStock(e)
 	for _, id := range slices.Sorted(maps.Keys(free)) {
 		if gone, drawn := books.onSale(id)-free[id], e.drawn(id, books.Taken); d.Ticket(id) == nil && gone > drawn {
 			return reason.Errorf(reason.TicketHasSales,
@@ -116,15 +117,11 @@ func (d *Draft) checkSalesKept(books Books) error {
 
 // freeStock returns what is left of each ticket and pool, with its holdbacks. If a holdback is no longer declared,
 // its id may still say where it was cut from.
-func (d *Draft) freeStock() map[string]int64 {
-	cutFrom := make(map[string]string)
-	for h := range d.Holdbacks {
-		cutFrom[h.ID] = h.Resource
-	}
+func (d *Draft) freeStock(e *Event) map[string]int64 {
 	free := make(map[string]int64, len(d.Stock))
 	for id, left := range d.Stock {
 		_, resource, _ := strings.Cut(id, "/")
-		free[cmp.Or(cutFrom[id], resource, id)] += left
+		free[cmp.Or(e.cutFrom[id], resource, id)] += left
 	}
 	return free
 }
@@ -145,7 +142,7 @@ func (e *Event) drawn(resource string, tickets TicketCounts) (sum int64) {
 // the stock rows and the allowances differ on what is taken, it believes the higher count.
 func (d *Draft) restockFromBooks(books Books) error {
 	e := NewEvent(d.Record)
-	d.Stock = d.freeStock()
+	d.Stock = d.freeStock(e)
 	for id := range d.declared() {
 		d.Stock[id] += 0
 	}

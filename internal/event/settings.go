@@ -44,7 +44,7 @@ type Ticket struct {
 	Hot          bool          `json:"hot,omitempty"`
 	SharePercent int64         `json:"hot_share_percent,omitempty"`
 	Exempt       bool          `json:"exempt_from_event_limit,omitempty"`
-	// Issued is the flag as it was declared. [Event.Issues] also takes holder limits into account.
+	// Issued is the flag as it was declared. [Event.Issues] also takes holder limits and seats into account.
 	Issued         bool   `json:"issued,omitempty"`
 	PerHolderLimit int64  `json:"per_holder_limit,omitempty"`
 	Waves          []Wave `json:"releases,omitempty"`

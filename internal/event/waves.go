@@ -55,7 +55,7 @@ func (s Supply) validateWaves(path string) error {
 	switch n := len(s.Waves); {
 	case n > maxWaves:
 		return reason.Invalid(path+".releases", "has %d; the most is %d", n, maxWaves)
-	case n > 0 && s.Source != FixedTicket && s.Source != FixedPool:
+	case s.Source != FixedTicket && s.Source != FixedPool:
 		return reason.Invalid(path+".releases", "add to a capacity, so give one, which may be 0")
 	}
 	for i, w := range s.Waves {
@@ -70,7 +70,7 @@ func (s Supply) validateWaves(path string) error {
 			return err
 		}
 	}
-	if total := s.By(endOfTime); total > maxCapacity && len(s.Waves) > 0 {
+	if total := s.By(endOfTime); total > maxCapacity {
 		return reason.Invalid(path+".releases", "bring the capacity to %d; the most is %d", total, maxCapacity)
 	}
 	return nil

@@ -1,5 +1,5 @@
-// Package feed delivers committed changes. A reader gets all the changes of an event, and a watcher
-// gets those of one reservation.
+// Package feed delivers committed changes. A reader gets all the changes of an event, a watcher those of one
+// reservation, and a consumer those of all events.
 //
 // A replica runs one tail for each event that has readers or watchers. When the event has
 // new changes, the tail numbers them, and reads them once for all watchers.

@@ -40,7 +40,7 @@ func (l *Layer) calibrate(ctx context.Context, e *event.Event, expected bool) er
 	expected = expected && current && complete
 	drifts, err := l.redis.calibrate(ctx, e, shares, expected)
 	if err != nil {
-		return nil //nolint:nilerr // The breaker reports a failure of Redis, and the next round tries again.
+		return nil // The breaker reports a failure of Redis, and the next round tries again.
 	}
 	for i, drift := range drifts[:min(len(drifts), len(shares))] {
 		if drift != 0 && expected {

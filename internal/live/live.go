@@ -73,7 +73,7 @@ type View struct {
 	rows     *otter.Cache[string, *cache[[]byte]]
 	rowReads *rate.Limiter
 
-	life context.Context //nolint:containedctx // Reads outlive the viewers who began them.
+	life context.Context // Reads outlive the viewers who began them.
 	stop context.CancelFunc
 }
 

@@ -1,5 +1,5 @@
-// Package query answers callers' reads: availability, reservations and places in the queue.
-// It changes nothing.
+// Package query answers callers' reads: availability, seats, reservations, places in the queue and changes.
+// It changes no event or order.
 package query
 
 import (

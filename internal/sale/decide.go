@@ -17,7 +17,7 @@ type Decision struct {
 }
 
 // Decide judges a batch of commands, in order, against a snapshot that answers [QueryFor]. The
-// event must have the same fence as the snapshot, and no release may be due.
+// event must have the same fence as the snapshot. If their lane moves stock, no release may be due.
 func Decide(e *event.Event, s *Snapshot, commands []Command) Decision {
 	d := &decider{
 		event:    e,

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
 	"gorm.io/gorm"
@@ -16,19 +17,13 @@ func (s *Store) Export(ctx context.Context, eventID string, pace Pacer, emit fun
 		if _, err := liveEvent(tx, eventID); err != nil {
 			return err
 		}
-		for after := ""; ; {
-			page, err := listReservations(as(tx, tag.ExportPage), eventID, Filter{}, after, scanPage)
-			if err != nil || len(page) == 0 {
-				return err
+		return inPages(ctx, pace, func(last reservationRow) ([]reservationRow, error) {
+			page, err := listReservations(as(tx, tag.ExportPage), eventID, Filter{}, last.ReservationID, scanPage)
+			if err == nil && len(page) > 0 {
+				emitErr = emit(reservations(page))
 			}
-			if emitErr = emit(reservations(page)); emitErr != nil || len(page) < scanPage {
-				return nil
-			}
-			after = page[len(page)-1].ReservationID
-			if err := pace(ctx); err != nil {
-				return err
-			}
-		}
+			return page, cmp.Or(err, emitErr)
+		})
 	})
 	if emitErr != nil {
 		return emitErr

@@ -13,7 +13,8 @@ import (
 
 // LatestEvents lists the events that have had orders in the last minutes, and then those that changed last, newest first.
 func (s *Store) LatestEvents(ctx context.Context, limit int) ([]EventHead, error) {
-	// Without the derived table, vtgate would sort by a copy of the subquery that lacks EXISTS, and fails on a second row.
+	// The derived table is for vtgate. It would otherwise sort by a copy of the subquery without EXISTS, which fails
+	// once an event has two recent changes.
 	const query = "SELECT event_id, revision FROM (SELECT event_id, revision, EXISTS (SELECT 1 FROM changes FORCE INDEX (PRIMARY) " +
 		"WHERE changes.event_id = events.event_id AND stamp > UTC_TIMESTAMP() - INTERVAL 15 MINUTE) AS selling " +
 		"FROM events WHERE NOT deleting) AS heads " +

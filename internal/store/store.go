@@ -1,7 +1,7 @@
 // Package store holds all of the service's SQL.
 //
-// Transactions run at READ COMMITTED, and lock in one order: the event's row, reservations and the rows
-// that belong to them, the allowances of users, holders and codes, then stock rows, each by key. Only a
+// Transactions run at READ COMMITTED, and lock in one order: the event's row, seats, reservations and the
+// rows that belong to them, the allowances of users, holders and codes, then stock rows, each by key. Only a
 // transaction of the purchase path may span several events.
 package store
 

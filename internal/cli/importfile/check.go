@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stockshard/stockshard/internal/cli/rowsum"
+	"github.com/stockshard/stockshard/internal/cli/derive"
 	"github.com/stockshard/stockshard/internal/sale"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -33,24 +33,21 @@ func (f *File) New(
 
 type checker struct {
 	tickets        map[string]*stockshardv1.Ticket
-	limitedPools   map[string]bool // by holder
+	needHolders    map[string]bool // by ticket
 	public, wanted map[string]int64
 	freeSeats      map[string]map[string]bool // by ticket or pool
 }
 
 func newChecker(event *stockshardv1.GetEventResponse) *checker {
 	c := &checker{
-		tickets: make(map[string]*stockshardv1.Ticket), limitedPools: make(map[string]bool),
+		tickets: make(map[string]*stockshardv1.Ticket), needHolders: derive.NeedHolders(event.GetEvent()),
 		public: make(map[string]int64), wanted: make(map[string]int64),
 	}
 	for _, t := range event.GetEvent().GetTickets() {
 		c.tickets[t.GetTicketId()] = t
 	}
-	for _, p := range event.GetEvent().GetPools() {
-		c.limitedPools[p.GetPoolId()] = p.GetPerHolderLimit() > 0
-	}
 	for _, stock := range event.GetStock() {
-		c.public[stock.GetResourceId()] = rowsum.Remaining(stock) + stock.GetHotShare().GetRemaining()
+		c.public[stock.GetResourceId()] = derive.Remaining(stock) + stock.GetHotShare().GetRemaining()
 	}
 	return c
 }
@@ -83,9 +80,7 @@ func (c *checker) take(o *Order) error {
 }
 
 func (c *checker) checkHolders(t *stockshardv1.Ticket, item *stockshardv1.Item) error {
-	needed := t.GetPerHolderLimit() > 0 || slices.ContainsFunc(t.GetDraws(), func(d *stockshardv1.Draw) bool {
-		return c.limitedPools[d.GetPoolId()]
-	})
+	needed := c.needHolders[t.GetTicketId()]
 	switch named := len(item.GetHolderIds()) > 0; {
 	case needed && !named:
 		return fmt.Errorf("ticket %q is limited per holder, so it needs a holder_id", t.GetTicketId())

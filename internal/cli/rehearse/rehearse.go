@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/stockshard/stockshard/client"
-	"github.com/stockshard/stockshard/internal/cli/rowsum"
+	"github.com/stockshard/stockshard/internal/cli/derive"
 	"github.com/stockshard/stockshard/internal/wait"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
@@ -102,8 +102,8 @@ func (c *crowd) watch(ctx context.Context) (last []*stockshardv1.Stock) {
 		response, _ := c.api.Admin().GetEvent(ctx, &stockshardv1.GetEventRequest{EventId: c.event.GetEventId()})
 		for i, stock := range response.GetStock() {
 			if i == len(last) {
-				first, last = append(first, rowsum.Remaining(stock)), append(last, stock)
-			} else if rowsum.Remaining(stock) > first[i]/10 {
+				first, last = append(first, derive.Remaining(stock)), append(last, stock)
+			} else if derive.Remaining(stock) > first[i]/10 {
 				last[i] = stock
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/stockshard/stockshard/internal/cli/derive"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -22,16 +23,9 @@ type shelf struct {
 }
 
 func newShelf(e *stockshardv1.Event) *shelf {
-	limited := make(map[string]bool)
-	for _, p := range e.GetPools() {
-		limited[p.GetPoolId()] = p.GetPerHolderLimit() > 0
-	}
-	s := new(shelf)
+	s, needHolders := new(shelf), derive.NeedHolders(e)
 	for _, t := range e.GetTickets() {
-		holders := t.GetPerHolderLimit() > 0 || slices.ContainsFunc(t.GetDraws(), func(d *stockshardv1.Draw) bool {
-			return limited[d.GetPoolId()]
-		})
-		s.offers = append(s.offers, offer{ticket: t.GetTicketId(), holders: holders, most: 2})
+		s.offers = append(s.offers, offer{ticket: t.GetTicketId(), holders: needHolders[t.GetTicketId()], most: 2})
 	}
 	return s
 }

@@ -96,7 +96,7 @@ func metadataOf(r *stockshardv1.Reservation) string {
 	if len(r.GetMetadata()) == 0 {
 		return ""
 	}
-	text, _ := json.Marshal(r.GetMetadata()) //nolint:errchkjson // A map of strings always has an encoding.
+	text, _ := json.Marshal(r.GetMetadata()) // A map of strings always has an encoding.
 	return string(text)
 }
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stockshard/stockshard/internal/cli/derive"
 	"github.com/stockshard/stockshard/internal/cli/rehearse"
-	"github.com/stockshard/stockshard/internal/cli/rowsum"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -26,7 +26,7 @@ func Rehearsal(r *rehearse.Result) string {
 	if !r.SoldOut {
 		ending = "It reached --orders or --duration before it sold out."
 	}
-	conflicts := func(stock *stockshardv1.Stock) int64 { return rowsum.Of(stock, (*stockshardv1.StockRow).GetConflicts) }
+	conflicts := func(stock *stockshardv1.Stock) int64 { return derive.Sum(stock, (*stockshardv1.StockRow).GetConflicts) }
 	stocks := slices.SortedStableFunc(slices.Values(r.Stock), func(a, b *stockshardv1.Stock) int {
 		return cmp.Compare(conflicts(b), conflicts(a))
 	})

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/stockshard/stockshard/internal/cli/derive"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -31,15 +32,11 @@ func StockRows(stocks []*stockshardv1.Stock, all bool) string {
 }
 
 func summary(stock *stockshardv1.Stock) string {
-	var remaining, takes, conflicts, fallbacks int64
-	for _, row := range stock.GetRows() {
-		remaining += row.GetRemaining()
-		takes += row.GetTakes()
-		conflicts += row.GetConflicts()
-		fallbacks += row.GetFallbacks()
-	}
+	takes := derive.Sum(stock, (*stockshardv1.StockRow).GetTakes)
+	conflicts := derive.Sum(stock, (*stockshardv1.StockRow).GetConflicts)
+	fallbacks := derive.Sum(stock, (*stockshardv1.StockRow).GetFallbacks)
 	return fmt.Sprintf("%s: %d left in %s; %s, %s, %s\nAdvised shard count: %d (%s)\n",
-		stock.GetResourceId(), remaining, Count(int64(len(stock.GetRows())), "row"),
+		stock.GetResourceId(), derive.Remaining(stock), Count(int64(len(stock.GetRows())), "row"),
 		Count(takes, "take"), Count(conflicts, "conflict"), Count(fallbacks, "fallback"),
 		stock.GetAdvisedShardCount(), stock.GetAdvice()) + hotShare(stock.GetHotShare())
 }

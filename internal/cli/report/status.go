@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stockshard/stockshard/internal/cli/rowsum"
+	"github.com/stockshard/stockshard/internal/cli/derive"
 	stockshardv1 "github.com/stockshard/stockshard/proto/stockshard/v1"
 )
 
@@ -75,7 +75,7 @@ func allocations(event *stockshardv1.GetEventResponse) string {
 	}
 	left := make(map[string]int64)
 	for _, stock := range event.GetStock() {
-		left[stock.GetAllocationId()] += rowsum.Remaining(stock)
+		left[stock.GetAllocationId()] += derive.Remaining(stock)
 	}
 	t := newTable("ALLOCATION", "SET ASIDE", "LEFT", "START", "END")
 	for _, a := range event.GetEvent().GetAllocations() {

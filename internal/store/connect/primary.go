@@ -40,7 +40,7 @@ type primary struct {
 // in which they were opened.
 type term struct {
 	server string          // empty until the first connection
-	ctx    context.Context //nolint:containedctx // It is a signal, not a call's context.
+	ctx    context.Context // It is a signal, not a call's context.
 	end    context.CancelFunc
 }
 

@@ -52,7 +52,7 @@ const (
 	EventHistory     Tag = "event.history"
 )
 
-// The statements that change an event: apply, pause, reshard, repair, releases, adjustments and codes.
+// The statements that change an event: apply, pause, reshard, repair, releases, adjustments, codes and voids.
 const (
 	Edit           Tag = "edit"
 	EditPreview    Tag = "edit.preview" // works out a change, and locks nothing
