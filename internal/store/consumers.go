@@ -89,7 +89,8 @@ func (s *Store) MoveConsumer(ctx context.Context, consumer string, moves []Move)
 	tx := s.feed.as(ctx, tag.FeedAck)
 	if len(kept) > 0 {
 		const query = "INSERT " + shardByShard + "INTO consumers (event_id, consumer, epoch, next_seq, next_index, mark) VALUES ? " +
-			"ON DUPLICATE KEY UPDATE epoch = VALUES(epoch), next_seq = VALUES(next_seq), next_index = VALUES(next_index), mark = VALUES(mark)"
+			"ON DUPLICATE KEY UPDATE epoch = VALUES(epoch), next_seq = VALUES(next_seq), " +
+			"next_index = VALUES(next_index), mark = VALUES(mark)"
 		err = tx.Exec(query, clause.CommaExpression{Exprs: kept}).Error
 	}
 	if len(forgotten) > 0 && err == nil {

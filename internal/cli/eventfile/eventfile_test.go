@@ -181,7 +181,6 @@ func TestFaults(t *testing.T) {
 		ticket + `    capacity: ""`:                      `4: tickets[0].capacity: "" is not a whole number`,
 		ticket + "    capacity: 10.000":                  `4: tickets[0].capacity: "10.000" is ambiguous`,
 		ticket + "    capacity: 10,000":                  `4: tickets[0].capacity: "10,000" is ambiguous`,
-		ticket + "    seat_rows: [{name: \xc9}]":         "4: tickets[0].seat_rows[0].name: \"\ufffd\" is in another encoding; save the file as UTF-8",
 		ticket + "    capacity: 2.5":                     `4: tickets[0].capacity: "2.5" is not a whole number`,
 		ticket + "    capacity: 0o17":                    `4: tickets[0].capacity: "0o17" is not a whole number`,
 		ticket + "    capacity: 1e30":                    `4: tickets[0].capacity: "1e30" is too large`,
@@ -215,6 +214,11 @@ func TestFaults(t *testing.T) {
 			assert.Nil(t, file)
 		})
 	}
+}
+
+func TestANameInALegacyEncodingIsRefused(t *testing.T) {
+	_, err := read("{event_id: e, tickets: [{ticket_id: t, seat_rows: [{name: \xc9, first: 1, last: 2}]}]}")
+	require.ErrorContains(t, err, "tickets[0].seat_rows[0].name: \"\ufffd\" is in another encoding; save the file as UTF-8")
 }
 
 func TestFaultsAreListedTogether(t *testing.T) {

@@ -147,7 +147,8 @@ func (s *script) pullAll() {
 
 // waveAt100 adds a third seat at tick 100.
 func (s *script) waveAt100(outcome history.Outcome) {
-	s.call(history.Request{RPC: history.ApplyEvent, Settings: history.Settings{Seats: 3, Venue: 3}, Wave: (100 * tick).Microseconds()}, outcome)
+	threeSeats := history.Settings{Seats: 3, Venue: 3}
+	s.call(history.Request{RPC: history.ApplyEvent, Settings: threeSeats, Wave: (100 * tick).Microseconds()}, outcome)
 }
 
 func (s *script) pause() {

@@ -43,7 +43,8 @@ func (t *traffic) pull(ctx context.Context) {
 			page, err = via.PullChanges(ctx, &pb.PullChangesRequest{Consumer: "checker", Ack: ack, PageSize: pageSize})
 			return err
 		}
-		if call, _ := c.repeat(ctx, history.Request{RPC: history.PullChanges}, send, false); call.Outcome != history.OK && ctx.Err() == nil {
+		call, _ := c.repeat(ctx, history.Request{RPC: history.PullChanges}, send, false)
+		if call.Outcome != history.OK && ctx.Err() == nil {
 			t.abort(errors.New(call.String()))
 		}
 		t.distribute(page)

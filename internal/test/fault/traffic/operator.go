@@ -152,8 +152,8 @@ func (o *operator) pauseBriefly(ctx context.Context) {
 	o.setPaused(ctx, true)
 	if o.oneIn(2) {
 		o.lastID++
-		seats := history.Basket{history.Seat: o.upTo(3)}
-		o.do(ctx, history.Request{RPC: history.Reserve, Order: fmt.Sprint("comp", o.lastID), User: history.Staff, Items: seats, Confirm: true})
+		id, seats := fmt.Sprint("staff-", o.lastID), history.Basket{history.Seat: o.upTo(3)}
+		o.do(ctx, history.Request{RPC: history.Reserve, Order: id, User: history.Staff, Items: seats, Confirm: true})
 	}
 	o.setPaused(ctx, false)
 }
