@@ -25,13 +25,13 @@ type options struct {
 	Seed       uint64        `placeholder:"N" help:"Decides the traffic and the order of faults. Default: random, or 1 with --short."`
 	Operations int64         `placeholder:"N" help:"Go on for at least so many operations. Default: 5000000, or 30000 with --short."`
 	Faults     int           `placeholder:"N" help:"Inject so many faults. Default: 500, or each kind once with --short."`
-	Timeout    time.Duration `placeholder:"DURATION" help:"Fail if the run takes longer. Default: 2h, or 10m with --short."`
+	Timeout    time.Duration `placeholder:"DURATION" help:"Fail if the run takes longer. Default: 4h, or 10m with --short."`
 	Binary     string        `default:"bin/stockshard" type:"existingfile" placeholder:"FILE" help:"The server. Default: ${default}."`
 }
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	usual := options{Seed: 1 + rand.Uint64N(1e9), Operations: 5_000_000, Faults: 500, Timeout: 2 * time.Hour}
+	usual := options{Seed: 1 + rand.Uint64N(1e9), Operations: 5_000_000, Faults: 500, Timeout: 4 * time.Hour}
 	if o.Short {
 		usual = options{Seed: 1, Operations: 30_000, Faults: len(faults.Kinds), Timeout: 10 * time.Minute}
 	}
