@@ -40,7 +40,7 @@ test-deploy: build bin/helm bin/prometheus ## Test the Helm chart, the dashboard
 	go test -tags deploy -count=1 ./internal/test/deploy
 
 test-upgrade: ## Sell through each earlier release and this one, side by side; needs git's history
-	go test -tags upgrade -count=1 -timeout=20m ./internal/test/upgrade
+	go test -tags upgrade -count=1 -timeout=20m ./internal/test/upgrade ./benchmarks/internal/rig
 
 test-backup: ## Run the commands of docs/operating/backup.md; downloads MySQL's client programs
 	go test -tags backup -count=1 ./internal/test/backup

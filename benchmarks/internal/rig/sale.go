@@ -38,7 +38,7 @@ type Setup struct {
 	Hot bool
 	// Edit changes the event before it is applied.
 	Edit func(*pb.Event)
-	// Binary serves in place of [Options.Stockshard], which still does the audit.
+	// Binary makes the schema and serves in place of [Options.Stockshard], which still does the audit.
 	Binary string
 	// GoClient has the buyers hold and confirm through the Go client, which packs their calls, instead of by single calls.
 	GoClient bool
@@ -76,7 +76,8 @@ func (r *Rig) Run(ctx context.Context, setup Setup, load func(*Sale) error) (ord
 	r.sales++
 	database := "bench_" + strconv.Itoa(r.sales)
 	s := &Sale{rig: r, database: database, dsn: r.mysql.DSN(database)}
-	if _, err := output(command(ctx, []string{"STOCKSHARD_DSN=" + s.dsn}, r.opts.Stockshard, "migrate")); err != nil {
+	setup.Binary = cmp.Or(setup.Binary, r.opts.Stockshard)
+	if err := s.migrate(ctx, setup.Binary); err != nil {
 		return 0, err
 	}
 	defer func() {
@@ -90,6 +91,10 @@ func (r *Rig) Run(ctx context.Context, setup Setup, load func(*Sale) error) (ord
 	if err := errors.Join(err, s.close()); err != nil {
 		return 0, err
 	}
+	// An earlier build has sold on its own schema, which is too old for the auditor.
+	if err := s.migrate(ctx, r.opts.Stockshard); err != nil {
+		return 0, err
+	}
 	// The audit gets a new replica. The sale's own may be behind a slow proxy, or still be
 	// shedding calls because of the load that has just ended.
 	auditor, err := startReplica(ctx, r.opts.Stockshard, s.dsn)
@@ -101,6 +106,11 @@ func (r *Rig) Run(ctx context.Context, setup Setup, load func(*Sale) error) (ord
 	}
 	orders, err = s.book.audit(ctx, auditor, s.events)
 	return orders, errors.Join(err, auditor.stop())
+}
+
+func (s *Sale) migrate(ctx context.Context, binary string) error {
+	_, err := output(command(ctx, []string{"STOCKSHARD_DSN=" + s.dsn}, binary, "migrate"))
+	return err
 }
 
 func (s *Sale) open(ctx context.Context, setup Setup) (err error) {
@@ -119,7 +129,7 @@ func (s *Sale) open(ctx context.Context, setup Setup) (err error) {
 		env = append(env, "STOCKSHARD_REDIS="+s.redis.URL())
 	}
 	for i := range cmp.Or(setup.Replicas, 1) {
-		server, err := startReplica(ctx, cmp.Or(setup.Binary, s.rig.opts.Stockshard), dsn, env...)
+		server, err := startReplica(ctx, setup.Binary, dsn, env...)
 		if err != nil {
 			return err
 		}
