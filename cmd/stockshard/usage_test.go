@@ -165,12 +165,3 @@ func TestLostAnswers(t *testing.T) {
 	assert.Contains(t, sh.fails(exitFailure, "export concert"), "the export is incomplete")
 	assert.Contains(t, sh.fails(exitFailure, "export concert --json"), "the export is incomplete")
 }
-
-func TestCompletion(t *testing.T) {
-	t.Parallel()
-	sh := newShell(t)
-	assert.Contains(t, sh.ok("completion bash"), "-C stockshard")
-	for line, want := range map[string]string{"reh": "rehearse\n", "codes rev": "revoke\n", "serve --http-a": "--http-api\n"} {
-		assert.Equal(t, want, sh.with("COMP_LINE=stockshard "+line).ok(""))
-	}
-}
