@@ -57,8 +57,10 @@ test-vitess: bin/vtcombo ## Run the behaviour tests through Vitess, on two shard
 fuzz: ## Fuzz each parser for FUZZTIME
 	@tools/fuzz.sh
 
+# The linter caches its findings with their paths. In a cache shared with another checkout, those
+# name files that may be gone, and it then can't tell which findings are in generated code.
 lint: bin/golangci-lint bin/buf ## Lint the Go and proto files
-	bin/golangci-lint run $(PKGS)
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" bin/golangci-lint run $(PKGS)
 	bin/buf lint
 	bin/buf format --diff --exit-code
 
